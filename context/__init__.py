@@ -1,0 +1,1 @@
+"""Everything the bot remembers. Nothing here knows a platform or calls a chat model."""

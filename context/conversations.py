@@ -1,0 +1,58 @@
+"""Conversations: one agent, in one thread of one chat, for one audience."""
+
+from collections.abc import Collection
+from dataclasses import dataclass
+from datetime import datetime
+
+import sqlalchemy as sa
+
+from context.storage.database import Tx
+from context.storage.schema import conversations
+
+
+@dataclass(frozen=True)
+class Place:
+    """Where on a platform something is said."""
+
+    account: str
+    chat: str
+    thread: str = ""
+
+
+@dataclass(frozen=True)
+class Conversation:
+    id: int
+    agent_id: int
+    owner_id: int
+    account: str
+    chat: str
+    thread: str
+    joined: bool
+    history_after: int
+    noted_through: int
+    note_due_at: datetime | None
+    note_failures: int
+
+    @property
+    def place(self) -> Place:
+        return Place(self.account, self.chat, self.thread)
+
+
+async def find_or_create(tx: Tx, agent_id: int, owner_id: int, place: Place) -> Conversation:
+    key = {"agent_id": agent_id, "owner_id": owner_id, **vars(place)}
+    row = await tx.first(sa.select(conversations).filter_by(**key))
+    return Conversation(**(row or await tx.insert(conversations, **key))._asdict())
+
+
+async def find(tx: Tx, conversation_id: int) -> Conversation | None:
+    row = await tx.first(sa.select(conversations).where(conversations.c.id == conversation_id))
+    return Conversation(**row._asdict()) if row else None
+
+
+async def update(tx: Tx, conversation: Conversation, **values: object) -> None:
+    await tx.update(conversations, conversation.id, **values)
+
+
+async def with_note_due(tx: Tx, accounts: Collection[str], by: datetime) -> list[int]:
+    due = sa.select(conversations.c.id).where(conversations.c.note_due_at <= by)
+    return [row.id for row in await tx.all(due.where(conversations.c.account.in_(accounts)))]

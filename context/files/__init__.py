@@ -1,0 +1,1 @@
+"""Markdown context files: where they live, who may touch them, and their history."""

@@ -1,0 +1,30 @@
+"""Reads and sets the `- **Label:** value` lines of USER.md and IDENTITY.md."""
+
+import re
+from functools import cache
+
+_PLACEHOLDER = re.compile(r"[_*]\(.*\)[_*]")
+_BLANK = r"[^\S\n]*+"
+
+
+@cache
+def _line(label: str) -> re.Pattern[str]:
+    """Matches a field with or without its bullet, bold, or the spaces in its label."""
+    words = _BLANK.join(map(re.escape, label.split()))
+    return re.compile(
+        rf"^{_BLANK}(?:[-*+•][^\S\n]+)?[*_]{{0,2}}{words}[*_]{{0,2}}{_BLANK}[:：](?:\*\*|__)?(.*)$",
+        re.IGNORECASE | re.MULTILINE,
+    )
+
+
+def read_field(text: str, label: str) -> str:
+    """A field's value; empty if it is missing or a placeholder."""
+    match = _line(label).search(text)
+    return _PLACEHOLDER.sub("", match[1]).strip() if match else ""
+
+
+def with_field(text: str, label: str, value: str) -> str:
+    """The text with one field set and everything else as it was."""
+    line = f"- **{label}:** {' '.join(value.split())}"
+    changed, count = _line(label).subn(lambda _: line, text, count=1)
+    return changed if count else f"{text.rstrip()}\n{line}\n".lstrip()

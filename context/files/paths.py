@@ -1,0 +1,74 @@
+"""The names of context files."""
+
+import re
+import unicodedata
+from datetime import date
+from pathlib import PurePosixPath
+
+from context.errors import Refusal
+
+AGENTS = "AGENTS.md"
+SOUL = "SOUL.md"
+IDENTITY = "IDENTITY.md"
+CAPABILITIES = "CAPABILITIES.md"
+USER_PREDEFINED = "USER_PREDEFINED.md"
+TOOLS = "TOOLS.md"
+USER = "USER.md"
+BOOTSTRAP = "BOOTSTRAP.md"
+BOOTSTRAP_PREDEFINED = "BOOTSTRAP_PREDEFINED.md"
+MEMORY = "MEMORY.md"
+
+OWN_PERSONA = (AGENTS, SOUL, IDENTITY)
+SHARED_PERSONA = (*OWN_PERSONA, CAPABILITIES, USER_PREDEFINED)
+PERSONA = (*SHARED_PERSONA, TOOLS)
+"""Files that instruct the model, in prompt order."""
+
+_WELL_KNOWN = {
+    name.lower(): name for name in (*PERSONA, USER, BOOTSTRAP, BOOTSTRAP_PREDEFINED, MEMORY)
+}
+_NOTE = re.compile(r"memory/(?:.*/)?(\d{4}-\d\d-\d\d)[^/]*")
+_PATH_CHARS = 200
+
+
+def clean(path: str) -> str:
+    """The one spelling of a path, or a refusal if it is not a Markdown file in the workspace."""
+    pure = PurePosixPath(unicodedata.normalize("NFC", path).strip().replace("\\", "/"))
+    parts = list(pure.parts)
+    if pure.is_absolute() or ".." in parts or not str(pure).isprintable():
+        raise Refusal(f"{path[:_PATH_CHARS]!r} is outside the workspace. Use a relative path.")
+    if pure.suffix.lower() != ".md" or len(path) > _PATH_CHARS:
+        raise Refusal(f"A path must end in .md and have at most {_PATH_CHARS} characters.")
+    if parts[0].lower() in ("memory", "projects"):
+        parts[0] = parts[0].lower()
+    if len(parts) == 1 or parts[0] == "projects":
+        parts[-1] = _WELL_KNOWN.get(parts[-1].lower(), parts[-1])
+    if parts[0] == "projects" and len(parts) > 2:
+        parts[1] = parts[1].lower()
+    return "/".join(parts)
+
+
+def daily_note(day: date) -> str:
+    return f"memory/{day.isoformat()}.md"
+
+
+def note_date(path: str) -> date | None:
+    """The day that a daily note is for; None for any other file."""
+    match = _NOTE.fullmatch(path)
+    try:
+        return date.fromisoformat(match[1]) if match else None
+    except ValueError:
+        return None
+
+
+def project_memory(name: str) -> str:
+    return f"projects/{name}/{MEMORY}"
+
+
+def project_name(path: str) -> str | None:
+    """The project whose folder holds this file."""
+    parts = path.split("/")
+    return parts[1] if parts[0] == "projects" and len(parts) > 2 else None
+
+
+def is_memory(path: str) -> bool:
+    return path == MEMORY or path.startswith(("memory/", "projects/"))

@@ -1,0 +1,111 @@
+"""The handle through which a run reads and writes, bound to whoever will read its reply."""
+
+from collections.abc import Collection
+from dataclasses import dataclass, replace
+from datetime import datetime
+
+from context import projects
+from context.agents import Agent
+from context.errors import Refusal
+from context.files import paths, store
+from context.files.seeding import seed_owner
+from context.files.store import File, Shelf
+from context.owners import Kind, Owner
+from context.projects import Project
+from context.storage.database import Tx
+
+_SUBAGENT_READS = (paths.AGENTS, paths.IDENTITY, paths.CAPABILITIES, paths.TOOLS)
+
+
+@dataclass(frozen=True)
+class Workspace:
+    """Every path resolves to the audience's own shelf, its projects' or the agent's.
+
+    Nothing here takes another owner's id, so nobody else's file can even be named.
+    """
+
+    agent: Agent
+    owner: Owner
+    projects: tuple[Project, ...]
+    admin_speaking: bool = False
+    subagent: bool = False
+
+    @classmethod
+    async def open(cls, tx: Tx, agent: Agent, owner: Owner, *, admin: bool = False) -> "Workspace":
+        """A person's or room's workspace, seeded if this is their first contact."""
+        await seed_owner(tx, agent, owner)
+        return cls(agent, owner, tuple(await projects.of_owner(tx, agent, owner)), admin)
+
+    def for_subagent(self, project: Project) -> "Workspace":
+        return replace(self, projects=(project,), admin_speaking=False, subagent=True)
+
+    @property
+    def shelf(self) -> Shelf:
+        return Shelf(self.agent.id, self.owner.id)
+
+    @property
+    def shared(self) -> Shelf:
+        return Shelf(self.agent.id, self.agent.id)
+
+    @property
+    def is_private(self) -> bool:
+        return self.owner.kind is Kind.PERSON
+
+    @property
+    def room_project(self) -> Project | None:
+        return None if self.is_private else next(iter(self.projects), None)
+
+    def local_time(self, tx: Tx, moment: datetime | None = None) -> datetime:
+        return (moment or tx.now).astimezone(self.owner.zone(tx.clock))
+
+    async def load(self, tx: Tx, wanted: Collection[str]) -> list[File]:
+        """Those of these files that exist here, in the order asked. TOOLS.md may come twice."""
+        shelves = [self.shared, self.shelf, *(project.shelf for project in self.projects)]
+        stored = {(f.owner_id, f.path): f for f in await store.load(tx, *shelves, only=wanted)}
+        loaded: list[File] = []
+        for path in wanted:
+            keys = [(shelf.owner_id, path) for shelf in self._readable(path)]
+            found = [stored[key] for key in keys if key in stored]
+            loaded += found if path == paths.TOOLS else found[-1:]
+        return loaded
+
+    async def read(self, tx: Tx, path: str) -> File | None:
+        return next(reversed(await self.load(tx, [path])), None)
+
+    def shelf_for(self, path: str) -> Shelf:
+        """Where a path belongs, whoever is asking."""
+        if (name := paths.project_name(path)) is None:
+            return self.shelf
+        if project := next((p for p in self.projects if p.name == name), None):
+            return project.shelf
+        raise Refusal(f"There is no project {name!r} here.")
+
+    def writable(self, path: str) -> Shelf:
+        """Where this run may write a path, or a refusal with the reason."""
+        shelf = self.shelf_for(path)
+        if self.subagent and shelf == self.shelf:
+            raise Refusal(f"A sub-agent writes only under projects/{self.projects[0].name}/.")
+        if paths.is_memory(path):
+            return shelf
+        if path in (paths.USER, paths.BOOTSTRAP):
+            if not self.is_private:
+                raise Refusal(f"{path} is personal, and can be changed only in a direct message.")
+        elif not self.agent.is_open:
+            raise Refusal(
+                f"{path} is shared by everyone who talks to this agent, so only its operator can "
+                "change it. USER.md and memory can be changed here."
+            )
+        elif not self.is_private and not self.admin_speaking:
+            raise Refusal(f"{path} shapes the bot for this whole room, so it takes an admin.")
+        return shelf
+
+    def _readable(self, path: str) -> list[Shelf]:
+        """The shelves that may hold a path; a later one overrides an earlier one."""
+        if (name := paths.project_name(path)) is not None:
+            return [project.shelf for project in self.projects if project.name == name]
+        if self.subagent and path not in _SUBAGENT_READS:
+            return []
+        if path not in paths.PERSONA:
+            return [self.shelf]
+        overridable = self.agent.is_open or path == paths.TOOLS
+        return [self.shared, self.shelf] if overridable else [self.shared]

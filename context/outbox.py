@@ -1,0 +1,117 @@
+"""Messages waiting for a platform to take them."""
+
+import uuid
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from datetime import datetime
+
+import sqlalchemy as sa
+
+from context.conversations import Place
+from context.storage.database import Tx
+from context.storage.schema import outbox
+
+_PENDING = outbox.c.state == "pending"
+
+
+@dataclass(frozen=True)
+class Letter:
+    """Markdown for one place. A button is a label and the command that pressing it sends.
+
+    With no `reply_to`, `under_id` names an earlier letter to reply to instead.
+    """
+
+    place: Place
+    text: str
+    owner_id: int | None = None
+    reply_to: str = ""
+    under_id: int | None = None
+    buttons: Sequence[tuple[str, str]] = ()
+    file_name: str | None = None
+    file_data: bytes | None = None
+
+
+@dataclass(frozen=True)
+class Pending:
+    id: int
+    key: str
+    letter: Letter
+    parts_sent: int
+    failures: int
+    unknown_outcomes: int
+    due_at: datetime
+    created_at: datetime
+
+
+async def add(tx: Tx, letter: Letter) -> int:
+    values = dict(vars(letter))
+    place = vars(values.pop("place"))
+    stamps = {"key": uuid.uuid4().hex, "due_at": tx.now, "created_at": tx.now}
+    return int((await tx.insert(outbox, **values, **place, **stamps)).id)
+
+
+async def pending_at(tx: Tx, place: Place) -> list[Pending]:
+    """What waits for one place, in the order it must go."""
+    rows = await tx.all(
+        sa.select(outbox).filter_by(**vars(place)).where(_PENDING).order_by(outbox.c.id)
+    )
+    return [
+        Pending(
+            row.id,
+            row.key,
+            Letter(
+                place,
+                row.text,
+                row.owner_id,
+                row.reply_to,
+                row.under_id,
+                row.buttons or (),
+                row.file_name,
+                row.file_data,
+            ),
+            row.parts_sent,
+            row.failures,
+            row.unknown_outcomes,
+            row.due_at,
+            row.created_at,
+        )
+        for row in rows
+    ]
+
+
+async def places_due(tx: Tx, accounts: Collection[str]) -> list[Place]:
+    """Places with something to send, and nothing postponed ahead of it."""
+    place = outbox.c["account", "chat", "thread"]
+    query = sa.select(*place).where(_PENDING, outbox.c.account.in_(accounts)).group_by(*place)
+    rows = await tx.all(query.having(sa.func.max(outbox.c.due_at) <= tx.now))
+    return [Place(*row) for row in rows]
+
+
+async def platform_id(tx: Tx, letter_id: int) -> str:
+    """The platform's id for a letter; empty if it was never delivered."""
+    row = await tx.first(sa.select(outbox.c.platform_id).where(outbox.c.id == letter_id))
+    return row.platform_id if row else ""
+
+
+async def record_part(tx: Tx, pending: Pending, sent_id: str, *, last: bool) -> None:
+    done = {"state": "sent", "text": "", "buttons": None, "file_data": None} if last else {}
+    progress = {"parts_sent": outbox.c.parts_sent + 1, "platform_id": sent_id}
+    await tx.update(outbox, pending.id, **progress, **done)
+
+
+async def postpone(tx: Tx, pending: Pending, until: datetime, *, outcome_unknown: bool) -> None:
+    await tx.update(
+        outbox,
+        pending.id,
+        due_at=until,
+        failures=pending.failures + 1,
+        unknown_outcomes=pending.unknown_outcomes + outcome_unknown,
+    )
+
+
+async def give_up(tx: Tx, pending: Pending) -> None:
+    await tx.update(outbox, pending.id, state="failed")
+
+
+async def prune(tx: Tx, before: datetime) -> None:
+    await tx.change(outbox.delete().where(outbox.c.state == "sent", outbox.c.created_at < before))

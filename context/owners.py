@@ -1,0 +1,197 @@
+"""People and rooms, and the platform handles that point at them."""
+
+import re
+from collections.abc import Collection
+from dataclasses import dataclass, replace
+from datetime import datetime, tzinfo
+from enum import StrEnum
+from typing import Any
+
+import sqlalchemy as sa
+
+from context.clock import Clock, find_zone, zone_named
+from context.errors import Refusal
+from context.storage.database import Row, Tx
+from context.storage.schema import conversations, identities, outbox, owners, turns
+
+_NAME_CHARS = 80
+_RECENT_TURNS = 50
+
+
+class Kind(StrEnum):
+    PERSON = "person"
+    ROOM = "room"
+    PROJECT = "project"
+    AGENT = "agent"
+
+
+class Access(StrEnum):
+    UNKNOWN = "unknown"
+    PENDING = "pending"
+    APPROVED = "approved"
+    BLOCKED = "blocked"
+
+
+_LOCAL = r"local:\w[\w.@-]{0,63}"
+_HANDLES = {
+    Kind.PERSON: re.compile(rf"slack:[UW][A-Z0-9]+|telegram:\d+|{_LOCAL}"),
+    Kind.ROOM: re.compile(rf"slack:[CG][A-Z0-9]+|telegram:-\d+|{_LOCAL}"),
+}
+_EXAMPLES = {
+    Kind.PERSON: "slack:U123, telegram:1001 or local:alice",
+    Kind.ROOM: "slack:C123, telegram:-1001234567890 or local:general",
+}
+
+
+@dataclass(frozen=True)
+class Owner:
+    """A person or a room. Name, language and time zone make the card that rooms may see."""
+
+    id: int
+    kind: Kind
+    handle: str
+    access: Access
+    name: str
+    language: str
+    timezone: str
+    profiled: bool
+    agent_id: int | None
+    code: str | None
+    knocked_at: datetime | None
+    knocked_on: dict[str, str] | None
+
+    @property
+    def label(self) -> str:
+        return self.name or self.handle
+
+    @property
+    def is_local(self) -> bool:
+        return self.handle.startswith("local:")
+
+    def zone(self, clock: Clock) -> tzinfo:
+        return zone_named(self.timezone) if self.timezone else clock.zone
+
+
+_OWNERS = sa.select(
+    *owners.c["id", "kind", "name", "language", "timezone", "profiled", "agent_id"],
+    *identities.c["handle", "access", "code", "knocked_at", "knocked_on"],
+).join_from(owners, identities)
+
+
+def _owner(row: Row) -> Owner:
+    return replace(Owner(**row._asdict()), kind=Kind(row.kind), access=Access(row.access))
+
+
+def kind_of(handle: str) -> Kind | None:
+    """What a handle names. A local one could be either, and is taken for a person."""
+    return next((kind for kind, form in _HANDLES.items() if form.fullmatch(handle)), None)
+
+
+def checked_handle(kind: Kind, handle: str) -> str:
+    """A typed handle, if it has the right form."""
+    if not _HANDLES[kind].fullmatch(handle.strip()):
+        raise Refusal(f"{handle!r} is not a {kind}'s ID. Use the form {_EXAMPLES[kind]}.")
+    return handle.strip()
+
+
+async def find(tx: Tx, kind: Kind, handle: str) -> Owner | None:
+    row = await tx.first(_OWNERS.where(identities.c.kind == kind, identities.c.handle == handle))
+    return _owner(row) if row else None
+
+
+async def find_by_code(tx: Tx, code: str) -> Owner | None:
+    row = await tx.first(_OWNERS.where(identities.c.code == code))
+    return _owner(row) if row else None
+
+
+async def by_id(tx: Tx, ids: Collection[int]) -> dict[int, Owner]:
+    return {row.id: _owner(row) for row in await tx.all(_OWNERS.where(owners.c.id.in_(ids)))}
+
+
+async def everyone(tx: Tx) -> list[Owner]:
+    return [_owner(row) for row in await tx.all(_OWNERS.order_by(owners.c.id))]
+
+
+async def speakers_in(tx: Tx, conversation_id: int) -> list[Owner]:
+    """Who spoke in a conversation's latest turns."""
+    latest = _latest_speakers(turns.c.conversation_id == conversation_id)
+    rows = await tx.all(_OWNERS.where(owners.c.id.in_(latest)).order_by(owners.c.id))
+    return [_owner(row) for row in rows]
+
+
+async def unprofiled_in(tx: Tx, room: Owner, limit: int) -> list[Owner]:
+    """A room's latest speakers whom the platform has not been asked about."""
+    latest = _latest_speakers(conversations.c.owner_id == room.id)
+    query = _OWNERS.where(owners.c.id.in_(latest), ~owners.c.profiled).limit(limit)
+    return [_owner(row) for row in await tx.all(query)]
+
+
+def _latest_speakers(where: sa.ColumnElement[bool]) -> sa.Select[int]:
+    query = sa.select(turns.c.speaker_id).join(conversations).where(where)
+    return query.order_by(turns.c.id.desc()).limit(_RECENT_TURNS)
+
+
+async def create_row(tx: Tx, kind: Kind) -> int:
+    """A new owner with no handle."""
+    return int((await tx.insert(owners, kind=kind, created_at=tx.now)).id)
+
+
+async def find_or_create(tx: Tx, kind: Kind, handle: str) -> Owner:
+    if owner := await find(tx, kind, handle):
+        return owner
+    owner_id = await create_row(tx, kind)
+    await tx.insert(identities, kind=kind, handle=handle, owner_id=owner_id, access=Access.UNKNOWN)
+    return Owner(owner_id, kind, handle, Access.UNKNOWN, "", "", "", False, None, None, None, None)
+
+
+async def save_card(
+    tx: Tx, owner: Owner, name: str, language: str = "", timezone: str = ""
+) -> Owner:
+    """Keep what the platform says of someone. A time zone that is already known stays."""
+    card: dict[str, Any] = {
+        "name": " ".join(name.split())[:_NAME_CHARS] or owner.name,
+        "language": language or owner.language,
+        "timezone": owner.timezone or (timezone and find_zone(timezone)) or "",
+        "profiled": True,
+    }
+    if (updated := replace(owner, **card)) != owner:
+        await tx.update(owners, owner.id, **card)
+    return updated
+
+
+async def set_timezone(tx: Tx, owner_id: int, zone: str) -> None:
+    await tx.update(owners, owner_id, timezone=zone)
+
+
+async def set_agent(tx: Tx, owner: Owner, agent_id: int) -> None:
+    await tx.update(owners, owner.id, agent_id=agent_id)
+
+
+async def set_access(tx: Tx, owner: Owner, access: Access) -> None:
+    await _update_identity(tx, owner, access=access, knocked_on=None)
+
+
+async def record_knock(tx: Tx, owner: Owner, code: str | None, place: dict[str, str]) -> None:
+    """Note that a stranger asked to be let in, and where to tell them the outcome."""
+    await _update_identity(
+        tx, owner, access=Access.PENDING, code=code, knocked_at=tx.now, knocked_on=place
+    )
+
+
+async def knocks_since(tx: Tx, moment: datetime) -> int:
+    return len(await tx.all(sa.select(identities.c.id).where(identities.c.knocked_at > moment)))
+
+
+async def move_room(tx: Tx, room: Owner, handle: str, old_chat: str, new_chat: str) -> None:
+    """Follow a room to its new platform id. Everything else hangs on our own id, and stays."""
+    taken = sa.and_(identities.c.kind == Kind.ROOM, identities.c.handle == handle)
+    await tx.change(identities.delete().where(taken))
+    await _update_identity(tx, room, handle=handle)
+    for table in (conversations, outbox):
+        moved = table.update().where(table.c.owner_id == room.id, table.c.chat == old_chat)
+        await tx.change(moved.values(chat=new_chat))
+
+
+async def _update_identity(tx: Tx, owner: Owner, **values: object) -> None:
+    mine = sa.and_(identities.c.kind == owner.kind, identities.c.handle == owner.handle)
+    await tx.change(identities.update().where(mine).values(values))

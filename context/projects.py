@@ -1,0 +1,119 @@
+"""Projects, and the rooms bound to them."""
+
+import re
+import unicodedata
+from dataclasses import dataclass
+
+import sqlalchemy as sa
+
+from context import owners
+from context.agents import Agent
+from context.errors import Refusal
+from context.files import paths, store
+from context.files.seeding import shipped_templates
+from context.files.store import Origin, Shelf
+from context.owners import Kind, Owner
+from context.storage.database import Tx
+from context.storage.schema import bindings, projects
+
+
+@dataclass(frozen=True)
+class Project:
+    """Its id is also the owner id of its files."""
+
+    id: int
+    agent_id: int
+    home_id: int
+    name: str
+
+    @property
+    def shelf(self) -> Shelf:
+        return Shelf(self.agent_id, self.id)
+
+    @property
+    def memory_path(self) -> str:
+        return paths.project_memory(self.name)
+
+
+def clean_name(name: str) -> str:
+    """A name as it appears in the project's path: lower case, with hyphens for spaces."""
+    cleaned = "-".join(unicodedata.normalize("NFC", name).lower().split())
+    if not re.fullmatch(r"\w[\w.-]{0,59}", cleaned):
+        raise Refusal("A project's name is 1 to 60 letters, digits, '-', '_' or '.'.")
+    return cleaned
+
+
+async def _select(tx: Tx, agent: Agent, *where: sa.ColumnElement[bool]) -> list[Project]:
+    query = sa.select(projects).where(projects.c.agent_id == agent.id, *where)
+    return [Project(*row) for row in await tx.all(query.order_by(projects.c.name))]
+
+
+async def of_agent(tx: Tx, agent: Agent, name: str | None = None) -> list[Project]:
+    named = [] if name is None else [projects.c.name == clean_name(name)]
+    return await _select(tx, agent, *named)
+
+
+async def of_owner(tx: Tx, agent: Agent, owner: Owner) -> list[Project]:
+    """The project bound to a room, or a person's own projects that no room shares."""
+    if owner.kind is Kind.ROOM:
+        bound = sa.select(bindings.c.project_id).where(bindings.c.room_id == owner.id)
+        return await _select(tx, agent, projects.c.id.in_(bound))
+    shared = sa.exists().where(bindings.c.project_id == projects.c.id)
+    return await _select(tx, agent, projects.c.home_id == owner.id, ~shared)
+
+
+async def rooms_of(tx: Tx, project: Project) -> list[Owner]:
+    rows = await tx.all(sa.select(bindings).where(bindings.c.project_id == project.id))
+    return list((await owners.by_id(tx, [row.room_id for row in rows])).values())
+
+
+async def create(tx: Tx, agent: Agent, home: Owner | None, name: str, origin: Origin) -> Project:
+    """A project of a room, which is bound to it; of a person; or, so far, of nobody."""
+    name = clean_name(name)
+    home_id = home.id if home else agent.id
+    if await _select(tx, agent, projects.c.home_id == home_id, projects.c.name == name):
+        raise Refusal(f"The project {name} already exists. Choose another name.")
+    room = home if home and home.kind is Kind.ROOM else None
+    if room and (bound := await of_owner(tx, agent, room)):
+        raise Refusal(f"The room already has the project {bound[0].name}, and can have only one.")
+    project_id = await owners.create_row(tx, Kind.PROJECT)
+    row = await tx.insert(projects, id=project_id, agent_id=agent.id, home_id=home_id, name=name)
+    project = Project(*row)
+    text = shipped_templates()["PROJECT_MEMORY.md"].replace("{name}", name)
+    await store.write(tx, project.shelf, project.memory_path, text, origin)
+    if room:
+        await bind(tx, project, room)
+    return project
+
+
+async def bind(tx: Tx, project: Project, room: Owner) -> None:
+    """Share a project with a room's members, in place of any that the room had."""
+    await tx.change(bindings.delete().where(bindings.c.room_id == room.id))
+    await tx.insert(bindings, room_id=room.id, project_id=project.id)
+    if room.agent_id is None:
+        await owners.set_agent(tx, room, project.agent_id)
+
+
+async def find(tx: Tx, agent: Agent, name: str, home: Owner | None = None) -> Project:
+    """The project of this name. Several owners may use a name; `home` then says whose."""
+    found = await of_agent(tx, agent, name)
+    if home:
+        theirs = await of_owner(tx, agent, home)
+        found = [project for project in found if project.home_id == home.id or project in theirs]
+    if not found:
+        raise Refusal(f"There is no project {clean_name(name)}. Create it first.")
+    if len(found) > 1:
+        homes = await owners.by_id(tx, [project.home_id for project in found])
+        handles = ", ".join(owner.handle for owner in homes.values())
+        raise Refusal(f"Several projects are called {found[0].name}. Say whose: {handles}.")
+    return found[0]
+
+
+async def find_of(tx: Tx, agent: Agent, name: str, handle: str | None) -> Project:
+    """As `find`, with the home named by a typed handle, which may be a room's or a person's."""
+    if handle is None:
+        return await find(tx, agent, name)
+    home = await owners.find(tx, Kind.ROOM, handle) or await owners.find(tx, Kind.PERSON, handle)
+    if home is None:
+        raise Refusal(f"{handle[:80]!r} is not a known room or person.")
+    return await find(tx, agent, name, home)

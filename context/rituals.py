@@ -1,0 +1,55 @@
+"""How far each person's first meeting with an agent has got."""
+
+import sqlalchemy as sa
+
+from context.files import paths, store
+from context.files.store import Origin, Shelf
+from context.storage.database import Row, Tx
+from context.storage.schema import rituals
+
+MAX_TURNS = 8
+
+
+async def begin(tx: Tx, shelf: Shelf) -> None:
+    await tx.insert_absent(rituals, [dict(vars(shelf))])
+
+
+async def restart(tx: Tx, shelf: Shelf) -> None:
+    await tx.change(rituals.delete().where(_of(shelf)))
+    await begin(tx, shelf)
+
+
+async def finish(tx: Tx, shelf: Shelf, origin: Origin) -> bool:
+    """End the ritual for good. False if it was not running."""
+    was_running = await _advance(tx, shelf, finished=True) is not None
+    await store.delete(tx, shelf, paths.BOOTSTRAP, origin)
+    return was_running
+
+
+async def count_turn(tx: Tx, shelf: Shelf, origin: Origin) -> None:
+    ritual = await _advance(tx, shelf, turns=rituals.c.turns + 1)
+    if ritual and ritual.turns >= MAX_TURNS:
+        await finish(tx, shelf, origin)
+
+
+async def record_names(
+    tx: Tx, shelf: Shelf, origin: Origin, *, person: bool = False, agent: bool = False
+) -> None:
+    """Note who now has a name. The ritual ends when both do."""
+    ritual = await _advance(
+        tx,
+        shelf,
+        person_named=person or rituals.c.person_named,
+        agent_named=agent or rituals.c.agent_named,
+    )
+    if ritual and ritual.person_named and ritual.agent_named:
+        await finish(tx, shelf, origin)
+
+
+def _of(shelf: Shelf) -> sa.ColumnElement[bool]:
+    return sa.and_(rituals.c.owner_id == shelf.owner_id, rituals.c.agent_id == shelf.agent_id)
+
+
+async def _advance(tx: Tx, shelf: Shelf, **values: object) -> Row | None:
+    running = rituals.update().where(_of(shelf), ~rituals.c.finished)
+    return await tx.first(running.values(values).returning(rituals))

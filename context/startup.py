@@ -1,0 +1,26 @@
+"""Opens the database, ready for use."""
+
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from pathlib import Path
+
+from context import agents
+from context.clock import Clock
+from context.files.seeding import seed_agent
+from context.storage.database import Database
+
+
+@asynccontextmanager
+async def open_database(path: Path, clock: Clock) -> AsyncIterator[Database]:
+    """Migrate, make the first agent if there is none, and bring shared files up to date."""
+    database = Database(path, clock)
+    try:
+        await database.open()
+        async with database.write() as tx:
+            for agent in await agents.everyone(tx) or [
+                await agents.create(tx, agents.FIRST_AGENT, agents.AgentType.OPEN, default=True)
+            ]:
+                await seed_agent(tx, agent)
+        yield database
+    finally:
+        await database.close()

@@ -1,0 +1,138 @@
+"""Connections and transactions."""
+
+import asyncio
+import sqlite3
+from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
+from contextlib import asynccontextmanager, closing
+from dataclasses import dataclass, field
+from datetime import datetime
+from pathlib import Path
+from typing import Any
+
+import sqlalchemy as sa
+from filelock import FileLock
+from sqlalchemy.dialects import sqlite
+from sqlalchemy.ext.asyncio import AsyncConnection, AsyncEngine, create_async_engine
+
+from context.clock import Clock
+from context.storage.migrate import migrate
+
+Row = sa.Row[*tuple[Any, ...]]
+_READERS = 4
+
+
+@dataclass
+class Tx:
+    """One transaction. Every store function takes one, so callers choose what commits together."""
+
+    connection: AsyncConnection
+    clock: Clock
+    now: datetime
+    after_commit: list[Callable[[], Awaitable[None]]] = field(default_factory=list)
+
+    async def all(self, statement: sa.Executable, values: Any = None) -> Sequence[Row]:
+        return (await self.connection.execute(statement, values)).all()
+
+    async def first(self, statement: sa.Executable, values: Any = None) -> Row | None:
+        return (await self.connection.execute(statement, values)).first()
+
+    async def change(self, statement: sa.Executable, values: Any = None) -> int:
+        """Run an insert, update or delete, and return how many rows it touched."""
+        return (await self.connection.execute(statement, values)).rowcount
+
+    async def insert(self, table: sa.Table, **values: object) -> Row:
+        return (await self.all(table.insert().returning(table), values))[0]
+
+    async def insert_absent(self, table: sa.Table, rows: Sequence[dict[str, Any]]) -> Sequence[Row]:
+        """Insert the rows that break no unique key, and return those."""
+        return await self.all(sqlite.insert(table).on_conflict_do_nothing().returning(table), rows)
+
+    @asynccontextmanager
+    async def savepoint(self) -> AsyncIterator[None]:
+        """If the block raises, only its own changes are undone."""
+        actions = len(self.after_commit)
+        try:
+            async with self.connection.begin_nested():
+                yield
+        except Exception:
+            del self.after_commit[actions:]
+            raise
+
+    async def update(self, table: sa.Table, row_id: int, **values: object) -> None:
+        await self.change(table.update().where(table.c.id == row_id).values(values))
+
+
+class Database:
+    """A SQLite file with one writer and a few readers in this process."""
+
+    def __init__(self, path: Path, clock: Clock) -> None:
+        self.path = path
+        self.clock = clock
+        self._writer = _engine(path, pool_size=1)
+        self._readers = _engine(path, pool_size=_READERS)
+        # First come, first served, which keeps messages in the order they arrived.
+        self._write_lock = asyncio.Lock()
+
+    async def open(self) -> None:
+        create_sqlite_file(self.path)
+        async with self.write() as tx:
+            await tx.connection.run_sync(migrate)
+
+    async def close(self) -> None:
+        await self._readers.dispose()
+        await self._writer.dispose()
+
+    @asynccontextmanager
+    async def read(self) -> AsyncIterator[Tx]:
+        async with self._readers.connect() as connection:
+            yield Tx(connection, self.clock, self.clock.now())
+
+    @asynccontextmanager
+    async def write(self) -> AsyncIterator[Tx]:
+        async with self.rehearse() as tx:
+            yield tx
+            await tx.connection.commit()
+        for action in tx.after_commit:
+            await action()
+
+    @asynccontextmanager
+    async def rehearse(self) -> AsyncIterator[Tx]:
+        """A transaction that may write, and is rolled back."""
+        async with self._write_lock, self._writer.connect() as connection:
+            # Locking at once makes another process wait here rather than fail halfway.
+            await connection.exec_driver_sql("BEGIN IMMEDIATE")
+            yield Tx(connection, self.clock, self.clock.now())
+
+
+def create_sqlite_file(path: Path) -> None:
+    """Make sure that a database file exists, is private, and is in WAL mode."""
+    path.parent.mkdir(parents=True, exist_ok=True, mode=0o700)
+    # Switching to WAL ignores the busy timeout, so simultaneous first starts take turns.
+    with FileLock(path.parent / "create.lock"):
+        if not path.exists():
+            path.touch(mode=0o600)
+        with closing(sqlite3.connect(path)) as connection:
+            connection.execute("PRAGMA journal_mode=WAL")
+
+
+def tune_sqlite(engine: sa.Engine) -> None:
+    """Set up each of an engine's connections."""
+
+    def on_connect(connection: Any, _: object) -> None:
+        with closing(connection.cursor()) as cursor:
+            for pragma in ("busy_timeout=30000", "synchronous=NORMAL", "foreign_keys=ON"):
+                cursor.execute(f"PRAGMA {pragma}")
+
+    sa.event.listen(engine, "connect", on_connect)
+
+
+def _engine(path: Path, pool_size: int) -> AsyncEngine:
+    engine = create_async_engine(
+        sa.URL.create("sqlite+aiosqlite", database=str(path)),
+        pool_size=pool_size,
+        max_overflow=0,
+        pool_timeout=120,
+        hide_parameters=True,
+    )
+    tune_sqlite(engine.sync_engine)
+    return engine

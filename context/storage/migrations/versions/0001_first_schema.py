@@ -1,0 +1,278 @@
+"""The first schema."""
+
+import sqlalchemy as sa
+from alembic import op
+
+revision = "0001"
+down_revision = None
+
+ID = sa.BigInteger().with_variant(sa.Integer(), "sqlite")
+
+
+def upgrade() -> None:
+    op.create_table(
+        "outbox",
+        sa.Column("id", ID, nullable=False),
+        sa.Column("key", sa.Text(), nullable=False),
+        sa.Column("owner_id", ID, nullable=True),
+        sa.Column("account", sa.Text(), nullable=False),
+        sa.Column("chat", sa.Text(), nullable=False),
+        sa.Column("thread", sa.Text(), nullable=False),
+        sa.Column("reply_to", sa.Text(), nullable=False),
+        sa.Column("under_id", ID, nullable=True),
+        sa.Column("text", sa.Text(), nullable=False),
+        sa.Column("buttons", sa.JSON(), nullable=True),
+        sa.Column("file_name", sa.Text(), nullable=True),
+        sa.Column("file_data", sa.LargeBinary(), nullable=True),
+        sa.Column("state", sa.Text(), nullable=False),
+        sa.Column("parts_sent", sa.Integer(), nullable=False),
+        sa.Column("failures", sa.Integer(), nullable=False),
+        sa.Column("unknown_outcomes", sa.Integer(), nullable=False),
+        sa.Column("platform_id", sa.Text(), nullable=False),
+        sa.Column("due_at", sa.DateTime(), nullable=False),
+        sa.Column("created_at", sa.DateTime(), nullable=False),
+        sa.PrimaryKeyConstraint("id", name="pk_outbox"),
+        sqlite_autoincrement=True,
+    )
+    op.create_index("ix_outbox_owner_id", "outbox", ["owner_id"])
+    op.create_index(
+        "ix_outbox_state_account_chat_thread", "outbox", ["state", "account", "chat", "thread"]
+    )
+    op.create_table(
+        "owners",
+        sa.Column("id", ID, nullable=False),
+        sa.Column("kind", sa.Text(), nullable=False),
+        sa.Column("name", sa.Text(), nullable=False),
+        sa.Column("language", sa.Text(), nullable=False),
+        sa.Column("timezone", sa.Text(), nullable=False),
+        sa.Column("profiled", sa.Boolean(), nullable=False),
+        sa.Column("agent_id", ID, nullable=True),
+        sa.Column("created_at", sa.DateTime(), nullable=False),
+        sa.PrimaryKeyConstraint("id", name="pk_owners"),
+        sqlite_autoincrement=True,
+    )
+    op.create_table(
+        "usage",
+        sa.Column("id", ID, nullable=False),
+        sa.Column("agent_id", ID, nullable=False),
+        sa.Column("owner_id", ID, nullable=False),
+        sa.Column("speaker_id", ID, nullable=True),
+        sa.Column("purpose", sa.Text(), nullable=False),
+        sa.Column("model", sa.Text(), nullable=False),
+        sa.Column("prompt_tokens", sa.Integer(), nullable=False),
+        sa.Column("cached_tokens", sa.Integer(), nullable=False),
+        sa.Column("completion_tokens", sa.Integer(), nullable=False),
+        sa.Column("cost_usd", sa.Double(), nullable=True),
+        sa.Column("created_at", sa.DateTime(), nullable=False),
+        sa.PrimaryKeyConstraint("id", name="pk_usage"),
+        sqlite_autoincrement=True,
+    )
+    op.create_index("ix_usage_owner_id_created_at", "usage", ["owner_id", "created_at"])
+    op.create_table(
+        "agents",
+        sa.Column("id", ID, nullable=False),
+        sa.Column("key", sa.Text(), nullable=False),
+        sa.Column("type", sa.Text(), nullable=False),
+        sa.Column("is_default", sa.Boolean(), nullable=False),
+        sa.ForeignKeyConstraint(["id"], ["owners.id"], name="fk_agents_id", ondelete="CASCADE"),
+        sa.PrimaryKeyConstraint("id", name="pk_agents"),
+        sa.UniqueConstraint("key", name="uq_agents_key"),
+    )
+    op.create_table(
+        "identities",
+        sa.Column("id", ID, nullable=False),
+        sa.Column("kind", sa.Text(), nullable=False),
+        sa.Column("handle", sa.Text(), nullable=False),
+        sa.Column("owner_id", ID, nullable=False),
+        sa.Column("access", sa.Text(), nullable=False),
+        sa.Column("code", sa.Text(), nullable=True),
+        sa.Column("knocked_at", sa.DateTime(), nullable=True),
+        sa.Column("knocked_on", sa.JSON(), nullable=True),
+        sa.ForeignKeyConstraint(
+            ["owner_id"], ["owners.id"], name="fk_identities_owner_id", ondelete="CASCADE"
+        ),
+        sa.PrimaryKeyConstraint("id", name="pk_identities"),
+        sa.UniqueConstraint("code", name="uq_identities_code"),
+        sa.UniqueConstraint("kind", "handle", name="uq_identities_kind_handle"),
+        sqlite_autoincrement=True,
+    )
+    op.create_index("ix_identities_knocked_at", "identities", ["knocked_at"])
+    op.create_index("ix_identities_owner_id", "identities", ["owner_id"])
+    op.create_table(
+        "conversations",
+        sa.Column("id", ID, nullable=False),
+        sa.Column("agent_id", ID, nullable=False),
+        sa.Column("owner_id", ID, nullable=False),
+        sa.Column("account", sa.Text(), nullable=False),
+        sa.Column("chat", sa.Text(), nullable=False),
+        sa.Column("thread", sa.Text(), nullable=False),
+        sa.Column("joined", sa.Boolean(), nullable=False),
+        sa.Column("history_after", ID, nullable=False),
+        sa.Column("noted_through", ID, nullable=False),
+        sa.Column("note_due_at", sa.DateTime(), nullable=True),
+        sa.Column("note_failures", sa.Integer(), nullable=False),
+        sa.ForeignKeyConstraint(
+            ["agent_id"], ["agents.id"], name="fk_conversations_agent_id", ondelete="CASCADE"
+        ),
+        sa.ForeignKeyConstraint(
+            ["owner_id"], ["owners.id"], name="fk_conversations_owner_id", ondelete="CASCADE"
+        ),
+        sa.PrimaryKeyConstraint("id", name="pk_conversations"),
+        sa.UniqueConstraint(
+            "owner_id",
+            "agent_id",
+            "account",
+            "chat",
+            "thread",
+            name="uq_conversations_owner_id_agent_id_account_chat_thread",
+        ),
+        sqlite_autoincrement=True,
+    )
+    op.create_index("ix_conversations_note_due_at", "conversations", ["note_due_at"])
+    op.create_table(
+        "files",
+        sa.Column("id", ID, nullable=False),
+        sa.Column("agent_id", ID, nullable=False),
+        sa.Column("owner_id", ID, nullable=False),
+        sa.Column("path", sa.Text(), nullable=False),
+        sa.Column("content", sa.Text(), nullable=True),
+        sa.Column("version", sa.Integer(), nullable=False),
+        sa.Column("follows_template", sa.Boolean(), nullable=False),
+        sa.Column("updated_at", sa.DateTime(), nullable=False),
+        sa.ForeignKeyConstraint(
+            ["agent_id"], ["agents.id"], name="fk_files_agent_id", ondelete="CASCADE"
+        ),
+        sa.ForeignKeyConstraint(
+            ["owner_id"], ["owners.id"], name="fk_files_owner_id", ondelete="CASCADE"
+        ),
+        sa.PrimaryKeyConstraint("id", name="pk_files"),
+        sa.UniqueConstraint("owner_id", "agent_id", "path", name="uq_files_owner_id_agent_id_path"),
+        sqlite_autoincrement=True,
+    )
+    op.create_table(
+        "projects",
+        sa.Column("id", ID, nullable=False),
+        sa.Column("agent_id", ID, nullable=False),
+        sa.Column("home_id", ID, nullable=False),
+        sa.Column("name", sa.Text(), nullable=False),
+        sa.ForeignKeyConstraint(
+            ["agent_id"], ["agents.id"], name="fk_projects_agent_id", ondelete="CASCADE"
+        ),
+        sa.ForeignKeyConstraint(
+            ["home_id"], ["owners.id"], name="fk_projects_home_id", ondelete="CASCADE"
+        ),
+        sa.ForeignKeyConstraint(["id"], ["owners.id"], name="fk_projects_id", ondelete="CASCADE"),
+        sa.PrimaryKeyConstraint("id", name="pk_projects"),
+        sa.UniqueConstraint(
+            "home_id", "agent_id", "name", name="uq_projects_home_id_agent_id_name"
+        ),
+    )
+    op.create_table(
+        "rituals",
+        sa.Column("owner_id", ID, nullable=False),
+        sa.Column("agent_id", ID, nullable=False),
+        sa.Column("turns", sa.Integer(), nullable=False),
+        sa.Column("person_named", sa.Boolean(), nullable=False),
+        sa.Column("agent_named", sa.Boolean(), nullable=False),
+        sa.Column("finished", sa.Boolean(), nullable=False),
+        sa.ForeignKeyConstraint(
+            ["agent_id"], ["agents.id"], name="fk_rituals_agent_id", ondelete="CASCADE"
+        ),
+        sa.ForeignKeyConstraint(
+            ["owner_id"], ["owners.id"], name="fk_rituals_owner_id", ondelete="CASCADE"
+        ),
+        sa.PrimaryKeyConstraint("owner_id", "agent_id", name="pk_rituals"),
+    )
+    op.create_table(
+        "bindings",
+        sa.Column("room_id", ID, nullable=False),
+        sa.Column("project_id", ID, nullable=False),
+        sa.ForeignKeyConstraint(
+            ["project_id"], ["projects.id"], name="fk_bindings_project_id", ondelete="CASCADE"
+        ),
+        sa.ForeignKeyConstraint(
+            ["room_id"], ["owners.id"], name="fk_bindings_room_id", ondelete="CASCADE"
+        ),
+        sa.PrimaryKeyConstraint("room_id", name="pk_bindings"),
+    )
+    op.create_index("ix_bindings_project_id", "bindings", ["project_id"])
+    op.create_table(
+        "revisions",
+        sa.Column("id", ID, nullable=False),
+        sa.Column("file_id", ID, nullable=False),
+        sa.Column("version", sa.Integer(), nullable=False),
+        sa.Column("action", sa.Text(), nullable=False),
+        sa.Column("text", sa.Text(), nullable=False),
+        sa.Column("source", sa.Text(), nullable=False),
+        sa.Column("author_id", ID, nullable=True),
+        sa.Column("turn_id", ID, nullable=True),
+        sa.Column("created_at", sa.DateTime(), nullable=False),
+        sa.ForeignKeyConstraint(
+            ["file_id"], ["files.id"], name="fk_revisions_file_id", ondelete="CASCADE"
+        ),
+        sa.PrimaryKeyConstraint("id", name="pk_revisions"),
+        sa.UniqueConstraint("file_id", "version", name="uq_revisions_file_id_version"),
+        sqlite_autoincrement=True,
+    )
+    op.create_table(
+        "turns",
+        sa.Column("id", ID, nullable=False),
+        sa.Column("conversation_id", ID, nullable=False),
+        sa.Column("kind", sa.Text(), nullable=False),
+        sa.Column("state", sa.Text(), nullable=False),
+        sa.Column("speaker_id", ID, nullable=True),
+        sa.Column("reply_to", sa.Text(), nullable=False),
+        sa.Column("attempts", sa.Integer(), nullable=False),
+        sa.Column("sent_at", sa.DateTime(), nullable=False),
+        sa.ForeignKeyConstraint(
+            ["conversation_id"],
+            ["conversations.id"],
+            name="fk_turns_conversation_id",
+            ondelete="CASCADE",
+        ),
+        sa.PrimaryKeyConstraint("id", name="pk_turns"),
+        sqlite_autoincrement=True,
+    )
+    op.create_index("ix_turns_conversation_id_id", "turns", ["conversation_id", "id"])
+    op.create_index("ix_turns_speaker_id_sent_at", "turns", ["speaker_id", "sent_at"])
+    op.create_index("ix_turns_state", "turns", ["state"])
+    op.create_table(
+        "messages",
+        sa.Column("id", ID, nullable=False),
+        sa.Column("turn_id", ID, nullable=False),
+        sa.Column("step", sa.Integer(), nullable=False),
+        sa.Column("role", sa.Text(), nullable=False),
+        sa.Column("author_id", ID, nullable=True),
+        sa.Column("event_key", sa.Text(), nullable=True),
+        sa.Column("text", sa.Text(), nullable=False),
+        sa.Column("rider", sa.Text(), nullable=False),
+        sa.Column("receipt", sa.Text(), nullable=False),
+        sa.Column("model", sa.Text(), nullable=False),
+        sa.Column("wire", sa.JSON(), nullable=True),
+        sa.Column("sent_at", sa.DateTime(), nullable=False),
+        sa.ForeignKeyConstraint(
+            ["turn_id"], ["turns.id"], name="fk_messages_turn_id", ondelete="CASCADE"
+        ),
+        sa.PrimaryKeyConstraint("id", name="pk_messages"),
+        sa.UniqueConstraint("event_key", name="uq_messages_event_key"),
+        sa.UniqueConstraint("turn_id", "step", name="uq_messages_turn_id_step"),
+        sqlite_autoincrement=True,
+    )
+    op.create_index("ix_messages_author_id", "messages", ["author_id"])
+    op.create_table(
+        "tasks",
+        sa.Column("id", ID, nullable=False),
+        sa.Column("turn_id", ID, nullable=False),
+        sa.Column("project_id", ID, nullable=False),
+        sa.Column("confirmation_id", ID, nullable=True),
+        sa.ForeignKeyConstraint(
+            ["project_id"], ["projects.id"], name="fk_tasks_project_id", ondelete="CASCADE"
+        ),
+        sa.ForeignKeyConstraint(
+            ["turn_id"], ["turns.id"], name="fk_tasks_turn_id", ondelete="CASCADE"
+        ),
+        sa.PrimaryKeyConstraint("id", name="pk_tasks"),
+        sa.UniqueConstraint("turn_id", name="uq_tasks_turn_id"),
+        sqlite_autoincrement=True,
+    )
+    op.create_index("ix_tasks_project_id", "tasks", ["project_id"])

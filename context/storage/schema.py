@@ -1,0 +1,246 @@
+"""The tables. Every change here needs a migration; a test compares the two."""
+
+from datetime import UTC, datetime
+from typing import Any
+
+import sqlalchemy as sa
+
+metadata = sa.MetaData(
+    naming_convention={
+        "pk": "pk_%(table_name)s",
+        "fk": "fk_%(table_name)s_%(column_0_name)s",
+        "uq": "uq_%(table_name)s_%(column_0_N_name)s",
+        "ix": "ix_%(table_name)s_%(column_0_N_name)s",
+    }
+)
+
+
+class Text(sa.TypeDecorator[str]):
+    """Text without NULs or lone surrogates, which platforms deliver and databases refuse."""
+
+    impl = sa.Text
+    cache_ok = True
+
+    def process_bind_param(self, value: str | None, dialect: sa.Dialect) -> str | None:
+        return value and value.encode(errors="replace").decode().replace("\0", "")
+
+
+class Moment(sa.TypeDecorator[datetime]):
+    """An instant, stored in UTC and read back with its zone."""
+
+    impl = sa.DateTime
+    cache_ok = True
+
+    def process_bind_param(self, value: datetime | None, dialect: sa.Dialect) -> datetime | None:
+        return value and value.astimezone(UTC).replace(tzinfo=None)
+
+    def process_result_value(self, value: datetime | None, dialect: sa.Dialect) -> datetime | None:
+        return value and value.replace(tzinfo=UTC)
+
+
+Id = sa.BigInteger().with_variant(sa.Integer(), "sqlite")
+
+
+def _table(name: str, *items: sa.schema.SchemaItem) -> sa.Table:
+    # Without AUTOINCREMENT, SQLite would give an erased row's id to a new one.
+    key = sa.Column("id", Id, primary_key=True)
+    return sa.Table(name, metadata, key, *items, sqlite_autoincrement=True)
+
+
+def _required(name: str, kind: Any, default: object = None) -> sa.Column[Any]:
+    return sa.Column(name, kind, nullable=False, default=default)
+
+
+def _belongs_to(name: str, table: str, *, key: bool = False) -> sa.Column[int]:
+    target = sa.ForeignKey(f"{table}.id", ondelete="CASCADE")
+    return sa.Column(name, Id, target, nullable=False, primary_key=key)
+
+
+# Whoever can have files: a person, a room, a project, or an agent (its shared files).
+owners = _table(
+    "owners",
+    _required("kind", Text),
+    _required("name", Text, ""),
+    _required("language", Text, ""),
+    _required("timezone", Text, ""),
+    _required("profiled", sa.Boolean, False),
+    sa.Column("agent_id", Id),
+    _required("created_at", Moment),
+)
+
+# A platform's name for a person or room. Access lives here, so that a block outlasts erasure.
+identities = _table(
+    "identities",
+    _required("kind", Text),
+    _required("handle", Text),
+    _belongs_to("owner_id", "owners"),
+    _required("access", Text),
+    sa.Column("code", Text, unique=True),
+    sa.Column("knocked_at", Moment, index=True),
+    sa.Column("knocked_on", sa.JSON(none_as_null=True)),
+    sa.UniqueConstraint("kind", "handle"),
+    sa.Index(None, "owner_id"),
+)
+
+agents = sa.Table(
+    "agents",
+    metadata,
+    _belongs_to("id", "owners", key=True),
+    sa.Column("key", Text, nullable=False, unique=True),
+    _required("type", Text),
+    _required("is_default", sa.Boolean),
+)
+
+rituals = sa.Table(
+    "rituals",
+    metadata,
+    _belongs_to("owner_id", "owners", key=True),
+    _belongs_to("agent_id", "agents", key=True),
+    _required("turns", sa.Integer, 0),
+    _required("person_named", sa.Boolean, False),
+    _required("agent_named", sa.Boolean, False),
+    _required("finished", sa.Boolean, False),
+)
+
+# A deleted file keeps its row, with no content, for the sake of its revisions.
+files = _table(
+    "files",
+    _belongs_to("agent_id", "agents"),
+    _belongs_to("owner_id", "owners"),
+    _required("path", Text),
+    sa.Column("content", Text),
+    _required("version", sa.Integer),
+    _required("follows_template", sa.Boolean),
+    _required("updated_at", Moment),
+    sa.UniqueConstraint("owner_id", "agent_id", "path"),
+)
+
+# `text` is the whole file for a write, the added part for an append, and empty for a deletion.
+revisions = _table(
+    "revisions",
+    _belongs_to("file_id", "files"),
+    _required("version", sa.Integer),
+    _required("action", Text),
+    _required("text", Text),
+    _required("source", Text),
+    sa.Column("author_id", Id),
+    sa.Column("turn_id", Id),
+    _required("created_at", Moment),
+    sa.UniqueConstraint("file_id", "version"),
+)
+
+# `history_after` and `noted_through` are turn ids.
+conversations = _table(
+    "conversations",
+    _belongs_to("agent_id", "agents"),
+    _belongs_to("owner_id", "owners"),
+    _required("account", Text),
+    _required("chat", Text),
+    _required("thread", Text),
+    _required("joined", sa.Boolean, False),
+    _required("history_after", Id, 0),
+    _required("noted_through", Id, 0),
+    sa.Column("note_due_at", Moment, index=True),
+    _required("note_failures", sa.Integer, 0),
+    sa.UniqueConstraint("owner_id", "agent_id", "account", "chat", "thread"),
+)
+
+turns = _table(
+    "turns",
+    _belongs_to("conversation_id", "conversations"),
+    _required("kind", Text),
+    _required("state", Text),
+    sa.Column("speaker_id", Id),
+    _required("reply_to", Text, ""),
+    _required("attempts", sa.Integer, 0),
+    _required("sent_at", Moment),
+    sa.Index(None, "conversation_id", "id"),
+    sa.Index(None, "speaker_id", "sent_at"),
+    sa.Index(None, "state"),
+)
+
+# `rider` is what code added to a person's words for the model. `receipt` is shown to the person.
+messages = _table(
+    "messages",
+    _belongs_to("turn_id", "turns"),
+    _required("step", sa.Integer),
+    _required("role", Text),
+    sa.Column("author_id", Id, index=True),
+    sa.Column("event_key", Text, unique=True),
+    _required("text", Text),
+    _required("rider", Text, ""),
+    _required("receipt", Text, ""),
+    _required("model", Text, ""),
+    sa.Column("wire", sa.JSON(none_as_null=True)),
+    _required("sent_at", Moment),
+    sa.UniqueConstraint("turn_id", "step"),
+)
+
+# A delivered row keeps its address and the platform's id for it, but none of its words.
+outbox = _table(
+    "outbox",
+    _required("key", Text),
+    sa.Column("owner_id", Id, index=True),
+    _required("account", Text),
+    _required("chat", Text),
+    _required("thread", Text),
+    _required("reply_to", Text),
+    sa.Column("under_id", Id),
+    _required("text", Text),
+    sa.Column("buttons", sa.JSON(none_as_null=True)),
+    sa.Column("file_name", Text),
+    sa.Column("file_data", sa.LargeBinary),
+    _required("state", Text, "pending"),
+    _required("parts_sent", sa.Integer, 0),
+    _required("failures", sa.Integer, 0),
+    _required("unknown_outcomes", sa.Integer, 0),
+    _required("platform_id", Text, ""),
+    _required("due_at", Moment),
+    _required("created_at", Moment),
+    sa.Index(None, "state", "account", "chat", "thread"),
+)
+
+# `home_id` is the room, person or agent among whose projects the name is unique.
+projects = sa.Table(
+    "projects",
+    metadata,
+    _belongs_to("id", "owners", key=True),
+    _belongs_to("agent_id", "agents"),
+    _belongs_to("home_id", "owners"),
+    _required("name", Text),
+    sa.UniqueConstraint("home_id", "agent_id", "name"),
+)
+
+bindings = sa.Table(
+    "bindings",
+    metadata,
+    _belongs_to("room_id", "owners", key=True),
+    _belongs_to("project_id", "projects"),
+    sa.Index(None, "project_id"),
+)
+
+# A task's text, steps and state are those of its turn.
+tasks = _table(
+    "tasks",
+    _belongs_to("turn_id", "turns"),
+    _belongs_to("project_id", "projects"),
+    sa.Column("confirmation_id", Id),
+    sa.UniqueConstraint("turn_id"),
+    sa.Index(None, "project_id"),
+)
+
+# No foreign keys: what was spent outlasts whoever spent it.
+usage = _table(
+    "usage",
+    _required("agent_id", Id),
+    _required("owner_id", Id),
+    sa.Column("speaker_id", Id),
+    _required("purpose", Text),
+    _required("model", Text),
+    _required("prompt_tokens", sa.Integer),
+    _required("cached_tokens", sa.Integer),
+    _required("completion_tokens", sa.Integer),
+    sa.Column("cost_usd", sa.Double),
+    _required("created_at", Moment),
+    sa.Index(None, "owner_id", "created_at"),
+)

@@ -1,0 +1,167 @@
+"""The messages of each turn. They are also its checkpoint: a rerun carries on from the last."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, fields
+from datetime import datetime
+from enum import StrEnum
+from itertools import groupby
+from typing import Any
+
+import sqlalchemy as sa
+
+from context.conversations import Conversation, Place
+from context.storage.database import Row, Tx
+from context.storage.schema import conversations, messages, turns
+from context.turns import State, Superseded, Turn, TurnKind, as_turn
+
+
+class Role(StrEnum):
+    USER = "user"
+    ASSISTANT = "assistant"
+    TOOL = "tool"
+
+
+@dataclass(frozen=True)
+class Message:
+    """`wire` is a reply with tool calls, exactly as the provider gave it."""
+
+    role: Role
+    text: str
+    sent_at: datetime
+    author_id: int | None = None
+    event_key: str | None = None
+    rider: str = ""
+    receipt: str = ""
+    model: str = ""
+    wire: dict[str, Any] | None = None
+
+    @property
+    def tool_calls(self) -> list[dict[str, Any]]:
+        return self.wire["tool_calls"] if self.wire else []
+
+
+@dataclass(frozen=True)
+class Exchange:
+    """A turn with its messages."""
+
+    turn: Turn
+    messages: Sequence[Message]
+
+    @property
+    def spoken(self) -> list[Message]:
+        """What people could read, without the tool traffic."""
+        return [m for m in self.messages if m.role is not Role.TOOL and m.text.strip()]
+
+
+_CONVERSATIONAL = sa.and_(
+    turns.c.kind.in_([TurnKind.CHAT, TurnKind.OVERHEARD, TurnKind.REPORT]),
+    turns.c.state != State.REFUSED,
+)
+
+
+def event_key(place: Place, platform_id: str) -> str:
+    """What makes a platform's message the same message when it is delivered again."""
+    return f"{place.account} {place.chat} {platform_id}"
+
+
+def _message(row: Row) -> Message:
+    values = {field.name: row._mapping[messages.c[field.name]] for field in fields(Message)}
+    values.update(role=Role(values["role"]))
+    return Message(**values)
+
+
+async def has_event(tx: Tx, key: str) -> bool:
+    return bool(await tx.first(sa.select(messages.c.id).where(messages.c.event_key == key)))
+
+
+async def add(tx: Tx, turn: Turn, step: int, message: Message) -> None:
+    """Store one step. Only one run can, so a worker wrongly taken for dead stops here."""
+    if not await tx.insert_absent(messages, [{"turn_id": turn.id, "step": step, **vars(message)}]):
+        raise Superseded
+
+
+async def set_rider(tx: Tx, turn: Turn, rider: str) -> None:
+    first = messages.update().where(messages.c.turn_id == turn.id, messages.c.step == 0)
+    await tx.change(first.values(rider=rider))
+
+
+async def of_turn(tx: Tx, turn: Turn) -> list[Message]:
+    query = sa.select(messages).where(messages.c.turn_id == turn.id).order_by(messages.c.step)
+    return [_message(row) for row in await tx.all(query)]
+
+
+async def _exchanges(tx: Tx, turn_ids: sa.Select[int]) -> list[Exchange]:
+    query = sa.select(turns, messages).join(messages).where(turns.c.id.in_(turn_ids))
+    rows = await tx.all(query.order_by(turns.c.id, messages.c.step))
+    grouped = (list(group) for _, group in groupby(rows, lambda row: row.turn_id))
+    return [Exchange(as_turn(group[0]), [_message(row) for row in group]) for group in grouped]
+
+
+def _turns_after(conversation: Conversation, turn_id: int) -> sa.Select[int]:
+    query = sa.select(turns.c.id).where(turns.c.conversation_id == conversation.id)
+    return query.where(turns.c.id > turn_id, _CONVERSATIONAL).correlate(None)
+
+
+async def before(tx: Tx, conversation: Conversation, turn: Turn, limit: int) -> list[Exchange]:
+    """The latest turns since the conversation last started afresh, oldest first."""
+    earlier = _turns_after(conversation, conversation.history_after).where(
+        sa.or_(turns.c.id < turn.id, turns.c.kind == TurnKind.REPORT)
+    )
+    return await _exchanges(tx, earlier.order_by(turns.c.id.desc()).limit(limit))
+
+
+async def after(tx: Tx, conversation: Conversation, turn_id: int, limit: int) -> list[Exchange]:
+    return await _exchanges(
+        tx, _turns_after(conversation, turn_id).order_by(turns.c.id).limit(limit)
+    )
+
+
+async def first_answered(tx: Tx, conversation: Conversation, after_id: int) -> Turn | None:
+    """The earliest turn after this one in which the bot had something to say."""
+    query = sa.select(turns).where(
+        turns.c.conversation_id == conversation.id,
+        turns.c.id > after_id,
+        turns.c.kind.in_([TurnKind.CHAT, TurnKind.REPORT]),
+        turns.c.state == State.DONE,
+    )
+    row = await tx.first(query.order_by(turns.c.id).limit(1))
+    return as_turn(row) if row else None
+
+
+async def elsewhere_in_room(tx: Tx, conversation: Conversation, limit: int) -> list[Exchange]:
+    """The latest turns of the room's other threads, and the message this thread hangs from."""
+    others = (
+        sa.select(turns.c.id)
+        .join(conversations)
+        .where(conversations.c.owner_id == conversation.owner_id, _CONVERSATIONAL)
+        .where(conversations.c.agent_id == conversation.agent_id)
+        .where(conversations.c.id != conversation.id)
+        .correlate(None)
+    )
+    latest = await _exchanges(tx, others.order_by(turns.c.id.desc()).limit(limit))
+    root = await thread_root(tx, conversation)
+    return [exchange for exchange in root if exchange not in latest] + latest
+
+
+async def thread_root(tx: Tx, conversation: Conversation) -> list[Exchange]:
+    """The message that a thread hangs from, if it was stored before there was a thread."""
+    if not conversation.thread:
+        return []
+    key = event_key(conversation.place, conversation.thread)
+    root = sa.select(turns.c.id).join(messages).where(messages.c.event_key == key, _CONVERSATIONAL)
+    return await _exchanges(
+        tx, root.where(turns.c.conversation_id != conversation.id).correlate(None)
+    )
+
+
+async def said_by(tx: Tx, author_id: int, owner_id: int, limit: int) -> list[str]:
+    """The latest things that someone said to one audience, oldest first."""
+    query = (
+        sa.select(messages.c.text)
+        .join(turns)
+        .join(conversations)
+        .where(messages.c.author_id == author_id, conversations.c.owner_id == owner_id)
+        .where(turns.c.kind != TurnKind.TASK)
+    )
+    rows = await tx.all(query.order_by(messages.c.id.desc()).limit(limit))
+    return [row.text for row in reversed(rows)]
