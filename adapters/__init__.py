@@ -1,0 +1,1 @@
+"""Slack, Telegram and the terminal: typed events in, Markdown out."""

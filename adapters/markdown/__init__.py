@@ -1,0 +1,1 @@
+"""Markdown as styled text that any platform can show."""

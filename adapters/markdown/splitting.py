@@ -1,0 +1,47 @@
+"""Cuts styled text into parts that fit a platform's limits."""
+
+from bisect import bisect_left
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+
+from adapters.markdown.styled import Run
+
+_BREAKS = ("\n\n", "\n", " ")
+# No platform takes more in one message, so there is no need to measure further ahead.
+_LOOKAHEAD = 5000
+
+
+def split(runs: Sequence[Run], fits: Callable[[Sequence[Run]], bool]) -> list[list[Run]]:
+    """Cut between paragraphs if possible, else lines, else words. Styles carry across a cut."""
+    parts = []
+    rest = list(runs)
+    while text := "".join(run.text for run in rest):
+        cut = _next_cut(rest, text, fits)
+        if text[:cut].strip():
+            parts.append(_slice(rest, 0, cut))
+        rest = _slice(rest, cut, len(text))
+    return parts
+
+
+def _next_cut(runs: Sequence[Run], text: str, fits: Callable[[Sequence[Run]], bool]) -> int:
+    if len(text) <= _LOOKAHEAD and fits(runs):
+        return len(text)
+    lengths = range(1, min(len(text), _LOOKAHEAD) + 1)
+    longest = max(1, bisect_left(lengths, True, key=lambda end: not fits(_slice(runs, 0, end))))
+    for separator in _BREAKS:
+        found = text.rfind(separator, longest // 2, longest)
+        if found > 0 and fits(_slice(runs, 0, found + len(separator))):
+            return found + len(separator)
+    return longest
+
+
+def _slice(runs: Sequence[Run], start: int, end: int) -> list[Run]:
+    taken = []
+    offset = 0
+    for run in runs:
+        if offset >= end:
+            break
+        if text := run.text[max(start - offset, 0) : end - offset]:
+            taken.append(run if text == run.text else replace(run, text=text))
+        offset += len(run.text)
+    return taken

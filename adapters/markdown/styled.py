@@ -1,0 +1,153 @@
+"""Parses Markdown into runs of styled text, losing none of it."""
+
+import re
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from enum import Enum, auto
+from itertools import groupby
+from urllib.parse import quote
+
+from markdown_it import MarkdownIt
+from markdown_it.tree import SyntaxTreeNode as Node
+
+
+class Style(Enum):
+    BOLD = auto()
+    ITALIC = auto()
+    STRIKE = auto()
+    CODE = auto()
+    BLOCK = auto()
+
+
+@dataclass(frozen=True)
+class Run:
+    """`url` is only ever a web or mail link. `language` belongs to a code block."""
+
+    text: str
+    styles: frozenset[Style] = frozenset()
+    url: str = ""
+    language: str = ""
+
+
+class _Parser(MarkdownIt):
+    def normalizeLink(self, url: str) -> str:  # noqa: N802
+        return url
+
+    def normalizeLinkText(self, link: str) -> str:  # noqa: N802
+        return link
+
+
+# HTML and entities stay as typed: in a chat, `List<int>` and `&amp;` are text.
+PARSER = _Parser("commonmark", {"html": False}).enable(["table", "strikethrough"])
+PARSER.disable(["entity", "reference", "lheading"])
+
+_INLINE_STYLES = {"strong": Style.BOLD, "em": Style.ITALIC, "s": Style.STRIKE}
+_SAFE_LINK = re.compile(r"(https?://[^\s/]+|mailto:)\S*", re.IGNORECASE)
+_LONGEST_LINK = 1000
+_MARKUP = re.compile(r"([\\`*_\[\]<>~|#+.)-])")
+
+
+def literal(text: str) -> str:
+    """Markdown that shows this text as it is, on one line."""
+    return _MARKUP.sub(r"\\\1", " ".join(text.split()))
+
+
+def code_block(text: str) -> str:
+    """Markdown that shows this text as it is, line for line."""
+    fence = "`" * max([3, *(len(ticks) + 1 for ticks in re.findall("`+", text))])
+    return f"{fence}\n{text.rstrip()}\n{fence}"
+
+
+def parse(markdown: str) -> list[Run]:
+    runs = _merged(_blocks(Node(PARSER.parse(markdown)).children, "\n\n", ""))
+    # Markdown drops some text (surplus table cells, very deep nesting). Then show the source.
+    kept = "".join(run.text + run.url + run.language for run in runs)
+    if Counter(filter(str.isalnum, markdown)) - Counter(kept) or not plain(runs).strip():
+        return [Run(markdown)]
+    return runs
+
+
+def plain(runs: Iterable[Run]) -> str:
+    """The text alone, with each link's address after it."""
+    return "".join(f"{r.text} ({r.url})" if r.url not in ("", r.text) else r.text for r in runs)
+
+
+def web_address(url: str) -> str:
+    """A link with nothing in it that a platform could take for markup."""
+    return quote(url, safe="%/:?#[]@!$&'()*+,;=", errors="replace")
+
+
+def _merged(runs: Iterable[Run]) -> list[Run]:
+    alike = groupby((run for run in runs if run.text), lambda run: replace(run, text=""))
+    return [replace(look, text="".join(run.text for run in group)) for look, group in alike]
+
+
+def _blocks(nodes: Sequence[Node], gap: str, indent: str) -> Iterator[Run]:
+    for position, node in enumerate(nodes):
+        if position:
+            yield Run(gap + indent)
+        yield from _block(node, indent)
+
+
+def _block(node: Node, indent: str) -> Iterator[Run]:
+    match node.type:
+        case "fence" | "code_block":
+            language = node.info.strip()
+            yield Run(node.content.rstrip("\n"), frozenset({Style.BLOCK}), language=language)
+        case "table":
+            yield Run(_table(node), frozenset({Style.BLOCK}))
+        case "bullet_list" | "ordered_list":
+            for position, item in enumerate(node.children):
+                marker = f"{item.info}. " if node.type == "ordered_list" else "• "
+                yield Run(f"\n{indent}{marker}" if position else marker)
+                yield from _blocks(item.children, "\n", indent + "    ")
+        case "blockquote":
+            yield Run("┃ ")
+            yield from _blocks(node.children, "\n", indent + "┃ ")
+        case "hr":
+            yield Run("———")
+        case _:
+            styles = frozenset({Style.BOLD} if node.type == "heading" else ())
+            yield from _inline(node, Run("", styles), indent)
+
+
+def _inline(parent: Node, look: Run, indent: str) -> Iterator[Run]:
+    for node in parent.children:
+        if node.type in ("softbreak", "hardbreak"):
+            yield Run("\n" + indent)
+        elif node.type in ("link", "image"):
+            yield from _link(node, look, indent)
+        elif node.type == "code_inline":
+            yield replace(look, text=node.content, styles=frozenset({Style.CODE}))
+        elif style := _INLINE_STYLES.get(node.type):
+            yield from _inline(node, replace(look, styles=look.styles | {style}), indent)
+        elif node.children:
+            yield from _inline(node, look, indent)
+        else:
+            yield replace(look, text=node.content)
+
+
+def _link(node: Node, look: Run, indent: str) -> Iterator[Run]:
+    url = str(node.attrs.get("href") or node.attrs.get("src") or "")
+    # Other schemes can act: a tg://user link pings someone.
+    safe = bool(_SAFE_LINK.fullmatch(url)) and len(web_address(url)) <= _LONGEST_LINK
+    inside = replace(look, url=url) if safe else look
+    label = [run for run in _inline(node, inside, indent) if run.text]
+    shown = "".join(run.text for run in label).strip()
+    yield from label if shown else [replace(inside, text=url)]
+    if url and not safe and shown not in ("", url):
+        yield replace(look, text=f" ({url})")
+    if title := node.attrs.get("title"):
+        yield replace(look, text=f" ({title})")
+
+
+def _table(table: Node) -> str:
+    rows = [
+        [plain(_inline(cell, Run(""), "")) for cell in row.children]
+        for part in table.children
+        for row in part.children
+    ]
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    rows.insert(1, ["-" * width for width in widths])
+    return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows)

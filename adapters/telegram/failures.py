@@ -1,0 +1,42 @@
+"""Translates python-telegram-bot's errors."""
+
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from datetime import timedelta
+
+import httpx
+from telegram import error as telegram
+from telegram.warnings import PTBDeprecationWarning
+
+from adapters.errors import BadCredentials, ChatMoved, NotSent, OutcomeUnknown, Rejected
+from adapters.telegram.updates import room_moved
+
+_NEVER_LEFT = (httpx.ConnectError, httpx.ConnectTimeout, httpx.PoolTimeout, httpx.ProxyError)
+
+
+@contextmanager
+def translated(chat: str = "") -> Iterator[None]:
+    try:
+        yield
+    except telegram.InvalidToken:
+        # The SDK's own message holds the token.
+        raise BadCredentials("Telegram rejected the token. Check TELEGRAM_BOT_TOKEN.") from None
+    except telegram.RetryAfter as error:
+        raise NotSent("Telegram's rate limit", _seconds(error)) from error
+    except telegram.ChatMigrated as error:
+        raise ChatMoved(room_moved(chat, error.new_chat_id)) from error
+    # BadRequest is a kind of NetworkError, so it must be caught first.
+    except (telegram.BadRequest, telegram.Forbidden) as error:
+        raise Rejected(f"Telegram said: {error.message}") from error
+    except telegram.TelegramError as error:
+        cause = error.__cause__
+        if isinstance(cause, httpx.HTTPError) and not isinstance(cause, _NEVER_LEFT):
+            raise OutcomeUnknown(f"no answer from Telegram: {error.message}") from error
+        raise NotSent(f"cannot reach Telegram: {error.message}") from error
+
+
+def _seconds(error: telegram.RetryAfter) -> float:
+    with warnings.catch_warnings(action="ignore", category=PTBDeprecationWarning):
+        wait = error.retry_after
+    return wait.total_seconds() if isinstance(wait, timedelta) else wait

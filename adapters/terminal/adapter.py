@@ -1,0 +1,92 @@
+"""The terminal adapter: one person, in their direct chat or in one room."""
+
+import asyncio
+import itertools
+import uuid
+from collections.abc import AsyncIterator
+from datetime import UTC, datetime
+from pathlib import Path
+
+from adapters.markdown.styled import literal
+from adapters.messages import Address, Attachment, Button, Incoming, Outgoing, Profile, Room, Sent
+from adapters.protocol import Receiver, native_id, platform_of
+from adapters.terminal.screen import Screen
+
+
+def account_for(person: str, room: str | None) -> str:
+    """Each direct chat and each room is its own account, so terminals can run side by side."""
+    return f"local:#{native_id(room)}" if room else person
+
+
+class TerminalAdapter:
+    platform = "local"
+    shows_drafts = True
+
+    def __init__(self, person: str, room: str | None, screen: Screen, downloads: Path) -> None:
+        self.account = account_for(person, room)
+        self._person = person
+        self._room = Room(room, native_id(room)) if room else None
+        self._screen = screen
+        self._downloads = downloads
+        self._choices: dict[str, Button] = {}
+        self._receiver = asyncio.get_running_loop().create_future()
+
+    async def ready(self) -> None:
+        await self._receiver
+
+    async def say(self, line: str) -> None:
+        """Pass on a line that the user entered. A number picks one of the buttons on offer."""
+        choice, self._choices = self._choices.get(line), {}
+        receive: Receiver = await self._receiver
+        await receive(
+            Incoming(
+                uuid.uuid4().hex,
+                Address(self.account, native_id(self.account)),
+                self._person,
+                choice.command if choice else line,
+                datetime.now(UTC),
+                room=self._room,
+                profile=await self.profile(self._person),
+            )
+        )
+
+    async def connect(self) -> str:
+        return self.account
+
+    async def listen(self, receive: Receiver) -> None:
+        self._receiver.set_result(receive)
+        await asyncio.Event().wait()
+
+    async def close(self) -> None:
+        self._screen.clear_draft()
+
+    async def send(self, to: Address, message: Outgoing) -> AsyncIterator[Sent]:
+        paragraphs = [message.markdown]
+        if message.buttons:
+            self._choices = {str(n): button for n, button in enumerate(message.buttons, 1)}
+            options = (f"{n}. {literal(button.label)}" for n, button in self._choices.items())
+            paragraphs += ["Type a number to choose:", "\n".join(options)]
+        if message.attachment:
+            paragraphs.append(f"Saved as {literal(str(self._save(message.attachment)))}")
+        self._screen.show("\n\n".join(paragraphs))
+        yield Sent("", last=True)
+
+    async def typing(self, to: Address) -> None:
+        self._screen.draft()
+
+    def draft(self, to: Address, markdown: str) -> None:
+        self._screen.draft(markdown)
+
+    async def profile(self, person: str) -> Profile:
+        return Profile(native_id(person))
+
+    async def is_member(self, room: str, person: str) -> bool:
+        return platform_of(room) == platform_of(person) == self.platform
+
+    def _save(self, attachment: Attachment) -> Path:
+        name = Path(attachment.name)
+        numbered = (f"{name.stem}-{n}{name.suffix}" for n in itertools.count(2))
+        candidates = (self._downloads / each for each in itertools.chain([name.name], numbered))
+        path = next(path for path in candidates if not path.exists())
+        path.write_bytes(attachment.data)
+        return path

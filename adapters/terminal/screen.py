@@ -1,0 +1,51 @@
+"""Shows replies: rendered and streamed on a terminal, as plain text in a pipe."""
+
+import re
+
+from rich.console import Console, Group, RenderableType
+from rich.live import Live
+from rich.markdown import Markdown
+from rich.spinner import Spinner
+
+from adapters.markdown.styled import PARSER, parse, plain
+
+# Escape sequences in a reply could rewrite the screen or the clipboard.
+_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
+
+
+class Screen:
+    def __init__(self) -> None:
+        self._console = Console()
+        self._live: Live | None = None
+
+    def show(self, markdown: str) -> None:
+        self.clear_draft()
+        if self._console.is_terminal:
+            self._console.print(Group(_rendered(markdown), ""))
+        else:
+            print(plain(parse(_CONTROL.sub("", markdown))), flush=True)
+
+    def draft(self, markdown: str = "") -> None:
+        """Show a reply so far, or a spinner until there is one."""
+        if not self._console.is_terminal or (self._live and not markdown):
+            return
+        if self._live is None:
+            self._live = Live(console=self._console, transient=True, refresh_per_second=10)
+            self._live.start()
+        self._live.update(_rendered(markdown) if markdown else Spinner("dots"))
+
+    def clear_draft(self) -> None:
+        if self._live:
+            self._live.stop()
+            self._live = None
+
+
+def _rendered(markdown: str) -> RenderableType:
+    view = Markdown("", hyperlinks=False)
+    # Rich's own parser would drop anything that looks like an HTML tag.
+    view.parsed = PARSER.parse(_CONTROL.sub("", markdown))
+    for block in view.parsed:
+        for token in block.children or []:
+            if token.type == "softbreak":
+                token.type = "hardbreak"
+    return view
