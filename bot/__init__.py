@@ -1,0 +1,1 @@
+"""What the bot does, built on `adapters` and `context`."""

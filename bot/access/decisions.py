@@ -1,0 +1,32 @@
+"""Approving and blocking, for the command line and for chat."""
+
+from context import outbox, owners
+from context.conversations import Place
+from context.errors import Refusal
+from context.outbox import Letter
+from context.owners import Access, Kind, Owner
+from context.storage.database import Tx
+
+
+async def look_up(tx: Tx, code_or_handle: str) -> Owner:
+    """A handle may name someone who has not spoken yet."""
+    wanted = code_or_handle.strip().strip("`")
+    if kind := owners.kind_of(wanted):
+        return await owners.find_or_create(tx, kind, wanted)
+    if owner := await owners.find_by_code(tx, wanted.upper()):
+        return owner
+    raise Refusal(
+        f"{wanted[:80]!r} is not a known pairing code, nor an ID such as slack:U123 or "
+        "telegram:1001."
+    )
+
+
+async def decide(tx: Tx, owner: Owner, access: Access, *, announce: bool = True) -> str:
+    """Set someone's access, tell them if they were waiting for a yes, and say what was done."""
+    await owners.set_access(tx, owner, access)
+    if announce and access is Access.APPROVED and (knock := owner.knocked_on):
+        who = "You're" if owner.kind is Kind.PERSON else "This room is"
+        text = f"{who} approved. I kept nothing from before, so please say it again."
+        place = Place(knock["account"], knock["chat"], knock["thread"])
+        await outbox.add(tx, Letter(place, text, owner.id))
+    return f"{access.capitalize()} {owner.handle}."

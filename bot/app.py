@@ -1,0 +1,112 @@
+"""Wires the parts together, and starts and stops them in order."""
+
+import asyncio
+import logging
+from collections.abc import AsyncIterator, Sequence
+from contextlib import AsyncExitStack, asynccontextmanager
+from functools import partial
+
+from adapters.errors import BadCredentials, PlatformError
+from adapters.protocol import Adapter
+from bot import intake
+from bot.delivery import Delivery
+from bot.engine import Engine
+from bot.features import FEATURES
+from bot.model.embedded import DEFAULT_MODEL
+from bot.model.gateway import Gateway
+from bot.services import Services
+from bot.settings import Settings
+from bot.sweep import keep_sweeping, sweep
+from context.clock import Clock
+from context.errors import Refusal
+from context.startup import open_database
+
+log = logging.getLogger(__name__)
+
+GRACE_SECONDS = 6
+"""How long running turns get to finish at shutdown. Container runtimes kill after 10."""
+_LONGEST_PAUSE_SECONDS = 10
+
+
+@asynccontextmanager
+async def running(
+    settings: Settings, station: str, clock: Clock, grace_seconds: float = GRACE_SECONDS
+) -> AsyncIterator[Services]:
+    """The bot, at work on whatever is stored. `connected` gives it platforms to listen to."""
+    path = settings.database_path
+    async with AsyncExitStack() as stack:
+        db = await stack.enter_async_context(open_database(path, clock))
+        models = [settings.model or DEFAULT_MODEL, *settings.fallback_models]
+        adapters: dict[str, Adapter] = {}
+        services = Services(
+            settings,
+            db,
+            Gateway(db, models, settings.model_timeout),
+            Engine(path.with_name(f"{path.stem}-queue.db"), station),
+            Delivery(db, adapters),
+            adapters,
+            FEATURES,
+        )
+        jobs = {job.name: job for job in FEATURES.jobs}
+
+        async def work(name: str, row_id: int) -> None:
+            await jobs[name].run(services, row_id)
+
+        stack.push_async_callback(_close_adapters, adapters)
+        stack.push_async_callback(services.delivery.stop, grace_seconds / 3)
+        await services.engine.start(work)
+        stack.push_async_callback(services.engine.stop, grace_seconds)
+        stack.push_async_callback(_cancel, asyncio.create_task(keep_sweeping(services)))
+        yield services
+
+
+@asynccontextmanager
+async def connected(
+    services: Services, adapters: Sequence[Adapter]
+) -> AsyncIterator[asyncio.Task[None]]:
+    """Listen to platforms. The task ends, with a Refusal, only if none can be used."""
+
+    async def listen_to_all() -> None:
+        reasons = await asyncio.gather(*(_listen(services, adapter) for adapter in adapters))
+        raise Refusal(" ".join(reasons))
+
+    listening = asyncio.create_task(listen_to_all())
+    try:
+        yield listening
+    finally:
+        await _cancel(listening)
+        for adapter in adapters:
+            if adapter not in services.adapters.values():
+                await adapter.close()
+
+
+async def _listen(services: Services, adapter: Adapter) -> str:
+    """Returns only if the credentials are wrong. One platform's trouble never stops another."""
+    pause = 1
+    while True:
+        try:
+            account = await adapter.connect()
+            services.adapters[account] = adapter
+            log.info("Connected as %s", account)
+            await sweep(services)
+            await adapter.listen(partial(intake.receive, services))
+        except BadCredentials as error:
+            if services.adapters:
+                log.error("%s", error)
+            return str(error)
+        except PlatformError as error:
+            log.warning("Cannot connect to %s; trying again: %s", adapter.platform, error)
+        except Exception:
+            log.exception("The connection to %s broke; trying again", adapter.platform)
+        await asyncio.sleep(pause)
+        pause = min(2 * pause, _LONGEST_PAUSE_SECONDS)
+
+
+async def _close_adapters(adapters: dict[str, Adapter]) -> None:
+    for adapter in adapters.values():
+        await adapter.close()
+
+
+async def _cancel(task: asyncio.Task[None]) -> None:
+    task.cancel()
+    await asyncio.gather(task, return_exceptions=True)

@@ -1,0 +1,140 @@
+"""`kithbot chat`."""
+
+import asyncio
+import getpass
+import re
+import signal
+import sys
+from collections.abc import AsyncIterator, Iterator
+from contextlib import contextmanager
+from datetime import UTC, datetime
+from pathlib import Path
+
+import click
+from filelock import Timeout
+
+from adapters.protocol import native_id
+from adapters.terminal.adapter import TerminalAdapter, account_for
+from adapters.terminal.keyboard import piped_lines, typed_lines
+from adapters.terminal.screen import Screen
+from bot.app import connected, running
+from bot.cli.common import remark, run
+from bot.cli.launch import check_model, prepare, station_lock, until_terminated
+from bot.engine import Queue
+from bot.memory.notes import note_now
+from bot.services import Services
+from bot.settings import Settings
+from bot.sweep import sweep
+from context import conversations, owners, transcript
+from context.clock import Clock
+from context.errors import Refusal
+from context.owners import Access, Kind
+
+_HISTORY_LINES = 200
+
+
+@click.command()
+@click.option("--user", metavar="NAME", help="Who you are. Default: your login name.")
+@click.option("--room", metavar="NAME", help="Talk in this room, not in a direct chat.")
+def chat(user: str | None, room: str | None) -> None:
+    """Talk to the bot in this terminal. Piped input is a message a line."""
+    settings = prepare("WARNING")
+    person = _local(Kind.PERSON, user or re.sub(r"[^\w.@-]", "-", getpass.getuser()))
+    where = _local(Kind.ROOM, room.removeprefix("#")) if room else None
+    check_model(settings)
+    lock = station_lock(settings, account_for(person, where))
+    try:
+        held = lock.acquire(timeout=0)
+    except Timeout:
+        remark("This chat is open in another terminal. Waiting for it to close…")
+        held = lock.acquire()
+    with held:
+        run(until_terminated(_chat(settings, person, where)))
+
+
+def _local(kind: Kind, name: str) -> str:
+    try:
+        return owners.checked_handle(kind, f"local:{name.removeprefix('local:')}")
+    except Refusal:
+        raise Refusal(
+            f"{name!r} cannot name a {kind} here. Use letters, digits, '-' or '_'."
+        ) from None
+
+
+async def _chat(settings: Settings, person: str, room: str | None) -> None:
+    terminal = TerminalAdapter(person, room, Screen(), Path.cwd())
+    async with (
+        running(settings, terminal.account, Clock(settings.zone), grace_seconds=0.5) as services,
+        connected(services, [terminal]),
+    ):
+        history = await _earlier_lines(services, person, room)
+        if sys.stdin.isatty():
+            await services.gateway.warm_up()
+            remark(f"You are {person}. /help lists commands, Ctrl-C stops a reply, Ctrl-D leaves.")
+            prompt = f"{native_id(person)}{f' in #{native_id(room)}' if room else ''}> "
+            await _converse(services, terminal, typed_lines(prompt, history), Queue.TURNS)
+        else:
+            # A script's next line should find the note that `new` asked for.
+            await _converse(services, terminal, piped_lines(), Queue.TURNS, Queue.BACKGROUND)
+        await _wrap_up(services, terminal.account)
+
+
+async def _earlier_lines(services: Services, person: str, room: str | None) -> list[str]:
+    """Line history comes from the transcript, so there is no second copy of anyone's words."""
+    async with services.db.read() as tx:
+        speaker = await owners.find(tx, Kind.PERSON, person)
+        audience = await owners.find(tx, Kind.ROOM, room) if room else speaker
+        for owner in (speaker, audience):
+            if owner and owner.access is Access.BLOCKED:
+                raise Refusal(f"{owner.handle} is blocked. See `kithbot user approve --help`.")
+        if not (speaker and audience):
+            return []
+        return await transcript.said_by(tx, speaker.id, audience.id, _HISTORY_LINES)
+
+
+async def _converse(
+    services: Services, terminal: TerminalAdapter, lines: AsyncIterator[str], *wait_for: Queue
+) -> None:
+    # Whatever an earlier run left unanswered comes first.
+    await terminal.ready()
+    await _settle(services, *wait_for)
+    async for line in lines:
+        if line.strip():
+            with _ctrl_c_says_stop(terminal):
+                await terminal.say(line.strip())
+                await _settle(services, *wait_for)
+
+
+@contextmanager
+def _ctrl_c_says_stop(terminal: TerminalAdapter) -> Iterator[None]:
+    if not sys.stdin.isatty():
+        yield
+        return
+    loop = asyncio.get_running_loop()
+    before = signal.signal(
+        signal.SIGINT, lambda *_: asyncio.run_coroutine_threadsafe(terminal.say("/stop"), loop)
+    )
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGINT, before)
+
+
+async def _settle(services: Services, *queues: Queue) -> None:
+    await sweep(services)
+    await services.engine.idle(*queues)
+    await services.delivery.idle()
+
+
+async def _wrap_up(services: Services, account: str) -> None:
+    """Nobody else will serve this chat, so finish its tasks and write its note now."""
+    if sys.stdin.isatty():
+        remark("Finishing up and writing today's note. Ctrl-C leaves that for next time.")
+    await _settle(services, *Queue)
+    async with services.db.write() as tx:
+        for due in await conversations.with_note_due(
+            tx, [account], datetime.max.replace(tzinfo=UTC)
+        ):
+            if conversation := await conversations.find(tx, due):
+                await note_now(services, tx, conversation)
+    await _settle(services, *Queue)

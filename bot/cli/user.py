@@ -1,0 +1,63 @@
+"""`kithbot user`."""
+
+import click
+
+from bot.access.decisions import decide, look_up
+from bot.cli.common import Target, json_option, print_listing, transact, with_target
+from context import agents, owners
+from context.errors import Refusal
+from context.owners import Access
+from context.storage.database import Tx
+
+
+@click.group()
+def user() -> None:
+    """List, approve and block people and rooms."""
+
+
+@user.command("list")
+@json_option
+def list_users(as_json: bool) -> None:
+    """List people and rooms, with the codes of those who wait."""
+
+    async def work(tx: Tx) -> list[dict[str, object]]:
+        keys = {agent.id: agent.key for agent in await agents.everyone(tx)}
+        return [
+            {
+                "id": owner.handle,
+                "kind": owner.kind,
+                "name": owner.name,
+                "access": owner.access,
+                "code": owner.code if owner.access is Access.PENDING else None,
+                "agent": keys.get(owner.agent_id or 0),
+            }
+            for owner in await owners.everyone(tx)
+        ]
+
+    print_listing(transact(work), as_json, "Nobody has written yet.")
+
+
+@user.command()
+@click.argument("who", metavar="[CODE|ID]", required=False)
+@with_target
+def approve(who: str | None, target: Target) -> None:
+    """Let a person or room in. This also lifts a block."""
+    _set_access(who, target, Access.APPROVED)
+
+
+@user.command()
+@click.argument("who", metavar="[CODE|ID]", required=False)
+@with_target
+def block(who: str | None, target: Target) -> None:
+    """Ignore a person or room from now on."""
+    _set_access(who, target, Access.BLOCKED)
+
+
+def _set_access(who: str | None, target: Target, access: Access) -> None:
+    async def work(tx: Tx) -> str:
+        owner = await (look_up(tx, who) if who else target.owner(tx))
+        if owner is None:
+            raise Refusal("Say whom: a pairing code, or an ID from `kithbot user list`.")
+        return await decide(tx, owner, access)
+
+    click.echo(transact(work))

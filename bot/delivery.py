@@ -1,0 +1,142 @@
+"""The one sender: it empties the outbox, in order for each place, and does all the retrying."""
+
+import asyncio
+import logging
+from collections.abc import Awaitable, Callable, Mapping
+from datetime import timedelta
+from functools import partial
+
+from sqlalchemy.exc import SQLAlchemyError
+
+from adapters.errors import ChatMoved, NotSent, OutcomeUnknown, PlatformError, Rejected
+from adapters.messages import Address, Attachment, Button, Outgoing, RoomMoved
+from adapters.protocol import Adapter
+from context import outbox, owners
+from context.conversations import Place
+from context.outbox import Letter, Pending
+from context.storage.database import Database, Tx
+
+log = logging.getLogger(__name__)
+
+GIVE_UP_AFTER = timedelta(hours=24)
+_LONGEST_PAUSE_SECONDS = 60
+# Resending may double a message and not resending may lose it. One resend bounds the harm.
+_RESENDS_WHEN_UNSURE = 1
+
+
+async def follow_room(tx: Tx, move: RoomMoved) -> None:
+    if room := await owners.find(tx, owners.Kind.ROOM, move.old_handle):
+        await owners.move_room(tx, room, move.new_handle, move.old_chat, move.new_chat)
+
+
+class Delivery:
+    def __init__(self, db: Database, adapters: Mapping[str, Adapter]) -> None:
+        self._db = db
+        self._adapters = adapters
+        self._started_at = db.clock.now()
+        self._senders: dict[Place, asyncio.Task[None]] = {}
+        self._woken: set[Place] = set()
+
+    async def post(self, tx: Tx, letter: Letter) -> int:
+        """Store a message, to be sent once the transaction has committed."""
+        tx.after_commit.append(partial(self.wake, letter.place))
+        return await outbox.add(tx, letter)
+
+    async def wake(self, place: Place) -> None:
+        if place.account in self._adapters:
+            self._woken.add(place)
+            if place not in self._senders:
+                self._senders[place] = asyncio.create_task(self._empty(place))
+
+    async def idle(self) -> None:
+        while self._senders:
+            await asyncio.wait(self._senders.values())
+
+    async def stop(self, grace_seconds: float) -> None:
+        if self._senders:
+            _, late = await asyncio.wait(self._senders.values(), timeout=grace_seconds)
+            for sender in late:
+                sender.cancel()
+            await asyncio.gather(*late, return_exceptions=True)
+
+    async def _empty(self, place: Place) -> None:
+        """Send what is due. Whatever has to wait is woken again by the sweep."""
+        try:
+            while place in self._woken:
+                self._woken.discard(place)
+                async with self._db.read() as tx:
+                    waiting = await outbox.pending_at(tx, place)
+                for pending in waiting:
+                    if pending.due_at > self._db.clock.now() or not await self._attempt(pending):
+                        return
+        except Exception:
+            log.exception("Could not read the outbox for %s", place.chat)
+        finally:
+            del self._senders[place]
+
+    async def _attempt(self, pending: Pending) -> bool:
+        """True if the next message may go."""
+        try:
+            await self._send(pending)
+        except ChatMoved as moved:
+            await self._record(partial(follow_room, move=moved.move))
+            await self._put_off(pending, moved)
+        except PlatformError as error:
+            await self._put_off(pending, error)
+        except Exception as error:
+            log.exception("Sending message %d went wrong", pending.id)
+            await self._put_off(pending, OutcomeUnknown(type(error).__name__))
+        else:
+            return True
+        return False
+
+    async def _send(self, pending: Pending) -> None:
+        letter, reply_to = pending.letter, pending.letter.reply_to
+        if letter.under_id and not reply_to:
+            async with self._db.read() as tx:
+                reply_to = await outbox.platform_id(tx, letter.under_id)
+        message = Outgoing(
+            pending.key,
+            letter.text,
+            tuple(Button(*button) for button in letter.buttons),
+            Attachment(letter.file_name, letter.file_data or b"") if letter.file_name else None,
+            pending.parts_sent,
+            # The process before this one may have died between sending and recording.
+            unsure=bool(pending.unknown_outcomes) or pending.created_at < self._started_at,
+        )
+        to = Address(**vars(letter.place), reply_to=reply_to)
+        async for sent in self._adapters[to.account].send(to, message):
+            record = partial(outbox.record_part, pending=pending, sent_id=sent.id, last=sent.last)
+            await self._record(record)
+            if sent.last:
+                return
+        raise Rejected("there was nothing to send")
+
+    async def _put_off(self, pending: Pending, error: PlatformError) -> None:
+        now, chat = self._db.clock.now(), pending.letter.place.chat
+        unknown = isinstance(error, OutcomeUnknown)
+        if (
+            isinstance(error, Rejected)
+            or (unknown and pending.unknown_outcomes >= _RESENDS_WHEN_UNSURE)
+            or (pending.failures and now - pending.created_at > GIVE_UP_AFTER)
+        ):
+            log.error("Gave up on message %d to %s: %s", pending.id, chat, error)
+            await self._record(partial(outbox.give_up, pending=pending))
+            return
+        asked_for = error.retry_after if isinstance(error, NotSent) else None
+        seconds = asked_for or min(2**pending.failures, _LONGEST_PAUSE_SECONDS)
+        log.warning("Message %d to %s waits %g s: %s", pending.id, chat, seconds, error)
+        until = now + timedelta(seconds=seconds)
+        await self._record(
+            partial(outbox.postpone, pending=pending, until=until, outcome_unknown=unknown)
+        )
+
+    async def _record(self, change: Callable[[Tx], Awaitable[None]]) -> None:
+        """Keep trying: a send that went unrecorded, say on a full disk, would be repeated."""
+        while True:
+            try:
+                async with self._db.write() as tx:
+                    return await change(tx)
+            except SQLAlchemyError as error:
+                log.error("Cannot record a delivery, and will try again: %s", error)
+                await asyncio.sleep(5)

@@ -1,0 +1,100 @@
+"""The model's tools for memory and context files."""
+
+from bot.memory.writing import add_entry, receipt
+from bot.turns.run import Run
+from bot.turns.sections import Section
+from bot.turns.tools import Result, tool
+from context import rituals
+from context.errors import Refusal
+from context.files import paths, store
+from context.files.store import File
+from context.storage.database import Tx
+
+_READ_CHARS = 12_000
+
+
+@tool()
+async def remember(tx: Tx, run: Run, text: str, long_term: bool = False) -> Result:
+    """Save one fact to today's note, or with long_term to MEMORY.md."""
+    path = await add_entry(tx, run, text, long_term=long_term, source="remember")
+    return Result(f"Saved to {path}.", receipt("Saved to", path, text))
+
+
+@tool()
+async def memory_get(tx: Tx, run: Run, path: str, from_: int = 1, lines: int = 0) -> Result:
+    """Read a file, or some lines of it."""
+    file = await _existing(tx, run, paths.clean(path))
+    everything = file.content.split("\n")
+    start = max(from_, 1) - 1
+    if start >= len(everything):
+        raise Refusal(f"{file.path} has only {len(everything)} lines.")
+    text = "\n".join(everything[start : start + lines if lines > 0 else None])
+    run.seen[file.path] = file.version
+    return Result(Section(file.path, text, _READ_CHARS, is_data=True).render())
+
+
+@tool()
+async def write_file(tx: Tx, run: Run, path: str, content: str) -> Result:
+    """Write a whole Markdown file. Memory files are added to, not replaced."""
+    path = paths.clean(path)
+    shelf = run.workspace.writable(path)
+    file = await store.read(tx, shelf, path)
+    if file and paths.is_memory(path):
+        return await _add_new_lines(tx, run, file, content)
+    if file and content.strip() != file.content.strip() and path != paths.BOOTSTRAP:
+        if run.seen.get(path) != file.version:
+            raise Refusal(f"{path} is not as you last saw it. Read it with memory_get first.")
+        if len(file.content) > _READ_CHARS:
+            raise Refusal(f"{path} is too long to replace whole. Use edit_file.")
+    return await _replace(tx, run, path, content, receipt("Wrote", path))
+
+
+@tool()
+async def edit_file(tx: Tx, run: Run, path: str, old: str, new: str) -> Result:
+    """Replace text that occurs exactly once in a file."""
+    path = paths.clean(path)
+    run.workspace.writable(path)
+    if paths.note_date(path):
+        raise Refusal("A daily note can only be added to. Use remember for the correction.")
+    file = await _existing(tx, run, path)
+    if not old or (count := file.content.count(old)) == 0:
+        raise Refusal(f"That text is not in {path}. Read it with memory_get, and copy it exactly.")
+    if count > 1:
+        raise Refusal(f"That text is in {path} {count} times. Include more of what is around it.")
+    done = receipt("Edited", path, new) if new.strip() else receipt("Removed from", path, old)
+    # An edit does not show the model what else has changed since it looked.
+    up_to_date = run.seen.get(path) == file.version
+    result = await _replace(tx, run, path, file.content.replace(old, new), done)
+    if not up_to_date:
+        run.seen.pop(path, None)
+    return result
+
+
+async def _existing(tx: Tx, run: Run, path: str) -> File:
+    if file := await run.workspace.read(tx, path):
+        return file
+    raise Refusal(f"There is no {path}.")
+
+
+async def _add_new_lines(tx: Tx, run: Run, file: File, content: str) -> Result:
+    """A model that rewrites memory from what it recalls would drop the rest."""
+    known = {line.strip() for line in file.content.splitlines()}
+    added = "\n".join(line for line in content.splitlines() if line.strip() not in known | {""})
+    advice = "The lines already there were kept; edit_file changes those."
+    if not added:
+        raise Refusal(f"Nothing new for {file.path}. {advice}")
+    shelf = run.workspace.writable(file.path)
+    await store.append(tx, shelf, file.path, added, run.origin("write_file"))
+    return Result(f"Added to {file.path}. {advice}", receipt("Added to", file.path, added))
+
+
+async def _replace(tx: Tx, run: Run, path: str, content: str, done: str) -> Result:
+    shelf, origin = run.workspace.writable(path), run.origin("model")
+    if path == paths.BOOTSTRAP:
+        if not await store.read(tx, shelf, path):
+            return Result("The first meeting is over, and does not start again.")
+        if not content.strip():
+            await rituals.finish(tx, shelf, origin)
+            return Result("The first meeting is over.", "📝 Introductions are done")
+    run.seen[path] = (await store.write(tx, shelf, path, content, origin)).version
+    return Result(f"Saved {path}.", done)

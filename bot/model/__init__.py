@@ -1,0 +1,9 @@
+"""Every call to a language model."""
+
+import os
+
+# litellm reads these as it is imported, which only this package does. Otherwise it would fetch
+# price lists and tokenizers, and load any .env file that it finds.
+os.environ.update(
+    LITELLM_OFFLINE_MODE="true", LITELLM_LOCAL_MODEL_COST_MAP="True", LITELLM_MODE="PRODUCTION"
+)

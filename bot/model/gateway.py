@@ -1,0 +1,166 @@
+"""The one way to a model: timeouts, bounded retries, fallbacks and recorded usage."""
+
+import asyncio
+import logging
+import random
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from datetime import timedelta
+from importlib import import_module
+from typing import Any
+
+from bot.model import embedded
+from bot.model.failures import TOO_LONG, Diagnosis, EmptyReply, ModelFailure, diagnose
+from context import usage
+from context.errors import Refusal
+from context.storage.database import Database
+from context.transcript import Message, Role
+from context.usage import Payer, Usage
+
+log = logging.getLogger(__name__)
+
+WireMessage = dict[str, Any]
+
+_ATTEMPTS_A_MODEL = 3
+_HOSTED_SECONDS = 120
+_EMBEDDED_SECONDS = 900
+_ASSUMED_CONTEXT_TOKENS = 32_000
+# English runs to about 4 characters a token. The rest is left for tools and the reply.
+_CHARS_A_TOKEN = 2.5
+
+
+@dataclass(frozen=True)
+class Request:
+    """`messages` is asked for each attempt, given the model and how many characters it can take."""
+
+    messages: Callable[[str, int], list[WireMessage]]
+    payer: Payer
+    tools: Sequence[dict[str, Any]] = ()
+    may_be_silent: bool = False
+
+
+@dataclass
+class Allowance:
+    """The calls that a run has left. Retries and fallbacks count."""
+
+    calls: int
+
+    def spend(self) -> None:
+        if self.calls <= 0:
+            log.warning("A run used up its model calls")
+            raise ModelFailure("That took more steps than I'm allowed, so I stopped there.")
+        self.calls -= 1
+
+
+def size_of(messages: Sequence[WireMessage]) -> int:
+    return sum(len(m.get("content") or "") + len(str(m.get("tool_calls", ""))) for m in messages)
+
+
+class Gateway:
+    def __init__(
+        self,
+        db: Database,
+        models: Sequence[str],
+        timeout: timedelta | None,
+        first_pause_seconds: float = 0.5,
+    ) -> None:
+        self._db = db
+        self._models = models
+        self._timeout = timeout
+        self._first_pause = first_pause_seconds
+        self._preparing: dict[str, asyncio.Task[int]] = {}
+
+    async def warm_up(self) -> None:
+        """Do the slow parts before anyone is waiting. Raises a Refusal if the model is unusable."""
+        await self._context_tokens(self._models[0])
+
+    async def complete(
+        self,
+        request: Request,
+        allowance: Allowance | None = None,
+        on_text: Callable[[str], None] | None = None,
+    ) -> Message:
+        """The first good reply from the model or its fallbacks, or a ModelFailure."""
+        allowance = allowance or Allowance(_ATTEMPTS_A_MODEL * len(self._models))
+        problems = []
+        for model in self._models:
+            outcome = await self._try_model(model, request, allowance, on_text)
+            if isinstance(outcome, Message):
+                return outcome
+            problems.append(outcome)
+        raise ModelFailure(problems[0].for_person, lasting=all(p.lasting for p in problems))
+
+    async def _try_model(
+        self,
+        model: str,
+        request: Request,
+        allowance: Allowance,
+        on_text: Callable[[str], None] | None,
+    ) -> Message | Diagnosis:
+        try:
+            capacity = int(await self._context_tokens(model) * _CHARS_A_TOKEN)
+        except Refusal as refusal:
+            log.error("%s", refusal)
+            return Diagnosis("I couldn't load my model. Please tell whoever runs me.", "")
+        for attempt in range(1, _ATTEMPTS_A_MODEL + 1):
+            allowance.spend()
+            messages = request.messages(model, capacity)
+            try:
+                return await self._attempt(model, messages, request, on_text)
+            except Exception as error:
+                problem = diagnose(error)
+                detail = " ".join(f"{type(error).__name__}: {error}".split())[:500]
+                log.warning(
+                    "%s failed (try %d): %s. %s", model, attempt, problem.for_operator, detail
+                )
+            if problem is TOO_LONG:
+                capacity = size_of(messages) // 2
+            elif not problem.retry or attempt == _ATTEMPTS_A_MODEL:
+                break
+            else:
+                await asyncio.sleep(self._first_pause * attempt**2 * random.uniform(1, 1.5))
+        return problem
+
+    async def _attempt(
+        self,
+        model: str,
+        messages: list[WireMessage],
+        request: Request,
+        on_text: Callable[[str], None] | None,
+    ) -> Message:
+        from bot.model import provider
+
+        default = _EMBEDDED_SECONDS if embedded.is_embedded(model) else _HOSTED_SECONDS
+        seconds = self._timeout.total_seconds() if self._timeout else default
+        # litellm's own timeout is between bytes, which a dripping stream never trips.
+        async with asyncio.timeout(seconds):
+            response = await provider.request(model, messages, request.tools, seconds, on_text)
+        await asyncio.shield(self._record(request.payer, provider.usage_of(model, response)))
+        text, wire = provider.reply_of(response)
+        if not (text.strip() or wire or request.may_be_silent):
+            raise EmptyReply
+        return Message(Role.ASSISTANT, text, self._db.clock.now(), model=model, wire=wire)
+
+    async def _record(self, payer: Payer, used: Usage) -> None:
+        async with self._db.write() as tx:
+            await usage.record(tx, payer, used)
+
+    async def _context_tokens(self, model: str) -> int:
+        """Prepare a model once, however many turns are waiting for it."""
+        if model not in self._preparing:
+            self._preparing[model] = asyncio.create_task(_prepare(model))
+        try:
+            return await asyncio.shield(self._preparing[model])
+        except Refusal:
+            self._preparing.pop(model, None)
+            raise
+
+
+async def _prepare(model: str) -> int:
+    await asyncio.to_thread(import_module, "bot.model.provider")
+    from bot.model import embedded_provider, provider
+
+    if embedded.is_embedded(model):
+        return await embedded_provider.register(model)
+    provider.check(model)
+    return provider.context_tokens(model) or _ASSUMED_CONTEXT_TOKENS

@@ -1,0 +1,122 @@
+"""One request through litellm. Importing this is slow, so the gateway does it late."""
+
+import json
+import logging
+import re
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import litellm
+
+from bot.logs import adopt_logger
+from bot.model.failures import Filtered
+from context.errors import Refusal
+from context.usage import Usage
+
+log = logging.getLogger(__name__)
+litellm.suppress_debug_info = True
+adopt_logger("LiteLLM")
+
+Json = dict[str, Any]
+_CACHE_HINT = {"type": "ephemeral"}
+_CUT_OFF = "\n\n_(The model reached its length limit here.)_"
+
+
+def check(model: str) -> None:
+    """Catch a misspelt model, or a missing key, at start-up."""
+    try:
+        litellm.get_llm_provider(model)
+    except litellm.exceptions.BadRequestError:
+        raise Refusal(
+            f"litellm does not know the model {model!r}. Write KITHBOT_MODEL as PROVIDER/NAME, "
+            "for example openai/gpt-5-mini."
+        ) from None
+    needs = litellm.validate_environment(model)
+    if not needs["keys_in_environment"] and needs["missing_keys"]:
+        log.warning("The model %s may need %s", model, " and ".join(needs["missing_keys"]))
+
+
+def context_tokens(model: str) -> int | None:
+    known = litellm.model_cost.get(model) or litellm.model_cost.get(model.partition("/")[2], {})
+    return known.get("max_input_tokens") or None
+
+
+async def request(
+    model: str,
+    messages: Sequence[Json],
+    tools: Sequence[Json],
+    seconds: float,
+    on_text: Callable[[str], None] | None,
+) -> Any:
+    """One attempt, streamed only if someone is watching."""
+    options: Json = {
+        "model": model,
+        "messages": _with_cache_hints(messages) if "claude" in model else list(messages),
+        "tools": list(tools) or None,
+        "timeout": seconds,
+        # Retrying is the gateway's job.
+        "num_retries": 0,
+        "max_retries": 0,
+    }
+    if on_text is None:
+        return await litellm.acompletion(**options)
+    stream = await litellm.acompletion(
+        **options, stream=True, stream_options={"include_usage": True}, drop_params=True
+    )
+    chunks, text = [], ""
+    async for chunk in stream:
+        chunks.append(chunk)
+        if chunk.choices and (piece := chunk.choices[0].delta.content):
+            text += piece
+            on_text(text)
+    return litellm.stream_chunk_builder(chunks, messages=list(messages))
+
+
+def usage_of(model: str, response: Any) -> Usage:
+    used = getattr(response, "usage", None)
+    cached = getattr(getattr(used, "prompt_tokens_details", None), "cached_tokens", 0)
+    return Usage(
+        model,
+        getattr(used, "prompt_tokens", 0) or 0,
+        cached or 0,
+        getattr(used, "completion_tokens", 0) or 0,
+        response._hidden_params.get("response_cost"),
+    )
+
+
+def reply_of(response: Any) -> tuple[str, Json | None]:
+    """The reply's words and, if it calls tools, the whole message to give back later."""
+    choice = response.choices[0]
+    if choice.finish_reason == "content_filter":
+        raise Filtered
+    text = choice.message.content or ""
+    if not choice.message.tool_calls:
+        return text + (_CUT_OFF if text and choice.finish_reason == "length" else ""), None
+    wire: Json = choice.message.model_dump(exclude_none=True)
+    for position, call in enumerate(wire["tool_calls"]):
+        _make_replayable(call, position)
+    return text, wire
+
+
+def _make_replayable(call: Json, position: int) -> None:
+    """Providers reject a history that holds a malformed call, even one of their own."""
+    function = call.setdefault("function", {})
+    call["id"] = call.get("id") or f"call{position:05}"
+    function["name"] = re.sub(r"[^a-zA-Z0-9_-]", "_", function.get("name") or "unnamed")[:64]
+    arguments = function["arguments"] = function.get("arguments") or "{}"
+    try:
+        valid = isinstance(json.loads(arguments), dict)
+    except (ValueError, RecursionError):
+        valid = False
+    if not valid:
+        function["arguments"] = json.dumps({"not_a_json_object": arguments})
+
+
+def _with_cache_hints(messages: Sequence[Json]) -> list[Json]:
+    """Claude caches only up to a marked block. Other providers cache a prefix unasked."""
+    marked = list(messages)
+    last_user = max(i for i, message in enumerate(marked) if message["role"] == "user")
+    for index in {0, last_user}:
+        block = {"type": "text", "text": marked[index]["content"], "cache_control": _CACHE_HINT}
+        marked[index] = marked[index] | {"content": [block]}
+    return marked

@@ -1,0 +1,56 @@
+"""What every feature is handed, and the shapes in which features are declared."""
+
+from __future__ import annotations
+
+import asyncio
+from collections.abc import Awaitable, Callable, Collection, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
+
+from adapters.protocol import Adapter
+from bot.delivery import Delivery
+from bot.engine import Engine, Queue
+from bot.model.gateway import Gateway
+from bot.settings import Settings
+from context.storage.database import Database, Tx
+
+if TYPE_CHECKING:
+    from bot.turns.commands import Command
+    from bot.turns.prompt import Briefing
+    from bot.turns.tools import Tool
+
+
+@dataclass(frozen=True)
+class Job:
+    """Work on one row. `due` finds the rows that need it, among these accounts' conversations."""
+
+    name: str
+    queue: Queue
+    run: Callable[[Services, int], Awaitable[None]]
+    due: Callable[[Tx, Collection[str]], Awaitable[Collection[int]]]
+
+
+@dataclass(frozen=True)
+class Features:
+    commands: Mapping[str, Command]
+    tools: Sequence[Tool]
+    briefings: Sequence[Briefing]
+    jobs: Sequence[Job]
+
+
+@dataclass(frozen=True)
+class Services:
+    """`adapters` holds the connected ones by account, and `stop_signals` the running turns."""
+
+    settings: Settings
+    db: Database
+    gateway: Gateway
+    engine: Engine
+    delivery: Delivery
+    adapters: dict[str, Adapter]
+    features: Features
+    stop_signals: dict[int, asyncio.Event] = field(default_factory=dict)
+
+    def enqueue(self, tx: Tx, job: Job, row_id: int) -> None:
+        """Start a job once the transaction has committed."""
+        tx.after_commit.append(lambda: self.engine.enqueue(job.queue, job.name, row_id))

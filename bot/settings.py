@@ -1,0 +1,144 @@
+"""Settings, from the environment or `.env`."""
+
+import os
+import re
+from collections.abc import Mapping
+from datetime import timedelta, tzinfo
+from pathlib import Path
+from typing import Annotated, Literal
+
+import platformdirs
+import tzlocal
+from dotenv import load_dotenv
+from dotenv.parser import parse_stream
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
+
+from context.clock import find_zone, zone_named
+from context.errors import Refusal
+from context.owners import Kind, checked_handle
+
+_UNITS = {"s": "seconds", "m": "minutes", "h": "hours"}
+
+
+def _items(text: str) -> list[str]:
+    return text.replace(",", " ").split()
+
+
+def _people(text: str) -> list[str]:
+    try:
+        return [checked_handle(Kind.PERSON, handle) for handle in _items(text)]
+    except Refusal as error:
+        raise ValueError(error) from error
+
+
+def _duration(text: str) -> timedelta:
+    match = re.fullmatch(r"(\d{1,6}(?:\.\d+)?)\s*([smh]?)", text.lower())
+    if not match or not float(match[1]):
+        raise ValueError("write a length of time such as 90s, 5m or 2h")
+    return timedelta(**{_UNITS[match[2] or "s"]: float(match[1])})
+
+
+def _limit(text: str) -> int | None:
+    if text.lower() == "off":
+        return None
+    if not text.isdecimal() or not int(text):
+        raise ValueError("write a number of messages a minute, or off")
+    return int(text)
+
+
+def _zone(text: str) -> str:
+    if zone := find_zone(text):
+        return zone
+    raise ValueError("write an IANA time zone such as Europe/Berlin")
+
+
+def _url(text: str) -> str:
+    if not re.match(r"https?://[^/\s]+", text):
+        raise ValueError("write an address that starts with https://")
+    return text.rstrip("/") + "/"
+
+
+def _sqlite_file(url: str) -> str:
+    if match := re.fullmatch(r"sqlite(?:\+aiosqlite)?:///([^:?].*)", url):
+        return match[1]
+    raise ValueError("this version stores its data in SQLite: write sqlite:///PATH, or unset it")
+
+
+def _variable(field: str) -> str:
+    return (field if field.startswith(("slack_", "telegram_")) else f"kithbot_{field}").upper()
+
+
+Duration = Annotated[timedelta, BeforeValidator(_duration)]
+Token = Annotated[str, Field(repr=False)]
+Url = Annotated[str, AfterValidator(_url)]
+HomePath = Annotated[Path, AfterValidator(lambda path: path.expanduser().absolute())]
+
+
+class Settings(BaseModel):
+    """`.env.example` explains each one."""
+
+    model_config = ConfigDict(frozen=True, alias_generator=_variable)
+
+    slack_bot_token: Token = ""
+    slack_app_token: Token = ""
+    slack_api_url: Url | None = None
+    telegram_bot_token: Token = ""
+    telegram_api_url: Url | None = None
+    model: str = ""
+    fallback_models: Annotated[tuple[str, ...], BeforeValidator(_items)] = ()
+    model_timeout: Duration | None = None
+    home: HomePath = Field(default_factory=lambda: platformdirs.user_data_path("kithbot"))
+    database_url: Annotated[HomePath | None, BeforeValidator(_sqlite_file)] = None
+    access: Annotated[Literal["pairing", "allowlist", "open"], BeforeValidator(str.lower)] = (
+        "pairing"
+    )
+    admins: Annotated[tuple[str, ...], BeforeValidator(_people)] = ()
+    rate_limit: Annotated[int | None, BeforeValidator(_limit)] = 20
+    timezone: Annotated[str, AfterValidator(_zone)] = ""
+    note_after: Duration = timedelta(minutes=5)
+    log_level: Annotated[
+        Literal["DEBUG", "INFO", "WARNING", "ERROR"] | None, BeforeValidator(str.upper)
+    ] = None
+
+    @classmethod
+    def parse(cls, variables: Mapping[str, str]) -> "Settings":
+        given = {name: value.strip() for name, value in variables.items() if value.strip()}
+        try:
+            return cls.model_validate(given)
+        except ValidationError as error:
+            first = error.errors()[0]
+            reason = first["msg"].removeprefix("Value error, ").rstrip(".")
+            raise Refusal(f"{first['loc'][0]} is not valid: {reason}.") from None
+
+    @property
+    def database_path(self) -> Path:
+        return self.database_url or self.home / "kithbot.db"
+
+    @property
+    def zone(self) -> tzinfo:
+        return zone_named(self.timezone) if self.timezone else tzlocal.get_localzone()
+
+    @property
+    def has_platform(self) -> bool:
+        return bool(self.slack_bot_token or self.slack_app_token or self.telegram_bot_token)
+
+    def is_admin(self, handle: str) -> bool:
+        """Whoever is at the terminal owns the data folder, and so is one."""
+        return handle in self.admins or handle.startswith("local:")
+
+
+def load_settings() -> Settings:
+    """Read `.env` into the environment, where litellm also finds providers' keys."""
+    path = Path(".env")
+    if path.is_file():
+        try:
+            with path.open(encoding="utf-8-sig") as stream:
+                broken = [binding.original for binding in parse_stream(stream) if binding.error]
+        except UnicodeDecodeError:
+            raise Refusal(".env is not UTF-8 text. Save it again as UTF-8.") from None
+        if broken:
+            text, line = broken[0]
+            line += text[: -len(text.lstrip())].count("\n")
+            raise Refusal(f"Line {line} of .env is not valid. Write it as NAME=value.")
+        load_dotenv(path, encoding="utf-8-sig", interpolate=False)
+    return Settings.parse(os.environ)

@@ -1,0 +1,41 @@
+"""Finds work that is stored but not under way: after a crash, a wait, or another process."""
+
+import asyncio
+import itertools
+import logging
+from datetime import timedelta
+
+from bot.services import Services
+from context import outbox
+
+log = logging.getLogger(__name__)
+
+_SECONDS_APART = 1
+_SWEEPS_BETWEEN_PRUNING = 600
+_KEEP_DELIVERED = timedelta(days=7)
+
+
+async def sweep(services: Services) -> None:
+    accounts = list(services.adapters)
+    async with services.db.read() as tx:
+        due = [(job, await job.due(tx, accounts)) for job in services.features.jobs]
+        places = await outbox.places_due(tx, accounts)
+    for job, row_ids in due:
+        for row_id in row_ids:
+            if not services.engine.has(job.queue, job.name, row_id):
+                await services.engine.enqueue(job.queue, job.name, row_id)
+    for place in places:
+        await services.delivery.wake(place)
+
+
+async def keep_sweeping(services: Services) -> None:
+    for count in itertools.count():
+        await asyncio.sleep(_SECONDS_APART)
+        try:
+            await sweep(services)
+            if count % _SWEEPS_BETWEEN_PRUNING == 0:
+                await services.engine.prune()
+                async with services.db.write() as tx:
+                    await outbox.prune(tx, tx.now - _KEEP_DELIVERED)
+        except Exception:
+            log.exception("The sweep failed, and will be tried again")

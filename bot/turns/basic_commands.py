@@ -1,0 +1,54 @@
+"""`help`, `new` and `stop`."""
+
+from bot.memory.notes import note_now
+from bot.projects.subagent import log_outcome
+from bot.turns.commands import command, prefix
+from bot.turns.run import Run
+from context import conversations, transcript, turns
+from context.storage.database import Tx
+from context.turns import State, TurnKind
+
+
+@command()
+async def help_command(tx: Tx, run: Run, argument: str) -> str:
+    """List the commands"""
+    lines = [
+        f"- `{prefix(run)}{f'{each.name} {each.usage}'.strip()}`: {each.summary}"
+        for each in run.services.features.commands.values()
+        if run.workspace.admin_speaking or not each.admin
+    ]
+    closing = f"Anything else is conversation. Your ID is `{run.speaker.handle}`."
+    return "\n".join([*lines, "", closing])
+
+
+@command()
+async def new(tx: Tx, run: Run, argument: str) -> str:
+    """Start afresh; what was said goes into the day's note"""
+    await conversations.update(tx, run.conversation, history_after=run.turn.id)
+    await note_now(run.services, tx, run.conversation)
+    return "Fresh start. I still have my notes and memory."
+
+
+@command(at_intake=True)
+async def stop(tx: Tx, run: Run, argument: str) -> str:
+    """Stop the reply or task under way"""
+    # In Slack, a top-level `stop` is outside the thread that it means.
+    running = await turns.open_in(tx, run.conversation.id) or await turns.open_by(
+        tx, run.speaker.id, run.conversation.owner_id
+    )
+    # Commands are instant, and dropping a queued `remember` would lose it.
+    running = [turn for turn in running if turn.kind is not TurnKind.COMMAND]
+    receipts = []
+    for turn in running:
+        await turns.settle(tx, turn, State.STOPPED)
+        receipts += [m.receipt for m in await transcript.of_turn(tx, turn) if m.receipt]
+        if turn.kind is TurnKind.TASK:
+            await log_outcome(tx, run, turn, State.STOPPED, "")
+
+    async def interrupt() -> None:
+        for turn in running:
+            if signal := run.services.stop_signals.get(turn.id):
+                signal.set()
+
+    tx.after_commit.append(interrupt)
+    return "\n\n".join(["Stopped.", *receipts]) if running else "Nothing is running."

@@ -1,0 +1,96 @@
+"""Answers a conversation's open turns, oldest first."""
+
+import asyncio
+import logging
+from collections.abc import Collection, Sequence
+from functools import partial
+
+from adapters.messages import Address
+from bot.engine import Queue
+from bot.services import Job, Services
+from bot.turns import commands
+from bot.turns.loop import BROKEN, MAX_ATTEMPTS, Ending, Loop, stop_signal
+from bot.turns.presence import learn_profiles, typing
+from bot.turns.prompt import build_prompt
+from bot.turns.run import Run
+from context import conversations, rituals, transcript, turns
+from context.files import paths
+from context.owners import Access
+from context.storage.database import Tx
+from context.transcript import Message, Role
+from context.turns import State, Superseded, TurnKind
+
+log = logging.getLogger(__name__)
+
+MAX_MODEL_CALLS = 20
+
+
+async def _answer_all(services: Services, conversation_id: int) -> None:
+    async with services.db.read() as tx:
+        waiting = await turns.open_in(tx, conversation_id)
+    for turn in waiting:
+        if turn.kind is not TurnKind.TASK:
+            with stop_signal(services, turn.id) as stopped:
+                await _answer(services, turn.id, stopped)
+
+
+async def _answer(services: Services, turn_id: int, stopped: asyncio.Event) -> None:
+    async with services.db.write() as tx:
+        run = await Run.open(services, tx, await turns.begin_attempt(tx, turn_id))
+        if Access.BLOCKED in (run.speaker.access, run.workspace.owner.access):
+            await turns.settle(tx, run.turn, State.REFUSED)
+            return
+    ending = BROKEN
+    try:
+        if run.turn.attempts > MAX_ATTEMPTS:
+            log.error("Turn %d was interrupted %d times, and is given up", turn_id, MAX_ATTEMPTS)
+        elif run.turn.kind is TurnKind.COMMAND:
+            await _obey(await learn_profiles(run))
+            return
+        else:
+            run = await learn_profiles(run)
+            ending = await _converse(run, stopped)
+    except Superseded:
+        raise
+    except Exception:
+        log.exception("Turn %d failed", turn_id)
+    async with services.db.write() as tx:
+        await _reply(tx, run, ending)
+
+
+async def _obey(run: Run) -> None:
+    async with run.services.db.write() as tx:
+        await commands.execute(tx, run, (await transcript.of_turn(tx, run.turn))[0].text)
+
+
+async def _converse(run: Run, stopped: asyncio.Event) -> Ending:
+    address = Address(**vars(run.conversation.place))
+    adapter = run.services.adapters.get(address.account)
+    on_text = partial(adapter.draft, address) if adapter and adapter.shows_drafts else None
+    with typing(adapter, address):
+        return await Loop(run, await build_prompt(run), MAX_MODEL_CALLS, stopped).finish(on_text)
+
+
+async def _reply(tx: Tx, run: Run, ending: Ending) -> None:
+    if text := _reply_text(await ending.store(tx, run)):
+        await run.say(tx, text)
+    if ending.state is State.DONE:
+        quiet_by = tx.now + run.services.settings.note_after
+        await conversations.update(tx, run.conversation, note_due_at=quiet_by)
+        if paths.BOOTSTRAP in run.seen:
+            await rituals.count_turn(tx, run.workspace.shelf, run.origin("ritual"))
+
+
+def _reply_text(steps: Sequence[Message]) -> str:
+    """All that the model said, since some put their answer beside a tool call; then receipts."""
+    said = [step.text.strip() for step in steps if step.role is Role.ASSISTANT]
+    receipts = "\n".join(dict.fromkeys(step.receipt for step in steps if step.receipt))
+    return "\n\n".join(filter(None, dict.fromkeys([*said, receipts])))
+
+
+async def _unanswered(tx: Tx, accounts: Collection[str]) -> set[int]:
+    waiting = await turns.open_on(tx, accounts)
+    return {turn.conversation_id for turn in waiting if turn.kind is not TurnKind.TASK}
+
+
+ANSWER = Job("answer", Queue.TURNS, _answer_all, _unanswered)

@@ -1,0 +1,95 @@
+"""How chat commands are declared, recognised and run. They never involve a model."""
+
+import re
+from collections.abc import Awaitable, Callable, Mapping
+from dataclasses import dataclass
+
+from adapters.messages import Addressee, Incoming
+from bot.turns.run import Run
+from context import turns
+from context.errors import Refusal
+from context.outbox import Letter
+from context.storage.database import Tx
+from context.turns import State
+
+Handler = Callable[[Tx, Run, str], Awaitable[str | Letter]]
+_CALL = re.compile(r"([/!])([A-Za-z]\w*)(?:\s+(.*))?", re.DOTALL)
+
+
+@dataclass(frozen=True)
+class Command:
+    """One that runs `at_intake` does not wait for the turn ahead of it."""
+
+    name: str
+    usage: str
+    summary: str
+    handler: Handler
+    admin: bool = False
+    at_intake: bool = False
+
+    @property
+    def needs_argument(self) -> bool:
+        return bool(self.usage) and not self.usage.startswith("[")
+
+
+@dataclass(frozen=True)
+class Call:
+    command: Command
+    argument: str
+
+
+def command(
+    usage: str = "", *, admin: bool = False, at_intake: bool = False
+) -> Callable[[Handler], Command]:
+    """Declare a command. The function gives its name, and its docstring the help."""
+
+    def declare(handler: Handler) -> Command:
+        name = handler.__name__.removesuffix("_command")
+        return Command(name, usage, handler.__doc__ or "", handler, admin, at_intake)
+
+    return declare
+
+
+def prefix(run: Run) -> str:
+    """How commands are typed here. Slack has no slash commands in threads."""
+    return "!" if run.conversation.account.startswith("slack:") else "/"
+
+
+@command()
+async def _unknown(tx: Tx, run: Run, argument: str) -> str:
+    return f"I don't know that command. `{prefix(run)}help` lists the ones I do."
+
+
+def parse(text: str, table: Mapping[str, Command]) -> Call | None:
+    """`/anything` is a command, if only an unknown one. `!anything` may just be emphasis."""
+    match = _CALL.fullmatch(text.strip())
+    if not match:
+        return None
+    found = table.get(match[2].lower(), _unknown if match[1] == "/" else None)
+    return Call(found, (match[3] or "").strip()) if found else None
+
+
+def called_by(incoming: Incoming, table: Mapping[str, Command]) -> Call | None:
+    """In a room, a known command needs no mention. Any other may be another bot's."""
+    call = parse(incoming.text, table)
+    if call and call.command is _unknown and incoming.addressee is not Addressee.BOT:
+        return None
+    return call
+
+
+async def execute(tx: Tx, run: Run, text: str) -> None:
+    """Run a command. Its writes, its reply and the end of its turn commit together."""
+    call = parse(text, run.services.features.commands) or Call(_unknown, "")
+    called = call.command
+    await turns.settle(tx, run.turn, State.DONE)
+    try:
+        if called.admin and not run.workspace.admin_speaking:
+            raise Refusal("Only an admin can do that.")
+        if called.needs_argument and not call.argument:
+            raise Refusal(f"Write it as `{prefix(run)}{called.name} {called.usage}`.")
+        async with tx.savepoint():
+            reply = await called.handler(tx, run, call.argument)
+    except Refusal as refusal:
+        reply = str(refusal)
+    if reply:
+        await run.services.delivery.post(tx, run.letter(reply) if isinstance(reply, str) else reply)

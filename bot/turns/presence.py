@@ -1,0 +1,65 @@
+"""Courtesies that need the platform, and that a turn can do without if it fails."""
+
+import asyncio
+import logging
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+
+from adapters.errors import PlatformError, Rejected
+from adapters.messages import Address, Profile
+from adapters.protocol import Adapter
+from bot.turns.run import Run
+from context import owners
+from context.owners import Owner
+
+log = logging.getLogger(__name__)
+
+_FAST_REPLY_SECONDS = 0.3
+_TYPING_LASTS_SECONDS = 4
+_LOOKUP_SECONDS = 3
+_LOOKUPS_A_TURN = 10
+
+
+@contextmanager
+def typing(adapter: Adapter | None, address: Address) -> Iterator[None]:
+    """Show that a reply is coming, unless it comes at once."""
+
+    async def signal() -> None:
+        await asyncio.sleep(_FAST_REPLY_SECONDS)
+        with suppress(PlatformError):
+            while adapter:
+                await adapter.typing(address)
+                await asyncio.sleep(_TYPING_LASTS_SECONDS)
+
+    task = asyncio.create_task(signal())
+    try:
+        yield
+    finally:
+        task.cancel()
+
+
+async def learn_profiles(run: Run) -> Run:
+    """Ask who the speakers are, where messages do not say. Intake has no time for it."""
+    db, adapter = run.services.db, run.services.adapters.get(run.conversation.account)
+    unknown = [] if run.speaker.profiled else [run.speaker]
+    if not run.workspace.is_private:
+        async with db.read() as tx:
+            unknown = await owners.unprofiled_in(tx, run.workspace.owner, _LOOKUPS_A_TURN)
+    if not adapter or not unknown:
+        return run
+    profiles = await asyncio.gather(*(_profile(adapter, person) for person in unknown))
+    async with db.write() as tx:
+        for person, profile in zip(unknown, profiles, strict=True):
+            if profile:
+                await owners.save_card(tx, person, **vars(profile))
+        return await Run.open(run.services, tx, run.turn)
+
+
+async def _profile(adapter: Adapter, person: Owner) -> Profile | None:
+    """None if it is worth asking again."""
+    try:
+        async with asyncio.timeout(_LOOKUP_SECONDS):
+            return await adapter.profile(person.handle)
+    except (PlatformError, TimeoutError) as error:
+        log.warning("No profile for %s: %r", person.handle, error)
+        return Profile() if isinstance(error, Rejected) else None

@@ -1,0 +1,66 @@
+"""Builds the prompt: what changes least comes first, so that providers' caches hit."""
+
+from collections.abc import Awaitable, Callable, Sequence
+from dataclasses import dataclass
+
+from bot.model.gateway import WireMessage, size_of
+from bot.turns.history import Narrator, one_turn, past_turns
+from bot.turns.run import Run
+from bot.turns.sections import Section
+from context import owners, transcript
+from context.files.workspace import Workspace
+from context.storage.database import Tx
+from context.transcript import Exchange, Message
+
+Briefing = Callable[[Tx, Run], Awaitable[list[Section]]]
+"""One feature's part of the system prompt."""
+
+HISTORY_CHARS = 60_000
+_HISTORY_TURNS = 200
+_SYSTEM_SHARE = 0.6
+
+
+@dataclass(frozen=True)
+class Prompt:
+    turn_id: int
+    sections: Sequence[Section]
+    history: Sequence[Exchange]
+    steps: Sequence[Message]
+    narrator: Narrator
+
+    def messages(self, steps: Sequence[Message], model: str, capacity: int) -> list[WireMessage]:
+        """The request for one model, in about `capacity` characters. History gives way first."""
+        scale = 1.0
+        while self._system_size(scale) > capacity * _SYSTEM_SHARE and scale > 0.01:
+            scale *= 0.8
+        text = "\n\n".join(section.render(scale) for section in self.sections)
+        system: WireMessage = {"role": "system", "content": text}
+        current = one_turn(self.turn_id, steps, self.narrator, model=model)
+        room = min(HISTORY_CHARS, capacity - size_of([system, *current]))
+        return [system, *past_turns(self.history, self.narrator, max(room, 0)), *current]
+
+    def _system_size(self, scale: float) -> float:
+        return sum(min(len(section.text), section.limit * scale) for section in self.sections)
+
+
+async def narrator_for(
+    tx: Tx, workspace: Workspace, exchanges: Sequence[Exchange], *, named: bool = True
+) -> Narrator:
+    zone = workspace.owner.zone(tx.clock)
+    if not named:
+        return Narrator(zone)
+    authors = {m.author_id for e in exchanges for m in e.messages if m.author_id}
+    return Narrator(zone, {id_: p.label for id_, p in (await owners.by_id(tx, authors)).items()})
+
+
+async def build_prompt(run: Run) -> Prompt:
+    workspace = run.workspace
+    async with run.services.db.read() as tx:
+        sections = [s for brief in run.services.features.briefings for s in await brief(tx, run)]
+        steps = await transcript.of_turn(tx, run.turn)
+        history = await transcript.before(tx, run.conversation, run.turn, _HISTORY_TURNS)
+        everything = [*history, Exchange(run.turn, steps)]
+        narrator = await narrator_for(tx, workspace, everything, named=not workspace.is_private)
+    run.seen.update({section.name: section.version for section in sections if section.version})
+    shown = [section for section in sections if section.text.strip()]
+    return Prompt(run.turn.id, shown, history, steps, narrator)
