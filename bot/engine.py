@@ -19,6 +19,8 @@ from context.storage.database import create_sqlite_file, tune_sqlite
 
 log = logging.getLogger(__name__)
 Worker = Callable[[str, int], Coroutine[Any, Any, None]]
+_WAKE_SECONDS = 0.03
+_RUSH_SECONDS = 0.1
 _FINISHED = ["SUCCESS", "ERROR", "CANCELLED", "MAX_RECOVERY_ATTEMPTS_EXCEEDED"]
 
 
@@ -169,9 +171,13 @@ class Engine:
             with suppress(TimeoutError):
                 async with asyncio.timeout(pause):
                     await self._stirred.wait()
-            startable = {key[0] for key in self._waiting if key not in self._running}
-            for queue in startable:
-                DBOS.wake_queue(self._name(queue))
-            pause = 0.02 if self._stirred.is_set() else min(2 * (pause or 1), 1)
-            pause = pause if startable else None
+            pause = _WAKE_SECONDS if self._stirred.is_set() else min(2 * (pause or 1), 1)
             self._stirred.clear()
+            startable = [key[0] for key in self._waiting if key not in self._running]
+            for queue in set(startable):
+                DBOS.wake_queue(self._name(queue))
+            if not startable:
+                pause = None
+            elif len(startable) > 1:
+                # A poll is costly, so in a rush let each one pick up many jobs.
+                await asyncio.sleep(_RUSH_SECONDS)

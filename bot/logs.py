@@ -31,6 +31,9 @@ def set_up_logging(level: str) -> None:
         handlers=[_Handler()],
         force=True,
     )
+    # Python warnings from libraries are for their developers, not for an operator.
+    logging.captureWarnings(True)
+    logging.getLogger("py.warnings").setLevel(level if level == "DEBUG" else logging.ERROR)
     for package in ("adapters", "bot", "context"):
         logging.getLogger(package).setLevel(level)
 

@@ -5,6 +5,7 @@ import itertools
 import logging
 from datetime import timedelta
 
+from bot.engine import Queue
 from bot.services import Services
 from context import outbox
 
@@ -26,6 +27,14 @@ async def sweep(services: Services) -> None:
                 await services.engine.enqueue(job.queue, job.name, row_id)
     for place in places:
         await services.delivery.wake(place)
+
+
+async def settle(services: Services, *queues: Queue) -> None:
+    """Wait until what is due on these queues has been done and sent."""
+    await sweep(services)
+    await services.engine.idle(*queues)
+    await sweep(services)
+    await services.delivery.idle()
 
 
 async def keep_sweeping(services: Services) -> None:

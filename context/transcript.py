@@ -158,8 +158,7 @@ async def said_by(tx: Tx, author_id: int, owner_id: int, limit: int) -> list[str
     """The latest things that someone said to one audience, oldest first."""
     query = (
         sa.select(messages.c.text)
-        .join(turns)
-        .join(conversations)
+        .select_from(messages.join(turns).join(conversations))
         .where(messages.c.author_id == author_id, conversations.c.owner_id == owner_id)
         .where(turns.c.kind != TurnKind.TASK)
     )

@@ -1,13 +1,11 @@
 """Translates python-telegram-bot's errors."""
 
-import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import timedelta
 
 import httpx
 from telegram import error as telegram
-from telegram.warnings import PTBDeprecationWarning
 
 from adapters.errors import BadCredentials, ChatMoved, NotSent, OutcomeUnknown, Rejected
 from adapters.telegram.updates import room_moved
@@ -37,6 +35,5 @@ def translated(chat: str = "") -> Iterator[None]:
 
 
 def _seconds(error: telegram.RetryAfter) -> float:
-    with warnings.catch_warnings(action="ignore", category=PTBDeprecationWarning):
-        wait = error.retry_after
+    wait = error.retry_after
     return wait.total_seconds() if isinstance(wait, timedelta) else wait

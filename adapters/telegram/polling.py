@@ -29,8 +29,11 @@ async def poll(
                 updates = await bot.get_updates(offset, timeout=seconds, allowed_updates=KINDS)
             # After a quiet week ids restart at random, so an offset is used once.
             offset = None
-            for update in updates:
-                await handle(update)
+            # Started in order, so they are stored in order.
+            outcomes = await asyncio.gather(*map(handle, updates), return_exceptions=True)
+            for update, error in zip(updates, outcomes, strict=True):
+                if error:
+                    raise error
                 offset = update.update_id + 1
         except PlatformError as error:
             if isinstance(error, NotSent) and error.retry_after:

@@ -24,7 +24,7 @@ from bot.engine import Queue
 from bot.memory.notes import note_now
 from bot.services import Services
 from bot.settings import Settings
-from bot.sweep import sweep
+from bot.sweep import settle
 from context import conversations, owners, transcript
 from context.clock import Clock
 from context.errors import Refusal
@@ -97,12 +97,12 @@ async def _converse(
 ) -> None:
     # Whatever an earlier run left unanswered comes first.
     await terminal.ready()
-    await _settle(services, *wait_for)
+    await settle(services, *wait_for)
     async for line in lines:
         if line.strip():
             with _ctrl_c_says_stop(terminal):
                 await terminal.say(line.strip())
-                await _settle(services, *wait_for)
+                await settle(services, *wait_for)
 
 
 @contextmanager
@@ -120,21 +120,15 @@ def _ctrl_c_says_stop(terminal: TerminalAdapter) -> Iterator[None]:
         signal.signal(signal.SIGINT, before)
 
 
-async def _settle(services: Services, *queues: Queue) -> None:
-    await sweep(services)
-    await services.engine.idle(*queues)
-    await services.delivery.idle()
-
-
 async def _wrap_up(services: Services, account: str) -> None:
     """Nobody else will serve this chat, so finish its tasks and write its note now."""
     if sys.stdin.isatty():
         remark("Finishing up and writing today's note. Ctrl-C leaves that for next time.")
-    await _settle(services, *Queue)
+    await settle(services, *Queue)
     async with services.db.write() as tx:
         for due in await conversations.with_note_due(
             tx, [account], datetime.max.replace(tzinfo=UTC)
         ):
             if conversation := await conversations.find(tx, due):
                 await note_now(services, tx, conversation)
-    await _settle(services, *Queue)
+    await settle(services, *Queue)

@@ -1,5 +1,6 @@
 """`kithbot serve`."""
 
+import gc
 import logging
 
 import click
@@ -49,6 +50,8 @@ def _check_tokens(settings: Settings) -> None:
 async def _serve(settings: Settings) -> None:
     async with running(settings, STATION, Clock(settings.zone)) as services:
         await services.gateway.warm_up()
+        # Importing litellm leaves a great many objects that every collection would scan.
+        gc.freeze()
         log.info("Data is in %s; access is %s", settings.database_path.parent, settings.access)
         async with connected(services, _platforms(settings)) as listening:
             await listening

@@ -62,12 +62,11 @@ class Gateway:
         db: Database,
         models: Sequence[str],
         timeout: timedelta | None,
-        first_pause_seconds: float = 0.5,
     ) -> None:
         self._db = db
         self._models = models
         self._timeout = timeout
-        self._first_pause = first_pause_seconds
+        self.first_pause_seconds = 0.5
         self._preparing: dict[str, asyncio.Task[int]] = {}
 
     async def warm_up(self) -> None:
@@ -118,7 +117,7 @@ class Gateway:
             elif not problem.retry or attempt == _ATTEMPTS_A_MODEL:
                 break
             else:
-                await asyncio.sleep(self._first_pause * attempt**2 * random.uniform(1, 1.5))
+                await asyncio.sleep(self.first_pause_seconds * attempt**2 * random.uniform(1, 1.5))
         return problem
 
     async def _attempt(

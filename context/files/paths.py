@@ -32,7 +32,8 @@ _PATH_CHARS = 200
 
 def clean(path: str) -> str:
     """The one spelling of a path, or a refusal if it is not a Markdown file in the workspace."""
-    pure = PurePosixPath(unicodedata.normalize("NFC", path).strip().replace("\\", "/"))
+    pieces = re.split(r"[/\\]", unicodedata.normalize("NFC", path))
+    pure = PurePosixPath("/".join(piece.strip() for piece in pieces))
     parts = list(pure.parts)
     if pure.is_absolute() or ".." in parts or not str(pure).isprintable():
         raise Refusal(f"{path[:_PATH_CHARS]!r} is outside the workspace. Use a relative path.")

@@ -1,0 +1,110 @@
+import asyncio
+
+import pytest
+
+from tests.fakes.model import Calls, Fault, call
+from tests.fakes.wire import never
+
+LOG = ("projects/site/MEMORY.md", "--project", "site")
+
+
+@pytest.fixture
+async def bot(telegram, launch):
+    started = await launch(telegram, KITHBOT_ADMINS="telegram:3")
+    await started.ask(1, "/project create Site", room=1)
+    return started
+
+
+async def start_slow_task(bot, model, *first_replies, finish=None):
+    async def slow(_):
+        await (finish.wait() if finish else never())
+        return "All done."
+
+    model.will(*first_replies, slow, purpose="task")
+    asked = await bot.platforms[0].send(1, "/task Write the FAQ", room=1)
+    await model.until(lambda: len(model.seen("task")) > len(first_replies))
+    return asked
+
+
+async def test_the_room_stays_responsive_and_knows_what_is_under_way(bot, telegram, model):
+    await start_slow_task(bot, model, finish=(finish := asyncio.Event()))
+    model.will(call("delegate", task="write the FAQ"), "Still going.")
+    await telegram.send(2, "how is it going?", room=1)
+    await telegram.post_with("Still going.")
+    assert "- Write the FAQ" in model.last.system
+    assert "already under way" in model.last.results[0]
+
+    finish.set()
+    await bot.settle()
+    await bot.ask(2, "thanks", room=1)
+    assert sum("All done." in text for text in telegram.texts()) == 1
+    assert "All done." in str(model.last.messages[1:])
+
+
+async def test_a_subagent_sees_and_writes_only_its_project(bot, model):
+    await bot.ask(1, "/remember PRIVATE")
+    await bot.ask(1, "/remember ROOMS", room=1)
+    tries = [("delegate", {"task": "more"}), ("memory_get", {"path": "MEMORY.md"})]
+    tries += [("write_file", {"path": "MEMORY.md", "content": "x"}), ("remember", {"text": "kept"})]
+    model.will(Calls(tries), purpose="task")
+    await bot.ask(1, "/task Tidy up", room=1)
+
+    last = model.seen("task")[-1]
+    assert not {"delegate", "save_profile"} & set(last.tools)
+    assert [result.startswith("Error") for result in last.results] == [True, True, True, False]
+    assert not any(word in last.everything for word in ("PRIVATE", "ROOMS", "SOUL.md"))
+    assert "- kept (" in await bot.file(*LOG)
+
+
+async def test_an_interrupted_task_resumes_and_reports_once(bot, telegram, model):
+    asked = await start_slow_task(bot, model, call("remember", text="step one"))
+    await bot.start()
+    report = await telegram.post_with("Task finished.")
+    await bot.settle()
+    assert report.root == asked
+    assert sum("Task finished." in text for text in telegram.texts()) == 1
+    assert (await bot.file(*LOG)).count("step one") == 1
+
+
+async def test_a_failed_task_says_so_and_is_logged(bot, model):
+    model.will(Fault(401), purpose="task")
+    assert "could not finish" in await bot.ask(1, "/task Write the FAQ", room=1)
+    assert "failed: Write the FAQ" in await bot.file(*LOG)
+
+
+async def test_stop_ends_a_task(bot, telegram, model):
+    await start_slow_task(bot, model)
+    await bot.ask(2, "/stop", room=1)
+    assert telegram.texts()[-1] == "Stopped."
+    assert "stopped: Write the FAQ" in await bot.file(*LOG)
+
+
+async def test_direct_messages_and_unbound_rooms_do_not_delegate(bot, model):
+    for where in ({}, {"room": 2}):
+        await bot.ask(1, "do some work", **where)
+        assert "delegate" not in model.last.tools
+        assert "project" in await bot.ask(1, "/task work", **where)
+    assert model.seen("task") == []
+
+
+async def test_binding_takes_an_admin_and_a_name_alone_opens_nothing(bot, model):
+    await bot.cli("file", "put", *LOG, stdin="CANARY")
+    assert "takes an admin" in await bot.ask(2, "/project bind site", room=2)
+    assert "Created site" in await bot.ask(2, "/project create site", room=2)
+    assert "only one" in await bot.ask(2, "/project create other", room=2)
+    await bot.ask(2, "well?", room=2)
+    assert "CANARY" not in model.last.everything
+
+    assert "Say whose" in await bot.ask(3, "/project bind site", room=3)
+    await bot.ask(3, "/project bind site telegram:-1001", room=3)
+    await bot.ask(2, "well?", room=3)
+    assert "CANARY" in model.last.system
+
+
+async def test_a_task_by_slack_command_reports_under_its_confirmation(slack, launch):
+    bot = await launch(slack)
+    await slack.slash(1, "project create site", "C1")
+    await slack.slash(1, "task Write the FAQ", "C1")
+    report = await slack.post_with("Task finished.")
+    await bot.settle()
+    assert report.root == (await slack.post_with("Handed to")).id

@@ -1,0 +1,60 @@
+import asyncio
+import sqlite3
+from contextlib import closing
+
+import pytest
+import sqlalchemy as sa
+from alembic.autogenerate import compare_metadata
+from alembic.migration import MigrationContext
+
+from context import agents, owners
+from context.clock import Clock
+from context.errors import Refusal
+from context.owners import Kind
+from context.startup import open_database
+from context.storage import schema
+
+
+async def test_the_migrations_build_the_schema(db):
+    async with db.read() as tx:
+        differences = await tx.connection.run_sync(
+            lambda sync: compare_metadata(MigrationContext.configure(sync), schema.metadata)
+        )
+    assert differences == []
+
+
+async def test_simultaneous_first_starts_make_one_default_agent(tmp_path):
+    async def start():
+        async with open_database(tmp_path / "new/kithbot.db", Clock()) as db, db.read() as tx:
+            return [(a.key, a.type, a.is_default) for a in await agents.everyone(tx)]
+
+    starts = await asyncio.gather(*(asyncio.to_thread(asyncio.run, start()) for _ in range(3)))
+    assert starts == [[("assistant", "open", True)]] * 3
+    assert (tmp_path / "new/kithbot.db").stat().st_mode & 0o077 == 0
+
+
+async def test_data_from_a_newer_release_is_refused(home):
+    with closing(sqlite3.connect(home / "kithbot.db")) as connection, connection:
+        connection.execute("UPDATE alembic_version SET version_num = '9999'")
+    with pytest.raises(Refusal, match="newer Kithbot"):
+        async with open_database(home / "kithbot.db", Clock()):
+            pass
+
+
+async def test_ids_are_never_reused(db):
+    async with db.write() as tx:
+        first = await owners.create_row(tx, Kind.PERSON)
+        await tx.change(sa.delete(schema.owners).where(schema.owners.c.id == first))
+        assert await owners.create_row(tx, Kind.PERSON) > first
+
+
+async def test_a_failed_savepoint_undoes_its_writes_and_its_plans(db):
+    async with db.write() as tx:
+        await owners.find_or_create(tx, Kind.PERSON, "local:kept")
+        with pytest.raises(Refusal):
+            async with tx.savepoint():
+                await owners.find_or_create(tx, Kind.PERSON, "local:undone")
+                tx.after_commit.append(pytest.fail)
+                raise Refusal
+    async with db.read() as tx:
+        assert [owner.handle for owner in await owners.everyone(tx)] == ["local:kept"]

@@ -1,0 +1,189 @@
+"""An OpenAI-compatible server that follows a script, and is strict about message order."""
+
+import inspect
+import json
+import re
+from dataclasses import dataclass, field
+
+from aiohttp import web
+
+from tests.fakes.wire import Fake
+
+KEY = "sk-fake-0123456789abcdef"
+
+
+@dataclass
+class Calls:
+    """A reply that calls tools: each is (name, arguments)."""
+
+    calls: list
+    text: str | None = None
+    extra: dict = field(default_factory=dict)
+
+
+def call(tool, **arguments):
+    return Calls([(tool, arguments)])
+
+
+@dataclass
+class Fault:
+    status: int
+    message: str = "it broke"
+    code: str | None = None
+
+
+@dataclass
+class Raw:
+    """A whole choice, or a body that is not JSON."""
+
+    body: dict | str
+
+
+def text_of(message):
+    content = message.get("content") or ""
+    return content if isinstance(content, str) else "".join(part["text"] for part in content)
+
+
+@dataclass
+class Seen:
+    body: dict
+
+    @property
+    def messages(self):
+        return self.body["messages"]
+
+    @property
+    def tools(self):
+        return [tool["function"]["name"] for tool in self.body.get("tools", [])]
+
+    @property
+    def system(self):
+        return text_of(self.messages[0])
+
+    @property
+    def said(self):
+        """The newest message from a person, with whatever code added to it."""
+        return text_of([m for m in self.messages if m["role"] == "user"][-1])
+
+    @property
+    def results(self):
+        """This turn's tool results."""
+        start = max(i for i, m in enumerate(self.messages) if m["role"] == "user")
+        return [text_of(m) for m in self.messages[start:] if m["role"] == "tool"]
+
+    @property
+    def everything(self):
+        return json.dumps(self.body, ensure_ascii=False)
+
+    @property
+    def purpose(self):
+        if not self.tools:
+            return re.match(r"You keep an assistant's (?:\w+ )?(\w+)", self.system)[1]
+        return "task" if "You are the sub-agent" in self.system else "chat"
+
+
+def order_problem(messages):
+    """Why a strict provider would reject these messages, if it would."""
+    if [m["role"] for m in messages[:2]] != ["system", "user"]:
+        return "a person must speak first"
+    awaited, previous = [], "system"
+    for message in messages[1:]:
+        role = message["role"]
+        if role == "tool":
+            if not awaited or awaited.pop(0) != message["tool_call_id"]:
+                return "a tool result without its call"
+        elif awaited:
+            return "a tool call without its result"
+        elif (previous, role) in (("assistant", "assistant"), ("tool", "user")):
+            return f"{role} after {previous}"
+        if not (message.get("content") or message.get("tool_calls")):
+            return "an empty message"
+        for each in message.get("tool_calls", []):
+            json.loads(each["function"]["arguments"])
+            awaited.append(each["id"])
+        previous = role
+    return "the assistant spoke last" if awaited or previous == "assistant" else None
+
+
+class FakeModel(Fake):
+    def __init__(self):
+        super().__init__()
+        self.app.router.add_post("/v1/chat/completions", self._complete)
+        self.requests = []
+        self.rejected = []
+        self._scripts = {}
+
+    def will(self, *replies, purpose="chat"):
+        """Queue replies. A function is called with the request, and may wait."""
+        self._scripts.setdefault(purpose, []).extend(replies)
+
+    def seen(self, purpose="chat"):
+        return [request for request in self.requests if request.purpose == purpose]
+
+    @property
+    def last(self):
+        return self.seen()[-1]
+
+    async def _complete(self, http):
+        request = Seen(await http.json())
+        self.requests.append(request)
+        self.changed()
+        script = self._scripts.get(request.purpose)
+        reply = script.pop(0) if script else self._default(request)
+        if callable(reply):
+            reply = reply(request)
+            reply = await reply if inspect.isawaitable(reply) else reply
+        if problem := order_problem(request.messages):
+            self.rejected.append(problem)
+            reply = Fault(400, problem)
+        if isinstance(reply, Fault):
+            error = {"message": reply.message, "code": reply.code, "type": "error"}
+            return web.json_response({"error": error}, status=reply.status)
+        if isinstance(reply, Raw) and isinstance(reply.body, str):
+            return web.Response(text=reply.body, content_type="application/json")
+        choice = reply.body if isinstance(reply, Raw) else self._choice(reply)
+        usage = {"prompt_tokens": 100, "completion_tokens": 10, "total_tokens": 110}
+        usage["prompt_tokens_details"] = {"cached_tokens": 40}
+        head = {"id": "reply", "created": 1, "model": request.body["model"]}
+        if request.body.get("stream"):
+            return await self._stream(http, head, choice, usage)
+        whole = {"object": "chat.completion", "choices": [{"index": 0, **choice}], "usage": usage}
+        return web.json_response(head | whole)
+
+    def _default(self, request):
+        if request.purpose == "chat":
+            return "Noted." if request.results else f"You said: {request.said.rpartition('] ')[2]}"
+        return {"task": "Task finished.", "note": "- They talked."}[request.purpose]
+
+    def _choice(self, reply):
+        if isinstance(reply, str):
+            return {"message": {"role": "assistant", "content": reply}, "finish_reason": "stop"}
+        calls = [
+            {
+                "id": f"call_{len(self.requests)}_{index}",
+                "type": "function",
+                "function": {
+                    "name": name,
+                    "arguments": arguments if isinstance(arguments, str) else json.dumps(arguments),
+                },
+                **reply.extra,
+            }
+            for index, (name, arguments) in enumerate(reply.calls)
+        ]
+        message = {"role": "assistant", "content": reply.text, "tool_calls": calls}
+        return {"message": message, "finish_reason": "tool_calls"}
+
+    async def _stream(self, http, head, choice, usage):
+        message = choice["message"]
+        deltas = [{"content": word} for word in re.findall(r"\s*\S+", message["content"] or "")]
+        for index, each in enumerate(message.get("tool_calls", [])):
+            deltas.append({"tool_calls": [{"index": index, **each}]})
+        chunks = [{"choices": [{"index": 0, "delta": {"role": "assistant"} | d}]} for d in deltas]
+        end = {"index": 0, "delta": {}, "finish_reason": choice["finish_reason"]}
+        response = web.StreamResponse(headers={"Content-Type": "text/event-stream"})
+        await response.prepare(http)
+        for chunk in [*chunks, {"choices": [end]}, {"choices": [], "usage": usage}]:
+            event = json.dumps(head | {"object": "chat.completion.chunk"} | chunk)
+            await response.write(f"data: {event}\n\n".encode())
+        await response.write(b"data: [DONE]\n\n")
+        return response

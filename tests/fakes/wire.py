@@ -1,0 +1,45 @@
+"""What the fakes share: a loopback server, and waiting for something to happen on one."""
+
+import asyncio
+from contextlib import asynccontextmanager
+
+from aiohttp import web
+
+
+class Fake:
+    url = ""
+
+    def __init__(self):
+        self.app = web.Application(client_max_size=2**26)
+        self._waiters = []
+
+    def changed(self):
+        waiters, self._waiters = self._waiters, []
+        for waiter in waiters:
+            if not waiter.done():
+                waiter.set_result(None)
+
+    async def until(self, check, seconds=60):
+        """Wait until `check` gives something true, and return that."""
+        async with asyncio.timeout(seconds):
+            while not (found := check()):
+                self._waiters.append(waiter := asyncio.get_running_loop().create_future())
+                await waiter
+        return found
+
+    @asynccontextmanager
+    async def serving(self):
+        runner = web.AppRunner(
+            self.app, access_log=None, handler_cancellation=True, shutdown_timeout=0.05
+        )
+        await runner.setup()
+        try:
+            await web.TCPSite(runner, "127.0.0.1", 0).start()
+            self.url = f"http://127.0.0.1:{runner.addresses[0][1]}"
+            yield self
+        finally:
+            await runner.cleanup()
+
+
+async def never():
+    await asyncio.Event().wait()

@@ -1,0 +1,132 @@
+"""The real bot, in this process or its own, on the fake platforms and model."""
+
+import asyncio
+import io
+import os
+import sqlite3
+import sys
+from contextlib import AsyncExitStack, closing
+from dataclasses import dataclass
+from datetime import timedelta
+from pathlib import Path
+from unittest import mock
+
+from adapters.slack.adapter import SlackAdapter
+from adapters.telegram.adapter import TelegramAdapter
+from bot.app import connected, running
+from bot.cli.main import main
+from bot.engine import Queue
+from bot.settings import Settings
+from bot.sweep import settle
+from context.clock import Clock
+
+KITHBOT = str(Path(sys.executable).with_name("kithbot"))
+
+
+@dataclass
+class MovableClock(Clock):
+    ahead: timedelta = timedelta()
+
+    def now(self):
+        return super().now() + self.ahead
+
+    def move_to(self, moment):
+        self.ahead = moment - super().now()
+
+
+@dataclass
+class Outcome:
+    status: int
+    out: str
+    err: str
+
+
+def make_adapter(platform, **options):
+    given = platform.settings
+    if platform.name == "slack":
+        return SlackAdapter(*given.values(), **options)
+    return TelegramAdapter(*given.values(), **options)
+
+
+def cli(*arguments, stdin=""):
+    """Run a command in this process, with this test's settings."""
+    streams = [io.TextIOWrapper(io.BytesIO(), encoding="utf-8") for _ in range(2)]
+    data = stdin if isinstance(stdin, bytes) else stdin.encode()
+    source = io.TextIOWrapper(io.BytesIO(data))
+    with mock.patch.multiple(sys, stdin=source, stdout=streams[0], stderr=streams[1]):
+        status = main(list(arguments))
+    return Outcome(status, *(stream.detach().getvalue().decode() for stream in streams))
+
+
+async def process(*arguments, executable=KITHBOT, **variables):
+    pipes = dict.fromkeys(("stdin", "stdout", "stderr"), asyncio.subprocess.PIPE)
+    return await asyncio.create_subprocess_exec(
+        executable, *arguments, env=os.environ | variables, **pipes
+    )
+
+
+async def piped_chat(lines, *options, **more):
+    child = await process("chat", *options, **more)
+    out, err = await child.communicate("\n".join(lines).encode())
+    return Outcome(child.returncode, out.decode(), err.decode())
+
+
+class Bot:
+    def __init__(self, platforms):
+        self.platforms = platforms
+        self.clock = MovableClock()
+        self.adapter_options = {}
+        self._stack = AsyncExitStack()
+
+    async def start(self, **variables):
+        await self.stop()
+        self.settings = Settings.parse(os.environ | variables)
+        self.services = await self._stack.enter_async_context(
+            running(self.settings, "serve", self.clock, grace_seconds=0.05)
+        )
+        self.services.gateway.first_pause_seconds = 0
+        adapters = [make_adapter(p, **self.adapter_options) for p in self.platforms]
+        await self._stack.enter_async_context(connected(self.services, adapters))
+        return self
+
+    async def stop(self):
+        await self._stack.aclose()
+
+    async def settle(self):
+        """Wait until everything that is due has been done and sent."""
+        await settle(self.services, *Queue)
+
+    async def pass_time(self, **duration):
+        self.clock.ahead += timedelta(**duration)
+        await self.settle()
+
+    async def ask(self, who, text, *, on=None, **options):
+        """Say something, and return all that the bot sent as a result."""
+        platform = on or self.platforms[0]
+        before = len(platform.posts)
+        await platform.send(who, text, **{"at": self.clock.now()} | options)
+        await self.settle()
+        return "\n".join(platform.texts()[before:])
+
+    async def cli(self, *arguments, stdin=""):
+        outcome = await asyncio.to_thread(cli, *arguments, stdin=stdin)
+        assert outcome.status == 0, outcome.err
+        return outcome.out
+
+    async def file(self, path, *whose):
+        """A file's text, or None. By default it is the first person's."""
+        whose = whose or ("--user", self.platforms[0].person(1))
+        outcome = await asyncio.to_thread(cli, "file", "cat", path, *whose)
+        return outcome.out if outcome.status == 0 else None
+
+    def sql(self, query, *values):
+        with closing(sqlite3.connect(self.settings.database_path)) as connection, connection:
+            return connection.execute(query, values).fetchall()
+
+    def stored_bytes(self):
+        files = self.settings.home.rglob("*")
+        return b"".join(file.read_bytes() for file in files if file.is_file())
+
+    @property
+    def today(self):
+        return f"memory/{self.clock.now():%Y-%m-%d}.md"
