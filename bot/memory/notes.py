@@ -34,6 +34,7 @@ _SCRIPT_CHARS = 15_000
 _NOTE_LINES = 12
 _LINE_CHARS = 500
 _LONGEST_WAIT = timedelta(hours=6)
+_ASK = "Summarise this conversation in a few short lines, in the third person."
 _BULLET = re.compile(r"^\s*(?:[-*•]|\d+[.)])\s+")
 
 
@@ -65,7 +66,7 @@ async def _write_one(services: Services, conversation_id: int) -> bool:
         record = Section("conversation", script, capacity, is_data=True, keep_end=True).render()
         return [
             {"role": "system", "content": instructions("note")},
-            {"role": "user", "content": f"{record}\n\nWrite the note."},
+            {"role": "user", "content": f"{record}\n\n{_ASK}"},
         ]
 
     try:

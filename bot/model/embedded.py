@@ -41,7 +41,6 @@ _PROVIDER_KEYS = {
 @dataclass(frozen=True)
 class LocalModel:
     folder: Path
-    weight_bytes: int
     context_tokens: int
 
 
@@ -81,7 +80,7 @@ def obtain(model: str) -> LocalModel:
     _check_memory(weight_bytes)
     config = json.loads((folder / "config.json").read_bytes())
     context = min(config.get("max_position_embeddings", _LONGEST_CONTEXT), _LONGEST_CONTEXT)
-    return LocalModel(folder, weight_bytes, context)
+    return LocalModel(folder, context)
 
 
 def say(text: str) -> None:

@@ -1,31 +1,34 @@
 """Runs the embedded model on mistral.rs, as litellm's provider `local`."""
 
 import asyncio
+import json
 import os
 import threading
 import uuid
-from collections.abc import AsyncIterator, Callable, Iterator, Sequence
+from collections import Counter
+from collections.abc import AsyncIterator, Callable, Sequence
 from concurrent.futures import Future
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
 import litellm
 
 from bot.model import embedded
-from bot.model.prompted_tools import OPENING, Json, as_plain_chat, calls_in, words_so_far
+from bot.model.small_model import Chat, Json, forms_for, in_words
 from context.errors import Refusal
 
 T = TypeVar("T")
 
-_REPLY_TOKENS = 400
-_SMALL_WEIGHT_BYTES = 5_000_000_000
-_NOT_A_CALL = r"[^<\[\s][\s\S]*"
+_REPLY_TOKENS = 300
+_USAGE = ("prompt_tokens", "completion_tokens", "total_tokens")
 
 
-@dataclass(frozen=True)
-class _Progress:
-    text: str
-    usage: Any = None
+@dataclass
+class _Reply:
+    """What a reply has besides its words."""
+
+    tool_calls: list[Json] = field(default_factory=list)
+    usage: Counter[str] = field(default_factory=Counter)
 
 
 class _Runtime:
@@ -41,45 +44,41 @@ class _Runtime:
             token_source="none",
             max_seqs=1,
             # Each cached prefix holds hundreds of megabytes.
-            prefix_cache_n=2,
+            prefix_cache_n=4,
         )
         self._one_at_a_time = asyncio.Lock()
 
-    async def generate(
-        self, messages: Sequence[Json], tools: Sequence[Json]
-    ) -> AsyncIterator[_Progress]:
-        """The reply so far, each time it grows."""
-        chat = as_plain_chat(messages, tools)
+    async def answer(
+        self, messages: Sequence[Json], tools: Sequence[Json], reply: _Reply
+    ) -> AsyncIterator[str]:
+        """Fill in the reply, yielding each new piece of its words."""
         async with self._one_at_a_time:
-            for words_only in (self._should_just_talk(messages), True):
-                text, usage = "", None
-                chunks = await _in_background(lambda: self._start(chat, words_only))  # noqa: B023
-                while chunk := await _in_background(lambda: next(chunks, None)):  # noqa: B023
-                    text += chunk.choices[0].delta.content or ""
-                    usage = chunk.usage or usage
-                    yield _Progress(text, usage)
-                # A botched call gets a second try, in words.
-                if words_only or calls_in(text) or text.partition(OPENING)[0].strip():
-                    return
+            for form in forms_for(messages, tools):
+                arguments = "".join([p async for p in self._write(form.chat, reply, form.schema)])
+                function = {"name": form.tool, "arguments": arguments}
+                call = {"id": uuid.uuid4().hex[:9], "type": "function", "function": function}
+                reply.tool_calls.append(call)
+            if not reply.tool_calls:
+                async for piece in self._write(in_words(messages, chatting=bool(tools)), reply):
+                    yield piece
 
-    def _should_just_talk(self, messages: Sequence[Json]) -> bool:
-        """Given tools, a small model saves a question as a fact, and saves it again when done."""
-        last = messages[-1]
-        asked = last["role"] == "tool" or last["content"].rstrip().endswith(("?", "？"))
-        return asked and self.model.weight_bytes < _SMALL_WEIGHT_BYTES
-
-    def _start(self, chat: list[dict[str, str]], words_only: bool) -> Iterator[Any]:
-        grammar = {"grammar": _NOT_A_CALL, "grammar_type": "regex"} if words_only else {}
+    async def _write(
+        self, chat: Chat, reply: _Reply, schema: Json | None = None
+    ) -> AsyncIterator[str]:
+        grammar = {"grammar": json.dumps(schema), "grammar_type": "json_schema"} if schema else {}
         request = self._mistralrs.ChatCompletionRequest(
             messages=chat,
             model="default",
             stream=True,
             max_tokens=_REPLY_TOKENS,
-            temperature=0.2,
+            temperature=0.1,
             **grammar,
         )
-        chunks: Iterator[Any] = self._runner.send_chat_completion_request(request)
-        return chunks
+        chunks = await _in_background(lambda: self._runner.send_chat_completion_request(request))
+        while chunk := await _in_background(lambda: next(chunks, None)):
+            if chunk.usage:
+                reply.usage.update({name: getattr(chunk.usage, name) for name in _USAGE})
+            yield chunk.choices[0].delta.content or ""
 
 
 class _Provider(litellm.CustomLLM):  # type: ignore[name-defined, misc]
@@ -90,27 +89,21 @@ class _Provider(litellm.CustomLLM):  # type: ignore[name-defined, misc]
     async def astreaming(
         self, model: str, messages: list[Json], optional_params: Json, **_: object
     ) -> AsyncIterator[Json]:
-        shown, last = "", _Progress("")
-        async for last in self.runtimes[model].generate(messages, optional_params.get("tools", [])):
-            words = words_so_far(last.text)
-            if words.strip() and len(words) > len(shown):
-                yield _chunk(text=words[len(shown) :])
-                shown = words
-        calls = _tool_calls(last.text)
-        for index, call in enumerate(calls):
+        reply, tools = _Reply(), optional_params.get("tools", [])
+        async for piece in self.runtimes[model].answer(messages, tools, reply):
+            yield _chunk(text=piece)
+        for index, call in enumerate(reply.tool_calls):
             yield _chunk(tool_use=call | {"index": index})
-        reason = "tool_calls" if calls else "stop"
-        yield _chunk(is_finished=True, finish_reason=reason, usage=_usage(last))
+        reason = "tool_calls" if reply.tool_calls else "stop"
+        yield _chunk(is_finished=True, finish_reason=reason, usage=_usage(reply))
 
     async def acompletion(
         self, model: str, messages: list[Json], optional_params: Json, **_: object
     ) -> Any:
-        steps = self.runtimes[model].generate(messages, optional_params.get("tools", []))
-        last = [_Progress(""), *[step async for step in steps]][-1]
-        message = {"content": words_so_far(last.text), "tool_calls": _tool_calls(last.text) or None}
-        return litellm.ModelResponse(
-            model=model, choices=[{"message": message}], usage=_usage(last)
-        )
+        reply, tools = _Reply(), optional_params.get("tools", [])
+        text = "".join([p async for p in self.runtimes[model].answer(messages, tools, reply)])
+        choice = {"message": {"content": text, "tool_calls": reply.tool_calls or None}}
+        return litellm.ModelResponse(model=model, choices=[choice], usage=_usage(reply))
 
 
 _provider = _Provider()
@@ -150,13 +143,5 @@ def _chunk(**values: object) -> Json:
     return {"text": "", "is_finished": False, "finish_reason": "", "usage": None, **values}
 
 
-def _tool_calls(text: str) -> list[Json]:
-    return [
-        {"id": uuid.uuid4().hex[:9], "type": "function", "function": function}
-        for function in calls_in(text)
-    ]
-
-
-def _usage(progress: _Progress) -> Json:
-    counts = ("prompt_tokens", "completion_tokens", "total_tokens")
-    return {name: getattr(progress.usage, name, 0) for name in counts}
+def _usage(reply: _Reply) -> Json:
+    return {name: reply.usage[name] for name in _USAGE}

@@ -1,17 +1,13 @@
 """The embedded model's edges. `make test-embedded` runs the model itself."""
 
-import json
 import os
 
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 
+from bot.features import FEATURES
 from bot.model import embedded
-from bot.model.prompted_tools import as_plain_chat, calls_in, words_so_far
+from bot.model.small_model import forms_for
 from tests.harness import cli
-
-CALL = '<tool_call>[{"name": "remember", "arguments": {"text": "é"}}]</tool_call>'
 
 
 @pytest.mark.parametrize(
@@ -44,14 +40,19 @@ async def test_a_folder_with_no_model_in_it_gets_a_plain_message(
     assert "KITHBOT_MODEL" in caplog.text
 
 
-def test_calls_are_read_from_text_and_written_back():
-    (function,) = calls_in(f"Sure. {CALL}")
-    assert (function["name"], json.loads(function["arguments"])) == ("remember", {"text": "é"})
-    reply = {"role": "assistant", "content": None, "tool_calls": [{"function": function}]}
-    assert as_plain_chat([reply], [])[0]["content"] == CALL
-    assert calls_in('<tool_call>[{"name": "remem') == []
-
-
-@given(st.integers(0, len(CALL)))
-def test_no_part_of_a_call_is_streamed_as_words(length):
-    assert words_so_far(f"a < b {CALL[:length]}") == "a < b "
+@pytest.mark.parametrize(
+    ("said", "tools"),
+    [
+        ("Hi! I'm Maya. I'll call you Pip.", ["save_profile", "save_persona"]),
+        ("Can you remember that I hate olives?", ["remember"]),
+        ("Bob: please draft the FAQ", ["delegate"]),
+        ("What is my name? Do you remember where I live?", []),
+        ("I'm tired, and you're slow", []),
+    ],
+)
+def test_the_wording_picks_a_small_models_tools(said, tools):
+    message = {"role": "user", "content": f"- remember this\n\n[Tue 2030-01-01 09:00] {said}"}
+    forms = forms_for([message], [tool.schema for tool in FEATURES.tools])
+    assert [form.tool for form in forms] == tools
+    assert all(form.chat[-1]["content"] == said for form in forms)
+    assert forms_for([message], []) == []
