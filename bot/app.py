@@ -67,8 +67,13 @@ async def connected(
     """Listen to platforms. The task ends, with a Refusal, only if none can be used."""
 
     async def listen_to_all() -> None:
-        reasons = await asyncio.gather(*(_listen(services, adapter) for adapter in adapters))
-        raise Refusal(" ".join(reasons))
+        async def listen(adapter: Adapter) -> str:
+            reason = await _listen(services, adapter)
+            if len(adapters) > 1:
+                log.error("%s", reason)
+            return reason
+
+        raise Refusal(" ".join(await asyncio.gather(*map(listen, adapters))))
 
     listening = asyncio.create_task(listen_to_all())
     try:
@@ -91,8 +96,6 @@ async def _listen(services: Services, adapter: Adapter) -> str:
             await sweep(services)
             await adapter.listen(partial(intake.receive, services))
         except BadCredentials as error:
-            if services.adapters:
-                log.error("%s", error)
             return str(error)
         except PlatformError as error:
             log.warning("Cannot connect to %s; trying again: %s", adapter.platform, error)

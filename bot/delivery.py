@@ -2,14 +2,15 @@
 
 import asyncio
 import logging
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
+from dataclasses import replace
 from datetime import timedelta
 from functools import partial
 
 from sqlalchemy.exc import SQLAlchemyError
 
 from adapters.errors import ChatMoved, NotSent, OutcomeUnknown, PlatformError, Rejected
-from adapters.messages import Address, Attachment, Button, Outgoing, RoomMoved
+from adapters.messages import Address, Attachment, Button, Outgoing, RoomMoved, Sent
 from adapters.protocol import Adapter
 from context import outbox, owners
 from context.conversations import Place
@@ -77,7 +78,15 @@ class Delivery:
     async def _attempt(self, pending: Pending) -> bool:
         """True if the next message may go."""
         try:
-            await self._send(pending)
+            async for sent in self._send(pending):
+                record = partial(
+                    outbox.record_part, pending=pending, sent_id=sent.id, last=sent.last
+                )
+                await self._record(record)
+                if sent.last:
+                    return True
+                pending = replace(pending, unknown_outcomes=0)
+            raise Rejected("there was nothing to send")
         except ChatMoved as moved:
             await self._record(partial(follow_room, move=moved.move))
             await self._put_off(pending, moved)
@@ -86,11 +95,9 @@ class Delivery:
         except Exception as error:
             log.exception("Sending message %d went wrong", pending.id)
             await self._put_off(pending, OutcomeUnknown(type(error).__name__))
-        else:
-            return True
         return False
 
-    async def _send(self, pending: Pending) -> None:
+    async def _send(self, pending: Pending) -> AsyncIterator[Sent]:
         letter, reply_to = pending.letter, pending.letter.reply_to
         if letter.under_id and not reply_to:
             async with self._db.read() as tx:
@@ -106,11 +113,7 @@ class Delivery:
         )
         to = Address(**vars(letter.place), reply_to=reply_to)
         async for sent in self._adapters[to.account].send(to, message):
-            record = partial(outbox.record_part, pending=pending, sent_id=sent.id, last=sent.last)
-            await self._record(record)
-            if sent.last:
-                return
-        raise Rejected("there was nothing to send")
+            yield sent
 
     async def _put_off(self, pending: Pending, error: PlatformError) -> None:
         now, chat = self._db.clock.now(), pending.letter.place.chat

@@ -1,8 +1,10 @@
 """Stores what arrives and enqueues it, so that the adapter may acknowledge it."""
 
+from dataclasses import replace
 from datetime import timedelta
 
-from adapters.messages import Addressee, Event, Incoming, RoomMoved
+from adapters.messages import Address, Addressee, Event, Incoming, RoomMoved
+from adapters.protocol import native_id
 from bot.access.gate import admit
 from bot.delivery import follow_room
 from bot.services import Services
@@ -29,11 +31,11 @@ async def receive(services: Services, event: Event) -> None:
 
 
 async def _take(services: Services, tx: Tx, incoming: Incoming) -> None:
-    address = incoming.address
-    place = Place(address.account, address.chat, address.thread)
-    key = transcript.event_key(place, incoming.id)
+    key = transcript.event_key(_place(incoming), incoming.id)
     if await transcript.has_event(tx, key):
         return
+    incoming = await _readdressed(tx, incoming)
+    address, place = incoming.address, _place(incoming)
     call = commands.called_by(incoming, services.features.commands)
     if not (admitted := await admit(services, tx, incoming, place, call)):
         return
@@ -59,7 +61,7 @@ async def _take(services: Services, tx: Tx, incoming: Incoming) -> None:
     text = incoming.text[:MAX_MESSAGE_CHARS]
     await transcript.add(tx, turn, 0, Message(Role.USER, text, incoming.sent_at, speaker.id, key))
 
-    if addressed and not conversation.joined:
+    if kind is TurnKind.CHAT and not conversation.joined:
         await conversations.update(tx, conversation, joined=True)
     if excuse:
         await services.delivery.post(tx, Letter(place, excuse, audience.id, address.reply_to))
@@ -67,6 +69,17 @@ async def _take(services: Services, tx: Tx, incoming: Incoming) -> None:
         await commands.execute(tx, await Run.open(services, tx, turn), text)
     elif state is State.OPEN:
         services.enqueue(tx, ANSWER, conversation.id)
+
+
+def _place(incoming: Incoming) -> Place:
+    return Place(incoming.address.account, incoming.address.chat, incoming.address.thread)
+
+
+async def _readdressed(tx: Tx, incoming: Incoming) -> Incoming:
+    if incoming.room and (handle := await owners.moved_to(tx, incoming.room.handle)):
+        address = Address(incoming.address.account, native_id(handle))
+        return replace(incoming, address=address, room=replace(incoming.room, handle=handle))
+    return incoming
 
 
 async def _conversation(tx: Tx, audience: Owner, place: Place) -> Conversation:
@@ -87,9 +100,9 @@ async def _within_limits(
         # By when they were sent, so that a backlog after an outage is not taken for a flood.
         start = incoming.sent_at - timedelta(minutes=1)
         recent = await turns.states_between(tx, speaker.id, start, incoming.sent_at)
-        if len(recent) - recent.count(State.REFUSED) >= limit:
+        if len(recent) - recent.count(State.LIMITED) >= limit:
             warning = f"That is more than {limit} messages a minute. Please wait, then resend it."
-            return State.REFUSED, "" if State.REFUSED in recent else warning
+            return State.LIMITED, "" if State.LIMITED in recent else warning
     if len(incoming.text) > MAX_MESSAGE_CHARS:
         return State.REFUSED, (
             f"That message has {len(incoming.text):,} characters, and I can take "

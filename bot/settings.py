@@ -116,7 +116,10 @@ class Settings(BaseModel):
 
     @property
     def zone(self) -> tzinfo:
-        return zone_named(self.timezone) if self.timezone else tzlocal.get_localzone()
+        try:
+            return zone_named(self.timezone) if self.timezone else tzlocal.get_localzone()
+        except (LookupError, ValueError):
+            raise Refusal("This machine's time zone has no name. Set KITHBOT_TIMEZONE.") from None
 
     @property
     def has_platform(self) -> bool:

@@ -95,7 +95,11 @@ async def platform_id(tx: Tx, letter_id: int) -> str:
 
 async def record_part(tx: Tx, pending: Pending, sent_id: str, *, last: bool) -> None:
     done = {"state": "sent", "text": "", "buttons": None, "file_data": None} if last else {}
-    progress = {"parts_sent": outbox.c.parts_sent + 1, "platform_id": sent_id}
+    progress = {
+        "parts_sent": outbox.c.parts_sent + 1,
+        "platform_id": sent_id,
+        "unknown_outcomes": 0,
+    }
     await tx.update(outbox, pending.id, **progress, **done)
 
 

@@ -12,7 +12,7 @@ import sqlalchemy as sa
 from context.clock import Clock, find_zone, zone_named
 from context.errors import Refusal
 from context.storage.database import Row, Tx
-from context.storage.schema import conversations, identities, outbox, owners, turns
+from context.storage.schema import conversations, identities, outbox, owners, room_moves, turns
 
 _NAME_CHARS = 80
 _RECENT_TURNS = 50
@@ -187,9 +187,21 @@ async def move_room(tx: Tx, room: Owner, handle: str, old_chat: str, new_chat: s
     taken = sa.and_(identities.c.kind == Kind.ROOM, identities.c.handle == handle)
     await tx.change(identities.delete().where(taken))
     await _update_identity(tx, room, handle=handle)
+    await tx.insert_absent(room_moves, [{"old_handle": room.handle, "new_handle": handle}])
     for table in (conversations, outbox):
         moved = table.update().where(table.c.owner_id == room.id, table.c.chat == old_chat)
         await tx.change(moved.values(chat=new_chat))
+
+
+async def moved_to(tx: Tx, old_handle: str) -> str | None:
+    row = await tx.first(sa.select(room_moves).where(room_moves.c.old_handle == old_handle))
+    return row.new_handle if row else None
+
+
+async def find_any(tx: Tx, handle: str) -> Owner | None:
+    """Whoever has this handle. Its form does not always say whether that is a room."""
+    found = await tx.all(_OWNERS.where(identities.c.handle == handle))
+    return min(map(_owner, found), key=lambda owner: owner.kind != kind_of(handle), default=None)
 
 
 async def _update_identity(tx: Tx, owner: Owner, **values: object) -> None:

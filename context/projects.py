@@ -113,7 +113,7 @@ async def find_of(tx: Tx, agent: Agent, name: str, handle: str | None) -> Projec
     """As `find`, with the home named by a typed handle, which may be a room's or a person's."""
     if handle is None:
         return await find(tx, agent, name)
-    home = await owners.find(tx, Kind.ROOM, handle) or await owners.find(tx, Kind.PERSON, handle)
+    home = await owners.find_any(tx, handle)
     if home is None:
         raise Refusal(f"{handle[:80]!r} is not a known room or person.")
     return await find(tx, agent, name, home)

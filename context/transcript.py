@@ -55,7 +55,7 @@ class Exchange:
 
 _CONVERSATIONAL = sa.and_(
     turns.c.kind.in_([TurnKind.CHAT, TurnKind.OVERHEARD, TurnKind.REPORT]),
-    turns.c.state != State.REFUSED,
+    turns.c.state.not_in([State.REFUSED, State.LIMITED]),
 )
 
 

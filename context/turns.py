@@ -27,7 +27,9 @@ class State(StrEnum):
     FAILED = "failed"
     STOPPED = "stopped"
     REFUSED = "refused"
-    """By a limit of ours or by the model's provider. Later prompts leave it out."""
+    """By us or by the model's provider. Later prompts leave it out."""
+    LIMITED = "limited"
+    """Over the rate limit, and left out too."""
 
 
 @dataclass(frozen=True)

@@ -4,7 +4,6 @@ import asyncio
 import logging
 import re
 from collections.abc import AsyncIterator
-from contextlib import suppress
 
 import aiohttp
 from slack_bolt.adapter.socket_mode.aiohttp import AsyncSocketModeHandler
@@ -119,8 +118,13 @@ class SlackAdapter:
                 await receive(said)
 
         async def on_command(command: Payload, ack: AsyncAck) -> None:
-            await receive(self._reader.command(command, await self._reply_channel(command)))
-            await ack()
+            if channel := await self._reply_channel(command):
+                await receive(self._reader.command(command, channel))
+                await ack()
+            else:
+                await ack(
+                    f"I'm not in this channel. Add me with `/invite <@{self._reader.bot_user}>`."
+                )
 
         async def on_press(body: Payload, ack: AsyncAck) -> None:
             await receive(self._reader.press(body))
@@ -140,11 +144,15 @@ class SlackAdapter:
         app.action(re.compile(f"^{posting.BUTTON_ACTION}"))(on_press)
         return app
 
-    async def _reply_channel(self, command: Payload) -> str:
-        """A command can be typed in a direct chat between two people, where we cannot post."""
+    async def _reply_channel(self, command: Payload) -> str | None:
+        """A command can be typed where we cannot post: between two people, or in any channel."""
         channel: str = command["channel_id"]
-        if is_direct(channel):
-            with suppress(PlatformError), translated():
-                ours = await self._client.conversations_open(users=command["user_id"])
-                channel = ours.get("channel", {"id": channel})["id"]
-        return channel
+        try:
+            with translated():
+                if is_direct(channel):
+                    ours = await self._client.conversations_open(users=command["user_id"])
+                    return str(ours.get("channel", {"id": channel})["id"])
+                about = await self._client.conversations_info(channel=channel)
+        except PlatformError as error:
+            return None if "channel_not_found" in str(error) else channel
+        return channel if about.get("channel", {"id": channel}).get("is_member", True) else None

@@ -36,9 +36,13 @@ class Reader:
         raw = event.get("text") or ""
         mentioned = _MENTION.findall(raw)
         room = None if event.get("channel_type") == "im" else _room(channel)
-        text = to_text(_MENTION.sub(self._without_us, raw)).strip()
+        text = to_text(re.sub(rf"<@{self.bot_user}(?:\|[^<>]*)?>(?:[:,](?=\s))?", "", raw)).strip()
+        for shared in event.get("attachments") or []:
+            if shared.get("is_share"):
+                words = to_text(shared.get("text") or shared.get("fallback") or "")
+                text = f"{text}\n[forwarded] {words}".strip()
         if self.bot_user in mentioned:
-            text = text.lstrip(":, ") or "👋"
+            text = text or "👋"
         for file in event.get("files") or []:
             text = with_unread_attachment(text, file.get("name") or "a file")
 
@@ -48,7 +52,7 @@ class Reader:
             addressee = Addressee.OTHERS
         else:
             addressee = Addressee.THREAD if thread else Addressee.ROOM
-        if room and addressee is Addressee.BOT:
+        if room and (addressee is Addressee.BOT or text.startswith("!")):
             thread = thread or ts
         address = Address(self.account, channel, thread, reply_to=ts if room else "")
         return Incoming(ts, address, f"slack:{sender}", text, _time(ts), addressee, room)
@@ -75,9 +79,6 @@ class Reader:
             _time(action["action_ts"]),
             room=_room(channel),
         )
-
-    def _without_us(self, mention: re.Match[str]) -> str:
-        return "" if mention[1] == self.bot_user else mention[0]
 
 
 def is_direct(channel: str) -> bool:

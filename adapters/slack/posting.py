@@ -5,7 +5,7 @@ from typing import Any
 
 from slack_sdk.web.async_client import AsyncWebClient
 
-from adapters.errors import Rejected
+from adapters.errors import NotSent, OutcomeUnknown, Rejected
 from adapters.messages import Address, Button, Outgoing, Sent
 from adapters.slack import mrkdwn
 from adapters.slack.failures import translated
@@ -78,6 +78,8 @@ async def _already_posted(
                 )
     except Rejected:
         return None
+    except OutcomeUnknown as error:
+        raise NotSent(f"could not check for an earlier copy: {error}") from error
     posted: list[dict[str, Any]] = page.get("messages", [])
     ours = (m for m in posted if m.get("metadata", {}).get("event_payload", {}).get("key") == key)
     return next((message["ts"] for message in ours), None)

@@ -21,6 +21,7 @@ from telegram.error import BadRequest
 from telegram.request import HTTPXRequest
 
 from adapters.errors import PlatformError
+from adapters.markdown.styled import code_block
 from adapters.messages import Address, Outgoing, Profile, Sent
 from adapters.protocol import Receiver, native_id
 from adapters.telegram.entities import Part, to_parts
@@ -29,6 +30,8 @@ from adapters.telegram.polling import poll
 from adapters.telegram.updates import Reader
 
 log = logging.getLogger(__name__)
+# Telegram would fetch any address that the model was talked into writing.
+_NO_PREVIEW = LinkPreviewOptions(is_disabled=True)
 _MEMBERS = (ChatMember.OWNER, ChatMember.ADMINISTRATOR, ChatMember.MEMBER)
 
 
@@ -126,16 +129,21 @@ class TelegramAdapter:
             **_destination(to),
             "text": part.text,
             "reply_markup": keyboard,
-            # Telegram would fetch any address that the model was talked into writing.
-            "link_preview_options": LinkPreviewOptions(is_disabled=True),
+            "link_preview_options": _NO_PREVIEW,
         }
         try:
             return await self._bot.send_message(entities=part.entities or None, **options)
         except BadRequest:
             if not part.entities:
                 raise
-        # One link that Telegram dislikes fails the whole message. The text still matters.
-        return await self._bot.send_message(**options)
+        # One link that Telegram dislikes fails the whole message. Send it plain, then the links.
+        sent = await self._bot.send_message(**options)
+        links = "\n".join(dict.fromkeys(entity.url for entity in part.entities if entity.url))
+        for addresses in to_parts(code_block(links)) if links else []:
+            await self._bot.send_message(
+                text=addresses.text, link_preview_options=_NO_PREVIEW, **_destination(to)
+            )
+        return sent
 
 
 def _topic(to: Address) -> int | None:

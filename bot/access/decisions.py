@@ -12,7 +12,7 @@ async def look_up(tx: Tx, code_or_handle: str) -> Owner:
     """A handle may name someone who has not spoken yet."""
     wanted = code_or_handle.strip().strip("`")
     if kind := owners.kind_of(wanted):
-        return await owners.find_or_create(tx, kind, wanted)
+        return await owners.find_any(tx, wanted) or await owners.find_or_create(tx, kind, wanted)
     if owner := await owners.find_by_code(tx, wanted.upper()):
         return owner
     raise Refusal(

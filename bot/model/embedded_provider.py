@@ -72,6 +72,8 @@ class _Runtime:
             stream=True,
             max_tokens=_REPLY_TOKENS,
             temperature=0.1,
+            # Without this it repeats a paragraph until it runs out of tokens.
+            frequency_penalty=None if schema else 0.3,
             **grammar,
         )
         chunks = await _in_background(lambda: self._runner.send_chat_completion_request(request))

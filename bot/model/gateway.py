@@ -20,6 +20,8 @@ from context.usage import Payer, Usage
 log = logging.getLogger(__name__)
 
 WireMessage = dict[str, Any]
+NO_WORDS = "(said nothing more)"
+"""Stands in history for a turn that ended on a tool's result."""
 
 _ATTEMPTS_A_MODEL = 3
 _HOSTED_SECONDS = 120

@@ -10,6 +10,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from bot.model.gateway import NO_WORDS
 from bot.prompts import instructions
 
 Json = dict[str, Any]
@@ -79,6 +80,9 @@ def in_words(messages: Sequence[Json], *, chatting: bool) -> Chat:
         for message in messages
         if message["role"] != "tool" and not message.get("tool_calls")
     ]
+    # It would also imitate a turn that ended in silence, so those go whole.
+    silent = {i for i, message in enumerate(chat) if message["content"].startswith(NO_WORDS)}
+    chat = [message for i, message in enumerate(chat) if not {i, i + 1} & silent]
     if chatting:
         chat[0]["content"] += "\n\n" + instructions("plain_reply")
     return chat

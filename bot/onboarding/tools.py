@@ -56,7 +56,9 @@ async def save_profile(
         raise Refusal(f"Nothing was saved.{caveat or ''}")
     done = await _save_fields(tx, run, paths.USER, accepted)
     # A name that only the platform gave does not mean that they have been met.
-    met = any(Evidence(words).supports(value) for value in (name, call_them) if known.has(value))
+    met = any(
+        said.has(part) for value in (name, call_them) if known.has(value) for part in value.split()
+    )
     no_persona_needed = not run.workspace.agent.is_open
     await rituals.record_names(
         tx, run.workspace.shelf, run.origin("ritual"), person=met, agent=no_persona_needed

@@ -55,5 +55,8 @@ async def _bind(tx: Tx, run: Run, argument: str) -> str:
     name, _, last = argument.rpartition(" ")
     name, handle = (name, last) if owners.kind_of(last) else (argument, None)
     project = await projects.find_of(tx, workspace.agent, name, handle)
+    home = (await owners.by_id(tx, [project.home_id])).get(project.home_id)
+    if home and home.kind is owners.Kind.PERSON and home.id != run.speaker.id:
+        raise Refusal("That project is someone's own, so it is not yours to share.")
     await projects.bind(tx, project, workspace.owner)
     return f"This room now works on **{literal(project.name)}**, and can read its memory."

@@ -6,7 +6,7 @@ from bot.projects.subagent import TASK
 from bot.turns.commands import command, prefix
 from bot.turns.run import Run
 from bot.turns.tools import Result, tool
-from context import tasks, transcript, turns
+from context import conversations, tasks, transcript, turns
 from context.errors import Refusal
 from context.storage.database import Tx
 from context.transcript import Message, Role
@@ -59,4 +59,5 @@ async def _hand_over(tx: Tx, run: Run, text: str) -> None:
     )
     await transcript.add(tx, turn, 0, Message(Role.USER, text, tx.now, run.speaker.id))
     await tasks.create(tx, turn, project, confirmation)
+    await conversations.update(tx, run.conversation, joined=True)
     run.services.enqueue(tx, TASK, turn.id)

@@ -13,6 +13,7 @@ from bot.turns.loop import BROKEN, MAX_ATTEMPTS, Ending, Loop, stop_signal
 from bot.turns.prompt import build_prompt
 from bot.turns.run import Run
 from context import conversations, tasks, transcript, turns
+from context.errors import Refusal
 from context.files import store
 from context.storage.database import Tx
 from context.tasks import Task
@@ -77,7 +78,10 @@ async def log_outcome(tx: Tx, run: Run, turn: Turn, state: State, result: str) -
     if result:
         line += f" → {excerpt(result, _LOG_CHARS)}"
     project = task.project
-    await store.append(tx, project.shelf, project.memory_path, line, run.origin("task"))
+    try:
+        await store.append(tx, project.shelf, project.memory_path, line, run.origin("task"))
+    except Refusal as refusal:
+        log.error("Task %d could not be logged: %s", turn.id, refusal)
 
 
 async def _unfinished(tx: Tx, accounts: Collection[str]) -> list[int]:

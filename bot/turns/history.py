@@ -1,11 +1,11 @@
 """Turns stored messages into the ones that a provider accepts."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import tzinfo
 from typing import Any
 
-from bot.model.gateway import WireMessage, size_of
+from bot.model.gateway import NO_WORDS, WireMessage, size_of
 from bot.turns.sections import clipped
 from context.transcript import Exchange, Message, Role
 
@@ -39,6 +39,10 @@ def past_turns(exchanges: Sequence[Exchange], narrator: Narrator, budget: int) -
     limit = budget * 2 // 3
     for exchange in reversed(exchanges):
         turn = one_turn(exchange.turn.id, exchange.messages, narrator, limit=limit)
+        if size_of(turn) > limit:
+            # Long tool results must not push out everything that was said.
+            words = [replace(message, wire=None, rider="") for message in exchange.spoken]
+            turn = one_turn(exchange.turn.id, words, narrator, limit=limit)
         budget -= size_of(turn)
         if budget < 0:
             break
@@ -79,9 +83,9 @@ def one_turn(
                 ]
         elif step.role is Role.ASSISTANT and (step.text.strip() or wire):
             # Some providers also refuse a person's message straight after a tool's.
-            wire.append({"role": "assistant", "content": _clip(step.text, limit) or "Done."})
+            wire.append({"role": "assistant", "content": _clip(step.text, limit) or NO_WORDS})
     if model is None and wire and wire[-1]["role"] == Role.TOOL:
-        wire.append({"role": "assistant", "content": "(stopped)"})
+        wire.append({"role": "assistant", "content": NO_WORDS})
     return wire
 
 

@@ -82,6 +82,13 @@ identities = _table(
     sa.Index(None, "owner_id"),
 )
 
+# Old handles of rooms, for messages that were on their way when the room moved.
+room_moves = _table(
+    "room_moves",
+    sa.Column("old_handle", Text, nullable=False, unique=True),
+    _required("new_handle", Text),
+)
+
 agents = sa.Table(
     "agents",
     metadata,

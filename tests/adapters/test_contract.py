@@ -159,8 +159,8 @@ async def test_telegram_recovers_from_a_poll_that_is_never_answered(telegram):
 async def test_telegram_falls_back_to_plain_text(telegram):
     telegram.fail("sendMessage", fake_telegram.error(400, "Bad Request: can't parse entities"))
     async with listening(telegram) as adapter:
-        await send(adapter, "1", "**bold** text")
-    assert [(post.text, post.raw["entities"]) for post in telegram.posts] == [("bold text", [])]
+        await send(adapter, "1", "**bold** [link](http://localhost)")
+    assert telegram.texts() == ["bold link", "http://localhost"]
 
 
 async def test_slack_keeps_one_socket_through_drops_and_missing_pongs(slack):

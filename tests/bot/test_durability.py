@@ -139,11 +139,12 @@ async def test_slack_is_asked_before_a_resend(slack, launch, fault):
 
 
 async def test_one_platforms_wrong_token_does_not_stop_the_other(
-    slack, telegram, launch, monkeypatch
+    slack, telegram, launch, monkeypatch, caplog
 ):
     monkeypatch.setattr(type(slack), "settings", slack.settings | {"SLACK_BOT_TOKEN": "wrong"})
     bot = await launch(telegram, slack)
     assert await bot.ask(1, "hi") == "You said: hi"
+    assert "Check SLACK_BOT_TOKEN" in caplog.text
 
 
 async def test_the_real_process_survives_a_kill_and_stops_gracefully(telegram, slack, model, home):
@@ -180,3 +181,13 @@ async def test_the_real_process_survives_a_kill_and_stops_gracefully(telegram, s
     assert beside.out == "📝 Saved to MEMORY.md: tea\n"
     assert (second.returncode, telegram.texts()) == (0, ["Finished in time."])
     assert not any(word in log for word in ("fake-", "last words", "Traceback", "ERROR"))
+
+
+async def test_a_failed_check_of_slacks_history_is_not_a_resend(slack, launch):
+    bot = await launch(slack, adapter_options={"timeout": 1})
+    slack.fail("chat.postMessage", IGNORE)
+    slack.fail("conversations.history", IGNORE)
+    await bot.ask(1, "one")
+    for _ in range(2):
+        await bot.pass_time(seconds=10)
+    assert slack.texts() == ["You said: one"]

@@ -166,3 +166,16 @@ def test_any_window_over_any_interrupted_history_is_well_formed(past, capacity, 
     ]
     prompt = Prompt(99, [Section("SOUL.md", "soul")], history, STEPS, Narrator(UTC))
     assert order_problem(prompt.messages(STEPS, model_name, capacity)) is None
+
+
+async def test_long_tool_results_do_not_push_out_the_conversation(bot, model):
+    await bot.cli("file", "put", "big.md", "--user", "telegram:1", stdin="filler line\n" * 1000)
+    await bot.ask(1, "the first thing")
+    model.will(Calls([("memory_get", {"path": "big.md"})] * 6), "Read it.")
+    await bot.ask(1, "read it")
+    await bot.ask(1, "and?")
+    assert [m["content"][-8:] for m in model.last.messages[2:5]] == [
+        "st thing",
+        " read it",
+        "Read it.",
+    ]

@@ -75,7 +75,7 @@ async def test_a_failed_task_says_so_and_is_logged(bot, model):
 async def test_stop_ends_a_task(bot, telegram, model):
     await start_slow_task(bot, model)
     await bot.ask(2, "/stop", room=1)
-    assert telegram.texts()[-1] == "Stopped."
+    assert telegram.texts()[-1] == "Stopped.\n\nThe task was: Write the FAQ"
     assert "stopped: Write the FAQ" in await bot.file(*LOG)
 
 
@@ -108,3 +108,35 @@ async def test_a_task_by_slack_command_reports_under_its_confirmation(slack, lau
     report = await slack.post_with("Task finished.")
     await bot.settle()
     assert report.root == (await slack.post_with("Handed to")).id
+
+
+async def test_a_slack_task_owns_its_thread(slack, model, launch):
+    bot = await launch(slack)
+    await bot.cli("project", "create", "site", "--room", "slack:C1")
+    root = await slack.send(1, "!task Write the FAQ", room=1, mention=False)
+    await bot.settle()
+    await bot.ask(2, "make it shorter", room=1, mention=False, thread_ts=root)
+    assert "Task finished." in model.last.everything
+
+
+async def test_stop_leaves_other_peoples_work_alone(bot, telegram, model):
+    await start_slow_task(bot, model, finish=(finish := asyncio.Event()))
+    model.will(lambda _: never())
+    await telegram.send(2, "think hard", room=1)
+    await model.until(model.seen)
+    await telegram.send(3, "mine", room=1)
+    await telegram.send(2, "/stop", room=1)
+    finish.set()
+    await telegram.post_with("mine")
+    await telegram.post_with("All done.")
+    assert "Stopped." in telegram.texts()
+
+
+async def test_an_admin_cannot_share_someones_own_project(bot):
+    await bot.ask(1, "/project create hiring")
+    assert "not yours to share" in await bot.ask(3, "/project bind hiring", room=2)
+
+
+async def test_a_full_log_does_not_hold_back_the_report(bot):
+    await bot.cli("file", "put", *LOG, stdin="x\n" * 499_999)
+    assert "Task finished." in await bot.ask(1, "/task Write the FAQ", room=1)

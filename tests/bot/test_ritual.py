@@ -34,7 +34,7 @@ async def test_a_predefined_agent_needs_only_the_persons_name(bot, model):
 
 async def test_the_platform_profile_alone_does_not_end_it(bot, model):
     model.will(Calls([("save_profile", {"name": "Alice"}), ("save_persona", {"name": "Pip"})]))
-    assert "Name: Alice" in await bot.ask(1, "hi")
+    assert "Name: Alice" in await bot.ask(1, "hi from alicesprings")
     assert await is_running(bot)
 
 

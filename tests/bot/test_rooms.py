@@ -66,7 +66,9 @@ async def test_the_slack_command_runs_commands(slack, launch):
     bot = await launch(slack)
     await slack.slash(1, "remember the milk", "DBETWEENPEOPLE")
     await slack.slash(1, "", "C1")
+    await slack.slash(1, "help", "CELSEWHERE")
     await bot.settle()
+    assert slack.texts("CELSEWHERE") == []
     assert slack.texts("D1") == ["📝 Saved to MEMORY.md: the milk"]
     assert "`!remember TEXT`" in slack.texts("C1")[0]
 
@@ -111,8 +113,26 @@ async def test_a_telegram_group_that_changes_its_id_keeps_everything(telegram, m
     assert "delegate" in model.last.tools
     assert "still here?" in telegram.texts("-1003")[0]
 
+    await bot.ask(1, "sent before the move", room=2)
+    await bot.ask(1, None, room=2, mention=False, migrate_to_chat_id=-1003)
+    assert "the plan" in await bot.ask(1, "/memory", room=3)
+    assert "sent before the move" in telegram.texts("-1003")[1]
+
 
 async def test_an_attachment_is_not_met_with_silence(bot, model):
     photo = [{"file_id": "a", "file_unique_id": "a", "width": 1, "height": 1}]
     assert await bot.ask(1, None, photo=photo)
     assert "attached: photo" in model.last.said
+
+
+async def test_a_command_does_not_bring_the_bot_into_peoples_thread(slack, launch):
+    bot = await launch(slack)
+    thread = {"room": 1, "mention": False, "thread_ts": "1.1"}
+    assert "Saved" in await bot.ask(1, "!remember no olives", **thread)
+    assert await bot.ask(2, "pizza then", **thread) == ""
+
+
+async def test_slack_forwards_and_emoji_are_read_whole(slack, model, launch):
+    bot = await launch(slack)
+    await bot.ask(1, ":tada: see", room=1, attachments=[{"is_share": True, "text": "it shipped"}])
+    assert model.last.said.endswith("Alice: :tada: see\n [forwarded] it shipped")

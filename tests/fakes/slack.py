@@ -151,6 +151,8 @@ class FakeSlack(FakePlatform):
                 return {"user": {"real_name": name, "tz": "Europe/Berlin", "locale": "de-DE"}}
             case "conversations.open":
                 return {"channel": {"id": "D" + params["users"][1:]}}
+            case "conversations.info":
+                return {"channel": {"is_member": params["channel"] != "CELSEWHERE"}}
             case "conversations.members":
                 inside = [p for chat, p in self.members if chat == params["channel"]]
                 return {"members": [person.removeprefix("slack:") for person in inside]}

@@ -52,6 +52,15 @@ def upgrade() -> None:
         sqlite_autoincrement=True,
     )
     op.create_table(
+        "room_moves",
+        sa.Column("id", ID, nullable=False),
+        sa.Column("old_handle", sa.Text(), nullable=False),
+        sa.Column("new_handle", sa.Text(), nullable=False),
+        sa.PrimaryKeyConstraint("id", name="pk_room_moves"),
+        sa.UniqueConstraint("old_handle", name="uq_room_moves_old_handle"),
+        sqlite_autoincrement=True,
+    )
+    op.create_table(
         "usage",
         sa.Column("id", ID, nullable=False),
         sa.Column("agent_id", ID, nullable=False),
