@@ -14,9 +14,12 @@ from bot.engine import Engine
 from bot.features import FEATURES
 from bot.model.embedded import DEFAULT_MODEL
 from bot.model.gateway import Gateway
+from bot.search.finder import Finder
+from bot.search.indexer import keep_embedding
 from bot.services import Services
 from bot.settings import Settings
 from bot.sweep import keep_sweeping, sweep
+from context import credentials
 from context.clock import Clock
 from context.errors import Refusal
 from context.startup import open_database
@@ -42,6 +45,7 @@ async def running(
             settings,
             db,
             Gateway(db, models, settings.model_timeout),
+            Finder(db, settings.embeddings),
             Engine(path.with_name(f"{path.stem}-queue.db"), station),
             Delivery(db, adapters),
             adapters,
@@ -57,6 +61,10 @@ async def running(
         await services.engine.start(work)
         stack.push_async_callback(services.engine.stop, grace_seconds)
         stack.push_async_callback(_cancel, asyncio.create_task(keep_sweeping(services)))
+        if embedder := services.finder.embedder:
+            stack.push_async_callback(_cancel, asyncio.create_task(keep_embedding(db, embedder)))
+        # Or the first message would wait for it.
+        credentials.patterns()
         yield services
 
 

@@ -3,15 +3,17 @@
 from bot.access import commands as access
 from bot.memory import briefing as memory_briefing
 from bot.memory import commands as memory
-from bot.memory import notes
+from bot.memory import compaction, distilling, notes, removal
 from bot.memory import tools as memory_tools
 from bot.onboarding import commands as onboarding
 from bot.onboarding import tools as onboarding_tools
 from bot.projects import briefing as project_briefing
 from bot.projects import commands as projects
 from bot.projects import delegation, subagent
+from bot.search import commands as search
+from bot.search import recall
 from bot.services import Features
-from bot.turns import basic_commands, briefings, chat
+from bot.turns import basic_commands, briefings, chat, confirming
 
 _COMMANDS = (
     basic_commands.help_command,
@@ -20,6 +22,14 @@ _COMMANDS = (
     onboarding.skip,
     memory.remember_command,
     memory.memory,
+    search.search,
+    search.why,
+    removal.forget,
+    memory.undo_command,
+    memory.export,
+    removal.erase,
+    confirming.yes,
+    confirming.no,
     projects.project_command,
     delegation.task_command,
     access.approve,
@@ -30,6 +40,7 @@ FEATURES = Features(
     commands={command.name: command for command in _COMMANDS},
     tools=(
         memory_tools.remember,
+        recall.memory_search,
         memory_tools.memory_get,
         memory_tools.write_file,
         memory_tools.edit_file,
@@ -42,7 +53,16 @@ FEATURES = Features(
         briefings.persona,
         memory_briefing.recent_memory,
         project_briefing.projects,
+        compaction.summary,
         briefings.room,
     ),
-    jobs=(chat.ANSWER, subagent.TASK, notes.NOTE),
+    riders=(recall.recalled,),
+    jobs=(
+        chat.ANSWER,
+        subagent.TASK,
+        notes.NOTE,
+        compaction.SUMMARY,
+        distilling.DISTIL,
+        removal.SCRUB,
+    ),
 )

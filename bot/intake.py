@@ -3,6 +3,7 @@
 from dataclasses import replace
 from datetime import timedelta
 
+from adapters.markdown.styled import literal
 from adapters.messages import Address, Addressee, Event, Incoming, RoomMoved
 from adapters.protocol import native_id
 from bot.access.gate import admit
@@ -11,10 +12,11 @@ from bot.services import Services
 from bot.turns import commands
 from bot.turns.chat import ANSWER
 from bot.turns.run import Run
-from context import agents, conversations, owners, transcript, turns
+from context import agents, conversations, credentials, owners, transcript, turns
 from context.conversations import Conversation, Place
 from context.outbox import Letter
 from context.owners import Owner
+from context.search import index
 from context.storage.database import Tx
 from context.transcript import Message, Role
 from context.turns import State, TurnKind
@@ -36,7 +38,8 @@ async def _take(services: Services, tx: Tx, incoming: Incoming) -> None:
         return
     incoming = await _readdressed(tx, incoming)
     address, place = incoming.address, _place(incoming)
-    call = commands.called_by(incoming, services.features.commands)
+    screened = credentials.screen(incoming.text[:MAX_MESSAGE_CHARS])
+    call = commands.called_by(replace(incoming, text=screened.text), services.features.commands)
     if not (admitted := await admit(services, tx, incoming, place, call)):
         return
     speaker, audience = admitted
@@ -58,15 +61,24 @@ async def _take(services: Services, tx: Tx, incoming: Incoming) -> None:
         reply_to=address.reply_to,
         sent_at=incoming.sent_at,
     )
-    text = incoming.text[:MAX_MESSAGE_CHARS]
-    await transcript.add(tx, turn, 0, Message(Role.USER, text, incoming.sent_at, speaker.id, key))
+    await transcript.add(
+        tx, turn, 0, Message(Role.USER, screened.text, incoming.sent_at, speaker.id, key)
+    )
+    if not call and state in (State.OPEN, State.DONE):
+        local_time = incoming.sent_at.astimezone(audience.zone(tx.clock))
+        await index.add_message(
+            tx, conversation, turn.id, speaker.speaker_name, screened.text, local_time
+        )
 
+    if screened.names and state is State.OPEN:
+        notice = f"🔒 {literal(screened.notice)} The chat still shows it, so delete it there."
+        await services.delivery.post(tx, Letter(place, notice, audience.id, address.reply_to))
     if kind is TurnKind.CHAT and not conversation.joined:
         await conversations.update(tx, conversation, joined=True)
     if excuse:
         await services.delivery.post(tx, Letter(place, excuse, audience.id, address.reply_to))
-    elif at_once:
-        await commands.execute(tx, await Run.open(services, tx, turn), text)
+    elif call and at_once:
+        await commands.execute(tx, await Run.open(services, tx, turn), call)
     elif state is State.OPEN:
         services.enqueue(tx, ANSWER, conversation.id)
 

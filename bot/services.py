@@ -11,12 +11,13 @@ from adapters.protocol import Adapter
 from bot.delivery import Delivery
 from bot.engine import Engine, Queue
 from bot.model.gateway import Gateway
+from bot.search.finder import Finder
 from bot.settings import Settings
 from context.storage.database import Database, Tx
 
 if TYPE_CHECKING:
     from bot.turns.commands import Command
-    from bot.turns.prompt import Briefing
+    from bot.turns.prompt import Briefing, Rider
     from bot.turns.tools import Tool
 
 
@@ -35,6 +36,7 @@ class Features:
     commands: Mapping[str, Command]
     tools: Sequence[Tool]
     briefings: Sequence[Briefing]
+    riders: Sequence[Rider]
     jobs: Sequence[Job]
 
 
@@ -45,6 +47,7 @@ class Services:
     settings: Settings
     db: Database
     gateway: Gateway
+    finder: Finder
     engine: Engine
     delivery: Delivery
     adapters: dict[str, Adapter]

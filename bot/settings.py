@@ -46,6 +46,10 @@ def _limit(text: str) -> int | None:
     return int(text)
 
 
+def _embeddings(text: str) -> str:
+    return text.lower() if text.lower() in ("off", "local") else text
+
+
 def _zone(text: str) -> str:
     if zone := find_zone(text):
         return zone
@@ -87,6 +91,7 @@ class Settings(BaseModel):
     model: str = ""
     fallback_models: Annotated[tuple[str, ...], BeforeValidator(_items)] = ()
     model_timeout: Duration | None = None
+    embeddings: Annotated[str, AfterValidator(_embeddings)] = "local"
     home: HomePath = Field(default_factory=lambda: platformdirs.user_data_path("kithbot"))
     database_url: Annotated[HomePath | None, BeforeValidator(_sqlite_file)] = None
     access: Annotated[Literal["pairing", "allowlist", "open"], BeforeValidator(str.lower)] = (

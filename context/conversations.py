@@ -1,11 +1,10 @@
 """Conversations: one agent, in one thread of one chat, for one audience."""
 
-from collections.abc import Collection
 from dataclasses import dataclass
-from datetime import datetime
 
 import sqlalchemy as sa
 
+from context.shelf import Shelf
 from context.storage.database import Tx
 from context.storage.schema import conversations
 
@@ -29,9 +28,12 @@ class Conversation:
     thread: str
     joined: bool
     history_after: int
+    summary: str
     noted_through: int
-    note_due_at: datetime | None
-    note_failures: int
+
+    @property
+    def shelf(self) -> Shelf:
+        return Shelf(self.agent_id, self.owner_id)
 
     @property
     def place(self) -> Place:
@@ -51,8 +53,3 @@ async def find(tx: Tx, conversation_id: int) -> Conversation | None:
 
 async def update(tx: Tx, conversation: Conversation, **values: object) -> None:
     await tx.update(conversations, conversation.id, **values)
-
-
-async def with_note_due(tx: Tx, accounts: Collection[str], by: datetime) -> list[int]:
-    due = sa.select(conversations.c.id).where(conversations.c.note_due_at <= by)
-    return [row.id for row in await tx.all(due.where(conversations.c.account.in_(accounts)))]

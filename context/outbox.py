@@ -50,6 +50,21 @@ async def add(tx: Tx, letter: Letter) -> int:
     return int((await tx.insert(outbox, **values, **place, **stamps)).id)
 
 
+async def hold(tx: Tx, letter: Letter) -> None:
+    """Store a letter that must not go until it is released."""
+    await tx.update(outbox, await add(tx, letter), state="held")
+
+
+async def held(tx: Tx) -> list[int]:
+    return [row.id for row in await tx.all(sa.select(outbox.c.id).where(outbox.c.state == "held"))]
+
+
+async def release(tx: Tx, letter_ids: Collection[int]) -> set[Place]:
+    theirs = outbox.update().where(outbox.c.id.in_(letter_ids), outbox.c.state == "held")
+    released = theirs.values(state="pending").returning(*outbox.c["account", "chat", "thread"])
+    return {Place(*row) for row in await tx.all(released)}
+
+
 async def pending_at(tx: Tx, place: Place) -> list[Pending]:
     """What waits for one place, in the order it must go."""
     rows = await tx.all(

@@ -60,9 +60,20 @@ class Owner:
     knocked_at: datetime | None
     knocked_on: dict[str, str] | None
 
+    @classmethod
+    def blank(cls, owner_id: int, kind: Kind, handle: str) -> "Owner":
+        return cls(
+            owner_id, kind, handle, Access.UNKNOWN, "", "", "", False, None, None, None, None
+        )
+
     @property
     def label(self) -> str:
         return self.name or self.handle
+
+    @property
+    def speaker_name(self) -> str:
+        """What a transcript calls them."""
+        return self.name.replace(":", " ") or self.handle.partition(":")[2].title()
 
     @property
     def is_local(self) -> bool:
@@ -141,7 +152,7 @@ async def find_or_create(tx: Tx, kind: Kind, handle: str) -> Owner:
         return owner
     owner_id = await create_row(tx, kind)
     await tx.insert(identities, kind=kind, handle=handle, owner_id=owner_id, access=Access.UNKNOWN)
-    return Owner(owner_id, kind, handle, Access.UNKNOWN, "", "", "", False, None, None, None, None)
+    return Owner.blank(owner_id, kind, handle)
 
 
 async def save_card(
@@ -157,6 +168,16 @@ async def save_card(
     if (updated := replace(owner, **card)) != owner:
         await tx.update(owners, owner.id, **card)
     return updated
+
+
+async def purges(tx: Tx, owner_id: int) -> int:
+    """How often words have been removed for good. Slow work checks it before it writes."""
+    return int((await tx.all(sa.select(owners.c.purges).where(owners.c.id == owner_id)))[0][0])
+
+
+async def count_purge(tx: Tx, owner_ids: Collection[int]) -> None:
+    theirs = owners.update().where(owners.c.id.in_(owner_ids))
+    await tx.change(theirs.values(purges=owners.c.purges + 1))
 
 
 async def set_timezone(tx: Tx, owner_id: int, zone: str) -> None:

@@ -10,9 +10,10 @@ from context import owners
 from context.agents import Agent
 from context.errors import Refusal
 from context.files import paths, store
+from context.files.revisions import Origin
 from context.files.seeding import shipped_templates
-from context.files.store import Origin, Shelf
 from context.owners import Kind, Owner
+from context.shelf import Shelf
 from context.storage.database import Tx
 from context.storage.schema import bindings, projects
 

@@ -3,7 +3,8 @@
 import sqlalchemy as sa
 
 from context.files import paths, store
-from context.files.store import Origin, Shelf
+from context.files.revisions import Origin
+from context.shelf import Shelf
 from context.storage.database import Row, Tx
 from context.storage.schema import rituals
 

@@ -48,6 +48,11 @@ class Exchange:
     messages: Sequence[Message]
 
     @property
+    def size(self) -> int:
+        """About how many characters it takes in a prompt."""
+        return sum(len(m.text) + len(m.rider) + len(str(m.tool_calls)) for m in self.messages)
+
+    @property
     def spoken(self) -> list[Message]:
         """What people could read, without the tool traffic."""
         return [m for m in self.messages if m.role is not Role.TOOL and m.text.strip()]
@@ -108,6 +113,19 @@ async def before(tx: Tx, conversation: Conversation, turn: Turn, limit: int) -> 
         sa.or_(turns.c.id < turn.id, turns.c.kind == TurnKind.REPORT)
     )
     return await _exchanges(tx, earlier.order_by(turns.c.id.desc()).limit(limit))
+
+
+async def latest(tx: Tx, conversation: Conversation, limit: int) -> list[Exchange]:
+    since = _turns_after(conversation, conversation.history_after)
+    return await _exchanges(tx, since.order_by(turns.c.id.desc()).limit(limit))
+
+
+async def opening(tx: Tx, turn_id: int, owner_id: int) -> Message | None:
+    """The message that began a turn, if it was said to this audience."""
+    query = sa.select(messages).select_from(messages.join(turns).join(conversations))
+    query = query.where(turns.c.id == turn_id, conversations.c.owner_id == owner_id)
+    row = await tx.first(query.where(messages.c.step == 0))
+    return _message(row) if row else None
 
 
 async def after(tx: Tx, conversation: Conversation, turn_id: int, limit: int) -> list[Exchange]:

@@ -23,6 +23,8 @@ class TurnKind(StrEnum):
 
 class State(StrEnum):
     OPEN = "open"
+    WAITING = "waiting"
+    """For its speaker's yes or no."""
     DONE = "done"
     FAILED = "failed"
     STOPPED = "stopped"
@@ -103,6 +105,23 @@ async def states_between(tx: Tx, speaker_id: int, start: datetime, end: datetime
         turns.c.kind.in_([TurnKind.CHAT, TurnKind.COMMAND]),
     )
     return [State(row.state) for row in await tx.all(query)]
+
+
+async def find(tx: Tx, turn_id: int) -> Turn | None:
+    row = await tx.first(sa.select(turns).where(turns.c.id == turn_id))
+    return as_turn(row) if row else None
+
+
+async def lately_by(tx: Tx, turn: Turn, owner_id: int, since: datetime) -> list[Turn]:
+    """What the same speaker said before, to this audience, newest first."""
+    query = sa.select(turns).join(conversations).where(conversations.c.owner_id == owner_id)
+    query = query.where(turns.c.speaker_id == turn.speaker_id, turns.c.sent_at >= since)
+    rows = await tx.all(query.where(turns.c.id < turn.id).order_by(turns.c.id.desc()))
+    return [as_turn(row) for row in rows]
+
+
+async def update(tx: Tx, turn: Turn, **values: object) -> None:
+    await tx.update(turns, turn.id, **values)
 
 
 async def begin_attempt(tx: Tx, turn_id: int) -> Turn:

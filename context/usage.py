@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from context.files.store import Shelf
+from context.shelf import Shelf
 from context.storage.database import Tx
 from context.storage.schema import usage
 

@@ -35,6 +35,7 @@ def isolated(monkeypatch, tmp_path):
         KITHBOT_ACCESS="open",
         KITHBOT_RATE_LIMIT="off",
         KITHBOT_TIMEZONE="UTC",
+        KITHBOT_EMBEDDINGS="off",
     )
     monkeypatch.chdir(tmp_path)
     outside, resolve = [], socket.getaddrinfo
@@ -56,7 +57,11 @@ def used_home(tmp_path_factory):
     home = tmp_path_factory.mktemp("used")
 
     async def start_once():
-        async with running(Settings.parse({"KITHBOT_HOME": str(home)}), "serve", Clock()):
+        async with running(
+            Settings.parse({"KITHBOT_HOME": str(home), "KITHBOT_EMBEDDINGS": "off"}),
+            "serve",
+            Clock(),
+        ):
             pass
 
     asyncio.run(start_once())

@@ -9,7 +9,7 @@ from context import agents
 from context.agents import Agent, AgentType
 from context.files import store
 from context.files.seeding import seed_agent
-from context.files.store import Shelf
+from context.shelf import Shelf
 from context.storage.database import Tx
 
 

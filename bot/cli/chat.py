@@ -21,11 +21,11 @@ from bot.app import connected, running
 from bot.cli.common import remark, run
 from bot.cli.launch import check_model, prepare, station_lock, until_terminated
 from bot.engine import Queue
-from bot.memory.notes import note_now
+from bot.memory.notes import NOTE, note_now
 from bot.services import Services
 from bot.settings import Settings
 from bot.sweep import settle
-from context import conversations, owners, transcript
+from context import chores, conversations, owners, transcript
 from context.clock import Clock
 from context.errors import Refusal
 from context.owners import Access, Kind
@@ -126,9 +126,7 @@ async def _wrap_up(services: Services, account: str) -> None:
         remark("Finishing up and writing today's note. Ctrl-C leaves that for next time.")
     await settle(services, *Queue)
     async with services.db.write() as tx:
-        for due in await conversations.with_note_due(
-            tx, [account], datetime.max.replace(tzinfo=UTC)
-        ):
+        for due in await chores.due(tx, NOTE.name, [account], datetime.max.replace(tzinfo=UTC)):
             if conversation := await conversations.find(tx, due):
                 await note_now(services, tx, conversation)
     await settle(services, *Queue)

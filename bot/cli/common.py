@@ -19,9 +19,10 @@ from context import agents, owners
 from context.agents import Agent
 from context.clock import Clock
 from context.errors import Refusal
+from context.files.workspace import Workspace
 from context.owners import Kind, Owner
 from context.startup import open_database
-from context.storage.database import Tx
+from context.storage.database import Database, Tx
 
 T = TypeVar("T")
 
@@ -37,18 +38,24 @@ def run(work: Coroutine[Any, Any, T]) -> T:
         raise Refusal(f"Cannot use {path}: {reason}. Check KITHBOT_HOME and the disk.") from error
 
 
-def transact(work: Callable[[Tx], Awaitable[T]], *, keep: bool = True) -> T:
-    """Run one transaction. Without `keep`, looking at a newcomer's files leaves no trace."""
+def with_database(work: Callable[[Database], Awaitable[T]]) -> T:
     settings = load_settings()
 
     async def open_and_work() -> T:
-        async with (
-            open_database(settings.database_path, Clock(settings.zone)) as db,
-            db.write() if keep else db.rehearse() as tx,
-        ):
-            return await work(tx)
+        async with open_database(settings.database_path, Clock(settings.zone)) as db:
+            return await work(db)
 
     return run(open_and_work())
+
+
+def transact(work: Callable[[Tx], Awaitable[T]], *, keep: bool = True) -> T:
+    """Run one transaction. Without `keep`, looking at a newcomer's files leaves no trace."""
+
+    async def in_transaction(db: Database) -> T:
+        async with db.write() if keep else db.rehearse() as tx:
+            return await work(tx)
+
+    return with_database(in_transaction)
 
 
 @dataclass(frozen=True)
@@ -70,6 +77,11 @@ class Target:
         if handle is None:
             return None
         return await owners.find_or_create(tx, kind, owners.checked_handle(kind, handle))
+
+    async def workspace(self, tx: Tx) -> Workspace:
+        if not (owner := await self.owner(tx)):
+            raise Refusal("Say whose, with --user ID or --room ID.")
+        return await Workspace.open(tx, await self.agent(tx), owner)
 
 
 def with_target(command: Callable[..., None]) -> Callable[..., None]:

@@ -12,9 +12,14 @@ _COMMANDS = {
     "chat": "Talk to the bot in this terminal.",
     "agent": "Create and inspect agents.",
     "file": "Read and change context files.",
+    "search": "Search a person's or room's memory.",
+    "index": "Bring the search index up to date.",
+    "import": "Bring in a workspace folder.",
+    "export": "Write someone's files to a folder.",
     "project": "Create projects and bind them to rooms.",
-    "user": "List, approve and block people and rooms.",
+    "user": "List, approve, block and erase people.",
 }
+_ELSEWHERE = {"import": "transfer:import_", "export": "transfer:export"}
 
 
 class _Commands(click.Group):
@@ -30,7 +35,8 @@ class _Commands(click.Group):
 
 
 def _load(name: str) -> click.Command:
-    command: click.Command = getattr(import_module(f"bot.cli.{name}"), name)
+    module, attribute = _ELSEWHERE.get(name, f"{name}:{name}").split(":")
+    command: click.Command = getattr(import_module(f"bot.cli.{module}"), attribute)
     return command
 
 

@@ -7,7 +7,7 @@ from bot.settings import load_settings
 from context import owners, projects, tasks
 from context.agents import Agent
 from context.errors import Refusal
-from context.files.store import OPERATOR
+from context.files.revisions import OPERATOR
 from context.owners import Access, Kind, Owner
 from context.storage.database import Tx
 

@@ -1,18 +1,21 @@
 """`kithbot user`."""
 
+import sys
+
 import click
 
 from bot.access.decisions import decide, look_up
-from bot.cli.common import Target, json_option, print_listing, transact, with_target
+from bot.cli.common import Target, json_option, print_listing, transact, with_database, with_target
 from context import agents, owners
 from context.errors import Refusal
-from context.owners import Access
-from context.storage.database import Tx
+from context.owners import Access, Kind
+from context.removal import erasure
+from context.storage.database import Database, Tx
 
 
 @click.group()
 def user() -> None:
-    """List, approve and block people and rooms."""
+    """List, approve and block people and rooms, and erase people."""
 
 
 @user.command("list")
@@ -51,6 +54,29 @@ def approve(who: str | None, target: Target) -> None:
 def block(who: str | None, target: Target) -> None:
     """Ignore a person or room from now on."""
     _set_access(who, target, Access.BLOCKED)
+
+
+@user.command()
+@click.argument("who", metavar="ID", required=False)
+@click.option("--yes", is_flag=True, help="Do not ask first.")
+@with_target
+def erase(who: str | None, yes: bool, target: Target) -> None:
+    """Remove all that is a person's, and what they said in rooms, under every agent."""
+    handle = owners.checked_handle(Kind.PERSON, who or target.user or "")
+    if not yes and not sys.stdin.isatty():
+        raise Refusal(f"Erasing {handle} cannot be undone. Add --yes if you mean it.")
+    if not yes:
+        click.confirm(f"Erase {handle}? There is no undo.", abort=True, err=True)
+
+    async def work(db: Database) -> str:
+        async with db.write() as tx:
+            if not (person := await owners.find(tx, Kind.PERSON, handle)):
+                return f"Nothing is stored about {handle}."
+            await erasure.erase(tx, person)
+        await db.scrub()
+        return f"Erased {handle}. {erasure.WHAT_REMAINS}"
+
+    click.echo(with_database(work))
 
 
 def _set_access(who: str | None, target: Target, access: Access) -> None:

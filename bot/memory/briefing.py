@@ -5,7 +5,11 @@ from datetime import timedelta
 from bot.turns.run import Run
 from bot.turns.sections import Section
 from context.files import paths
+from context.files.outline import TINY_CHARS, outline
+from context.files.store import File
 from context.storage.database import Tx
+
+_INDEX_BYTES = 2_400
 
 
 def recent_paths(tx: Tx, run: Run) -> list[str]:
@@ -14,6 +18,11 @@ def recent_paths(tx: Tx, run: Run) -> list[str]:
 
 
 async def recent_memory(tx: Tx, run: Run) -> list[Section]:
-    """New lines go at the end of these files, so that is the part to keep."""
-    files = await run.workspace.load(tx, recent_paths(tx, run))
-    return [Section.of(file, keep_end=True) for file in files]
+    return [_section(file) for file in await run.workspace.load(tx, recent_paths(tx, run))]
+
+
+def _section(file: File) -> Section:
+    if file.path == paths.MEMORY and len(file.content) > TINY_CHARS:
+        return Section(paths.MEMORY_INDEX, outline(file.content, _INDEX_BYTES), is_data=True)
+    # New lines go at the end of these files, so that is the part to keep.
+    return Section.of(file, keep_end=True)

@@ -1,4 +1,10 @@
-"""`remember` and `memory`."""
+"""`remember`, `memory`, `undo` and `export`."""
+
+import asyncio
+import io
+import zipfile
+from collections.abc import Mapping
+from dataclasses import replace
 
 from adapters.markdown.styled import literal
 from bot.memory.briefing import recent_paths
@@ -7,9 +13,11 @@ from bot.turns.commands import command, prefix
 from bot.turns.run import Run
 from bot.turns.sections import clipped
 from context.errors import Refusal
-from context.files import paths, store
+from context.files import paths, revisions, store, undo
 from context.files.store import File
+from context.outbox import Letter
 from context.storage.database import Tx
+from context.transfer import exporting
 
 _OVERVIEW_CHARS = 3_000
 _FILE_CHARS = 20_000
@@ -18,7 +26,7 @@ _FILE_CHARS = 20_000
 @command("TEXT")
 async def remember_command(tx: Tx, run: Run, argument: str) -> str:
     """Save something to long-term memory"""
-    path = await add_entry(tx, run, argument, long_term=True, source="command")
+    path = await add_entry(tx, run, argument, long_term=True, origin=run.origin("command"))
     return receipt("Saved to", path, argument)
 
 
@@ -28,16 +36,56 @@ async def memory(tx: Tx, run: Run, argument: str) -> str:
     workspace = run.workspace
     if argument:
         path = paths.clean(argument)
+        file = await workspace.read(tx, path)
         # Only the audience's own files: an agent's shared ones are its operator's.
-        if file := await store.read(tx, workspace.shelf_for(path), path):
+        if file and file.shelf in workspace.shelves:
             return _shown(file, _FILE_CHARS)
         raise Refusal(f"There is no {literal(path)} here.")
     wanted = [paths.USER, *reversed(recent_paths(tx, run))]
     wanted += [project.memory_path for project in workspace.projects]
     files = [file for file in await workspace.load(tx, wanted) if not file.follows_template]
-    if not files:
-        return f"Nothing recent is saved here. `{prefix(run)}remember TEXT` saves something."
-    return "\n\n".join(_shown(file, _OVERVIEW_CHARS) for file in files)
+    shown = [_shown(file, _OVERVIEW_CHARS) for file in files]
+    p = prefix(run)
+    if others := [
+        path
+        for path in await store.paths_on(tx, workspace.shelf)
+        if paths.is_memory(path) and path not in wanted
+    ]:
+        shown.append(f"Other notes: {len(others):,}. `{p}memory {others[-1]}` shows one.")
+    if not shown:
+        return f"Nothing is saved here yet. `{p}remember TEXT` saves something."
+    controls = ", ".join(f"`{p}{name}`" for name in ("search", "why", "forget", "undo", "export"))
+    return "\n\n".join([*shown, f"I also keep our conversations. See {controls}."])
+
+
+@command(admin_in_rooms=True)
+async def undo_command(tx: Tx, run: Run, argument: str) -> str:
+    """Take back the last change to a file"""
+    change = await undo.last_change(tx, run.workspace.shelves)
+    for revision in change:
+        run.workspace.writable(revision.path)
+        if revision.source == revisions.IMPORT.source:
+            raise Refusal("The last change was an import, which only the operator can undo.")
+    await undo.take_back(tx, change, run.speaker.id)
+    return "\n".join(f"↩️ {literal(line)}" for line in undo.described(change))
+
+
+@command(admin_in_rooms=True)
+async def export(run: Run, argument: str) -> Letter:
+    """Send the files and transcripts that I keep here"""
+    async with run.services.db.read() as tx:
+        files = await exporting.files_of(tx, run.workspace)
+        name = f"kithbot-{run.workspace.local_time(tx):%Y-%m-%d}.zip"
+    letter = run.letter(f"Here are the {len(files):,} files that I keep here.")
+    return replace(letter, file_name=name, file_data=await asyncio.to_thread(_zipped, files))
+
+
+def _zipped(files: Mapping[str, str]) -> bytes:
+    data = io.BytesIO()
+    with zipfile.ZipFile(data, "w", zipfile.ZIP_DEFLATED) as archive:
+        for path, text in files.items():
+            archive.writestr(path, text)
+    return data.getvalue()
 
 
 def _shown(file: File, limit: int) -> str:

@@ -1,6 +1,6 @@
 """The model's tools for memory and context files."""
 
-from bot.memory.writing import add_entry, receipt
+from bot.memory.writing import add_entry, origin_of, receipt
 from bot.turns.run import Run
 from bot.turns.sections import Section
 from bot.turns.tools import Result, tool
@@ -9,6 +9,7 @@ from context.errors import Refusal
 from context.files import paths, store
 from context.files.store import File
 from context.storage.database import Tx
+from context.text import lines_of
 
 _READ_CHARS = 12_000
 
@@ -16,7 +17,8 @@ _READ_CHARS = 12_000
 @tool()
 async def remember(tx: Tx, run: Run, text: str, long_term: bool = False) -> Result:
     """Save one fact to today's note, or with long_term to MEMORY.md."""
-    path = await add_entry(tx, run, text, long_term=long_term, source="remember")
+    origin = await origin_of(tx, run, text, "remember")
+    path = await add_entry(tx, run, text, long_term=long_term, origin=origin)
     return Result(f"Saved to {path}.", receipt("Saved to", path, text))
 
 
@@ -24,11 +26,11 @@ async def remember(tx: Tx, run: Run, text: str, long_term: bool = False) -> Resu
 async def memory_get(tx: Tx, run: Run, path: str, from_: int = 1, lines: int = 0) -> Result:
     """Read a file, or some lines of it."""
     file = await _existing(tx, run, paths.clean(path))
-    everything = file.content.split("\n")
+    everything = lines_of(file.content) or [""]
     start = max(from_, 1) - 1
     if start >= len(everything):
         raise Refusal(f"{file.path} has only {len(everything)} lines.")
-    text = "\n".join(everything[start : start + lines if lines > 0 else None])
+    text = "".join(everything[start : start + lines if lines > 0 else None])
     run.seen[file.path] = file.version
     return Result(Section(file.path, text, _READ_CHARS, is_data=True).render())
 
@@ -84,7 +86,7 @@ async def _add_new_lines(tx: Tx, run: Run, file: File, content: str) -> Result:
     if not added:
         raise Refusal(f"Nothing new for {file.path}. {advice}")
     shelf = run.workspace.writable(file.path)
-    await store.append(tx, shelf, file.path, added, run.origin("write_file"))
+    await store.append(tx, shelf, file.path, added, await origin_of(tx, run, added, "write_file"))
     return Result(f"Added to {file.path}. {advice}", receipt("Added to", file.path, added))
 
 

@@ -1,26 +1,26 @@
 """Adds lines to memory. Each says when it was written and, in a room, at whose word."""
 
 from adapters.markdown.styled import literal
+from bot.memory.provenance import traced
 from bot.turns.run import Run
+from context import transcript
 from context.errors import Refusal
 from context.files import paths, store
+from context.files.revisions import Origin
 from context.storage.database import Tx
+from context.text import excerpt, headings, lines_of, with_line_under
+from context.transcript import Exchange
 
 MAX_ENTRY_CHARS = 4_000
-_RECEIPT_CHARS = 200
-
-
-def excerpt(text: str, limit: int = _RECEIPT_CHARS) -> str:
-    """The start of some text, on one line."""
-    line = " ".join(text.split())
-    return line if len(line) <= limit else f"{line[: limit - 1]}…"
+_SECTION = "Remembered"
+_RECENT_TURNS = 5
 
 
 def receipt(action: str, path: str, text: str = "") -> str:
     return f"📝 {action} {literal(path)}" + (f": {literal(excerpt(text))}" if text.strip() else "")
 
 
-async def add_entry(tx: Tx, run: Run, text: str, *, long_term: bool, source: str) -> str:
+async def add_entry(tx: Tx, run: Run, text: str, *, long_term: bool, origin: Origin) -> str:
     """Append one entry to the right file for this run, and return that file's path."""
     text = "\n  ".join(line.strip() for line in text.splitlines() if line.strip())
     if not text:
@@ -40,5 +40,18 @@ async def add_entry(tx: Tx, run: Run, text: str, *, long_term: bool, source: str
     else:
         path = paths.daily_note(said_at.date())
         line = " ".join([f"- {said_at:%H:%M} {text}", *(f"({who})" for who in teller)])
-    await store.append(tx, workspace.writable(path), path, line, run.origin(source))
+    shelf = workspace.writable(path)
+    file = await store.read(tx, shelf, path) if path == paths.MEMORY else None
+    if file and any(heading.level > 1 for heading in headings(lines_of(file.content))):
+        # At the end, it would pass for part of whichever section is last.
+        await store.write(tx, shelf, path, with_line_under(file.content, _SECTION, line), origin)
+    else:
+        await store.append(tx, shelf, path, line, origin)
     return path
+
+
+async def origin_of(tx: Tx, run: Run, text: str, source: str) -> Origin:
+    """For a line that the model writes, which may come from an earlier message or from recall."""
+    earlier = await transcript.before(tx, run.conversation, run.turn, _RECENT_TURNS)
+    current = Exchange(run.turn, await transcript.of_turn(tx, run.turn))
+    return traced(text, [*earlier, current], run.origin(source))

@@ -7,3 +7,4 @@ import os
 os.environ.update(
     LITELLM_OFFLINE_MODE="true", LITELLM_LOCAL_MODEL_COST_MAP="True", LITELLM_MODE="PRODUCTION"
 )
+os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")

@@ -94,7 +94,6 @@ def _is_complete(folder: Path) -> bool:
 
 
 def _fetch(repository: str, size: str) -> Path:
-    os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
     from huggingface_hub import constants, snapshot_download
 
     try:

@@ -3,21 +3,18 @@
 import asyncio
 import json
 import os
-import threading
 import uuid
 from collections import Counter
-from collections.abc import AsyncIterator, Callable, Sequence
-from concurrent.futures import Future
+from collections.abc import AsyncIterator, Sequence
 from dataclasses import dataclass, field
-from typing import Any, TypeVar
+from typing import Any
 
 import litellm
 
 from bot.model import embedded
 from bot.model.small_model import Chat, Json, forms_for, in_words
+from bot.model.threads import in_daemon_thread
 from context.errors import Refusal
-
-T = TypeVar("T")
 
 _REPLY_TOKENS = 300
 _USAGE = ("prompt_tokens", "completion_tokens", "total_tokens")
@@ -54,7 +51,9 @@ class _Runtime:
         """Fill in the reply, yielding each new piece of its words."""
         async with self._one_at_a_time:
             for form in forms_for(messages, tools):
-                arguments = "".join([p async for p in self._write(form.chat, reply, form.schema)])
+                arguments = form.arguments or "".join(
+                    [p async for p in self._write(form.chat, reply, form.schema)]
+                )
                 function = {"name": form.tool, "arguments": arguments}
                 call = {"id": uuid.uuid4().hex[:9], "type": "function", "function": function}
                 reply.tool_calls.append(call)
@@ -76,8 +75,8 @@ class _Runtime:
             frequency_penalty=None if schema else 0.3,
             **grammar,
         )
-        chunks = await _in_background(lambda: self._runner.send_chat_completion_request(request))
-        while chunk := await _in_background(lambda: next(chunks, None)):
+        chunks = await in_daemon_thread(lambda: self._runner.send_chat_completion_request(request))
+        while chunk := await in_daemon_thread(lambda: next(chunks, None)):
             if chunk.usage:
                 reply.usage.update({name: getattr(chunk.usage, name) for name in _USAGE})
             yield chunk.choices[0].delta.content or ""
@@ -115,30 +114,15 @@ async def register(model: str) -> int:
     """Load a model, downloading it if need be, and return how many tokens it can take."""
     name = model.removeprefix(f"{embedded.PROVIDER}/")
     if name not in _provider.runtimes:
-        files = await _in_background(lambda: embedded.obtain(model))
+        files = await in_daemon_thread(lambda: embedded.obtain(model))
         embedded.say(f"Loading {name}. This can take a minute, and so can the first reply.")
         try:
-            _provider.runtimes[name] = await _in_background(lambda: _Runtime(files))
+            _provider.runtimes[name] = await in_daemon_thread(lambda: _Runtime(files))
         except (ValueError, ImportError) as error:
             reason = str(error).partition("\n")[0]
             raise Refusal(f"Could not load {name}: {reason} Change KITHBOT_MODEL.") from error
     litellm.custom_provider_map = [{"provider": embedded.PROVIDER, "custom_handler": _provider}]
     return _provider.runtimes[name].model.context_tokens
-
-
-async def _in_background(work: Callable[[], T]) -> T:
-    """In a daemon thread: a pool would hold up Ctrl-C until a download or a reply had finished."""
-    result: Future[T] = Future()
-
-    def run() -> None:
-        if result.set_running_or_notify_cancel():
-            try:
-                result.set_result(work())
-            except Exception as error:
-                result.set_exception(error)
-
-    threading.Thread(target=run, daemon=True).start()
-    return await asyncio.wrap_future(result)
 
 
 def _chunk(**values: object) -> Json:

@@ -70,10 +70,16 @@ class Gateway:
         self._timeout = timeout
         self.first_pause_seconds = 0.5
         self._preparing: dict[str, asyncio.Task[int]] = {}
+        self._tokens: dict[str, int] = {}
 
     async def warm_up(self) -> None:
         """Do the slow parts before anyone is waiting. Raises a Refusal if the model is unusable."""
         await self._context_tokens(self._models[0])
+
+    @property
+    def capacity(self) -> int:
+        """About how many characters the main model can take, as far as is known."""
+        return int(self._tokens.get(self._models[0], _ASSUMED_CONTEXT_TOKENS) * _CHARS_A_TOKEN)
 
     async def complete(
         self,
@@ -151,7 +157,7 @@ class Gateway:
         if model not in self._preparing:
             self._preparing[model] = asyncio.create_task(_prepare(model))
         try:
-            return await asyncio.shield(self._preparing[model])
+            return self._tokens.setdefault(model, await asyncio.shield(self._preparing[model]))
         except Refusal:
             self._preparing.pop(model, None)
             raise

@@ -72,6 +72,10 @@ async def request(
     return litellm.stream_chunk_builder(chunks, messages=list(messages))
 
 
+async def embed(model: str, texts: Sequence[str]) -> Any:
+    return await litellm.aembedding(model, list(texts), num_retries=0, max_retries=0)
+
+
 def usage_of(model: str, response: Any) -> Usage:
     used = getattr(response, "usage", None)
     cached = getattr(getattr(used, "prompt_tokens_details", None), "cached_tokens", 0)

@@ -38,15 +38,20 @@ _CUES = (
     ("delegate", rf"{_ASKING}(?:{_WORK})\b", ("task",)),
 )
 _STAMP = re.compile(r"^\[\w{3} [\d-]+ [\d:]+\] ", re.MULTILINE)
+_SPEAKER = re.compile(r"^.{1,80}?: ")
 
 
 @dataclass(frozen=True)
 class Form:
-    """A tool to call, and the request whose answer, held to `schema`, is its arguments."""
+    """A tool to call, and the request whose answer, held to `schema`, is its arguments.
+
+    Where `arguments` is set, they are known without asking.
+    """
 
     tool: str
     chat: Chat
     schema: Json
+    arguments: str = ""
 
 
 def forms_for(messages: Sequence[Json], tools: Sequence[Json]) -> list[Form]:
@@ -62,6 +67,9 @@ def forms_for(messages: Sequence[Json], tools: Sequence[Json]) -> list[Form]:
 
 
 def _form(tool: Json, fields: Sequence[str], said: str) -> Form:
+    if tool["name"] == "delegate":
+        # Asked to restate a task, the model turns it into a function's name.
+        return Form(tool["name"], [], {}, json.dumps({"task": _SPEAKER.sub("", said)}))
     schema = {
         "type": "object",
         "properties": {field: tool["parameters"]["properties"][field] for field in fields},

@@ -1,11 +1,11 @@
 """What a run is told about its projects."""
 
-from bot.memory.writing import excerpt
 from bot.prompts import instructions
 from bot.turns.run import Run
 from bot.turns.sections import Section
 from context import tasks
 from context.storage.database import Tx
+from context.text import excerpt
 
 
 async def projects(tx: Tx, run: Run) -> list[Section]:

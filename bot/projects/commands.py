@@ -1,12 +1,12 @@
 """`project`."""
 
 from adapters.markdown.styled import literal
-from bot.memory.writing import excerpt
 from bot.turns.commands import command, prefix
 from bot.turns.run import Run
 from context import owners, projects, tasks
 from context.errors import Refusal
 from context.storage.database import Tx
+from context.text import excerpt
 
 
 @command("[create NAME | bind NAME]")

@@ -1,7 +1,6 @@
 """Hands a task to the room's project, from the model or by command."""
 
 from adapters.markdown.styled import literal
-from bot.memory.writing import excerpt
 from bot.projects.subagent import TASK
 from bot.turns.commands import command, prefix
 from bot.turns.run import Run
@@ -9,6 +8,7 @@ from bot.turns.tools import Result, tool
 from context import conversations, tasks, transcript, turns
 from context.errors import Refusal
 from context.storage.database import Tx
+from context.text import excerpt
 from context.transcript import Message, Role
 from context.turns import State, TurnKind
 

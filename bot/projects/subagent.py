@@ -7,16 +7,17 @@ from dataclasses import replace
 
 from adapters.markdown.styled import literal
 from bot.engine import Queue
-from bot.memory.writing import excerpt
+from bot.memory import notes
 from bot.services import Job, Services
 from bot.turns.loop import BROKEN, MAX_ATTEMPTS, Ending, Loop, stop_signal
 from bot.turns.prompt import build_prompt
 from bot.turns.run import Run
-from context import conversations, tasks, transcript, turns
+from context import tasks, transcript, turns
 from context.errors import Refusal
 from context.files import store
 from context.storage.database import Tx
 from context.tasks import Task
+from context.text import excerpt
 from context.transcript import Message, Role
 from context.turns import State, Superseded, Turn, TurnKind
 
@@ -64,11 +65,13 @@ async def _report(tx: Tx, run: Run, task: Task, ending: Ending) -> None:
     await run.say(tx, text, under_id=task.confirmation_id)
 
     # The report joins the thread's history, so that people can ask about it.
-    report = await turns.create(tx, run.conversation, TurnKind.REPORT, State.DONE)
+    report = await turns.create(
+        tx, run.conversation, TurnKind.REPORT, State.DONE, speaker_id=run.speaker.id
+    )
     spoken = f"Report from the sub-agent on “{excerpt(task.text)}”:\n{result}"
     await transcript.add(tx, report, 0, Message(Role.ASSISTANT, spoken, tx.now))
-    quiet_by = tx.now + run.services.settings.note_after
-    await conversations.update(tx, run.conversation, note_due_at=quiet_by)
+    await run.index_reply(tx, report.id, spoken)
+    await notes.note_when_quiet(run.services, tx, run.conversation)
 
 
 async def log_outcome(tx: Tx, run: Run, turn: Turn, state: State, result: str) -> None:

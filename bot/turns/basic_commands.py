@@ -2,12 +2,12 @@
 
 from adapters.markdown.styled import literal
 from bot.memory.notes import note_now
-from bot.memory.writing import excerpt
 from bot.projects.subagent import log_outcome
 from bot.turns.commands import command, prefix
 from bot.turns.run import Run
 from context import conversations, transcript, turns
 from context.storage.database import Tx
+from context.text import excerpt
 from context.turns import State, Turn, TurnKind
 
 
@@ -17,7 +17,7 @@ async def help_command(tx: Tx, run: Run, argument: str) -> str:
     lines = [
         f"- `{prefix(run)}{f'{each.name} {each.usage}'.strip()}`: {each.summary}"
         for each in run.services.features.commands.values()
-        if run.workspace.admin_speaking or not each.admin
+        if each.is_open_to(run)
     ]
     closing = f"Anything else is conversation. Your ID is `{run.speaker.handle}`."
     return "\n".join([*lines, "", closing])
@@ -26,7 +26,7 @@ async def help_command(tx: Tx, run: Run, argument: str) -> str:
 @command()
 async def new(tx: Tx, run: Run, argument: str) -> str:
     """Start afresh; what was said goes into the day's note"""
-    await conversations.update(tx, run.conversation, history_after=run.turn.id)
+    await conversations.update(tx, run.conversation, history_after=run.turn.id, summary="")
     await note_now(run.services, tx, run.conversation)
     return "Fresh start. I still have my notes and memory."
 

@@ -7,13 +7,15 @@ from functools import partial
 
 from adapters.messages import Address
 from bot.engine import Queue
+from bot.memory import compaction, notes
 from bot.services import Job, Services
 from bot.turns import commands
+from bot.turns.confirming import typed_answer
 from bot.turns.loop import BROKEN, MAX_ATTEMPTS, Ending, Loop, stop_signal
 from bot.turns.presence import learn_profiles, typing
 from bot.turns.prompt import build_prompt
 from bot.turns.run import Run
-from context import conversations, rituals, transcript, turns
+from context import rituals, transcript, turns
 from context.files import paths
 from context.owners import Access
 from context.storage.database import Tx
@@ -40,12 +42,15 @@ async def _answer(services: Services, turn_id: int, stopped: asyncio.Event) -> N
         if Access.BLOCKED in (run.speaker.access, run.workspace.owner.access):
             await turns.settle(tx, run.turn, State.REFUSED)
             return
+        text = (await transcript.of_turn(tx, run.turn))[0].text
+        is_command = run.turn.kind is TurnKind.COMMAND
+        order = await typed_answer(tx, run, text) or (text if is_command else None)
     ending = BROKEN
     try:
         if run.turn.attempts > MAX_ATTEMPTS:
             log.error("Turn %d was interrupted %d times, and is given up", turn_id, MAX_ATTEMPTS)
-        elif run.turn.kind is TurnKind.COMMAND:
-            await _obey(await learn_profiles(run))
+        elif order:
+            await commands.obey(await learn_profiles(run), order)
             return
         else:
             run = await learn_profiles(run)
@@ -58,34 +63,36 @@ async def _answer(services: Services, turn_id: int, stopped: asyncio.Event) -> N
         await _reply(tx, run, ending)
 
 
-async def _obey(run: Run) -> None:
-    async with run.services.db.write() as tx:
-        await commands.execute(tx, run, (await transcript.of_turn(tx, run.turn))[0].text)
-
-
 async def _converse(run: Run, stopped: asyncio.Event) -> Ending:
     address = Address(**vars(run.conversation.place))
     adapter = run.services.adapters.get(address.account)
     on_text = partial(adapter.draft, address) if adapter and adapter.shows_drafts else None
     with typing(adapter, address):
-        return await Loop(run, await build_prompt(run), MAX_MODEL_CALLS, stopped).finish(on_text)
+        prompt = await build_prompt(run)
+        ending = await Loop(run, prompt, MAX_MODEL_CALLS, stopped).finish(on_text)
+    await compaction.plan_if_outgrown(run, prompt)
+    return ending
 
 
 async def _reply(tx: Tx, run: Run, ending: Ending) -> None:
-    if text := _reply_text(await ending.store(tx, run)):
+    steps = await ending.store(tx, run)
+    if text := _reply_text(steps):
         await run.say(tx, text)
     if ending.state is State.DONE:
-        quiet_by = tx.now + run.services.settings.note_after
-        await conversations.update(tx, run.conversation, note_due_at=quiet_by)
+        await run.index_reply(tx, run.turn.id, "\n".join(_said(steps)))
+        await notes.note_when_quiet(run.services, tx, run.conversation)
         if paths.BOOTSTRAP in run.seen:
             await rituals.count_turn(tx, run.workspace.shelf, run.origin("ritual"))
 
 
+def _said(steps: Sequence[Message]) -> list[str]:
+    """All that the model said, since some put their answer beside a tool call."""
+    return list(dict.fromkeys(step.text.strip() for step in steps if step.role is Role.ASSISTANT))
+
+
 def _reply_text(steps: Sequence[Message]) -> str:
-    """All that the model said, since some put their answer beside a tool call; then receipts."""
-    said = [step.text.strip() for step in steps if step.role is Role.ASSISTANT]
     receipts = "\n".join(dict.fromkeys(step.receipt for step in steps if step.receipt))
-    return "\n\n".join(filter(None, dict.fromkeys([*said, receipts])))
+    return "\n\n".join(filter(None, [*_said(steps), receipts]))
 
 
 async def _unanswered(tx: Tx, accounts: Collection[str]) -> set[int]:

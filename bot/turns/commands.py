@@ -1,5 +1,6 @@
 """How chat commands are declared, recognised and run. They never involve a model."""
 
+import inspect
 import re
 from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass
@@ -12,13 +13,16 @@ from context.outbox import Letter
 from context.storage.database import Tx
 from context.turns import State
 
-Handler = Callable[[Tx, Run, str], Awaitable[str | Letter]]
+Handler = Callable[..., Awaitable[str | Letter]]
 _CALL = re.compile(r"([/!])([A-Za-z]\w*)(?:\s+(.*))?", re.DOTALL)
 
 
 @dataclass(frozen=True)
 class Command:
-    """One that runs `at_intake` does not wait for the turn ahead of it."""
+    """One that runs `at_intake` does not wait for the turn ahead of it.
+
+    Where there is an `on_yes`, the handler asks a question, and that runs if the speaker agrees.
+    """
 
     name: str
     usage: str
@@ -26,6 +30,16 @@ class Command:
     handler: Handler
     admin: bool = False
     at_intake: bool = False
+    admin_in_rooms: bool = False
+    on_yes: Handler | None = None
+
+    @property
+    def takes_tx(self) -> bool:
+        return "tx" in inspect.signature(self.handler).parameters
+
+    def is_open_to(self, run: Run) -> bool:
+        needs_admin = self.admin or (self.admin_in_rooms and not run.workspace.is_private)
+        return run.workspace.admin_speaking or not needs_admin
 
     @property
     def needs_argument(self) -> bool:
@@ -39,13 +53,23 @@ class Call:
 
 
 def command(
-    usage: str = "", *, admin: bool = False, at_intake: bool = False
+    usage: str = "",
+    *,
+    admin: bool = False,
+    at_intake: bool = False,
+    admin_in_rooms: bool = False,
+    on_yes: Handler | None = None,
 ) -> Callable[[Handler], Command]:
-    """Declare a command. The function gives its name, and its docstring the help."""
+    """Declare a command. The function gives its name, and its docstring the help.
+
+    It takes `(tx, run, argument)` or, if it only reads and may be slow, `(run, argument)`.
+    """
 
     def declare(handler: Handler) -> Command:
         name = handler.__name__.removesuffix("_command")
-        return Command(name, usage, handler.__doc__ or "", handler, admin, at_intake)
+        return Command(
+            name, usage, handler.__doc__ or "", handler, admin, at_intake, admin_in_rooms, on_yes
+        )
 
     return declare
 
@@ -77,19 +101,44 @@ def called_by(incoming: Incoming, table: Mapping[str, Command]) -> Call | None:
     return call
 
 
-async def execute(tx: Tx, run: Run, text: str) -> None:
-    """Run a command. Its writes, its reply and the end of its turn commit together."""
+async def obey(run: Run, text: str) -> None:
     call = parse(text, run.services.features.commands) or Call(_unknown, "")
-    called = call.command
-    await turns.settle(tx, run.turn, State.DONE)
+    if call.command.takes_tx:
+        async with run.services.db.write() as tx:
+            await execute(tx, run, call)
+            return
     try:
-        if called.admin and not run.workspace.admin_speaking:
-            raise Refusal("Only an admin can do that.")
-        if called.needs_argument and not call.argument:
-            raise Refusal(f"Write it as `{prefix(run)}{called.name} {called.usage}`.")
-        async with tx.savepoint():
-            reply = await called.handler(tx, run, call.argument)
+        _check(run, call)
+        reply = await call.command.handler(run, call.argument)
     except Refusal as refusal:
         reply = str(refusal)
+    async with run.services.db.write() as tx:
+        await turns.settle(tx, run.turn, State.DONE)
+        await _post(tx, run, call, reply)
+
+
+async def execute(tx: Tx, run: Run, call: Call) -> None:
+    """Run a command. Its writes, its reply and the end of its turn commit together."""
+    await turns.settle(tx, run.turn, State.DONE)
+    try:
+        _check(run, call)
+        async with tx.savepoint():
+            reply = await call.command.handler(tx, run, call.argument)
+    except Refusal as refusal:
+        reply = str(refusal)
+    await _post(tx, run, call, reply)
+
+
+def _check(run: Run, call: Call) -> None:
+    called = call.command
+    if not called.is_open_to(run):
+        raise Refusal(f"Only an admin can do that{'' if called.admin else ' in a room'}.")
+    if called.needs_argument and not call.argument:
+        raise Refusal(f"Write it as `{prefix(run)}{called.name} {called.usage}`.")
+
+
+async def _post(tx: Tx, run: Run, call: Call, reply: str | Letter) -> None:
+    if call.command.on_yes and isinstance(reply, Letter):
+        await turns.update(tx, run.turn, state=State.WAITING)
     if reply:
         await run.services.delivery.post(tx, run.letter(reply) if isinstance(reply, str) else reply)

@@ -14,7 +14,7 @@ from bot.model.gateway import Allowance, Request
 from bot.services import Services
 from bot.turns.prompt import Prompt
 from bot.turns.run import Run
-from bot.turns.tools import Result
+from bot.turns.tools import Result, Tool
 from context import transcript, turns
 from context.errors import Refusal
 from context.storage.database import Tx
@@ -139,17 +139,30 @@ class Loop:
     async def _use_tool(self, function: dict[str, Any], position: int, step: int) -> Message:
         """The tool's writes and its result commit together."""
         run = self._run
-        async with run.services.db.write() as tx:
-            await turns.settle(tx, run.turn, State.OPEN)
-            try:
-                if position >= _MAX_CALLS_A_REPLY:
-                    raise Refusal(f"Make at most {_MAX_CALLS_A_REPLY} calls at a time.")
-                if not (tool := self._tools.get(function["name"])):
-                    raise Refusal(f"There is no such tool. You have: {', '.join(self._tools)}.")
-                async with tx.savepoint():
-                    result = await tool.call(tx, run, function["arguments"])
-            except Refusal as refusal:
-                result = Result(f"{_ERROR}{refusal}")
-            message = Message(Role.TOOL, result.text, tx.now, receipt=result.receipt)
-            await transcript.add(tx, run.turn, step, message)
+        try:
+            tool = self._tool_for(function, position)
+            arguments = tool.parse(function["arguments"])
+            if not tool.takes_tx:
+                return await self._store(await tool.handler(run, **arguments), step)
+            async with run.services.db.write() as tx:
+                await turns.settle(tx, run.turn, State.OPEN)
+                return await self._add(tx, await tool.handler(tx, run, **arguments), step)
+        except Refusal as refusal:
+            return await self._store(Result(f"{_ERROR}{refusal}"), step)
+
+    def _tool_for(self, function: dict[str, Any], position: int) -> Tool:
+        if position >= _MAX_CALLS_A_REPLY:
+            raise Refusal(f"Make at most {_MAX_CALLS_A_REPLY} calls at a time.")
+        if not (tool := self._tools.get(function["name"])):
+            raise Refusal(f"There is no such tool. You have: {', '.join(self._tools)}.")
+        return tool
+
+    async def _store(self, result: Result, step: int) -> Message:
+        async with self._run.services.db.write() as tx:
+            await turns.settle(tx, self._run.turn, State.OPEN)
+            return await self._add(tx, result, step)
+
+    async def _add(self, tx: Tx, result: Result, step: int) -> Message:
+        message = Message(Role.TOOL, result.text, tx.now, receipt=result.receipt)
+        await transcript.add(tx, self._run.turn, step, message)
         return message

@@ -11,6 +11,7 @@ from adapters.protocol import Adapter
 from bot.turns.run import Run
 from context import owners
 from context.owners import Owner
+from context.search import index
 
 log = logging.getLogger(__name__)
 
@@ -51,7 +52,8 @@ async def learn_profiles(run: Run) -> Run:
     async with db.write() as tx:
         for person, profile in zip(unknown, profiles, strict=True):
             if profile:
-                await owners.save_card(tx, person, **vars(profile))
+                named = await owners.save_card(tx, person, **vars(profile))
+                await index.rename_speaker(tx, person.id, person.speaker_name, named.speaker_name)
         return await Run.open(run.services, tx, run.turn)
 
 

@@ -1,7 +1,7 @@
 """Builds the prompt: what changes least comes first, so that providers' caches hit."""
 
 from collections.abc import Awaitable, Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 
 from bot.model.gateway import WireMessage, size_of
 from bot.turns.history import Narrator, one_turn, past_turns
@@ -15,18 +15,28 @@ from context.transcript import Exchange, Message
 Briefing = Callable[[Tx, Run], Awaitable[list[Section]]]
 """One feature's part of the system prompt."""
 
+Rider = Callable[[Run, "Prompt"], Awaitable[str]]
+"""What a feature adds to the newest message. It is stored, so later prompts repeat it exactly."""
+
 HISTORY_CHARS = 60_000
-_HISTORY_TURNS = 200
+HISTORY_TURNS = 200
 _SYSTEM_SHARE = 0.6
 
 
 @dataclass(frozen=True)
 class Prompt:
+    """`history_room` collects how much room each request had for history."""
+
     turn_id: int
     sections: Sequence[Section]
     history: Sequence[Exchange]
     steps: Sequence[Message]
     narrator: Narrator
+    history_room: list[int] = field(default_factory=list)
+
+    def text(self, capacity: int) -> str:
+        """All that a model of this size would be shown."""
+        return "\n".join(m["content"] or "" for m in self.messages(self.steps, "", capacity))
 
     def messages(self, steps: Sequence[Message], model: str, capacity: int) -> list[WireMessage]:
         """The request for one model, in about `capacity` characters. History gives way first."""
@@ -37,6 +47,7 @@ class Prompt:
         system: WireMessage = {"role": "system", "content": text}
         current = one_turn(self.turn_id, steps, self.narrator, model=model)
         room = min(HISTORY_CHARS, capacity - size_of([system, *current]))
+        self.history_room.append(room)
         return [system, *past_turns(self.history, self.narrator, max(room, 0)), *current]
 
     def _system_size(self, scale: float) -> float:
@@ -58,9 +69,20 @@ async def build_prompt(run: Run) -> Prompt:
     async with run.services.db.read() as tx:
         sections = [s for brief in run.services.features.briefings for s in await brief(tx, run)]
         steps = await transcript.of_turn(tx, run.turn)
-        history = await transcript.before(tx, run.conversation, run.turn, _HISTORY_TURNS)
+        history = await transcript.before(tx, run.conversation, run.turn, HISTORY_TURNS)
         everything = [*history, Exchange(run.turn, steps)]
         narrator = await narrator_for(tx, workspace, everything, named=not workspace.is_private)
     run.seen.update({section.name: section.version for section in sections if section.version})
     shown = [section for section in sections if section.text.strip()]
-    return Prompt(run.turn.id, shown, history, steps, narrator)
+    prompt = Prompt(run.turn.id, shown, history, steps, narrator)
+    # A turn that is carried on keeps what the model has already seen.
+    return prompt if len(steps) != 1 or steps[0].rider else await _with_rider(run, prompt)
+
+
+async def _with_rider(run: Run, prompt: Prompt) -> Prompt:
+    parts = [await ride(run, prompt) for ride in run.services.features.riders]
+    if not (rider := "\n\n".join(filter(None, parts))):
+        return prompt
+    async with run.services.db.write() as tx:
+        await transcript.set_rider(tx, run.turn, rider)
+    return replace(prompt, steps=[replace(prompt.steps[0], rider=rider)])

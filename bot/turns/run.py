@@ -5,10 +5,11 @@ from dataclasses import dataclass, field, replace
 from bot.services import Services
 from context import agents, conversations, owners
 from context.conversations import Conversation
-from context.files.store import Origin
+from context.files.revisions import Origin
 from context.files.workspace import Workspace
 from context.outbox import Letter
 from context.owners import Owner
+from context.search import index
 from context.storage.database import Tx
 from context.turns import Superseded, Turn
 
@@ -40,7 +41,11 @@ class Run:
         return cls(services, turn, conversation, speaker, workspace)
 
     def origin(self, source: str) -> Origin:
-        return Origin(source, self.speaker.id, self.turn.id)
+        return Origin(source, self.speaker.id, self.turn.id, self.turn.sent_at)
+
+    async def index_reply(self, tx: Tx, turn_id: int, text: str) -> None:
+        now = self.workspace.local_time(tx)
+        await index.add_message(tx, self.conversation, turn_id, index.ASSISTANT, text, now)
 
     def letter(self, markdown: str) -> Letter:
         """A reply, addressed to where the turn came from."""

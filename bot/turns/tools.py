@@ -8,10 +8,8 @@ from typing import Any
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, create_model
 
-from bot.turns.run import Run
 from context.errors import Refusal
 from context.files.workspace import Workspace
-from context.storage.database import Tx
 
 
 @dataclass(frozen=True)
@@ -35,11 +33,9 @@ class Tool:
     schema: dict[str, Any]
     offered: Callable[[Workspace], bool]
     ends_turn: bool
+    takes_tx: bool
 
-    async def call(self, tx: Tx, run: Run, raw_arguments: str) -> Result:
-        return await self.handler(tx, run, **self._parse(raw_arguments))
-
-    def _parse(self, raw: str) -> dict[str, Any]:
+    def parse(self, raw: str) -> dict[str, Any]:
         try:
             given = json.loads(raw or "{}")
         except (ValueError, RecursionError):
@@ -60,13 +56,16 @@ def tool(
     """Declare a tool: `async def name(tx, run, ...)`.
 
     The rest of the signature is the schema and the docstring is the description. Who is asking
-    comes with `run`, so the model can never choose it.
+    comes with `run`, so the model can never choose it. A tool that may be slow takes no `tx`,
+    and so holds up no other writer.
     """
 
     def declare(handler: Handler) -> Tool:
+        given = inspect.signature(handler).parameters
         fields: dict[str, Any] = {
             p.name: (p.annotation, Field(... if p.default is p.empty else p.default))
-            for p in list(inspect.signature(handler).parameters.values())[2:]
+            for p in given.values()
+            if p.name not in ("tx", "run")
         }
         # A trailing underscore allows a keyword, such as `from`, as an argument.
         config = ConfigDict(coerce_numbers_to_str=True, alias_generator=lambda n: n.rstrip("_"))
@@ -78,6 +77,6 @@ def tool(
         description = " ".join((handler.__doc__ or "").split())
         function = {"name": handler.__name__, "description": description, "parameters": parameters}
         schema = {"type": "function", "function": function}
-        return Tool(handler.__name__, handler, arguments, schema, offered, ends_turn)
+        return Tool(handler.__name__, handler, arguments, schema, offered, ends_turn, "tx" in given)
 
     return declare

@@ -17,6 +17,8 @@ USER = "USER.md"
 BOOTSTRAP = "BOOTSTRAP.md"
 BOOTSTRAP_PREDEFINED = "BOOTSTRAP_PREDEFINED.md"
 MEMORY = "MEMORY.md"
+MEMORY_INDEX = "MEMORY-INDEX.md"
+TRANSCRIPTS = "transcripts/"
 
 OWN_PERSONA = (AGENTS, SOUL, IDENTITY)
 SHARED_PERSONA = (*OWN_PERSONA, CAPABILITIES, USER_PREDEFINED)
@@ -24,9 +26,11 @@ PERSONA = (*SHARED_PERSONA, TOOLS)
 """Files that instruct the model, in prompt order."""
 
 _WELL_KNOWN = {
-    name.lower(): name for name in (*PERSONA, USER, BOOTSTRAP, BOOTSTRAP_PREDEFINED, MEMORY)
+    name.lower(): name
+    for name in (*PERSONA, USER, BOOTSTRAP, BOOTSTRAP_PREDEFINED, MEMORY, MEMORY_INDEX)
 }
 _NOTE = re.compile(r"memory/(?:.*/)?(\d{4}-\d\d-\d\d)[^/]*")
+_DATE = re.compile(r"(?<!\d)\d{4}-\d\d-\d\d(?!\d)")
 _PATH_CHARS = 200
 
 
@@ -39,7 +43,7 @@ def clean(path: str) -> str:
         raise Refusal(f"{path[:_PATH_CHARS]!r} is outside the workspace. Use a relative path.")
     if pure.suffix.lower() != ".md" or len(path) > _PATH_CHARS:
         raise Refusal(f"A path must end in .md and have at most {_PATH_CHARS} characters.")
-    if parts[0].lower() in ("memory", "projects"):
+    if parts[0].lower() in ("memory", "projects", "transcripts"):
         parts[0] = parts[0].lower()
     if len(parts) == 1 or parts[0] == "projects":
         parts[-1] = _WELL_KNOWN.get(parts[-1].lower(), parts[-1])
@@ -55,10 +59,24 @@ def daily_note(day: date) -> str:
 def note_date(path: str) -> date | None:
     """The day that a daily note is for; None for any other file."""
     match = _NOTE.fullmatch(path)
+    return date_in(match[1]) if match else None
+
+
+def date_in(text: str) -> date | None:
+    """The last ISO date in some text."""
     try:
-        return date.fromisoformat(match[1]) if match else None
-    except ValueError:
+        return date.fromisoformat(_DATE.findall(text)[-1])
+    except (IndexError, ValueError):
         return None
+
+
+def transcript(conversation_id: int, day: date) -> str:
+    return f"{TRANSCRIPTS}{conversation_id}/{day.isoformat()}.md"
+
+
+def is_view(path: str) -> bool:
+    """Computed when read, and never stored."""
+    return path == MEMORY_INDEX or path.startswith(TRANSCRIPTS)
 
 
 def project_memory(name: str) -> str:
@@ -72,4 +90,4 @@ def project_name(path: str) -> str | None:
 
 
 def is_memory(path: str) -> bool:
-    return path == MEMORY or path.startswith(("memory/", "projects/"))
+    return path in (MEMORY, MEMORY_INDEX) or path.startswith(("memory/", "projects/"))

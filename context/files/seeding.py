@@ -7,8 +7,10 @@ from importlib import resources
 from context import rituals
 from context.agents import Agent
 from context.files import paths, store
-from context.files.store import File, Shelf
+from context.files.revisions import TEMPLATE
+from context.files.store import File
 from context.owners import Kind, Owner
+from context.shelf import Shelf
 from context.storage.database import Tx
 
 _SEEDED = (*paths.SHARED_PERSONA, paths.USER, paths.BOOTSTRAP, paths.BOOTSTRAP_PREDEFINED)
@@ -47,7 +49,7 @@ async def seed_owner(tx: Tx, agent: Agent, owner: Owner) -> None:
             if ritual.strip():
                 wanted[paths.BOOTSTRAP] = ritual
             else:
-                await rituals.finish(tx, shelf, store.TEMPLATE)
+                await rituals.finish(tx, shelf, TEMPLATE)
     await _follow(tx, shelf, wanted, own)
 
 
@@ -56,6 +58,6 @@ async def _follow(tx: Tx, shelf: Shelf, wanted: Mapping[str, str], own: Iterable
     for file in own:
         template = absent.pop(file.path, file.content)
         if file.follows_template and template != file.content:
-            await store.write(tx, shelf, file.path, template, store.TEMPLATE)
+            await store.write(tx, shelf, file.path, template, TEMPLATE)
     if absent:
         await store.seed(tx, shelf, absent)

@@ -1,48 +1,24 @@
 """Stores files, with a revision for every change. Who may do what is the workspace's business."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass
 from datetime import datetime
-from enum import StrEnum
+from typing import BinaryIO
 
 import sqlalchemy as sa
 
-from context import owners
+from context import distillations, owners
 from context.clock import find_zone
 from context.errors import Refusal
 from context.files import paths
 from context.files.fields import read_field
+from context.files.revisions import FORGET, TEMPLATE, Origin, describe
+from context.search import index
+from context.shelf import Shelf, on_shelves
 from context.storage.database import Tx
 from context.storage.schema import files, revisions
 
 MAX_FILE_CHARS = 1_000_000
-
-
-class Action(StrEnum):
-    WRITE = "write"
-    APPEND = "append"
-    DELETE = "delete"
-
-
-@dataclass(frozen=True)
-class Shelf:
-    """One owner's files under one agent."""
-
-    agent_id: int
-    owner_id: int
-
-
-@dataclass(frozen=True)
-class Origin:
-    """Where a change came from: what made it, for whom, and in which turn."""
-
-    source: str
-    author_id: int | None = None
-    turn_id: int | None = None
-
-
-OPERATOR = Origin("operator")
-TEMPLATE = Origin("template")
 
 
 @dataclass(frozen=True)
@@ -56,15 +32,13 @@ class File:
     follows_template: bool
     updated_at: datetime
 
-
-def _on(*shelves: Shelf) -> sa.ColumnElement[bool]:
-    return sa.or_(
-        *(sa.and_(files.c.owner_id == s.owner_id, files.c.agent_id == s.agent_id) for s in shelves)
-    )
+    @property
+    def shelf(self) -> Shelf:
+        return Shelf(self.agent_id, self.owner_id)
 
 
 async def load(tx: Tx, *shelves: Shelf, only: Collection[str] | None = None) -> list[File]:
-    query = sa.select(files).where(_on(*shelves), files.c.content.is_not(None))
+    query = sa.select(files).where(on_shelves(files, *shelves), files.c.content.is_not(None))
     if only is not None:
         query = query.where(files.c.path.in_(only))
     return [File(*row) for row in await tx.all(query.order_by(files.c.path))]
@@ -74,17 +48,26 @@ async def read(tx: Tx, shelf: Shelf, path: str) -> File | None:
     return next(iter(await load(tx, shelf, only=[path])), None)
 
 
-async def write(tx: Tx, shelf: Shelf, path: str, content: str, origin: Origin) -> File:
-    return await _revise(tx, shelf, path, Action.WRITE, content, origin)
+async def paths_on(tx: Tx, shelf: Shelf) -> list[str]:
+    query = sa.select(files.c.path).where(on_shelves(files, shelf), files.c.content.is_not(None))
+    return [row.path for row in await tx.all(query.order_by(files.c.path))]
+
+
+async def write(tx: Tx, shelf: Shelf, path: str, content: str | None, origin: Origin) -> File:
+    return await revise(tx, shelf, path, lambda _: content, origin)
 
 
 async def append(tx: Tx, shelf: Shelf, path: str, lines: str, origin: Origin) -> File:
-    return await _revise(tx, shelf, path, Action.APPEND, lines.rstrip("\n") + "\n", origin)
+    def appended(content: str) -> str:
+        gap = "\n" if content and not content.endswith(("\n", "\r")) else ""
+        return content + gap + lines.rstrip("\n") + "\n"
+
+    return await revise(tx, shelf, path, appended, origin)
 
 
 async def delete(tx: Tx, shelf: Shelf, path: str, origin: Origin) -> None:
     if await read(tx, shelf, path):
-        await _revise(tx, shelf, path, Action.DELETE, "", origin)
+        await write(tx, shelf, path, None, origin)
 
 
 async def seed(tx: Tx, shelf: Shelf, templates: Mapping[str, str]) -> list[File]:
@@ -93,9 +76,18 @@ async def seed(tx: Tx, shelf: Shelf, templates: Mapping[str, str]) -> list[File]
     rows = [fresh | {"path": path, "content": text} for path, text in templates.items()]
     created = [File(*row) for row in await tx.insert_absent(files, rows)]
     if created:
-        first = [_revision(file, Action.WRITE, file.content, TEMPLATE) for file in created]
+        first = [_revision(file, None, TEMPLATE) for file in created]
         await tx.change(revisions.insert(), first)
     return created
+
+
+def read_text(stream: BinaryIO, name: str) -> str:
+    """Refuses a file that is too large without reading all of it."""
+    most_bytes = 4 * MAX_FILE_CHARS + 3
+    data = stream.read(most_bytes + 1)
+    if len(data) > most_bytes:
+        raise Refusal(f"{name} is over the limit of {MAX_FILE_CHARS:,} characters.")
+    return decode(data, name)
 
 
 def decode(data: bytes, name: str) -> str:
@@ -110,19 +102,16 @@ def decode(data: bytes, name: str) -> str:
     return text
 
 
-def applied(content: str | None, action: Action, text: str) -> str | None:
-    """What a file holds after one revision."""
-    if action == Action.APPEND and content:
-        return content + ("" if content.endswith("\n") else "\n") + text
-    return None if action == Action.DELETE else text
-
-
-async def _revise(
-    tx: Tx, shelf: Shelf, path: str, action: Action, text: str, origin: Origin
+async def revise(
+    tx: Tx, shelf: Shelf, path: str, change: Callable[[str], str | None], origin: Origin
 ) -> File:
-    query = sa.select(files).where(_on(shelf), files.c.path == path)
-    before = await tx.first(query.with_for_update())
-    content = applied(before.content if before else None, action, text)
+    """Change a file as it is now, which is empty if it is missing. None deletes it."""
+    query = sa.select(files).where(on_shelves(files, shelf), files.c.path == path)
+    row = await tx.first(query.with_for_update())
+    before = File(*row) if row else None
+    content = change((before and before.content) or "")
+    if paths.is_view(path):
+        raise Refusal(f"{path} is made from other records, and cannot be written.")
     if content and len(content) > MAX_FILE_CHARS:
         raise Refusal(
             f"{path} would have {len(content):,} characters, and the limit is "
@@ -130,21 +119,33 @@ async def _revise(
         )
     follows = origin == TEMPLATE
     if before and (before.content, before.follows_template) == (content, follows):
-        return File(*before)
+        return before
 
     values = {"content": content, "follows_template": follows, "updated_at": tx.now}
     if before:
-        change = files.update().where(files.c.id == before.id).returning(files)
-        row = (await tx.all(change.values(version=before.version + 1, **values)))[0]
+        update = files.update().where(files.c.id == before.id).returning(files)
+        row = (await tx.all(update.values(version=before.version + 1, **values)))[0]
     else:
         row = await tx.insert(files, **vars(shelf), path=path, version=1, **values)
     file = File(*row)
-    await tx.change(revisions.insert(), _revision(file, action, text, origin))
+    # A forgetting is recorded, but not what it took out.
+    earlier = file if origin.source == FORGET else before
+    await tx.change(revisions.insert(), _revision(file, earlier, origin))
+    await index.update_file(tx, shelf, file.id, path, _searchable(before), _searchable(file))
+    if paths.note_date(path) and origin.source not in distillations.NOT_NEWS:
+        await distillations.plan(tx, shelf)
     if path == paths.USER and (zone := find_zone(read_field(content or "", "Time zone"))):
         await owners.set_timezone(tx, shelf.owner_id, zone)
     return file
 
 
-def _revision(file: File, action: Action, text: str, origin: Origin) -> dict[str, object]:
-    change = {"action": action, "text": text, "created_at": file.updated_at}
-    return {"file_id": file.id, "version": file.version, **change, **vars(origin)}
+def _searchable(file: File | None) -> str:
+    """Templates and an agent's shared files say nothing about anyone."""
+    if file is None or file.follows_template or file.owner_id == file.agent_id:
+        return ""
+    return "" if file.path == paths.BOOTSTRAP else file.content or ""
+
+
+def _revision(file: File, before: File | None, origin: Origin) -> dict[str, object]:
+    change = describe(before.content if before else None, file.content, origin, file.updated_at)
+    return {"file_id": file.id, "version": file.version, **change}

@@ -8,10 +8,13 @@ from context import projects
 from context.agents import Agent
 from context.errors import Refusal
 from context.files import paths, store
+from context.files.outline import outline
 from context.files.seeding import seed_owner
-from context.files.store import File, Shelf
+from context.files.store import File
 from context.owners import Kind, Owner
 from context.projects import Project
+from context.search import index
+from context.shelf import Shelf
 from context.storage.database import Tx
 
 _SUBAGENT_READS = (paths.AGENTS, paths.IDENTITY, paths.CAPABILITIES, paths.TOOLS)
@@ -36,6 +39,12 @@ class Workspace:
         await seed_owner(tx, agent, owner)
         return cls(agent, owner, tuple(await projects.of_owner(tx, agent, owner)), admin)
 
+    @classmethod
+    def of_project(cls, agent: Agent, project: Project) -> "Workspace":
+        """A project by itself, with no room or person."""
+        owner = Owner.blank(project.id, Kind.PROJECT, "")
+        return cls(agent, owner, (project,), subagent=True)
+
     def for_subagent(self, project: Project) -> "Workspace":
         return replace(self, projects=(project,), admin_speaking=False, subagent=True)
 
@@ -46,6 +55,12 @@ class Workspace:
     @property
     def shared(self) -> Shelf:
         return Shelf(self.agent.id, self.agent.id)
+
+    @property
+    def shelves(self) -> list[Shelf]:
+        """What may be searched: the audience's own shelf, and its projects'."""
+        own = [] if self.subagent else [self.shelf]
+        return [*own, *(project.shelf for project in self.projects)]
 
     @property
     def is_private(self) -> bool:
@@ -70,7 +85,20 @@ class Workspace:
         return loaded
 
     async def read(self, tx: Tx, path: str) -> File | None:
-        return next(reversed(await self.load(tx, [path])), None)
+        if not paths.is_view(path):
+            return next(reversed(await self.load(tx, [path])), None)
+        text = None if self.subagent else await self._view(tx, path)
+        return (
+            None
+            if text is None
+            else File(0, self.agent.id, self.owner.id, path, text, 0, False, tx.now)
+        )
+
+    async def _view(self, tx: Tx, path: str) -> str | None:
+        if path == paths.MEMORY_INDEX:
+            memory = await store.read(tx, self.shelf, paths.MEMORY)
+            return outline(memory.content) if memory else None
+        return (await index.transcripts(tx, self.shelf, path)).get(path)
 
     def shelf_for(self, path: str) -> Shelf:
         """Where a path belongs, whoever is asking."""

@@ -15,6 +15,7 @@ from sqlalchemy.dialects import sqlite
 from sqlalchemy.ext.asyncio import AsyncConnection, AsyncEngine, create_async_engine
 
 from context.clock import Clock
+from context.errors import Refusal
 from context.storage.migrate import migrate
 
 Row = sa.Row[*tuple[Any, ...]]
@@ -81,6 +82,19 @@ class Database:
     async def close(self) -> None:
         await self._readers.dispose()
         await self._writer.dispose()
+
+    async def scrub(self) -> None:
+        """Rewrite the files, so that nothing deleted is left in their bytes. Writers wait."""
+        async with self._write_lock, self._writer.connect() as connection:
+            await connection.exec_driver_sql(
+                "INSERT INTO line_terms(line_terms) VALUES ('optimize')"
+            )
+            await connection.commit()
+            # secure_delete would miss the copies that SQLite leaves as it moves rows between pages.
+            await connection.exec_driver_sql("VACUUM")
+            busy = await connection.scalar(sa.text("PRAGMA wal_checkpoint(TRUNCATE)"))
+        if busy:
+            raise Refusal(f"Another program is holding {self.path} open. Close it, and try again.")
 
     @asynccontextmanager
     async def read(self) -> AsyncIterator[Tx]:

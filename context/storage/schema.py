@@ -57,6 +57,7 @@ def _belongs_to(name: str, table: str, *, key: bool = False) -> sa.Column[int]:
 
 
 # Whoever can have files: a person, a room, a project, or an agent (its shared files).
+# `purges` counts removals, so that work begun before one does not write the words back.
 owners = _table(
     "owners",
     _required("kind", Text),
@@ -65,6 +66,7 @@ owners = _table(
     _required("timezone", Text, ""),
     _required("profiled", sa.Boolean, False),
     sa.Column("agent_id", Id),
+    _required("purges", sa.Integer, 0),
     _required("created_at", Moment),
 )
 
@@ -122,21 +124,25 @@ files = _table(
     sa.UniqueConstraint("owner_id", "agent_id", "path"),
 )
 
-# `text` is the whole file for a write, the added part for an append, and empty for a deletion.
+# `said_at` is when its facts were stated, which for a summary is before it was written.
 revisions = _table(
     "revisions",
     _belongs_to("file_id", "files"),
     _required("version", sa.Integer),
     _required("action", Text),
-    _required("text", Text),
+    _required("start", sa.Integer),
+    _required("removed", Text),
+    _required("added", Text),
     _required("source", Text),
     sa.Column("author_id", Id),
     sa.Column("turn_id", Id),
+    _required("said_at", Moment),
     _required("created_at", Moment),
+    _required("undone", sa.Boolean, False),
     sa.UniqueConstraint("file_id", "version"),
 )
 
-# `history_after` and `noted_through` are turn ids.
+# `history_after` and `noted_through` are turn ids. `summary` covers turns up to `history_after`.
 conversations = _table(
     "conversations",
     _belongs_to("agent_id", "agents"),
@@ -146,10 +152,30 @@ conversations = _table(
     _required("thread", Text),
     _required("joined", sa.Boolean, False),
     _required("history_after", Id, 0),
+    _required("summary", Text, ""),
     _required("noted_through", Id, 0),
-    sa.Column("note_due_at", Moment, index=True),
-    _required("note_failures", sa.Integer, 0),
     sa.UniqueConstraint("owner_id", "agent_id", "account", "chat", "thread"),
+)
+
+# `through` is the last revision of a daily note that has been distilled into MEMORY.md.
+distillations = _table(
+    "distillations",
+    _belongs_to("agent_id", "agents"),
+    _belongs_to("owner_id", "owners"),
+    _required("through", Id, 0),
+    sa.UniqueConstraint("owner_id", "agent_id"),
+)
+
+# The name says which table `row_id` is in.
+chores = _table(
+    "chores",
+    _required("name", Text),
+    _required("row_id", Id),
+    _required("account", Text),
+    _required("due_at", Moment),
+    _required("failures", sa.Integer, 0),
+    sa.UniqueConstraint("name", "row_id"),
+    sa.Index(None, "name", "due_at"),
 )
 
 turns = _table(
@@ -234,6 +260,41 @@ tasks = _table(
     sa.Column("confirmation_id", Id),
     sa.UniqueConstraint("turn_id"),
     sa.Index(None, "project_id"),
+)
+
+# The search index. Triggers copy `terms` to the full-text table `line_terms`.
+lines = sa.Table(
+    "lines",
+    metadata,
+    sa.Column("id", Id, primary_key=True, autoincrement=False),
+    _required("agent_id", Id),
+    _belongs_to("owner_id", "owners"),
+    sa.Column("turn_id", Id, sa.ForeignKey("turns.id", ondelete="CASCADE"), index=True),
+    sa.Column("day", sa.Date),
+    _required("embedded", sa.Boolean, False),
+    _required("path", Text),
+    _required("number", sa.Integer),
+    _required("section", Text),
+    _required("text", Text),
+    _required("terms", Text),
+    sa.Index(None, "owner_id", "agent_id", "day"),
+    sa.Index(
+        "ix_lines_pending", "embedded", "owner_id", "agent_id", sqlite_where=sa.text("embedded = 0")
+    ),
+)
+
+vectors = _table(
+    "vectors",
+    _belongs_to("line_id", "lines"),
+    _required("agent_id", Id),
+    _required("owner_id", Id),
+    _required("vector", sa.LargeBinary),
+    sa.UniqueConstraint("line_id"),
+    sa.Index(None, "owner_id", "agent_id", "id"),
+)
+
+meta = sa.Table(
+    "meta", metadata, sa.Column("key", Text, primary_key=True), _required("value", Text)
 )
 
 # No foreign keys: what was spent outlasts whoever spent it.

@@ -54,5 +54,9 @@ def test_the_wording_picks_a_small_models_tools(said, tools):
     message = {"role": "user", "content": f"- remember this\n\n[Tue 2030-01-01 09:00] {said}"}
     forms = forms_for([message], [tool.schema for tool in FEATURES.tools])
     assert [form.tool for form in forms] == tools
-    assert all(form.chat[-1]["content"] == said for form in forms)
+    for form in forms:
+        if form.tool == "delegate":
+            assert form.arguments == '{"task": "please draft the FAQ"}'
+        else:
+            assert form.chat[-1]["content"] == said
     assert forms_for([message], []) == []

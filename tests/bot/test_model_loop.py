@@ -10,7 +10,7 @@ from bot.model.gateway import Request
 from bot.turns.history import Narrator
 from bot.turns.prompt import Prompt
 from bot.turns.sections import Section
-from context.files.store import Shelf
+from context.shelf import Shelf
 from context.transcript import Exchange, Message, Role
 from context.turns import State, Turn, TurnKind
 from context.usage import Payer

@@ -20,7 +20,8 @@ async def test_the_migrations_build_the_schema(db):
         differences = await tx.connection.run_sync(
             lambda sync: compare_metadata(MigrationContext.configure(sync), schema.metadata)
         )
-    assert differences == []
+    # The full-text table is made by hand, and brings tables of its own.
+    assert [d for d in differences if "Table('line_terms" not in repr(d)] == []
 
 
 async def test_simultaneous_first_starts_make_one_default_agent(tmp_path):

@@ -3,6 +3,7 @@
 import inspect
 import json
 import re
+import zlib
 from dataclasses import dataclass, field
 
 from aiohttp import web
@@ -78,7 +79,7 @@ class Seen:
     @property
     def purpose(self):
         if not self.tools:
-            return re.match(r"You keep an assistant's (?:\w+ )?(\w+)", self.system)[1]
+            return re.match(r"You keep an assistant's (?:[\w-]+ )?(\w+)", self.system)[1]
         return "task" if "You are the sub-agent" in self.system else "chat"
 
 
@@ -105,10 +106,24 @@ def order_problem(messages):
     return "the assistant spoke last" if awaited or previous == "assistant" else None
 
 
+def vector_of(text):
+    """A bag of words, in which a few words mean the same."""
+    same = {"vehicle": "car", "puppy": "dog"}
+    vector = [0.0] * 256
+    for word in re.findall(r"\w+", text.lower()):
+        vector[zlib.crc32(same.get(word, word).encode()) % 256] += (
+            3 if word in (*same, *same.values()) else 1
+        )
+    return vector
+
+
 class FakeModel(Fake):
     def __init__(self):
         super().__init__()
         self.app.router.add_post("/v1/chat/completions", self._complete)
+        self.app.router.add_post("/v1/embeddings", self._embed)
+        self.embedded = []
+        self.before_embedding = None
         self.requests = []
         self.rejected = []
         self._scripts = {}
@@ -150,10 +165,30 @@ class FakeModel(Fake):
         whole = {"object": "chat.completion", "choices": [{"index": 0, **choice}], "usage": usage}
         return web.json_response(head | whole)
 
+    async def _embed(self, http):
+        body = await http.json()
+        self.embedded += [(body["model"], text) for text in body["input"]]
+        self.changed()
+        if self.before_embedding and (fault := await self.before_embedding()):
+            return web.json_response({"error": {"message": fault.message}}, status=fault.status)
+        data = [
+            {"object": "embedding", "index": index, "embedding": vector_of(text)}
+            for index, text in enumerate(body["input"])
+        ]
+        usage = {"prompt_tokens": 5, "total_tokens": 5}
+        return web.json_response(
+            {"object": "list", "model": body["model"], "data": data, "usage": usage}
+        )
+
     def _default(self, request):
         if request.purpose == "chat":
             return "Noted." if request.results else f"You said: {request.said.rpartition('] ')[2]}"
-        return {"task": "Task finished.", "note": "- They talked."}[request.purpose]
+        return {
+            "task": "Task finished.",
+            "note": "- They talked.",
+            "summary": "- Much was said.",
+            "memory": '{"add": []}',
+        }[request.purpose]
 
     def _choice(self, reply):
         if isinstance(reply, str):

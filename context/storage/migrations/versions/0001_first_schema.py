@@ -11,6 +11,25 @@ ID = sa.BigInteger().with_variant(sa.Integer(), "sqlite")
 
 def upgrade() -> None:
     op.create_table(
+        "chores",
+        sa.Column("id", ID, nullable=False),
+        sa.Column("name", sa.Text(), nullable=False),
+        sa.Column("row_id", ID, nullable=False),
+        sa.Column("account", sa.Text(), nullable=False),
+        sa.Column("due_at", sa.DateTime(), nullable=False),
+        sa.Column("failures", sa.Integer(), nullable=False),
+        sa.PrimaryKeyConstraint("id", name="pk_chores"),
+        sa.UniqueConstraint("name", "row_id", name="uq_chores_name_row_id"),
+        sqlite_autoincrement=True,
+    )
+    op.create_index("ix_chores_name_due_at", "chores", ["name", "due_at"])
+    op.create_table(
+        "meta",
+        sa.Column("key", sa.Text(), nullable=False),
+        sa.Column("value", sa.Text(), nullable=False),
+        sa.PrimaryKeyConstraint("key", name="pk_meta"),
+    )
+    op.create_table(
         "outbox",
         sa.Column("id", ID, nullable=False),
         sa.Column("key", sa.Text(), nullable=False),
@@ -47,6 +66,7 @@ def upgrade() -> None:
         sa.Column("timezone", sa.Text(), nullable=False),
         sa.Column("profiled", sa.Boolean(), nullable=False),
         sa.Column("agent_id", ID, nullable=True),
+        sa.Column("purges", sa.Integer(), nullable=False),
         sa.Column("created_at", sa.DateTime(), nullable=False),
         sa.PrimaryKeyConstraint("id", name="pk_owners"),
         sqlite_autoincrement=True,
@@ -117,9 +137,8 @@ def upgrade() -> None:
         sa.Column("thread", sa.Text(), nullable=False),
         sa.Column("joined", sa.Boolean(), nullable=False),
         sa.Column("history_after", ID, nullable=False),
+        sa.Column("summary", sa.Text(), nullable=False),
         sa.Column("noted_through", ID, nullable=False),
-        sa.Column("note_due_at", sa.DateTime(), nullable=True),
-        sa.Column("note_failures", sa.Integer(), nullable=False),
         sa.ForeignKeyConstraint(
             ["agent_id"], ["agents.id"], name="fk_conversations_agent_id", ondelete="CASCADE"
         ),
@@ -137,7 +156,22 @@ def upgrade() -> None:
         ),
         sqlite_autoincrement=True,
     )
-    op.create_index("ix_conversations_note_due_at", "conversations", ["note_due_at"])
+    op.create_table(
+        "distillations",
+        sa.Column("id", ID, nullable=False),
+        sa.Column("agent_id", ID, nullable=False),
+        sa.Column("owner_id", ID, nullable=False),
+        sa.Column("through", ID, nullable=False),
+        sa.ForeignKeyConstraint(
+            ["agent_id"], ["agents.id"], name="fk_distillations_agent_id", ondelete="CASCADE"
+        ),
+        sa.ForeignKeyConstraint(
+            ["owner_id"], ["owners.id"], name="fk_distillations_owner_id", ondelete="CASCADE"
+        ),
+        sa.PrimaryKeyConstraint("id", name="pk_distillations"),
+        sa.UniqueConstraint("owner_id", "agent_id", name="uq_distillations_owner_id_agent_id"),
+        sqlite_autoincrement=True,
+    )
     op.create_table(
         "files",
         sa.Column("id", ID, nullable=False),
@@ -211,11 +245,15 @@ def upgrade() -> None:
         sa.Column("file_id", ID, nullable=False),
         sa.Column("version", sa.Integer(), nullable=False),
         sa.Column("action", sa.Text(), nullable=False),
-        sa.Column("text", sa.Text(), nullable=False),
+        sa.Column("start", sa.Integer(), nullable=False),
+        sa.Column("removed", sa.Text(), nullable=False),
+        sa.Column("added", sa.Text(), nullable=False),
         sa.Column("source", sa.Text(), nullable=False),
         sa.Column("author_id", ID, nullable=True),
         sa.Column("turn_id", ID, nullable=True),
+        sa.Column("said_at", sa.DateTime(), nullable=False),
         sa.Column("created_at", sa.DateTime(), nullable=False),
+        sa.Column("undone", sa.Boolean(), nullable=False),
         sa.ForeignKeyConstraint(
             ["file_id"], ["files.id"], name="fk_revisions_file_id", ondelete="CASCADE"
         ),
@@ -245,6 +283,35 @@ def upgrade() -> None:
     op.create_index("ix_turns_conversation_id_id", "turns", ["conversation_id", "id"])
     op.create_index("ix_turns_speaker_id_sent_at", "turns", ["speaker_id", "sent_at"])
     op.create_index("ix_turns_state", "turns", ["state"])
+    op.create_table(
+        "lines",
+        sa.Column("id", ID, autoincrement=False, nullable=False),
+        sa.Column("agent_id", ID, nullable=False),
+        sa.Column("owner_id", ID, nullable=False),
+        sa.Column("turn_id", ID, nullable=True),
+        sa.Column("day", sa.Date(), nullable=True),
+        sa.Column("embedded", sa.Boolean(), nullable=False),
+        sa.Column("path", sa.Text(), nullable=False),
+        sa.Column("number", sa.Integer(), nullable=False),
+        sa.Column("section", sa.Text(), nullable=False),
+        sa.Column("text", sa.Text(), nullable=False),
+        sa.Column("terms", sa.Text(), nullable=False),
+        sa.ForeignKeyConstraint(
+            ["owner_id"], ["owners.id"], name="fk_lines_owner_id", ondelete="CASCADE"
+        ),
+        sa.ForeignKeyConstraint(
+            ["turn_id"], ["turns.id"], name="fk_lines_turn_id", ondelete="CASCADE"
+        ),
+        sa.PrimaryKeyConstraint("id", name="pk_lines"),
+    )
+    op.create_index("ix_lines_owner_id_agent_id_day", "lines", ["owner_id", "agent_id", "day"])
+    op.create_index(
+        "ix_lines_pending",
+        "lines",
+        ["embedded", "owner_id", "agent_id"],
+        sqlite_where=sa.text("embedded = 0"),
+    )
+    op.create_index("ix_lines_turn_id", "lines", ["turn_id"])
     op.create_table(
         "messages",
         sa.Column("id", ID, nullable=False),
@@ -285,3 +352,30 @@ def upgrade() -> None:
         sqlite_autoincrement=True,
     )
     op.create_index("ix_tasks_project_id", "tasks", ["project_id"])
+    op.create_table(
+        "vectors",
+        sa.Column("id", ID, nullable=False),
+        sa.Column("line_id", ID, nullable=False),
+        sa.Column("agent_id", ID, nullable=False),
+        sa.Column("owner_id", ID, nullable=False),
+        sa.Column("vector", sa.LargeBinary(), nullable=False),
+        sa.ForeignKeyConstraint(
+            ["line_id"], ["lines.id"], name="fk_vectors_line_id", ondelete="CASCADE"
+        ),
+        sa.PrimaryKeyConstraint("id", name="pk_vectors"),
+        sa.UniqueConstraint("line_id", name="uq_vectors_line_id"),
+        sqlite_autoincrement=True,
+    )
+    op.create_index("ix_vectors_owner_id_agent_id_id", "vectors", ["owner_id", "agent_id", "id"])
+    op.execute(
+        "CREATE VIRTUAL TABLE line_terms USING fts5"
+        "(terms, content=lines, content_rowid=id, detail=none, columnsize=0, tokenize=ascii)"
+    )
+    op.execute(
+        "CREATE TRIGGER line_added AFTER INSERT ON lines BEGIN "
+        "INSERT INTO line_terms(rowid, terms) VALUES (new.id, new.terms); END"
+    )
+    op.execute(
+        "CREATE TRIGGER line_removed AFTER DELETE ON lines BEGIN "
+        "INSERT INTO line_terms(line_terms, rowid, terms) VALUES ('delete', old.id, old.terms); END"
+    )

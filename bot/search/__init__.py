@@ -1,0 +1,1 @@
+"""Search as the bot uses it: by tool, by command, and unasked."""

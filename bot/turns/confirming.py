@@ -1,0 +1,68 @@
+"""Questions that a command asks before it does something for good, and `yes` and `no`."""
+
+from dataclasses import replace
+from datetime import timedelta
+
+from bot.turns.commands import command, parse, prefix
+from bot.turns.run import Run
+from context import transcript, turns
+from context.errors import Refusal
+from context.outbox import Letter
+from context.storage.database import Tx
+from context.turns import State, Turn, TurnKind
+
+_OPEN_FOR = timedelta(minutes=15)
+_TYPED = {"yes": "/yes", "y": "/yes", "confirm": "/yes", "no": "/no", "n": "/no", "cancel": "/no"}
+
+
+def question(run: Run, text: str, action: str) -> Letter:
+    """The buttons name this turn, so an old one cannot answer a newer question."""
+    how = f"Answer `{prefix(run)}yes` or `{prefix(run)}no`."
+    buttons = [(action, f"/yes {run.turn.id}"), ("Cancel", f"/no {run.turn.id}")]
+    return replace(run.letter(f"{text}\n\n{how}"), buttons=buttons)
+
+
+async def typed_answer(tx: Tx, run: Run, text: str) -> str | None:
+    """The command that a bare yes or no stands for, straight after a question."""
+    if meant := _TYPED.get(text.strip(" .!").lower()):
+        earlier = await _lately(tx, run)
+        if earlier and earlier[0].state is State.WAITING and earlier[0].kind is TurnKind.COMMAND:
+            await turns.update(tx, run.turn, kind=TurnKind.COMMAND)
+            return meant
+    return None
+
+
+@command()
+async def yes(tx: Tx, run: Run, argument: str) -> str | Letter:
+    """Go ahead with what I just asked you about"""
+    asked = await _take_question(tx, run, argument)
+    call = parse((await transcript.of_turn(tx, asked))[0].text, run.services.features.commands)
+    if not (call and call.command.on_yes and call.command.is_open_to(run)):
+        raise Refusal("That can no longer be done. Please ask again.")
+    return await call.command.on_yes(tx, run, call.argument)
+
+
+@command()
+async def no(tx: Tx, run: Run, argument: str) -> str:
+    """Drop what I just asked you about"""
+    await _take_question(tx, run, argument)
+    return "All right. Nothing was changed."
+
+
+async def _lately(tx: Tx, run: Run) -> list[Turn]:
+    return await turns.lately_by(tx, run.turn, run.workspace.owner.id, run.turn.sent_at - _OPEN_FOR)
+
+
+async def _take_question(tx: Tx, run: Run, turn_id: str) -> Turn:
+    """Only the speaker's own. Answering one closes the rest, so a second yes does nothing."""
+    waiting = [
+        turn
+        for turn in await _lately(tx, run)
+        if turn.state is State.WAITING and turn.kind is TurnKind.COMMAND
+    ]
+    meant = next((turn for turn in waiting if turn_id in ("", str(turn.id))), None)
+    if meant is None:
+        raise Refusal("I have no open question for you. One lapses after 15 minutes.")
+    for turn in waiting:
+        await turns.update(tx, turn, state=State.DONE)
+    return meant

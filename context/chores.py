@@ -1,0 +1,55 @@
+"""Background work that is due at some time, for one row: a note, a summary, a distillation."""
+
+from collections.abc import Collection
+from datetime import datetime, timedelta
+
+import sqlalchemy as sa
+
+from context.storage.database import Tx
+from context.storage.schema import chores
+
+ANYONE = ""
+"""In place of an account, for a chore that any process may do."""
+_LONGEST_WAIT = timedelta(hours=6)
+
+
+def _named(name: str, row_id: int) -> sa.ColumnElement[bool]:
+    return sa.and_(chores.c.name == name, chores.c.row_id == row_id)
+
+
+async def plan(tx: Tx, name: str, row_id: int, account: str, due_at: datetime) -> None:
+    """Have whoever serves this account do it, unless it is already planned."""
+    await tx.insert_absent(
+        chores, [{"name": name, "row_id": row_id, "account": account, "due_at": due_at}]
+    )
+
+
+async def replan(tx: Tx, name: str, row_id: int, account: str, due_at: datetime) -> None:
+    if not await tx.change(chores.update().where(_named(name, row_id)).values(due_at=due_at)):
+        await plan(tx, name, row_id, account, due_at)
+
+
+async def due(tx: Tx, name: str, accounts: Collection[str], by: datetime) -> list[int]:
+    query = sa.select(chores.c.row_id).where(chores.c.name == name, chores.c.due_at <= by)
+    return [
+        row.row_id for row in await tx.all(query.where(chores.c.account.in_([*accounts, ANYONE])))
+    ]
+
+
+async def is_due(tx: Tx, name: str, row_id: int) -> bool:
+    query = sa.select(chores.c.id).where(_named(name, row_id), chores.c.due_at <= tx.now)
+    return bool(await tx.first(query))
+
+
+async def finish(tx: Tx, name: str, row_id: int) -> None:
+    await tx.change(chores.delete().where(_named(name, row_id)))
+
+
+async def postpone(tx: Tx, name: str, row_id: int) -> timedelta:
+    """After a failure. The wait doubles each time."""
+    row = await tx.first(sa.select(chores.c.failures).where(_named(name, row_id)))
+    failures = row.failures if row else 0
+    wait = min(timedelta(minutes=2 ** min(failures, 9)), _LONGEST_WAIT)
+    later = {"due_at": tx.now + wait, "failures": failures + 1}
+    await tx.change(chores.update().where(_named(name, row_id)).values(later))
+    return wait

@@ -1,0 +1,93 @@
+"""Takes credentials out of text on its way in, and leaves a name in their place."""
+
+import re
+from dataclasses import dataclass
+from functools import cache
+from importlib import import_module
+
+# detect-secrets' patterns that name one kind of key. Its others would also take hashes and ids.
+_DETECTORS = {
+    "aws.AWSKeyDetector": "AWS_KEY",
+    "discord.DiscordBotTokenDetector": "DISCORD_TOKEN",
+    "github_token.GitHubTokenDetector": "GITHUB_TOKEN",
+    "mailchimp.MailchimpDetector": "MAILCHIMP_KEY",
+    "npm.NpmDetector": "NPM_TOKEN",
+    "sendgrid.SendGridDetector": "SENDGRID_KEY",
+    "slack.SlackDetector": "SLACK_TOKEN",
+    "square_oauth.SquareOAuthDetector": "SQUARE_SECRET",
+    "stripe.StripeDetector": "STRIPE_KEY",
+}
+_START = r"(?<![A-Za-z0-9_-])"
+_MIXED = r"(?=[\w-]{0,60}\d)"
+# Kinds that it lacks, or matches only the start of. A group named `value` is the part to remove.
+_OURS = {
+    "PRIVATE_KEY": r"-----BEGIN [A-Z0-9 ]{0,30}PRIVATE KEY[A-Z ]{0,10}-----"
+    r"(?:(?:\s|\\n)++(?:[A-Za-z-]++: [^\n]*+|[A-Za-z0-9+/=]{16,}+"
+    r"|[A-Za-z0-9+/=]++(?=(?:\s|\\n)++[-=])))++"
+    r"(?:(?:\s|\\n)*+-----END [A-Z0-9 ]{0,50}-----)?",
+    "ANTHROPIC_KEY": rf"{_START}sk-ant-[\w-]{{20,}}",
+    "API_KEY": rf"{_START}(?:sk-(?=[\w-]{{0,60}}[A-Za-z0-9]{{16}})|gsk_|hf_|xai-|sk_test_)"
+    rf"{_MIXED}[\w-]{{20,}}",
+    "GITHUB_TOKEN": rf"{_START}github_pat_\w{{30,}}",
+    "GITLAB_TOKEN": rf"{_START}glpat-[\w-]{{20,}}",
+    "GOOGLE_KEY": rf"{_START}AIza[\w-]{{35}}",
+    "SLACK_TOKEN": rf"{_START}xapp-\d-[\w-]{{20,}}",
+    "TELEGRAM_TOKEN": r"(?<!\d)\d{8,10}:AA[\w-]{33}",
+    "WEB_TOKEN": rf"{_START}eyJ[\w-]{{8,}}+\.[\w-]{{8,}}+\.[\w-]{{8,}}+",
+    "PASSWORD": r"://[^:/@\s\[]{0,100}+:(?![$<{\[*])(?P<value>[^/@\s]{3,200}+)@",
+    "SECRET": r"(?i:password|passwd|passphrase"
+    r"|(?:api|secret|access)[ _-]?(?:key|token)|client[ _-]?secret)"
+    r"[\"'*]{0,2}(?: is:?| ?[:=])[* ]{0,3}[\"'`]?(?![$<{\[~/]|\w+://|[A-Z_]+\b)"
+    r"(?=[^\s\"'`]{0,60}\d)(?=[^\s\"'`]{0,60}[A-Za-z])(?P<value>[^\s\"'`]{6,200}[^\s\"'`.,;)])",
+}
+_REST_OF_TOKEN = re.compile(r"[A-Za-z0-9_-]*")
+_HASH = re.compile(r"[0-9a-f]{40}")
+
+
+@dataclass(frozen=True)
+class Screened:
+    text: str
+    names: tuple[str, ...]
+
+    @property
+    def notice(self) -> str:
+        """What to tell whoever wrote it; empty if nothing was taken out."""
+        if not self.names:
+            return ""
+        kinds = ", ".join(self.names)
+        return f"That held a credential ({kinds}). Its name was kept, and its value was not."
+
+
+@cache
+def patterns() -> list[tuple[str, re.Pattern[str]]]:
+    """Slow the first time."""
+    found = [(name, re.compile(pattern, re.ASCII)) for name, pattern in _OURS.items()]
+    for detector, name in _DETECTORS.items():
+        module, _, kind = detector.partition(".")
+        theirs = getattr(import_module(f"detect_secrets.plugins.{module}"), kind).denylist
+        # Before the catch-all, so that a key gets its own name.
+        found[-1:-1] = [(name, pattern) for pattern in theirs]
+    return found
+
+
+def screen(text: str) -> Screened:
+    names = []
+    for name, pattern in patterns():
+        kept, position = [], 0
+        for match in pattern.finditer(text):
+            start, end = _span(match)
+            if start >= position and not (name != "SECRET" and _HASH.fullmatch(text, start, end)):
+                kept += [text[position:start], f"[secret: {name}]"]
+                position = end
+                names.append(name)
+        text = "".join([*kept, text[position:]])
+    return Screened(text, tuple(dict.fromkeys(names)))
+
+
+def _span(match: re.Match[str]) -> tuple[int, int]:
+    """A long group is the value, with words around it. A short one is only a token's prefix."""
+    if "value" in match.re.groupindex:
+        return match.span("value")
+    start, end = match.span(1 if match.re.groups and len(match[1] or "") > 20 else 0)
+    rest = _REST_OF_TOKEN.match(match.string, end)
+    return start, rest.end() if rest else end

@@ -1,0 +1,49 @@
+"""How far each shelf's daily notes have been distilled into MEMORY.md."""
+
+from dataclasses import dataclass
+from datetime import UTC, datetime, time, timedelta
+
+import sqlalchemy as sa
+
+from context import chores, owners
+from context.files.revisions import FORGET, IMPORT, RECAP, UNDO
+from context.shelf import Shelf
+from context.storage.database import Tx
+from context.storage.schema import distillations
+
+CHORE = "distil"
+NOT_NEWS = (IMPORT.source, RECAP, UNDO, FORGET)
+"""Sources of note lines that hold nothing newly learned."""
+_HOUR = 3
+
+
+@dataclass(frozen=True)
+class Distillation:
+    id: int
+    agent_id: int
+    owner_id: int
+    through: int
+
+    @property
+    def shelf(self) -> Shelf:
+        return Shelf(self.agent_id, self.owner_id)
+
+
+async def plan(tx: Tx, shelf: Shelf) -> None:
+    """For the owner's next night. Owners are spread over an hour."""
+    row = await tx.first(sa.select(distillations).filter_by(**vars(shelf)))
+    row = row or await tx.insert(distillations, **vars(shelf))
+    owner = (await owners.by_id(tx, [shelf.owner_id])).get(shelf.owner_id)
+    now = tx.now.astimezone(owner.zone(tx.clock) if owner else tx.clock.zone)
+    day = now.date() + timedelta(days=now.hour >= _HOUR)
+    due_at = datetime.combine(day, time(_HOUR, shelf.owner_id % 60), now.tzinfo)
+    await chores.plan(tx, CHORE, row.id, chores.ANYONE, due_at.astimezone(UTC))
+
+
+async def find(tx: Tx, row_id: int) -> Distillation | None:
+    row = await tx.first(sa.select(distillations).where(distillations.c.id == row_id))
+    return Distillation(*row) if row else None
+
+
+async def advance(tx: Tx, distillation: Distillation, through: int) -> None:
+    await tx.update(distillations, distillation.id, through=through)

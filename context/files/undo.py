@@ -1,0 +1,51 @@
+"""Takes back the latest change, which may have touched several lines and files."""
+
+from collections.abc import Collection
+
+from context.errors import Refusal
+from context.files import paths, revisions, store
+from context.files.revisions import FORGET, TEMPLATE, UNDO, Origin, Revision
+from context.shelf import Shelf
+from context.storage import schema
+from context.storage.database import Tx
+from context.text import excerpt
+
+_ROWS, _FILES = schema.revisions.c, schema.files.c
+
+
+async def last_change(tx: Tx, shelves: Collection[Shelf], path: str = "") -> list[Revision]:
+    """The revisions that were committed together last and still stand, newest first."""
+    standing = (
+        ~_ROWS.undone,
+        _ROWS.source.not_in([TEMPLATE.source, UNDO]),
+        (_ROWS.added != _ROWS.removed) | (_ROWS.source == FORGET),
+        _FILES.path == path if path else _FILES.path != paths.BOOTSTRAP,
+    )
+    latest = await revisions.newest_first(tx, shelves, *standing, limit=1)
+    if not latest:
+        raise Refusal("There is no change to undo.")
+    return await revisions.newest_first(
+        tx, shelves, *standing, _ROWS.created_at == latest[0].created_at
+    )
+
+
+async def take_back(tx: Tx, change: Collection[Revision], author_id: int | None) -> None:
+    """Undoing again goes further back. A forgetting has nothing to restore, and is stepped over."""
+    for revision in change:
+        file = await store.read(tx, revision.shelf, revision.path)
+        content = revision.taken_back(file.content if file else None)
+        await store.write(tx, revision.shelf, revision.path, content, Origin(UNDO, author_id))
+        await tx.update(schema.revisions, revision.id, undone=True)
+
+
+def described(change: Collection[Revision]) -> list[str]:
+    """What taking it back did."""
+    return list(dict.fromkeys(map(_described, change)))
+
+
+def _described(revision: Revision) -> str:
+    if revision.source == FORGET:
+        return "The last change was to forget something, and that is gone for good."
+    parts = {"took out": revision.new_lines, "put back": revision.lost_lines}
+    done = [f"{verb} “{excerpt(' '.join(lines))}”" for verb, lines in parts.items() if lines]
+    return f"Undone in {revision.path}: {' and '.join(done) or 'a change of layout'}"

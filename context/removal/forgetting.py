@@ -1,0 +1,132 @@
+"""Finds and removes the lines that hold a phrase, wherever one audience's words are kept."""
+
+import json
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import sqlalchemy as sa
+
+from context import owners
+from context.files import store
+from context.files.revisions import FORGET, TEMPLATE, Origin
+from context.files.store import File
+from context.files.workspace import Workspace
+from context.removal.phrase import Phrase
+from context.shelf import on_shelves
+from context.storage.database import Row, Tx
+from context.storage.schema import conversations, files, lines, messages, outbox, revisions, turns
+from context.transcript import Role
+from context.turns import TurnKind
+
+GONE = "[forgotten]"
+_MESSAGE_TEXTS = ("text", "rider", "receipt")
+
+
+@dataclass(frozen=True)
+class Match:
+    where: str
+    line: str
+
+
+@dataclass(frozen=True)
+class _Records:
+    files: Sequence[File]
+    revisions: Sequence[Row]
+    conversations: Sequence[Row]
+    messages: Sequence[Row]
+
+
+async def _records(tx: Tx, workspace: Workspace) -> _Records:
+    changes = sa.select(*revisions.c["id", "removed", "added"]).join(files)
+    changes = changes.where(on_shelves(files, *workspace.shelves))
+    theirs = on_shelves(conversations, workspace.shelf)
+    said = sa.select(messages, turns.c.kind).select_from(messages.join(turns).join(conversations))
+    return _Records(
+        [file for file in await store.load(tx, *workspace.shelves) if not file.follows_template],
+        await tx.all(changes.where(revisions.c.source != TEMPLATE.source)),
+        await tx.all(sa.select(*conversations.c["id", "summary"]).where(theirs)),
+        await tx.all(said.where(theirs).order_by(messages.c.id)),
+    )
+
+
+async def find(tx: Tx, workspace: Workspace, phrase: Phrase) -> list[Match]:
+    """Each distinct line once. Commands are not shown, since the request itself is one."""
+    records = await _records(tx, workspace)
+    spoken = [m for m in records.messages if m.kind != TurnKind.COMMAND and m.role != Role.TOOL]
+    texts = [(file.path, file.content) for file in records.files]
+    texts += [(f"said {workspace.local_time(tx, m.sent_at):%Y-%m-%d}", m.text) for m in spoken]
+    texts += [("a summary", row.summary) for row in records.conversations]
+    texts += [("an old version", text) for row in records.revisions for text in row[1:]]
+    found: dict[str, Match] = {}
+    for where, text in texts:
+        for line in phrase.lines_in(text):
+            found.setdefault(line.strip(), Match(where, line.strip()))
+    return list(found.values())
+
+
+async def remove(tx: Tx, workspace: Workspace, phrase: Phrase, author_id: int) -> None:
+    records = await _records(tx, workspace)
+    for file in records.files:
+        if phrase.lines_in(file.content):
+            await store.revise(
+                tx, file.shelf, file.path, phrase.taken_from, Origin(FORGET, author_id)
+            )
+    for table, rows, columns in (
+        (revisions, records.revisions, ("removed", "added")),
+        (conversations, records.conversations, ("summary",)),
+    ):
+        for row in rows:
+            if values := _without(phrase, row, columns):
+                await tx.update(table, row.id, **values)
+    for message in records.messages:
+        await _clean_message(tx, phrase, message)
+    await _drop_letters(tx, workspace, phrase)
+    await owners.count_purge(tx, [workspace.owner.id])
+
+
+def _without(phrase: Phrase, row: Row, columns: Sequence[str]) -> dict[str, Any]:
+    """The columns that change, and their new text."""
+    texts = {column: row._mapping[column] for column in columns}
+    return {name: phrase.taken_from(text) for name, text in texts.items() if phrase.lines_in(text)}
+
+
+async def _clean_message(tx: Tx, phrase: Phrase, message: Row) -> None:
+    values = _without(phrase, message, _MESSAGE_TEXTS)
+    if "text" in values:
+        values["text"] = values["text"].strip() or GONE
+        # A long line is indexed in pieces, which need not match by themselves.
+        gone = "\n".join(phrase.lines_in(message.text))
+        indexed = sa.select(*lines.c["id", "text"]).where(lines.c.turn_id == message.turn_id)
+        ids = [row.id for row in await tx.all(indexed) if row.text.partition(": ")[2] in gone]
+        await tx.change(lines.delete().where(lines.c.id.in_(ids)))
+    if message.wire and any(map(phrase.lines_in, _strings(message.wire))):
+        # The calls stay, or their results would have nothing to answer.
+        calls = [
+            {"id": call["id"], "function": {"name": call["function"]["name"], "arguments": "{}"}}
+            for call in message.wire["tool_calls"]
+        ]
+        values |= {"wire": {"tool_calls": calls}, "model": ""}
+    if values:
+        await tx.update(messages, message.id, **values)
+
+
+def _strings(value: object) -> Iterator[str]:
+    if isinstance(value, dict):
+        if "name" in value and isinstance(value.get("arguments"), str):
+            value = json.loads(value["arguments"])
+        value = list(value.values())
+    if isinstance(value, list):
+        for item in value:
+            yield from _strings(item)
+    else:
+        yield str(value)
+
+
+async def _drop_letters(tx: Tx, workspace: Workspace, phrase: Phrase) -> None:
+    """Only undelivered letters have words. An export among them may hold anything."""
+    query = sa.select(*outbox.c["id", "text", "file_name"]).where(
+        outbox.c.owner_id == workspace.owner.id, outbox.c.state.in_(["pending", "failed"])
+    )
+    ids = [row.id for row in await tx.all(query) if row.file_name or phrase.lines_in(row.text)]
+    await tx.change(outbox.delete().where(outbox.c.id.in_(ids)))

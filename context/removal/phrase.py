@@ -1,0 +1,46 @@
+"""Which lines a request to forget is about."""
+
+from context.errors import Refusal
+from context.search.words import STOP_WORDS, WEAK_WORDS, fold, is_unspaced, stem, words
+from context.text import lines_of
+
+MAX_CHARS = 1_000
+_FILLER = STOP_WORDS | WEAK_WORDS
+
+
+def _stemmed(text: str) -> str:
+    return f" {' '.join(map(stem, words(text)))} "
+
+
+class Phrase:
+    """Matches a line that has all its telling words, in any order, case or ending."""
+
+    def __init__(self, text: str) -> None:
+        if len(text) > MAX_CHARS:
+            raise Refusal(f"Name what to forget in at most {MAX_CHARS:,} characters.")
+        parts = [part for part in text.split() if words(part)]
+        if not parts:
+            raise Refusal("Name what to forget with at least one word or number.")
+        # The A of "plan A" is no article.
+        telling = [p for p in parts if not set(words(p)) <= _FILLER or (p.isupper() and p != "I")]
+        parts = telling or [" ".join(parts)]
+        self._stems = [_stemmed(part) for part in parts if not is_unspaced(part)]
+        # Most text is ruled out by these, which is much quicker than stemming it.
+        self._fragments = [
+            word if is_unspaced(part) else stem(word)[:-1] or word
+            for part in parts
+            for word in words(part)
+        ]
+
+    def is_in(self, line: str) -> bool:
+        return self._may_be_in(line) and all(map(_stemmed(line).__contains__, self._stems))
+
+    def lines_in(self, text: str) -> list[str]:
+        return list(filter(self.is_in, lines_of(text))) if self._may_be_in(text) else []
+
+    def taken_from(self, text: str) -> str:
+        gone = set(self.lines_in(text))
+        return "".join(line for line in lines_of(text) if line not in gone) if gone else text
+
+    def _may_be_in(self, text: str) -> bool:
+        return all(map(fold(text).__contains__, self._fragments))

@@ -1,0 +1,1 @@
+"""One search over the files and transcripts that an audience may read."""

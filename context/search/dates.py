@@ -1,0 +1,93 @@
+"""Finds the days that a question is about. It reads ISO dates, and English."""
+
+import re
+from calendar import monthrange
+from contextlib import suppress
+from dataclasses import dataclass
+from datetime import date, timedelta
+
+_MONTHS = "january february march april may june july august september october november december"
+_WEEKDAYS = ("monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday")
+_COUNTS = ("a", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine", "ten")
+_DAYS_IN = {"day": 1, "week": 7, "month": 30, "year": 365}
+_SEASONS = {"spring": 3, "summer": 6, "autumn": 9, "fall": 9, "winter": 12}
+
+_MONTH = "|".join(f"{name[:3]}(?:{name[3:]})?" for name in _MONTHS.split()) + "|sept"
+_DAY = r"\d{1,2}(?:st|nd|rd|th)?"
+_CALENDAR = re.compile(
+    rf"\b(?:(?P<before>{_DAY}) (?:of )?)?(?P<month>{_MONTH})\b\.?"
+    rf"(?: (?P<after>{_DAY})\b)?(?:,? ?(?:of )?(?P<year>\d{{4}})\b)?"
+)
+_ISO = re.compile(r"\b(\d{4})-(\d\d)(?:-(\d\d))?\b")
+_SEASON = re.compile(rf"\b({'|'.join(_SEASONS)}),? (?:of )?([12]\d{{3}})\b")
+_YEAR = re.compile(r"\b(?:in|of|during) ([12]\d{3})\b")
+_AGO = re.compile(rf"\b(\d{{1,3}}|{'|'.join(_COUNTS)}) (day|week|month|year)s? ago\b")
+_RELATIVE = re.compile(rf"\b(last|this|on) (week(?:end)?|month|year|{'|'.join(_WEEKDAYS)})\b")
+
+
+@dataclass(frozen=True)
+class Period:
+    first: date
+    last: date
+
+
+def periods_in(text: str, today: date, years_back: int = 10) -> list[Period]:
+    """A month with no year is that month in every recent year."""
+    text = " ".join(text.lower().split())
+    with suppress(ValueError, OverflowError):
+        return _stated(text, today, years_back) or _relative(text, today)
+    return []
+
+
+def _months(year: int, month: int, count: int = 1) -> Period:
+    end_year, end = divmod(year * 12 + month - 1 + count - 1, 12)
+    return Period(date(year, month, 1), date(end_year, end + 1, monthrange(end_year, end + 1)[1]))
+
+
+def _period(year: int, month: int, day: str | None) -> Period:
+    if not day:
+        return _months(year, month)
+    chosen = date(year, month, min(int(day.rstrip("stndrh")), monthrange(year, month)[1]))
+    return Period(chosen, chosen)
+
+
+def _stated(text: str, today: date, years_back: int) -> list[Period]:
+    found = [_period(int(year), int(month), day) for year, month, day in _ISO.findall(text)]
+    for match in _CALENDAR.finditer(text):
+        day = match["before"] or match["after"]
+        # "May", "march" and "Jan" are also ordinary words.
+        if (
+            day
+            or match["year"]
+            or re.search(r"\b(in|of|last|during|since) $", text[: match.start()])
+        ):
+            month = [name[:3] for name in _MONTHS.split()].index(match["month"][:3]) + 1
+            recent = range(today.year - years_back, today.year + 1)
+            years = [int(match["year"])] if match["year"] else recent
+            found += [_period(year, month, day) for year in years]
+    found += [_months(int(year), _SEASONS[name], 3) for name, year in _SEASON.findall(text)]
+    return found or [_months(int(year), 1, 12) for year in _YEAR.findall(text)]
+
+
+def _relative(text: str, today: date) -> list[Period]:
+    def back(first: int, last: int) -> Period:
+        return Period(today - timedelta(first), today - timedelta(max(last, 0)))
+
+    found = [back(n, n) for n, word in enumerate(("today", "yesterday")) if word in text]
+    for count, unit in _AGO.findall(text):
+        days = _DAYS_IN[unit] * (int(count) if count.isdigit() else max(_COUNTS.index(count), 1))
+        found.append(back(days + _DAYS_IN[unit] // 2, days - _DAYS_IN[unit] // 2))
+    for which, unit in _RELATIVE.findall(text):
+        earlier = int(which == "last")
+        if unit in _WEEKDAYS:
+            days = (today.weekday() - _WEEKDAYS.index(unit)) % 7 or 7 * earlier
+            found.append(back(days, days))
+        elif unit == "year":
+            found.append(_months(today.year - earlier, 1, 12))
+        elif unit == "month":
+            year, month = divmod(today.year * 12 + today.month - 1 - earlier, 12)
+            found.append(_months(year, month + 1))
+        else:
+            monday = today.weekday() + 7 * earlier
+            found.append(back(monday, monday - 6))
+    return found

@@ -1,0 +1,137 @@
+"""Keeps the index in step with files and conversations, inside the transaction that changes them.
+
+A line's id is its file or conversation, then its position there, so neighbours have
+neighbouring ids.
+"""
+
+from dataclasses import dataclass
+from datetime import date, datetime
+
+import sqlalchemy as sa
+
+from context.conversations import Conversation
+from context.files import paths
+from context.files.revisions import shared_start
+from context.search.terms import pieces, terms_of, tokens
+from context.shelf import Shelf
+from context.storage.database import Tx
+from context.storage.schema import lines, turns, vectors
+from context.text import headings, lines_of
+
+POSITION_BITS = 24
+ASSISTANT = "Assistant"
+_FIRST_POSITION = 16
+"""Leaves a gap, so that the lines before a source's first are not another source's."""
+
+
+@dataclass(frozen=True)
+class _Entry:
+    number: int
+    text: str
+    section: str = ""
+
+
+def _ids_of(source: int) -> range:
+    return range((source << POSITION_BITS) + _FIRST_POSITION, (source + 1) << POSITION_BITS)
+
+
+def _within(ids: range) -> sa.ColumnElement[bool]:
+    return lines.c.id.between(ids.start, ids.stop - 1)
+
+
+def of_conversation(conversation_id: int) -> sa.ColumnElement[bool]:
+    return _within(_ids_of(2 * conversation_id + 1))
+
+
+def _entries(content: str) -> list[_Entry]:
+    rows = lines_of(content)
+    titles = {h.index: h.title if h.level > 1 else "" for h in headings(rows)}
+    entries, section = [], ""
+    for index, row in enumerate(rows):
+        section = titles.get(index, section)
+        under = "" if index in titles else section
+        entries += [_Entry(index + 1, piece, under) for piece in pieces(row)]
+    return entries
+
+
+def _row(
+    shelf: Shelf, path: str, day: date | None, line_id: int, entry: _Entry
+) -> dict[str, object]:
+    terms = " ".join(tokens(shelf, terms_of(entry.text, entry.section)))
+    return {**vars(shelf), **vars(entry), "id": line_id, "path": path, "day": day, "terms": terms}
+
+
+async def update_file(
+    tx: Tx, shelf: Shelf, file_id: int, path: str, before: str, after: str
+) -> None:
+    """Only lines from the first changed one on are redone, and unchanged text keeps its vector."""
+    old, new = _entries(before), _entries(after)
+    kept = shared_start(old, new)
+    ids = _ids_of(2 * file_id)[kept:]
+    known: dict[tuple[str, str], bytes] = {}
+    if kept < len(old):
+        stored = sa.select(lines.c.text, lines.c.section, vectors.c.vector).join(vectors)
+        known = {
+            (row.text, row.section): row.vector for row in await tx.all(stored.where(_within(ids)))
+        }
+        await tx.change(lines.delete().where(_within(ids)))
+    rows, carried = [], []
+    for line_id, entry in zip(ids, new[kept:], strict=False):
+        vector = known.get((entry.text, entry.section))
+        day = paths.note_date(path) or paths.date_in(entry.text)
+        rows.append(_row(shelf, path, day, line_id, entry) | {"embedded": bool(vector)})
+        carried += [{**vars(shelf), "line_id": line_id, "vector": vector}] if vector else []
+    for table, values in ((lines, rows), (vectors, carried)):
+        if values:
+            await tx.change(table.insert(), values)
+
+
+async def add_message(
+    tx: Tx, conversation: Conversation, turn_id: int, speaker: str, text: str, local_time: datetime
+) -> None:
+    """Add what someone said to that day's transcript of the conversation."""
+    said = [f"{speaker}: {piece}" for line in lines_of(text) for piece in pieces(line)]
+    if not said:
+        return
+    latest = sa.select(lines.c.id, lines.c.day, lines.c.number).where(
+        of_conversation(conversation.id)
+    )
+    last = await tx.first(latest.order_by(lines.c.id.desc()).limit(1))
+    # A late message, or a change of time zone, must not reopen an earlier day.
+    day = max(local_time.date(), last.day if last else date.min)
+    first_id = last.id + 1 if last else _ids_of(2 * conversation.id + 1).start
+    first_number = last.number + 1 if last and last.day == day else 1
+    path = paths.transcript(conversation.id, day)
+    rows = [
+        _row(conversation.shelf, path, day, first_id + n, _Entry(first_number + n, line))
+        | {"turn_id": turn_id}
+        for n, line in enumerate(said)
+    ]
+    await tx.change(lines.insert(), rows)
+
+
+async def rename_speaker(tx: Tx, speaker_id: int, old: str, new: str) -> None:
+    """Slack says who someone is only after their first messages have been stored."""
+    theirs = sa.select(turns.c.id).where(turns.c.speaker_id == speaker_id)
+    named = lines.c.text.startswith(f"{old}: ", autoescape=True)
+    rows = []
+    for row in await tx.all(
+        lines.delete().where(lines.c.turn_id.in_(theirs), named).returning(lines)
+    ):
+        entry = _Entry(row.number, new + row.text[len(old) :])
+        shelf = Shelf(row.agent_id, row.owner_id)
+        rows.append(_row(shelf, row.path, row.day, row.id, entry) | {"turn_id": row.turn_id})
+    if rows:
+        await tx.change(lines.insert(), rows)
+
+
+async def transcripts(tx: Tx, shelf: Shelf, path: str | None = None) -> dict[str, str]:
+    """A shelf's transcripts by path, or just one. A removed line is blank, so references hold."""
+    query = sa.select(lines.c.path, lines.c.number, lines.c.text).filter_by(**vars(shelf))
+    if path is not None:
+        query = query.where(lines.c.day == paths.date_in(path), lines.c.path == path)
+    found: dict[str, list[str]] = {}
+    for row in await tx.all(query.where(lines.c.turn_id.is_not(None)).order_by(lines.c.id)):
+        rows = found.setdefault(row.path, [])
+        rows += ["\n"] * (row.number - 1 - len(rows)) + [f"{row.text}\n"]
+    return {name: "".join(rows) for name, rows in found.items()}

@@ -1,0 +1,110 @@
+"""Asks the full-text index which lines have each of a query's words, and which fall on its days."""
+
+import json
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import date, timedelta
+
+import numpy as np
+import sqlalchemy as sa
+
+from context.search.dates import Period
+from context.search.terms import as_speaker, tokens
+from context.search.vectors import Ids
+from context.search.words import roots, stem
+from context.shelf import Shelf, on_shelves
+from context.storage.database import Tx
+from context.storage.schema import lines
+
+_LOOKUP = sa.text(
+    "SELECT (SELECT group_concat(rowid) FROM line_terms WHERE line_terms MATCH each.value) "
+    "FROM json_each(:queries) AS each"
+)
+_LOOSE_MATCH = 0.6
+_TOLD_WITHIN = timedelta(days=10)
+_DAY = timedelta(days=1)
+
+
+@dataclass(frozen=True)
+class Form:
+    """The lines that have one form of a word, in order, and what finding it there is worth."""
+
+    ids: Ids
+    weight: float
+
+
+@dataclass(frozen=True)
+class Word:
+    text: str
+    forms: Sequence[Form]
+    line_count: int
+
+
+@dataclass(frozen=True)
+class Postings:
+    """`soon_after` also has the days on which a period's events may have been told."""
+
+    total: int
+    words: Sequence[Word]
+    spoken: Ids
+    during: Ids
+    soon_after: Ids
+
+
+def _ids(listed: str | None) -> Ids:
+    return np.sort(np.fromstring(listed or "", dtype=np.int64, sep=","), kind="stable")
+
+
+async def look_up(
+    tx: Tx, shelves: Sequence[Shelf], words: Sequence[str], periods: Sequence[Period]
+) -> Postings:
+    """Rarity is judged within these shelves, so that nobody else's words shape the ranking."""
+    count = sa.select(sa.func.count()).where(on_shelves(lines, *shelves))
+    total = (await tx.all(count))[0][0]
+    wanted = [term for word in words for term in (stem(word), as_speaker(word), *roots(word))]
+    queries = [
+        " OR ".join(each) for each in zip(*(tokens(s, wanted) for s in shelves), strict=True)
+    ]
+    rows = await tx.all(_LOOKUP, {"queries": json.dumps(queries)})
+    found = {term: _ids(row[0]) for term, row in zip(wanted, rows, strict=True)}
+
+    def rarity(line_count: int) -> float:
+        return math.log(1 + (max(total - line_count, 0) + 0.5) / (line_count + 0.5))
+
+    def described(word: str) -> Word:
+        exact = [found[stem(word)], found[as_speaker(word)]]
+        line_count = sum(map(len, exact))
+        forms = [Form(ids, rarity(line_count)) for ids in exact]
+        for ids in (found[root] for root in roots(word)):
+            if len(ids) > len(exact[0]) or len(roots(word)) > 1 or not len(exact[0]):
+                share = _LOOSE_MATCH / len(roots(word))
+                forms.append(Form(ids, share * rarity(max(len(ids), line_count))))
+        return Word(word, [form for form in forms if len(form.ids)], line_count)
+
+    spoken = np.concatenate([_ids(None), *(found[as_speaker(word)] for word in words)])
+    later = [Period(_moved(p.first, -_DAY), _moved(p.last, _TOLD_WITHIN)) for p in periods]
+    return Postings(
+        total,
+        [described(word) for word in words],
+        np.sort(spoken, kind="stable"),
+        await _on_days(tx, shelves, periods),
+        await _on_days(tx, shelves, later),
+    )
+
+
+def _moved(day: date, by: timedelta) -> date:
+    return date.fromordinal(min(max(day.toordinal() + by.days, 1), date.max.toordinal()))
+
+
+async def _on_days(tx: Tx, shelves: Sequence[Shelf], periods: Sequence[Period]) -> Ids:
+    if not periods:
+        return _ids(None)
+    # Spelled out for each shelf and period, so that each is one range of the index.
+    ranges = (
+        on_shelves(lines, shelf) & lines.c.day.between(period.first, period.last)
+        for shelf in shelves
+        for period in periods
+    )
+    listed = sa.select(sa.func.aggregate_strings(sa.cast(lines.c.id, sa.Text), ","))
+    return _ids((await tx.all(listed.where(sa.or_(*ranges))))[0][0])

@@ -1,0 +1,153 @@
+"""Scores lines. A fact often stands a line or two from the words that find it, so neighbours count.
+
+The weights are log-odds, rounded from a fit to LoCoMo questions. docs/memory.md has the method.
+"""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from context.search.index import POSITION_BITS
+from context.search.postings import Postings, Word
+from context.search.terms import speaker_and_body
+from context.search.vectors import Floats, Ids, Vectors
+
+_OWN, _CLOSE, _AROUND, _SAME_SOURCE = 1.0, 3.5, 2.3, 0.7
+_SPEAKER, _DURING, _SOON_AFTER = 2.6, 2.6, 2.6
+_MEANING, _MEANING_BEFORE, _MEANING_AROUND = 4.5, 1.5, 5.5
+_WORDS_BESIDE_MEANING = 0.75
+_ANSWER, _SAYS_WHEN, _SPECIFIC, _FIRST_PERSON, _ASKS = 1.5, 2.3, 0.9, 0.5, -0.7
+_NEWEST = 0.2
+
+# What a word is worth to a line, by how many lines earlier or later it stands.
+_FROM_EARLIER = np.array([1, 0.7, 0.5, 0])
+_FROM_LATER = np.array([1, 0.5, 0.3, 0])
+_AROUND_LINES = 5
+_MEANING_LINES = 3
+_BY_WORDS, _BY_MEANING = 200, 150
+_NEAR_ENOUGH = 0.15
+
+_ASKS_WHEN = re.compile(r"^when\b|\bhow long\b|\b(what|which) (year|month|day|date)\b", re.I)
+_TIME = re.compile(
+    r"\b(yesterday|today|tomorrow|tonight|ago|last|next|recently|since|week(end)?s?|months?"
+    r"|years?|(mon|tues|wednes|thurs|fri|satur|sun)day|\d{4})\b",
+    re.IGNORECASE,
+)
+_NAME_OR_NUMBER = re.compile(r"(?<![Hh]ey)(?<![Hh]i)(?<![Tt]hanks)(?<=[a-z]) [A-Z][a-z]|[\"“]|\d")
+_ABOUT_SELF = re.compile(r"\b(i|my|me|we|our)\b", re.IGNORECASE)
+
+
+@dataclass(frozen=True)
+class Candidates:
+    """Lines and their scores before their text is read. The other arrays say what matched."""
+
+    ids: Ids
+    scores: Floats
+    words_before: Floats
+    cosines: Floats
+    in_period: Floats
+
+
+def among(ids: Ids, ordered: Ids) -> Floats:
+    """1 for each id that is in the other array, else 0."""
+    if not len(ordered):
+        return np.zeros(len(ids))
+    found: Floats = 1.0 * (ordered[np.searchsorted(ordered, ids).clip(max=len(ordered) - 1)] == ids)
+    return found
+
+
+def _nominees(postings: Postings) -> Ids:
+    """The lines with the most to offer by themselves, with their neighbours."""
+    lists = [(form.ids, form.weight) for word in postings.words for form in word.forms]
+    lists += [
+        (postings.spoken, _SPEAKER),
+        (postings.during, _DURING),
+        (postings.soon_after, _SOON_AFTER),
+    ]
+    everything = np.concatenate([ids for ids, _ in lists])
+    if not len(everything):
+        return everything
+    weights = np.concatenate([np.full(len(ids), weight) for ids, weight in lists])
+    order = np.argsort(everything, kind="stable")
+    everything = everything[order]
+    starts = np.flatnonzero(np.diff(everything, prepend=-1))
+    # Among equals, the later line.
+    sums = np.add.reduceat(weights[order], starts) + np.linspace(0, 1e-3, len(starts))
+    best = everything[starts[np.argpartition(-sums, min(_BY_WORDS, len(sums) - 1))[:_BY_WORDS]]]
+    return (best[:, None] + np.arange(-2, 3)).ravel()
+
+
+def _closeness(word: Word, ids: Ids) -> Floats:
+    """Rows for the word being in the line, the one before, close, around, and the source."""
+    found = np.zeros((5, len(ids)))
+    for form in word.forms:
+        edged = np.concatenate([[0], form.ids, [2**62]])
+        following = np.searchsorted(edged, ids)
+        later, earlier = edged[following], edged[following - 1]
+        ahead, behind = later - ids, ids - earlier
+        source = ids >> POSITION_BITS
+        nearness = [
+            ahead == 0,
+            behind == 1,
+            np.maximum(_FROM_LATER[ahead.clip(max=3)], _FROM_EARLIER[behind.clip(max=3)]),
+            np.minimum(ahead, behind) <= _AROUND_LINES,
+            (later >> POSITION_BITS == source) | (earlier >> POSITION_BITS == source),
+        ]
+        found = np.maximum(found, form.weight * np.array(nearness, dtype=float))
+    return found
+
+
+def _meaning(ids: Ids, shelves: Sequence[Vectors], query: Floats) -> tuple[Floats, Floats]:
+    """Each line's cosine, and the score from it and its neighbours'."""
+    around = ids[:, None] + np.arange(-_MEANING_LINES, _MEANING_LINES + 1)
+    distinct, where = np.unique(around, return_inverse=True)
+    known = np.fmax.reduce([shelf.cosines(query, distinct) for shelf in shelves])
+    cosines = known[where].reshape(around.shape)
+    own, before = cosines[:, _MEANING_LINES], cosines[:, _MEANING_LINES - 1]
+    # A line that is too new to have a vector must not lose by it.
+    presumed = np.nan_to_num(own, nan=0.8 * np.nanmax(known, initial=0))
+    best = np.fmax(np.fmax.reduce(cosines, axis=1), presumed)
+    earlier = np.where(np.isnan(before), presumed / 2, before)
+    return own, _MEANING * presumed + _MEANING_BEFORE * earlier + _MEANING_AROUND * best
+
+
+def shortlist(postings: Postings, shelves: Sequence[Vectors], query: Floats | None) -> Candidates:
+    """Best first. Some ids may be past the end of a file."""
+    by_words = _nominees(postings)
+    by_meaning = [] if query is None else [shelf.nearest(query, _BY_MEANING) for shelf in shelves]
+    ids = np.unique(np.concatenate([by_words, *by_meaning]))
+    own, before, close, around, source = sum(
+        (_closeness(word, ids) for word in postings.words), np.zeros((5, len(ids)))
+    )
+
+    def share(values: Floats, of: Floats) -> Floats:
+        return values / np.max(of, initial=1e-9)
+
+    scores = _OWN * share(own, close) + _CLOSE * share(close, close)
+    scores += _AROUND * share(around, around) + _SAME_SOURCE * share(source, source)
+    cosines: Floats = np.full(len(ids), np.nan)
+    if query is not None and by_meaning:
+        cosines, from_meaning = _meaning(ids, shelves, query)
+        scores = _WORDS_BESIDE_MEANING * scores + from_meaning
+    in_period = among(ids, postings.during)
+    scores += _SPEAKER * among(ids, postings.spoken) + _DURING * in_period
+    scores += _SOON_AFTER * among(ids, postings.soon_after)
+    order = np.argsort(-scores, kind="stable")
+    order = order[((close > 0) | (cosines >= _NEAR_ENOUGH) | (in_period > 0))[order]]
+    parts = (scores, share(before, close), cosines, in_period)
+    return Candidates(ids[order], *(part[order] for part in parts))
+
+
+def from_wording(query: str, line: str, answers: float, age_days: int) -> float:
+    """What a line's own text adds. `answers` is how well a question just before it matched."""
+    body = speaker_and_body(line)[1]
+    return (
+        _ANSWER * answers
+        + _SAYS_WHEN * bool(_ASKS_WHEN.search(query) and _TIME.search(body))
+        + _SPECIFIC * bool(_NAME_OR_NUMBER.search(body))
+        + _FIRST_PERSON * bool(_ABOUT_SELF.search(body))
+        + _ASKS * body.endswith(("?", "？"))
+        + _NEWEST / (1 + max(age_days, 0) / 100)
+    )

@@ -1,0 +1,175 @@
+"""Stores lines' embeddings, and finds those nearest to a query's. It makes none itself."""
+
+import asyncio
+from collections import OrderedDict
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import sqlalchemy as sa
+from numpy.typing import NDArray
+
+from context.search.terms import meaning_of
+from context.shelf import Shelf, on_shelves
+from context.storage.database import Tx
+from context.storage.schema import lines, meta, vectors
+
+Ids = NDArray[np.int64]
+Floats = NDArray[np.floating]
+
+_MODEL_KEY = "embedding model"
+_CACHE_BYTES = 256 * 2**20
+_PENDING = lines.c.embedded == sa.false()
+
+
+@dataclass(frozen=True)
+class Batch:
+    """Lines of one shelf that have no vector yet: id, text and section."""
+
+    shelf: Shelf
+    lines: Sequence[tuple[int, str, str]]
+
+    @property
+    def texts(self) -> list[str]:
+        return [meaning_of(text, section) for _, text, section in self.lines]
+
+
+async def model_in_use(tx: Tx) -> str | None:
+    row = await tx.first(sa.select(meta.c.value).where(meta.c.key == _MODEL_KEY))
+    return row.value if row else None
+
+
+async def use_model(tx: Tx, model: str) -> None:
+    """Two models' vectors cannot be compared, so a change starts again."""
+    if await model_in_use(tx) != model:
+        await tx.change(vectors.delete())
+        await tx.change(lines.update().where(lines.c.embedded).values(embedded=False))
+        await tx.change(meta.delete().where(meta.c.key == _MODEL_KEY))
+        await tx.insert(meta, key=_MODEL_KEY, value=model)
+
+
+async def any_shelf(tx: Tx) -> Shelf | None:
+    """One that has vectors."""
+    row = await tx.first(sa.select(*vectors.c["agent_id", "owner_id"]).limit(1))
+    return Shelf(*row) if row else None
+
+
+async def lags(tx: Tx, model: str, shelves: Sequence[Shelf]) -> bool:
+    """Whether any line of these shelves lacks a vector from this model."""
+    theirs = sa.select(lines.c.id).where(on_shelves(lines, *shelves)).limit(1)
+    return bool(
+        await tx.first(theirs.where(_PENDING) if await model_in_use(tx) == model else theirs)
+    )
+
+
+async def count_pending(tx: Tx) -> int:
+    return int((await tx.all(sa.select(sa.func.count()).where(_PENDING)))[0][0])
+
+
+async def next_batch(tx: Tx, size: int, after_owner: int) -> Batch | None:
+    """Owners take turns, so that one person's import does not hold up the rest."""
+    pending = sa.select(*lines.c["id", "text", "section", "agent_id", "owner_id"]).where(_PENDING)
+    pending = pending.order_by(lines.c.owner_id, lines.c.agent_id, lines.c.id).limit(size)
+    rows = await tx.all(pending.where(lines.c.owner_id > after_owner)) or await tx.all(pending)
+    if not rows:
+        return None
+    theirs = [(row.id, row.text, row.section) for row in rows if row[3:] == rows[0][3:]]
+    return Batch(Shelf(*rows[0][3:]), theirs)
+
+
+async def save(tx: Tx, model: str, batch: Batch, found: Floats) -> None:
+    """A line that changed or went while it was being embedded is left alone."""
+    if await model_in_use(tx) != model:
+        return
+    ids = [line_id for line_id, _, _ in batch.lines]
+    now = sa.select(*lines.c["id", "text", "section"]).where(lines.c.id.in_(ids))
+    waiting = {
+        tuple(row[:3])
+        for row in await tx.all(now.add_columns(lines.c.embedded))
+        if not row.embedded
+    }
+    scaled = np.rint(127 * found / np.abs(found).max(axis=1, keepdims=True).clip(1e-9))
+    rows = [
+        {**vars(batch.shelf), "line_id": line[0], "vector": vector.astype(np.int8).tobytes()}
+        for line, vector in zip(batch.lines, scaled, strict=True)
+        if line in waiting
+    ]
+    if rows:
+        await tx.change(vectors.insert(), rows)
+        done = lines.c.id.in_([row["line_id"] for row in rows])
+        await tx.change(lines.update().where(done).values(embedded=True))
+
+
+@dataclass(frozen=True)
+class Vectors:
+    """One shelf's vectors in order of line id, as of the row `through`. `signs` has a bit each."""
+
+    through: int
+    ids: Ids
+    values: NDArray[np.int8]
+    signs: NDArray[np.uint64]
+
+    def nearest(self, query: Floats, count: int) -> Ids:
+        """Roughly, by comparing signs alone."""
+        if len(self.ids) <= count:
+            return self.ids
+        differing = np.bitwise_count(self.signs ^ _signs(query[None]).T).sum(
+            axis=0, dtype=np.uint16
+        )
+        return self.ids[np.argpartition(differing, count)[:count]]
+
+    def cosines(self, query: Floats, ids: Ids) -> Floats:
+        """NaN for a line that has no vector."""
+        at = np.searchsorted(self.ids, ids).clip(max=len(self.ids) - 1)
+        here = self.ids[at] == ids
+        rows = self.values[at[here]].astype(np.float32)
+        lengths = np.sqrt(np.einsum("ij,ij->i", rows, rows)) * np.linalg.norm(query)
+        found = np.full(len(ids), np.nan)
+        found[here] = np.einsum("ij,j->i", rows, query.astype(np.float32)) / lengths.clip(1e-9)
+        return found
+
+
+def _signs(values: NDArray[np.number]) -> NDArray[np.uint64]:
+    padded = np.pad(values > 0, ((0, 0), (0, -values.shape[1] % 64)))
+    return np.packbits(padded, axis=1).view(np.uint64)
+
+
+class VectorCache:
+    """Recently searched shelves. It only ranks: a line's text always comes from the database."""
+
+    def __init__(self) -> None:
+        self._shelves: OrderedDict[tuple[str, Shelf], Vectors] = OrderedDict()
+        self._loading = asyncio.Lock()
+
+    async def of(self, tx: Tx, model: str, shelf: Shelf) -> Vectors | None:
+        async with self._loading:
+            known = self._shelves.get((model, shelf))
+            in_use = sa.exists().where(meta.c.key == _MODEL_KEY, meta.c.value == model)
+            query = sa.select(*vectors.c["id", "line_id", "vector"]).where(
+                on_shelves(vectors, shelf), vectors.c.id > (known.through if known else 0), in_use
+            )
+            if rows := await tx.all(query):
+                known = self._shelves[model, shelf] = _merged(known, rows)
+                self._shelves.move_to_end((model, shelf))
+                self._trim()
+            elif known:
+                self._shelves.move_to_end((model, shelf))
+            return known
+
+    def _trim(self) -> None:
+        size = sum(each.values.nbytes for each in self._shelves.values())
+        while size > _CACHE_BYTES and len(self._shelves) > 1:
+            size -= self._shelves.popitem(last=False)[1].values.nbytes
+
+
+def _merged(known: Vectors | None, rows: Sequence[sa.Row[int, int, bytes]]) -> Vectors:
+    serials, line_ids, blobs = zip(*rows, strict=True)
+    ids = np.array(line_ids)
+    values = np.frombuffer(b"".join(blobs), np.int8).reshape(len(rows), -1)
+    signs = _signs(values).T
+    if known:
+        ids, values = np.concatenate([ids, known.ids]), np.concatenate([values, known.values])
+        signs = np.concatenate([signs, known.signs], axis=1)
+    # Of two vectors for one line, this keeps the first, which is the newer.
+    ids, first = np.unique(ids, return_index=True)
+    return Vectors(max(serials), ids, values[first], np.ascontiguousarray(signs[:, first]))

@@ -1,0 +1,61 @@
+"""Lines and headings, counted the same way everywhere."""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+_LINE = re.compile(r"[^\r\n]*(?:\r\n|\r|\n)|[^\r\n]+")
+_HEADING = re.compile(r" {0,3}(#{1,6})[ \t]+(\S.*)")
+_FENCE = re.compile(r" {0,3}(```|~~~)")
+BULLET = re.compile(r"^\s*(?:[-*+•]|\d+[.)])\s+")
+_TITLE_CHARS = 200
+
+
+def lines_of(text: str) -> list[str]:
+    """Lines with their endings, as an editor numbers them. `splitlines` breaks in more places."""
+    return _LINE.findall(text)
+
+
+def excerpt(text: str, limit: int = 200) -> str:
+    """The start of some text, on one line."""
+    line = " ".join(text.split())
+    return line if len(line) <= limit else f"{line[: limit - 1]}…"
+
+
+@dataclass(frozen=True)
+class Heading:
+    index: int
+    level: int
+    title: str
+
+
+def headings(lines: Sequence[str]) -> Iterator[Heading]:
+    """Markdown's `#` headings, apart from comments in code blocks."""
+    fence = None
+    for index, line in enumerate(lines):
+        if mark := _FENCE.match(line):
+            if fence is None and mark[1] not in line[mark.end() :].lstrip(mark[1][0]):
+                fence = mark[1]
+            elif fence == mark[1]:
+                fence = None
+        elif fence is None and (found := _HEADING.match(line)):
+            title = found[2].strip()
+            yield Heading(
+                index,
+                len(found[1]),
+                excerpt(title.rstrip("#") if " #" in title else title, _TITLE_CHARS),
+            )
+
+
+def with_line_under(text: str, title: str, line: str) -> str:
+    """The text with a line added at the end of a section, which is made if it is missing."""
+    lines = lines_of(text if text.endswith(("\n", "\r")) or not text else f"{text}\n")
+    found = list(headings(lines))
+    for heading, following in zip(found, [*found[1:], None], strict=False):
+        if heading.title.casefold() == title.casefold():
+            end = following.index if following else len(lines)
+            while not lines[end - 1].strip():
+                end -= 1
+            return "".join([*lines[:end], f"{line}\n", *lines[end:]])
+    gap = "\n" if lines and lines[-1].strip() else ""
+    return "".join([*lines, f"{gap}## {title}\n{line}\n"])

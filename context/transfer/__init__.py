@@ -1,0 +1,1 @@
+"""Workspace folders, in and out."""

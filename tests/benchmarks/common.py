@@ -1,0 +1,67 @@
+"""What the benchmarks share."""
+
+import json
+import statistics
+import tempfile
+from contextlib import asynccontextmanager
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from pathlib import Path
+
+from context import agents, owners
+from context.files import store
+from context.files.revisions import IMPORT
+from context.files.workspace import Workspace
+from context.startup import open_database
+from tests.harness import MovableClock
+
+
+@dataclass
+class Conversation:
+    """`notes` maps a path to its lines. A question has a category and (path, line) evidence."""
+
+    notes: dict
+    questions: list
+
+
+def read_locomo(path):
+    """A daily note for each date, and a line for each turn."""
+    for sample in json.loads(Path(path).read_bytes()):
+        talk, notes, places = sample["conversation"], {}, {}
+        for key, turns in talk.items():
+            if isinstance(turns, list):
+                when = datetime.strptime(talk[f"{key}_date_time"], "%I:%M %p on %d %B, %Y").replace(
+                    tzinfo=UTC
+                )
+                lines = notes.setdefault(name := f"memory/{when.date()}.md", [])
+                for turn in turns:
+                    photo = f" [photo: {turn['blip_caption']}]" if "blip_caption" in turn else ""
+                    lines.append(" ".join(f"- {turn['speaker']}: {turn['text']}{photo}".split()))
+                    places[turn["dia_id"]] = (name, len(lines))
+        questions = []
+        for each in sample["qa"]:
+            ids = " ".join(each.get("evidence", [])).replace(";", " ").split()
+            evidence = {places[turn] for turn in ids if turn in places}
+            if evidence and each["category"] <= 4:
+                questions.append((each["question"], each["category"], evidence))
+        yield Conversation(notes, questions)
+
+
+@asynccontextmanager
+async def scratch_database():
+    with tempfile.TemporaryDirectory() as folder:
+        async with open_database(Path(folder) / "kithbot.db", MovableClock()) as db:
+            yield db
+
+
+async def person_with(db, name, notes):
+    async with db.write() as tx:
+        person = await owners.find_or_create(tx, owners.Kind.PERSON, f"local:{name}")
+        workspace = await Workspace.open(tx, await agents.named(tx, None), person)
+        for path, lines in notes.items():
+            await store.write(tx, workspace.shelf, path, "\n".join(lines) + "\n", IMPORT)
+    return workspace
+
+
+def percentile(values, which):
+    return statistics.quantiles(values, n=100)[which - 1]
