@@ -75,6 +75,8 @@ class Bot:
     def __init__(self, platforms):
         self.platforms = platforms
         self.clock = MovableClock()
+        for platform in platforms:
+            platform.clock = self.clock
         self.adapter_options = {}
         self._stack = AsyncExitStack()
 
@@ -104,7 +106,7 @@ class Bot:
         """Say something, and return all that the bot sent as a result."""
         platform = on or self.platforms[0]
         before = len(platform.posts)
-        await platform.send(who, text, **{"at": self.clock.now()} | options)
+        await platform.send(who, text, **options)
         await self.settle()
         return "\n".join(platform.texts()[before:])
 

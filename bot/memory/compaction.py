@@ -40,6 +40,7 @@ async def plan_if_outgrown(run: Run, prompt: Prompt) -> None:
         async with run.services.db.write() as tx:
             conversation = run.conversation
             await chores.plan(tx, SUMMARY.name, conversation.id, conversation.account, tx.now)
+            run.services.enqueue(tx, SUMMARY, conversation.id)
 
 
 def _older(history: Sequence[Exchange]) -> list[Exchange]:

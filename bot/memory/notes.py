@@ -5,7 +5,7 @@ from itertools import takewhile
 
 from bot.chores import chore
 from bot.memory import upkeep
-from bot.memory.provenance import traced
+from bot.memory.provenance import standing_memory, traced
 from bot.services import Services
 from bot.turns.prompt import narrator_for
 from bot.turns.sections import Section
@@ -90,9 +90,12 @@ async def _commit(
         raise Refusal("the model wrote no note")
     last = stretch[-1].turn
     ended = workspace.local_time(tx, last.sent_at)
+    memory = await standing_memory(tx, workspace)
     # A revision a line, so that each can be traced to its own message.
     for point in points[:_NOTE_LINES]:
-        origin = traced(point, stretch, Origin("summary", turn_id=last.id, said_at=last.sent_at))
+        origin = traced(
+            point, stretch, Origin("summary", turn_id=last.id, said_at=last.sent_at), memory
+        )
         line = f"- {ended:%H:%M} {point}"
         await store.append(tx, workspace.shelf, paths.daily_note(ended.date()), line, origin)
     await conversations.update(tx, conversation, noted_through=last.id)

@@ -118,7 +118,9 @@ class _Memory:
 
     async def _is_newer(self, line: str, note: Note) -> bool:
         revision = await revisions.that_added(self.tx, self.workspace.shelf, paths.MEMORY, line)
-        return revision is not None and revision.said_at > note.said_at
+        # Telegram stamps whole seconds, so the turn breaks a tie.
+        stated = (note.said_at, note.origin.turn_id or 0)
+        return revision is not None and (revision.said_at, revision.turn_id or 0) > stated
 
     async def _content(self) -> str:
         file = await store.read(self.tx, self.workspace.shelf, paths.MEMORY)

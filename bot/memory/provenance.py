@@ -4,8 +4,12 @@ import re
 from collections.abc import Sequence
 from dataclasses import replace
 
+from context.files import paths, store
+from context.files.outline import TINY_CHARS
 from context.files.revisions import RECAP, Origin
+from context.files.workspace import Workspace
 from context.search.words import stems
+from context.storage.database import Tx
 from context.transcript import Exchange, Role
 
 _SENTENCE = re.compile(r"[^.!?。！？\n]+[.!?。！？]?")
@@ -18,10 +22,16 @@ def _stated(text: str) -> set[str]:
     return stems(" ".join(s for s in sentences if s[-1] not in "?？" or _REQUEST.match(s)))
 
 
-def traced(line: str, exchanges: Sequence[Exchange], fallback: Origin) -> Origin:
+async def standing_memory(tx: Tx, workspace: Workspace) -> str:
+    """What a prompt shows of MEMORY.md word for word."""
+    file = await store.read(tx, workspace.shelf, paths.MEMORY)
+    return file.content if file and len(file.content) <= TINY_CHARS else ""
+
+
+def traced(line: str, exchanges: Sequence[Exchange], fallback: Origin, memory: str) -> Origin:
     wanted = stems(line)
     told: set[str] = set()
-    known: set[str] = set()
+    known = wanted & stems(memory)
     origin, most = fallback, 0
     for exchange in exchanges:
         for message in exchange.messages:

@@ -1,7 +1,7 @@
 """Adds lines to memory. Each says when it was written and, in a room, at whose word."""
 
 from adapters.markdown.styled import literal
-from bot.memory.provenance import traced
+from bot.memory.provenance import standing_memory, traced
 from bot.turns.run import Run
 from context import transcript
 from context.errors import Refusal
@@ -54,4 +54,6 @@ async def origin_of(tx: Tx, run: Run, text: str, source: str) -> Origin:
     """For a line that the model writes, which may come from an earlier message or from recall."""
     earlier = await transcript.before(tx, run.conversation, run.turn, _RECENT_TURNS)
     current = Exchange(run.turn, await transcript.of_turn(tx, run.turn))
-    return traced(text, [*earlier, current], run.origin(source))
+    return traced(
+        text, [*earlier, current], run.origin(source), await standing_memory(tx, run.workspace)
+    )

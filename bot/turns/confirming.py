@@ -50,7 +50,7 @@ async def no(tx: Tx, run: Run, argument: str) -> str:
 
 
 async def _lately(tx: Tx, run: Run) -> list[Turn]:
-    return await turns.lately_by(tx, run.turn, run.workspace.owner.id, run.turn.sent_at - _OPEN_FOR)
+    return await turns.lately_by(tx, run.turn, run.workspace.owner.id, tx.now - _OPEN_FOR)
 
 
 async def _take_question(tx: Tx, run: Run, turn_id: str) -> Turn:

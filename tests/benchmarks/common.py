@@ -1,6 +1,7 @@
 """What the benchmarks share."""
 
 import json
+import os
 import statistics
 import tempfile
 from contextlib import asynccontextmanager
@@ -13,7 +14,9 @@ from context.files import store
 from context.files.revisions import IMPORT
 from context.files.workspace import Workspace
 from context.startup import open_database
-from tests.harness import MovableClock
+from tests.fakes.model import KEY, FakeModel
+from tests.fakes.telegram import FakeTelegram
+from tests.harness import Bot, MovableClock
 
 
 @dataclass
@@ -52,6 +55,28 @@ async def scratch_database():
     with tempfile.TemporaryDirectory() as folder:
         async with open_database(Path(folder) / "kithbot.db", MovableClock()) as db:
             yield db
+
+
+@asynccontextmanager
+async def scripted_bot(**variables):
+    """The real bot on a fake Telegram and a fake model."""
+    async with FakeModel().serving() as model, FakeTelegram().serving() as telegram:
+        with tempfile.TemporaryDirectory() as folder:
+            os.environ.update(
+                KITHBOT_HOME=folder,
+                KITHBOT_ACCESS="open",
+                KITHBOT_RATE_LIMIT="off",
+                KITHBOT_TIMEZONE="UTC",
+                KITHBOT_EMBEDDINGS="off",
+                KITHBOT_MODEL="openai/main",
+                OPENAI_API_BASE=f"{model.url}/v1",
+                OPENAI_API_KEY=KEY,
+            )
+            bot = await Bot([telegram]).start(**variables)
+            try:
+                yield bot, model
+            finally:
+                await bot.stop()
 
 
 async def person_with(db, name, notes):

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field
 
+from context.clock import Clock
 from tests.fakes.wire import Fake, never
 
 SWALLOW = "take the request, and never answer"
@@ -24,6 +25,7 @@ class Post:
 class FakePlatform(Fake):
     def __init__(self):
         super().__init__()
+        self.clock = Clock()
         self.posts = []
         self.calls = []
         self.faults = {}

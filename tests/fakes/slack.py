@@ -1,7 +1,6 @@
 """Slack's Web API and Socket Mode."""
 
 import itertools
-import time
 
 from aiohttp import WSMsgType, web
 
@@ -87,7 +86,7 @@ class FakeSlack(FakePlatform):
         await self._envelope("interactive", body)
 
     def _ts(self, at=None):
-        return f"{int(at.timestamp() if at else time.time())}.{next(self._serial):06}"
+        return f"{int((at or self.clock.now()).timestamp())}.{next(self._serial):06}"
 
     async def _envelope(self, kind, payload, wait=True):
         envelope = f"envelope-{next(self._serial)}"

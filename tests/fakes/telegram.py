@@ -2,7 +2,6 @@
 
 import itertools
 import json
-import time
 from contextlib import suppress
 
 from aiohttp import web
@@ -61,7 +60,7 @@ class FakeTelegram(FakePlatform):
             text = f"@kith_bot {text}"
         return {
             "message_id": next(self._ids),
-            "date": int(at.timestamp() if at else time.time()),
+            "date": int((at or self.clock.now()).timestamp()),
             "chat": _chat(self.room_chat(room) if room else who),
             "from": user(who),
             "text": text,

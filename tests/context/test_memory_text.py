@@ -1,0 +1,95 @@
+"""Outlines, revisions, dates and credentials, which are all functions of text."""
+
+import re
+from datetime import UTC, date, datetime
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from context.credentials import screen
+from context.files.outline import outline
+from context.files.revisions import OPERATOR, Revision, describe
+from context.search.dates import Period, periods_in
+from context.text import headings, lines_of
+
+LINE = st.one_of(
+    st.text("abc déf 東京", max_size=120).map("- {}".format),
+    st.text("Abc déf東", min_size=1, max_size=30).map("## x{}".format),
+    st.sampled_from(["", "```", "# Title"]),
+)
+FILE = st.tuples(
+    st.lists(LINE, max_size=200), st.sampled_from(["\n", "\r\n"]), st.integers(1, 9)
+).map(lambda parts: parts[1].join(parts[0] * parts[2]))
+
+
+@given(FILE)
+def test_an_outline_covers_every_line_in_order_and_is_small(memory):
+    index, lines = outline(memory), lines_of(memory)
+    spans = [re.search(r"#L(\d+)-(\d+)\]$", entry).groups() for entry in index.splitlines()]
+    covered = [n for first, last in spans for n in range(int(first) - 1, int(last))]
+    assert covered == sorted(set(covered))
+    titles = {heading.index for heading in headings(lines)}
+    assert {n for n, line in enumerate(lines) if line.strip()} - titles <= set(covered)
+    assert len(memory) < 2_200 or len(index.encode()) <= 0.3 * len(memory)
+
+
+@given(FILE, FILE)
+def test_any_change_can_be_taken_back(before, after):
+    columns = describe(before, after, OPERATOR, datetime.now(UTC))
+    assert Revision(1, 1, 1, "a.md", 2, undone=False, **columns).taken_back(after) == before
+
+
+@pytest.mark.parametrize(
+    ("text", "first", "last"),
+    [
+        ("yesterday", "2024-03-12", "2024-03-12"),
+        ("last week", "2024-03-04", "2024-03-10"),
+        ("on Monday", "2024-03-11", "2024-03-11"),
+        ("last month", "2024-02-01", "2024-02-29"),
+        ("the 3rd of May, 2023", "2023-05-03", "2023-05-03"),
+        ("winter 2022", "2022-12-01", "2023-02-28"),
+    ],
+)
+def test_a_question_names_its_days(text, first, last):
+    expected = Period(date.fromisoformat(first), date.fromisoformat(last))
+    assert periods_in(f"What may I have done {text}?", date(2024, 3, 13)) == [expected]
+
+
+@pytest.mark.parametrize(
+    ("around", "value"),
+    [
+        ("my key is {}.", "AKIA" + "IOSFODNN7EXAMPLE"),
+        ("`{}`", "sk-proj-" + "aB3dE5fG" * 6),
+        ("key={}", "sk-ant-api03-" + "aB3-dE5_" * 8),
+        ("{} thanks", "sk_live_" + "aB3dE5fG" * 3),
+        ("bot {}", "123456789:AA" + "aB3" * 11),
+        ("postgres://app:{}@db.example.com/app", "hunter2hunter2"),
+        ("the wifi password is {}, ok?", "tr0ub4dor3"),
+        (
+            "a\n{}\nb",
+            "-----BEGIN PRIVATE KEY-----\n"
+            + "MIIEvQIBADANBgkq\n" * 3
+            + "-----END PRIVATE KEY-----",
+        ),
+    ],
+)
+def test_a_credential_becomes_its_name(around, value):
+    screened = screen(around.format(value))
+    assert screened.text == around.format(f"[secret: {screened.names[0]}]")
+    assert screen(screened.text).names == ()
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "fixed in 3f786850e387550fdab836ed7e6dc881de23001b",
+        'the aws commit key is "3f786850e387550fdab836ed7e6dc881de23001b"',
+        "https://example.com/a/task-management-for-beginners-in-2024?id=aB3dE5fGaB3dE5fG#x",
+        "https://example.com:8080/@alice",
+        "id 123e4567-e89b-12d3-a456-426614174000",
+        "my password is too short, and the API key is in $OPENAI_API_KEY",
+    ],
+)
+def test_ordinary_text_passes(text):
+    assert screen(text).text == text
