@@ -41,6 +41,8 @@ class Incoming:
     """A message or a button press. `id` is unique in its chat, and the same when redelivered.
 
     `room` is None in a direct chat. `profile` is set where it comes with the message.
+    `quoted` is the message that it replies to, or its thread's first. With `opens_thread`, an
+    answer to it belongs in a thread that has its id.
     """
 
     id: str
@@ -51,6 +53,8 @@ class Incoming:
     addressee: Addressee = Addressee.BOT
     room: Room | None = None
     profile: Profile | None = None
+    quoted: str = ""
+    opens_thread: bool = False
 
 
 @dataclass(frozen=True)

@@ -26,6 +26,9 @@ class Adapter(Protocol):
     def send(self, to: Address, message: Outgoing) -> AsyncIterator[Sent]:
         """Convert, split and send a message, yielding after each part. It never retries."""
 
+    async def edit(self, to: Address, message_id: str, markdown: str) -> None:
+        """Change the text of a short message that was sent."""
+
     async def typing(self, to: Address) -> None:
         """Show for a few seconds that a reply is coming."""
 
@@ -34,7 +37,8 @@ class Adapter(Protocol):
 
     async def profile(self, person: str) -> Profile: ...
 
-    async def is_member(self, room: str, person: str) -> bool: ...
+    async def is_member(self, room: str, person: str) -> bool:
+        """Guests and people from other organisations do not count."""
 
 
 def platform_of(handle: str) -> str:

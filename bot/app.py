@@ -14,6 +14,8 @@ from bot.engine import Engine
 from bot.features import FEATURES
 from bot.model.embedded import DEFAULT_MODEL
 from bot.model.gateway import Gateway
+from bot.outside.mcp.hub import Hub
+from bot.projects.membership import Memberships
 from bot.search.finder import Finder
 from bot.search.indexer import keep_embedding
 from bot.services import Services
@@ -50,6 +52,9 @@ async def running(
             Delivery(db, adapters),
             adapters,
             FEATURES,
+            settings.vault,
+            Hub(),
+            Memberships(),
         )
         jobs = {job.name: job for job in FEATURES.jobs}
 
@@ -58,6 +63,7 @@ async def running(
 
         stack.push_async_callback(_close_adapters, adapters)
         stack.push_async_callback(services.delivery.stop, grace_seconds / 3)
+        stack.push_async_callback(services.mcp.close)
         await services.engine.start(work)
         stack.push_async_callback(services.engine.stop, grace_seconds)
         stack.push_async_callback(_cancel, asyncio.create_task(keep_sweeping(services)))

@@ -43,6 +43,10 @@ class Delivery:
         tx.after_commit.append(partial(self.wake, letter.place))
         return await outbox.add(tx, letter)
 
+    async def edit(self, tx: Tx, letter_id: int, text: str, wait: timedelta = timedelta()) -> None:
+        if (lane := await outbox.edit(tx, letter_id, text, wait)) and not wait:
+            tx.after_commit.append(partial(self.wake, lane))
+
     async def wake(self, place: Place) -> None:
         if place.account in self._adapters:
             self._woken.add(place)
@@ -99,6 +103,9 @@ class Delivery:
 
     async def _send(self, pending: Pending) -> AsyncIterator[Sent]:
         letter, reply_to = pending.letter, pending.letter.reply_to
+        if letter.replaces_id:
+            yield await self._send_edit(letter, letter.replaces_id)
+            return
         if letter.under_id and not reply_to:
             async with self._db.read() as tx:
                 reply_to = await outbox.platform_id(tx, letter.under_id)
@@ -114,6 +121,16 @@ class Delivery:
         to = Address(**vars(letter.place), reply_to=reply_to)
         async for sent in self._adapters[to.account].send(to, message):
             yield sent
+
+    async def _send_edit(self, letter: Letter, original_id: int) -> Sent:
+        async with self._db.read() as tx:
+            if await outbox.is_pending(tx, original_id):
+                raise NotSent("the message to edit has not been sent yet")
+            message_id = await outbox.platform_id(tx, original_id)
+        if message_id:
+            to = Address(letter.place.account, letter.place.chat)
+            await self._adapters[to.account].edit(to, message_id, letter.text)
+        return Sent("", last=True)
 
     async def _put_off(self, pending: Pending, error: PlatformError) -> None:
         now, chat = self._db.clock.now(), pending.letter.place.chat

@@ -5,11 +5,15 @@ from bot.memory import briefing as memory_briefing
 from bot.memory import commands as memory
 from bot.memory import compaction, distilling, notes, removal
 from bot.memory import tools as memory_tools
+from bot.memory.todo import todo
 from bot.onboarding import commands as onboarding
 from bot.onboarding import tools as onboarding_tools
+from bot.outside import keys, web
+from bot.outside.mcp.tools import server_tools
 from bot.projects import briefing as project_briefing
 from bot.projects import commands as projects
-from bot.projects import delegation, subagent
+from bot.projects import delegation, publishing, steering, subagent
+from bot.projects import tools as project_tools
 from bot.search import commands as search
 from bot.search import recall
 from bot.services import Features
@@ -32,6 +36,7 @@ _COMMANDS = (
     confirming.no,
     projects.project_command,
     delegation.task_command,
+    projects.status_command,
     access.approve,
     access.block,
 )
@@ -46,11 +51,20 @@ FEATURES = Features(
         memory_tools.edit_file,
         onboarding_tools.save_profile,
         onboarding_tools.save_persona,
+        todo,
+        web.web_fetch,
         delegation.delegate,
+        project_tools.update_project,
+        project_tools.ask,
+        project_tools.send_file,
     ),
+    tool_sources=(server_tools,),
+    claims=(steering.claim,),
     # In prompt order: what changes least comes first.
     briefings=(
         briefings.persona,
+        briefings.skills,
+        keys.secret_names,
         memory_briefing.recent_memory,
         project_briefing.projects,
         compaction.summary,
@@ -64,5 +78,6 @@ FEATURES = Features(
         compaction.SUMMARY,
         distilling.DISTIL,
         removal.SCRUB,
+        publishing.PUBLISH,
     ),
 )

@@ -7,13 +7,16 @@ from adapters.markdown.styled import literal
 from adapters.messages import Address, Addressee, Event, Incoming, RoomMoved
 from adapters.protocol import native_id
 from bot.access.gate import admit
+from bot.arrivals import Arrival, Claim
 from bot.delivery import follow_room
 from bot.services import Services
 from bot.turns import commands
 from bot.turns.chat import ANSWER
+from bot.turns.commands import Call
 from bot.turns.run import Run
-from context import agents, conversations, credentials, owners, transcript, turns
+from context import agents, conversations, credentials, owners, projects, transcript, turns
 from context.conversations import Conversation, Place
+from context.credentials import Screened
 from context.outbox import Letter
 from context.owners import Owner
 from context.search import index
@@ -43,44 +46,80 @@ async def _take(services: Services, tx: Tx, incoming: Incoming) -> None:
     if not (admitted := await admit(services, tx, incoming, place, call)):
         return
     speaker, audience = admitted
-    conversation = await _conversation(tx, audience, place)
-
+    if not call and await _is_for_us_anyway(tx, incoming, audience):
+        address = replace(address, thread=incoming.id) if incoming.opens_thread else address
+        incoming = replace(incoming, address=address, addressee=Addressee.BOT)
+    conversation = await _conversation(tx, audience, _place(incoming))
     follows_up = incoming.addressee is Addressee.THREAD and conversation.joined
     addressed = bool(call) or incoming.addressee is Addressee.BOT or follows_up
-    kind = TurnKind.COMMAND if call else TurnKind.CHAT if addressed else TurnKind.OVERHEARD
+    arrival = Arrival(incoming, speaker, audience, conversation, addressed)
+    await _store(services, tx, arrival, call, screened)
+
+
+async def _store(
+    services: Services, tx: Tx, arrival: Arrival, call: Call | None, screened: Screened
+) -> None:
+    incoming, speaker, conversation = arrival.incoming, arrival.speaker, arrival.conversation
+    claim = await _claim(services, tx, arrival)
+    if claim and claim.command and not call:
+        screened = replace(screened, text=claim.command + screened.text)
+        call = commands.parse(screened.text, services.features.commands)
+    kind = TurnKind.CHAT if arrival.addressed else TurnKind.OVERHEARD
+    kind = TurnKind.COMMAND if call else claim.kind if claim else kind
     at_once = bool(call and call.command.at_intake)
-    state, excuse = State.OPEN if addressed else State.DONE, ""
-    if addressed and not at_once:
-        state, excuse = await _within_limits(services, tx, incoming, speaker)
+    state, excuse = State.OPEN if kind in ANSWER.kinds else State.DONE, ""
+    if kind is not TurnKind.OVERHEARD and not at_once:
+        state, excuse = await _over_limits(services, tx, incoming, speaker) or (state, "")
     turn = await turns.create(
         tx,
         conversation,
         kind,
         state,
         speaker_id=speaker.id,
-        reply_to=address.reply_to,
+        subject_id=claim.subject_id if claim else None,
+        reply_to=incoming.address.reply_to,
         sent_at=incoming.sent_at,
     )
+    key = transcript.event_key(conversation.place, incoming.id)
     await transcript.add(
         tx, turn, 0, Message(Role.USER, screened.text, incoming.sent_at, speaker.id, key)
     )
-    if not call and state in (State.OPEN, State.DONE):
-        local_time = incoming.sent_at.astimezone(audience.zone(tx.clock))
+    if screened.names and kind is not TurnKind.OVERHEARD and not excuse:
+        excuse = f"🔒 {literal(screened.notice)} The chat still shows it, so delete it there."
+    if excuse:
+        await services.delivery.post(
+            tx, Letter(conversation.place, excuse, conversation.owner_id, turn.reply_to)
+        )
+    if state not in (State.OPEN, State.DONE):
+        return
+    if not call:
+        local_time = incoming.sent_at.astimezone(arrival.audience.zone(tx.clock))
         await index.add_message(
             tx, conversation, turn.id, speaker.speaker_name, screened.text, local_time
         )
-
-    if screened.names and state is State.OPEN:
-        notice = f"🔒 {literal(screened.notice)} The chat still shows it, so delete it there."
-        await services.delivery.post(tx, Letter(place, notice, audience.id, address.reply_to))
     if kind is TurnKind.CHAT and not conversation.joined:
         await conversations.update(tx, conversation, joined=True)
-    if excuse:
-        await services.delivery.post(tx, Letter(place, excuse, audience.id, address.reply_to))
-    elif call and at_once:
+    if call and at_once:
         await commands.execute(tx, await Run.open(services, tx, turn), call)
     elif state is State.OPEN:
         services.enqueue(tx, ANSWER, conversation.id)
+    elif claim and claim.then:
+        await claim.then(services, tx, turn)
+
+
+async def _claim(services: Services, tx: Tx, arrival: Arrival) -> Claim | None:
+    for claimant in services.features.claims:
+        if claim := await claimant(tx, arrival):
+            return claim
+    return None
+
+
+async def _is_for_us_anyway(tx: Tx, incoming: Incoming, room: Owner) -> bool:
+    """Some rooms are set to have every top-level message answered."""
+    if incoming.addressee is not Addressee.ROOM or incoming.quoted or room.agent_id is None:
+        return False
+    bound = await projects.of_owner(tx, await agents.by_id(tx, room.agent_id), room)
+    return any(project.options.hear_all for project in bound)
 
 
 def _place(incoming: Incoming) -> Place:
@@ -103,10 +142,10 @@ async def _conversation(tx: Tx, audience: Owner, place: Place) -> Conversation:
     return await conversations.find_or_create(tx, agent_id, audience.id, place)
 
 
-async def _within_limits(
+async def _over_limits(
     services: Services, tx: Tx, incoming: Incoming, speaker: Owner
-) -> tuple[State, str]:
-    """Whether to answer and, if not, what to say about it."""
+) -> tuple[State, str] | None:
+    """If a message is not to be answered, its state and what to say about it."""
     limit = services.settings.rate_limit
     if limit and not speaker.is_local:
         # By when they were sent, so that a backlog after an outage is not taken for a flood.
@@ -120,4 +159,4 @@ async def _within_limits(
             f"That message has {len(incoming.text):,} characters, and I can take "
             f"{MAX_MESSAGE_CHARS:,}. Please send it in parts."
         )
-    return State.OPEN, ""
+    return None

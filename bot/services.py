@@ -14,27 +14,38 @@ from bot.model.gateway import Gateway
 from bot.search.finder import Finder
 from bot.settings import Settings
 from context.storage.database import Database, Tx
+from context.turns import Turn, TurnKind
+from context.vault import Vault
 
 if TYPE_CHECKING:
+    from bot.arrivals import Claimant
+    from bot.outside.mcp.hub import Hub
+    from bot.projects.membership import Memberships
     from bot.turns.commands import Command
-    from bot.turns.prompt import Briefing, Rider
+    from bot.turns.prompt import Briefing, Rider, ToolSource
     from bot.turns.tools import Tool
 
 
 @dataclass(frozen=True)
 class Job:
-    """Work on one row. `due` finds the rows that need it, among these accounts' conversations."""
+    """Work on one row. `due` finds the rows that need it, among these accounts' conversations.
+
+    It carries on open turns of its `kinds`.
+    """
 
     name: str
     queue: Queue
     run: Callable[[Services, int], Awaitable[None]]
     due: Callable[[Tx, Collection[str]], Awaitable[Collection[int]]]
+    kinds: Collection[TurnKind] = ()
 
 
 @dataclass(frozen=True)
 class Features:
     commands: Mapping[str, Command]
     tools: Sequence[Tool]
+    tool_sources: Sequence[ToolSource]
+    claims: Sequence[Claimant]
     briefings: Sequence[Briefing]
     riders: Sequence[Rider]
     jobs: Sequence[Job]
@@ -52,8 +63,16 @@ class Services:
     delivery: Delivery
     adapters: dict[str, Adapter]
     features: Features
+    vault: Vault
+    mcp: Hub
+    memberships: Memberships
     stop_signals: dict[int, asyncio.Event] = field(default_factory=dict)
 
     def enqueue(self, tx: Tx, job: Job, row_id: int) -> None:
         """Start a job once the transaction has committed."""
         tx.after_commit.append(lambda: self.engine.enqueue(job.queue, job.name, row_id))
+
+    def resume(self, tx: Tx, turn: Turn) -> None:
+        """Start whichever job carries on an open turn."""
+        job = next(job for job in self.features.jobs if turn.kind in job.kinds)
+        self.enqueue(tx, job, turn.conversation_id if job.queue is Queue.TURNS else turn.id)

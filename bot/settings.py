@@ -16,6 +16,7 @@ from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Fie
 from context.clock import find_zone, zone_named
 from context.errors import Refusal
 from context.owners import Kind, checked_handle
+from context.vault import Vault
 
 _UNITS = {"s": "seconds", "m": "minutes", "h": "hours"}
 
@@ -101,6 +102,16 @@ class Settings(BaseModel):
     rate_limit: Annotated[int | None, BeforeValidator(_limit)] = 20
     timezone: Annotated[str, AfterValidator(_zone)] = ""
     note_after: Duration = timedelta(minutes=5)
+    secret_key: Token = ""
+    allowed_hosts: Annotated[
+        tuple[str, ...], BeforeValidator(lambda text: _items(text.lower()))
+    ] = ()
+    gist_id: str = ""
+    gist_token: Token = ""
+    github_api_url: Url = "https://api.github.com/"
+    supabase_url: Url | None = None
+    supabase_key: Token = ""
+    supabase_table: str = "kithbot_status"
     log_level: Annotated[
         Literal["DEBUG", "INFO", "WARNING", "ERROR"] | None, BeforeValidator(str.upper)
     ] = None
@@ -125,6 +136,10 @@ class Settings(BaseModel):
             return zone_named(self.timezone) if self.timezone else tzlocal.get_localzone()
         except (LookupError, ValueError):
             raise Refusal("This machine's time zone has no name. Set KITHBOT_TIMEZONE.") from None
+
+    @property
+    def vault(self) -> Vault:
+        return Vault(self.secret_key, self.home)
 
     @property
     def has_platform(self) -> bool:

@@ -7,7 +7,7 @@ from datetime import timedelta
 
 from bot.engine import Queue
 from bot.services import Services
-from context import outbox
+from context import outbox, turns
 
 log = logging.getLogger(__name__)
 
@@ -21,6 +21,10 @@ async def sweep(services: Services) -> None:
     async with services.db.read() as tx:
         due = [(job, await job.due(tx, accounts)) for job in services.features.jobs]
         places = await outbox.places_due(tx, accounts)
+        # Another process may have stopped a turn that is running here.
+        signals = dict(services.stop_signals)
+        for turn_id in await turns.no_longer_open(tx, signals) if signals else ():
+            signals[turn_id].set()
     for job, row_ids in due:
         for row_id in row_ids:
             if not services.engine.has(job.queue, job.name, row_id):

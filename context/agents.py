@@ -6,8 +6,10 @@ from enum import StrEnum
 
 import sqlalchemy as sa
 
-from context import owners
+from context import options, owners
 from context.errors import Refusal
+from context.options import Options
+from context.storage import schema
 from context.storage.database import Row, Tx
 from context.storage.schema import agents
 
@@ -27,28 +29,32 @@ class Agent:
     key: str
     type: AgentType
     is_default: bool
+    options: Options
 
     @property
     def is_open(self) -> bool:
         return self.type is AgentType.OPEN
 
 
+_AGENTS = sa.select(agents, schema.owners.c.options).join_from(agents, schema.owners)
+
+
 def _agent(row: Row) -> Agent:
-    return Agent(row.id, row.key, AgentType(row.type), row.is_default)
+    return Agent(row.id, row.key, AgentType(row.type), row.is_default, options.stored(row.options))
 
 
 async def everyone(tx: Tx) -> list[Agent]:
-    return [_agent(row) for row in await tx.all(sa.select(agents).order_by(agents.c.id))]
+    return [_agent(row) for row in await tx.all(_AGENTS.order_by(agents.c.id))]
 
 
 async def by_id(tx: Tx, agent_id: int) -> Agent:
-    return _agent((await tx.all(sa.select(agents).where(agents.c.id == agent_id)))[0])
+    return _agent((await tx.all(_AGENTS.where(agents.c.id == agent_id)))[0])
 
 
 async def named(tx: Tx, key: str | None) -> Agent:
     """The agent with this key or, given none, the one that new people meet."""
     chosen = agents.c.is_default if key is None else agents.c.key == key.lower()
-    if row := await tx.first(sa.select(agents).where(chosen)):
+    if row := await tx.first(_AGENTS.where(chosen)):
         return _agent(row)
     raise Refusal(f"There is no agent {key!r}. See `kithbot agent list`.")
 
@@ -57,11 +63,10 @@ async def create(tx: Tx, key: str, agent_type: AgentType, *, default: bool) -> A
     key = key.lower()
     if not re.fullmatch(r"[a-z0-9][a-z0-9_-]{0,39}", key):
         raise Refusal("An agent's key is 1 to 40 letters, digits, '-' or '_'.")
-    if await tx.first(sa.select(agents).where(agents.c.key == key)):
+    if await tx.first(_AGENTS.where(agents.c.key == key)):
         raise Refusal(f"The agent {key!r} already exists. Choose another key.")
     if default:
         await tx.change(agents.update().values(is_default=False))
     agent_id = await owners.create_row(tx, owners.Kind.AGENT)
-    return _agent(
-        await tx.insert(agents, id=agent_id, key=key, type=agent_type, is_default=default)
-    )
+    await tx.insert(agents, id=agent_id, key=key, type=agent_type, is_default=default)
+    return await by_id(tx, agent_id)

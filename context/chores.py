@@ -25,8 +25,16 @@ async def plan(tx: Tx, name: str, row_id: int, account: str, due_at: datetime) -
 
 
 async def replan(tx: Tx, name: str, row_id: int, account: str, due_at: datetime) -> None:
-    if not await tx.change(chores.update().where(_named(name, row_id)).values(due_at=due_at)):
-        await plan(tx, name, row_id, account, due_at)
+    await tx.upsert(
+        chores, {"name": name, "row_id": row_id}, account=account, due_at=due_at, failures=0
+    )
+
+
+async def hasten(tx: Tx, name: str, row_id: int, due_at: datetime) -> None:
+    """Have anyone do it by then, unless it is waiting after a failure."""
+    await plan(tx, name, row_id, ANYONE, due_at)
+    later = chores.update().where(_named(name, row_id), chores.c.due_at > due_at)
+    await tx.change(later.where(chores.c.failures == 0).values(due_at=due_at))
 
 
 async def due(tx: Tx, name: str, accounts: Collection[str], by: datetime) -> list[int]:

@@ -3,13 +3,13 @@
 import uuid
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import datetime, timedelta
 
 import sqlalchemy as sa
 
 from context.conversations import Place
 from context.storage.database import Tx
-from context.storage.schema import outbox
+from context.storage.schema import outbox, tasks
 
 _PENDING = outbox.c.state == "pending"
 
@@ -19,6 +19,7 @@ class Letter:
     """Markdown for one place. A button is a label and the command that pressing it sends.
 
     With no `reply_to`, `under_id` names an earlier letter to reply to instead.
+    `replaces_id` makes it an edit of one. A reply to it finds `turn_id`.
     """
 
     place: Place
@@ -26,6 +27,8 @@ class Letter:
     owner_id: int | None = None
     reply_to: str = ""
     under_id: int | None = None
+    replaces_id: int | None = None
+    turn_id: int | None = None
     buttons: Sequence[tuple[str, str]] = ()
     file_name: str | None = None
     file_data: bytes | None = None
@@ -48,6 +51,23 @@ async def add(tx: Tx, letter: Letter) -> int:
     place = vars(values.pop("place"))
     stamps = {"key": uuid.uuid4().hex, "due_at": tx.now, "created_at": tx.now}
     return int((await tx.insert(outbox, **values, **place, **stamps)).id)
+
+
+async def edit(tx: Tx, letter_id: int, text: str, wait: timedelta) -> Place | None:
+    """Change a letter, within `wait`. Only the newest of several changes is sent."""
+    if not (row := await tx.first(sa.select(outbox).where(outbox.c.id == letter_id))):
+        return None
+    # A lane of its own, so that an edit that waits holds up no reply.
+    lane = Place(row.account, row.chat, f"edits of {letter_id}")
+    stale = outbox.delete().filter_by(**vars(lane)).where(_PENDING).returning(outbox.c.due_at)
+    due_at = min([tx.now + wait, *(each.due_at for each in await tx.all(stale))])
+    edit_id = await add(tx, Letter(lane, text, row.owner_id, replaces_id=letter_id))
+    await tx.update(outbox, edit_id, due_at=due_at)
+    return lane
+
+
+async def is_pending(tx: Tx, letter_id: int) -> bool:
+    return bool(await tx.first(sa.select(outbox.c.id).where(outbox.c.id == letter_id, _PENDING)))
 
 
 async def hold(tx: Tx, letter: Letter) -> None:
@@ -80,6 +100,8 @@ async def pending_at(tx: Tx, place: Place) -> list[Pending]:
                 row.owner_id,
                 row.reply_to,
                 row.under_id,
+                row.replaces_id,
+                row.turn_id,
                 row.buttons or (),
                 row.file_name,
                 row.file_data,
@@ -133,4 +155,6 @@ async def give_up(tx: Tx, pending: Pending) -> None:
 
 
 async def prune(tx: Tx, before: datetime) -> None:
-    await tx.change(outbox.delete().where(outbox.c.state == "sent", outbox.c.created_at < before))
+    """A task's letters stay, so that a reply to one can continue it at any time."""
+    old = outbox.delete().where(outbox.c.state == "sent", outbox.c.created_at < before)
+    await tx.change(old.where(~sa.exists().where(tasks.c.turn_id == outbox.c.turn_id)))

@@ -2,15 +2,17 @@
 
 import re
 from collections.abc import Collection
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from datetime import datetime, tzinfo
 from enum import StrEnum
 from typing import Any
 
 import sqlalchemy as sa
 
+from context import options
 from context.clock import Clock, find_zone, zone_named
 from context.errors import Refusal
+from context.options import Options
 from context.storage.database import Row, Tx
 from context.storage.schema import conversations, identities, outbox, owners, room_moves, turns
 
@@ -50,21 +52,16 @@ class Owner:
     id: int
     kind: Kind
     handle: str
-    access: Access
-    name: str
-    language: str
-    timezone: str
-    profiled: bool
-    agent_id: int | None
-    code: str | None
-    knocked_at: datetime | None
-    knocked_on: dict[str, str] | None
-
-    @classmethod
-    def blank(cls, owner_id: int, kind: Kind, handle: str) -> "Owner":
-        return cls(
-            owner_id, kind, handle, Access.UNKNOWN, "", "", "", False, None, None, None, None
-        )
+    access: Access = Access.UNKNOWN
+    name: str = ""
+    language: str = ""
+    timezone: str = ""
+    profiled: bool = False
+    agent_id: int | None = None
+    code: str | None = None
+    knocked_at: datetime | None = None
+    knocked_on: dict[str, str] | None = None
+    options: Options = field(default_factory=Options)
 
     @property
     def label(self) -> str:
@@ -84,13 +81,17 @@ class Owner:
 
 
 _OWNERS = sa.select(
-    *owners.c["id", "kind", "name", "language", "timezone", "profiled", "agent_id"],
+    *owners.c["id", "kind", "name", "language", "timezone", "profiled", "agent_id", "options"],
     *identities.c["handle", "access", "code", "knocked_at", "knocked_on"],
 ).join_from(owners, identities)
 
 
 def _owner(row: Row) -> Owner:
-    return replace(Owner(**row._asdict()), kind=Kind(row.kind), access=Access(row.access))
+    values = row._asdict()
+    values.update(
+        kind=Kind(row.kind), access=Access(row.access), options=options.stored(row.options)
+    )
+    return Owner(**values)
 
 
 def kind_of(handle: str) -> Kind | None:
@@ -152,7 +153,7 @@ async def find_or_create(tx: Tx, kind: Kind, handle: str) -> Owner:
         return owner
     owner_id = await create_row(tx, kind)
     await tx.insert(identities, kind=kind, handle=handle, owner_id=owner_id, access=Access.UNKNOWN)
-    return Owner.blank(owner_id, kind, handle)
+    return Owner(owner_id, kind, handle)
 
 
 async def save_card(

@@ -2,19 +2,22 @@
 
 import re
 import unicodedata
+from collections.abc import Collection
 from dataclasses import dataclass
 
 import sqlalchemy as sa
 
-from context import owners
+from context import options, owners
 from context.agents import Agent
 from context.errors import Refusal
 from context.files import paths, store
 from context.files.revisions import Origin
 from context.files.seeding import shipped_templates
+from context.options import Options
 from context.owners import Kind, Owner
 from context.shelf import Shelf
-from context.storage.database import Tx
+from context.storage import schema
+from context.storage.database import Row, Tx
 from context.storage.schema import bindings, projects
 
 
@@ -26,6 +29,7 @@ class Project:
     agent_id: int
     home_id: int
     name: str
+    options: Options
 
     @property
     def shelf(self) -> Shelf:
@@ -44,9 +48,38 @@ def clean_name(name: str) -> str:
     return cleaned
 
 
+_PROJECTS = sa.select(projects, schema.owners.c.options).join_from(
+    projects, schema.owners, projects.c.id == schema.owners.c.id
+)
+
+
+def _project(row: Row) -> Project:
+    return Project(row.id, row.agent_id, row.home_id, row.name, options.stored(row.options))
+
+
 async def _select(tx: Tx, agent: Agent, *where: sa.ColumnElement[bool]) -> list[Project]:
-    query = sa.select(projects).where(projects.c.agent_id == agent.id, *where)
-    return [Project(*row) for row in await tx.all(query.order_by(projects.c.name))]
+    query = _PROJECTS.where(projects.c.agent_id == agent.id, *where)
+    return [_project(row) for row in await tx.all(query.order_by(projects.c.name))]
+
+
+async def by_id(tx: Tx, ids: Collection[int]) -> dict[int, Project]:
+    return {row.id: _project(row) for row in await tx.all(_PROJECTS.where(projects.c.id.in_(ids)))}
+
+
+async def everyones(tx: Tx) -> list[Project]:
+    return [_project(row) for row in await tx.all(_PROJECTS.order_by(projects.c.name))]
+
+
+async def bound_rooms(tx: Tx, agent: Agent, platform: str) -> dict[int, int]:
+    """Each room of a platform that has a project, and that project's id."""
+    handles = schema.identities.c
+    query = (
+        sa.select(bindings)
+        .join(projects)
+        .join(schema.identities, handles.owner_id == bindings.c.room_id)
+    )
+    query = query.where(projects.c.agent_id == agent.id, handles.handle.startswith(f"{platform}:"))
+    return {row.room_id: row.project_id for row in await tx.all(query)}
 
 
 async def of_agent(tx: Tx, agent: Agent, name: str | None = None) -> list[Project]:
@@ -78,8 +111,8 @@ async def create(tx: Tx, agent: Agent, home: Owner | None, name: str, origin: Or
     if room and (bound := await of_owner(tx, agent, room)):
         raise Refusal(f"The room already has the project {bound[0].name}, and can have only one.")
     project_id = await owners.create_row(tx, Kind.PROJECT)
-    row = await tx.insert(projects, id=project_id, agent_id=agent.id, home_id=home_id, name=name)
-    project = Project(*row)
+    await tx.insert(projects, id=project_id, agent_id=agent.id, home_id=home_id, name=name)
+    project = Project(project_id, agent.id, home_id, name, Options())
     text = shipped_templates()["PROJECT_MEMORY.md"].replace("{name}", name)
     await store.write(tx, project.shelf, project.memory_path, text, origin)
     if room:

@@ -1,7 +1,7 @@
 """Lines and headings, counted the same way everywhere."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
 _LINE = re.compile(r"[^\r\n]*(?:\r\n|\r|\n)|[^\r\n]+")
@@ -9,6 +9,7 @@ _HEADING = re.compile(r" {0,3}(#{1,6})[ \t]+(\S.*)")
 _FENCE = re.compile(r" {0,3}(```|~~~)")
 BULLET = re.compile(r"^\s*(?:[-*+•]|\d+[.)])\s+")
 _TITLE_CHARS = 200
+_TITLE_WORD = re.compile(r"\w+")
 
 
 def lines_of(text: str) -> list[str]:
@@ -47,15 +48,28 @@ def headings(lines: Sequence[str]) -> Iterator[Heading]:
             )
 
 
-def with_line_under(text: str, title: str, line: str) -> str:
-    """The text with a line added at the end of a section, which is made if it is missing."""
-    lines = lines_of(text if text.endswith(("\n", "\r")) or not text else f"{text}\n")
+def section_of(lines: Sequence[str], title: str) -> slice | None:
+    """The lines under a heading, without blank ones at the end. Its case and ornaments are free."""
     found = list(headings(lines))
+    wanted = _TITLE_WORD.findall(title.casefold())
     for heading, following in zip(found, [*found[1:], None], strict=False):
-        if heading.title.casefold() == title.casefold():
+        if _TITLE_WORD.findall(heading.title.casefold()) == wanted:
             end = following.index if following else len(lines)
             while not lines[end - 1].strip():
                 end -= 1
-            return "".join([*lines[:end], f"{line}\n", *lines[end:]])
-    gap = "\n" if lines and lines[-1].strip() else ""
-    return "".join([*lines, f"{gap}## {title}\n{line}\n"])
+            return slice(heading.index + 1, end)
+    return None
+
+
+def with_section(text: str, title: str, change: Callable[[list[str]], list[str]]) -> str:
+    """The text with a section's lines changed. The section is made if it is missing."""
+    lines = lines_of(text if text.endswith(("\n", "\r")) or not text else f"{text}\n")
+    if (body := section_of(lines, title)) is None:
+        gap = "\n" if lines and lines[-1].strip() else ""
+        return "".join([*lines, f"{gap}## {title}\n", *change([])])
+    lines[body] = change(lines[body])
+    return "".join(lines)
+
+
+def with_line_under(text: str, title: str, line: str) -> str:
+    return with_section(text, title, lambda body: [*body, f"{line}\n"])

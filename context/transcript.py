@@ -23,7 +23,10 @@ class Role(StrEnum):
 
 @dataclass(frozen=True)
 class Message:
-    """`wire` is a reply with tool calls, exactly as the provider gave it."""
+    """`wire` is a reply with tool calls, exactly as the provider gave it.
+
+    `is_outside` marks what came from a page, a server, a mail or a document.
+    """
 
     role: Role
     text: str
@@ -33,6 +36,7 @@ class Message:
     rider: str = ""
     receipt: str = ""
     model: str = ""
+    is_outside: bool = False
     wire: dict[str, Any] | None = None
 
     @property
@@ -59,7 +63,7 @@ class Exchange:
 
 
 _CONVERSATIONAL = sa.and_(
-    turns.c.kind.in_([TurnKind.CHAT, TurnKind.OVERHEARD, TurnKind.REPORT]),
+    turns.c.kind.in_([TurnKind.CHAT, TurnKind.STEER, TurnKind.OVERHEARD, TurnKind.REPORT]),
     turns.c.state.not_in([State.REFUSED, State.LIMITED]),
 )
 
@@ -105,6 +109,11 @@ async def _exchanges(tx: Tx, turn_ids: sa.Select[int]) -> list[Exchange]:
 def _turns_after(conversation: Conversation, turn_id: int) -> sa.Select[int]:
     query = sa.select(turns.c.id).where(turns.c.conversation_id == conversation.id)
     return query.where(turns.c.id > turn_id, _CONVERSATIONAL).correlate(None)
+
+
+async def steers(tx: Tx, task_turn_id: int, after_id: int) -> list[Exchange]:
+    said = sa.select(turns.c.id).where(turns.c.kind == TurnKind.STEER, turns.c.id > after_id)
+    return await _exchanges(tx, said.where(turns.c.subject_id == task_turn_id).correlate(None))
 
 
 async def before(tx: Tx, conversation: Conversation, turn: Turn, limit: int) -> list[Exchange]:

@@ -16,6 +16,8 @@ class TurnKind(StrEnum):
     CHAT = "chat"
     COMMAND = "command"
     TASK = "task"
+    STEER = "steer"
+    """Said to a task, which takes it from there."""
     OVERHEARD = "overheard"
     REPORT = "report"
     """The bot spoke without being spoken to."""
@@ -24,7 +26,7 @@ class TurnKind(StrEnum):
 class State(StrEnum):
     OPEN = "open"
     WAITING = "waiting"
-    """For its speaker's yes or no."""
+    """For a yes or no, or the answer to a task's question."""
     DONE = "done"
     FAILED = "failed"
     STOPPED = "stopped"
@@ -34,6 +36,9 @@ class State(StrEnum):
     """Over the rate limit, and left out too."""
 
 
+UNFINISHED = (State.OPEN, State.WAITING)
+
+
 @dataclass(frozen=True)
 class Turn:
     id: int
@@ -41,6 +46,7 @@ class Turn:
     kind: TurnKind
     state: State
     speaker_id: int | None
+    subject_id: int | None
     reply_to: str
     attempts: int
     sent_at: datetime
@@ -63,6 +69,7 @@ async def create(
     state: State,
     *,
     speaker_id: int | None = None,
+    subject_id: int | None = None,
     reply_to: str = "",
     sent_at: datetime | None = None,
 ) -> Turn:
@@ -72,28 +79,42 @@ async def create(
         kind=kind,
         state=state,
         speaker_id=speaker_id,
+        subject_id=subject_id,
         reply_to=reply_to,
         sent_at=sent_at or tx.now,
     )
     return as_turn(row)
 
 
-async def _open(tx: Tx, *where: sa.ColumnElement[bool]) -> list[Turn]:
-    query = sa.select(turns).join(conversations).where(turns.c.state == State.OPEN, *where)
+async def _select(tx: Tx, *where: sa.ColumnElement[bool]) -> list[Turn]:
+    query = sa.select(turns).join(conversations).where(*where)
     return [as_turn(row) for row in await tx.all(query.order_by(turns.c.id))]
 
 
 async def open_in(tx: Tx, conversation_id: int) -> list[Turn]:
-    return await _open(tx, turns.c.conversation_id == conversation_id)
+    return await _select(
+        tx, turns.c.state == State.OPEN, turns.c.conversation_id == conversation_id
+    )
 
 
 async def open_on(tx: Tx, accounts: Collection[str]) -> list[Turn]:
-    return await _open(tx, conversations.c.account.in_(accounts))
+    return await _select(tx, turns.c.state == State.OPEN, conversations.c.account.in_(accounts))
 
 
-async def open_by(tx: Tx, speaker_id: int, owner_id: int) -> list[Turn]:
-    """One speaker's unfinished turns, in any of an audience's conversations."""
-    return await _open(tx, turns.c.speaker_id == speaker_id, conversations.c.owner_id == owner_id)
+async def unfinished_for(tx: Tx, owner_id: int) -> list[Turn]:
+    """Open or waiting, in any of an audience's conversations."""
+    return await _select(tx, turns.c.state.in_(UNFINISHED), conversations.c.owner_id == owner_id)
+
+
+async def no_longer_open(tx: Tx, turn_ids: Collection[int]) -> set[int]:
+    still = await _select(tx, turns.c.state == State.OPEN, turns.c.id.in_(turn_ids))
+    return set(turn_ids) - {turn.id for turn in still}
+
+
+async def audiences_of(tx: Tx, speaker_id: int) -> set[int]:
+    """Everywhere that someone has spoken."""
+    query = sa.select(conversations.c.owner_id).join(turns).where(turns.c.speaker_id == speaker_id)
+    return {row.owner_id for row in await tx.all(query.distinct())}
 
 
 async def states_between(tx: Tx, speaker_id: int, start: datetime, end: datetime) -> list[State]:
@@ -102,7 +123,7 @@ async def states_between(tx: Tx, speaker_id: int, start: datetime, end: datetime
         turns.c.speaker_id == speaker_id,
         turns.c.sent_at > start,
         turns.c.sent_at <= end,
-        turns.c.kind.in_([TurnKind.CHAT, TurnKind.COMMAND]),
+        turns.c.kind.in_([TurnKind.CHAT, TurnKind.COMMAND, TurnKind.STEER]),
     )
     return [State(row.state) for row in await tx.all(query)]
 
@@ -122,6 +143,10 @@ async def lately_by(tx: Tx, turn: Turn, owner_id: int, since: datetime) -> list[
 
 async def update(tx: Tx, turn: Turn, **values: object) -> None:
     await tx.update(turns, turn.id, **values)
+
+
+async def reopen(tx: Tx, turn: Turn) -> None:
+    await update(tx, turn, state=State.OPEN, attempts=0)
 
 
 async def begin_attempt(tx: Tx, turn_id: int) -> Turn:

@@ -14,7 +14,7 @@ from slack_sdk.web.async_client import AsyncWebClient
 from adapters.errors import BadCredentials, PlatformError
 from adapters.messages import Address, Outgoing, Profile, Sent
 from adapters.protocol import Receiver, native_id
-from adapters.slack import posting
+from adapters.slack import mrkdwn, posting
 from adapters.slack.events import Payload, Reader, is_direct
 from adapters.slack.failures import translated
 
@@ -45,13 +45,16 @@ class SlackAdapter:
             bot_token, api_url or AsyncWebClient.BASE_URL, session=self._session, retry_handlers=[]
         )
         self._reader = Reader("")
+        self._homes: set[str] = set()
         self._socket_url = ""
 
     async def connect(self) -> str:
         setting = "SLACK_BOT_TOKEN"
         try:
             with translated():
-                self._reader = Reader((await self._client.auth_test())["user_id"])
+                me = await self._client.auth_test()
+                self._reader = Reader(me["user_id"])
+                self._homes = set(filter(None, [me.get("team_id"), me.get("enterprise_id")]))
                 setting = "SLACK_APP_TOKEN"
                 opened = await self._client.apps_connections_open(app_token=self._app_token)
         except BadCredentials as error:
@@ -76,6 +79,17 @@ class SlackAdapter:
     def send(self, to: Address, message: Outgoing) -> AsyncIterator[Sent]:
         return posting.send(self._client, to, message)
 
+    async def edit(self, to: Address, message_id: str, markdown: str) -> None:
+        text = mrkdwn.to_parts(markdown, mrkdwn.TEXT_LIMIT)[0]
+        with translated():
+            # Editing needs the direct chat's own id, where posting takes the person's.
+            chat = (
+                to.chat
+                if to.chat[0] not in "UW"
+                else (await self._client.conversations_open(users=to.chat))["channel"]["id"]
+            )
+            await self._client.chat_update(channel=chat, ts=message_id, text=text)
+
     async def typing(self, to: Address) -> None:
         # Slack has a status for threads, and nothing for the top level.
         if to.thread:
@@ -97,11 +111,21 @@ class SlackAdapter:
 
     async def is_member(self, room: str, person: str) -> bool:
         with translated():
+            user = (await self._client.users_info(user=native_id(person)))["user"]
+            if self._is_outsider(user):
+                return False
             pages = await self._client.conversations_members(channel=native_id(room), limit=1000)
             async for page in pages:
                 if native_id(person) in page["members"]:
                     return True
         return False
+
+    def _is_outsider(self, user: Payload) -> bool:
+        marked = any(
+            map(user.get, ("is_restricted", "is_ultra_restricted", "is_stranger", "deleted"))
+        )
+        homes = {user.get("team_id"), (user.get("enterprise_user") or {}).get("enterprise_id")}
+        return marked or bool(homes - {None} and not homes & self._homes)
 
     def _app(self, receive: Receiver) -> AsyncApp:
         async def authorize() -> AuthorizeResult:

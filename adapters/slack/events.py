@@ -52,10 +52,21 @@ class Reader:
             addressee = Addressee.OTHERS
         else:
             addressee = Addressee.THREAD if thread else Addressee.ROOM
+        quoted = thread
         if room and (addressee is Addressee.BOT or text.startswith("!")):
             thread = thread or ts
         address = Address(self.account, channel, thread, reply_to=ts if room else "")
-        return Incoming(ts, address, f"slack:{sender}", text, _time(ts), addressee, room)
+        return Incoming(
+            ts,
+            address,
+            f"slack:{sender}",
+            text,
+            _time(ts),
+            addressee,
+            room,
+            quoted=quoted,
+            opens_thread=not thread,
+        )
 
     def command(self, command: Payload, channel: str) -> Incoming:
         text = to_text(command.get("text") or "").strip().lstrip("/!") or "help"

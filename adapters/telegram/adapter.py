@@ -20,7 +20,7 @@ from telegram.constants import ChatAction
 from telegram.error import BadRequest
 from telegram.request import HTTPXRequest
 
-from adapters.errors import PlatformError
+from adapters.errors import PlatformError, Rejected
 from adapters.markdown.styled import code_block
 from adapters.messages import Address, Outgoing, Profile, Sent
 from adapters.protocol import Receiver, native_id
@@ -103,6 +103,21 @@ class TelegramAdapter:
                     document=file.data, filename=file.name, **_destination(to)
                 )
             yield Sent(str(sent.id), last=True)
+
+    async def edit(self, to: Address, message_id: str, markdown: str) -> None:
+        part = to_parts(markdown)[0]
+        try:
+            with translated(to.chat):
+                await self._bot.edit_message_text(
+                    part.text,
+                    to.chat,
+                    int(message_id),
+                    entities=part.entities or None,
+                    link_preview_options=_NO_PREVIEW,
+                )
+        except Rejected as error:
+            if "not modified" not in str(error):
+                raise
 
     async def typing(self, to: Address) -> None:
         with translated(to.chat):

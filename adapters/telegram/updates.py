@@ -75,6 +75,7 @@ class Reader:
             addressee,
             room,
             profile,
+            quoted=str(quoted.id) if (quoted := _quoted(message)) else "",
         )
 
     def _press(self, query: CallbackQuery) -> Incoming | None:
@@ -103,9 +104,7 @@ class Reader:
         named = message.parse_entities([MessageEntity.TEXT_MENTION])
         if self._mention.search(text) or any(entity.user == self.me for entity in named):
             return Addressee.BOT
-        quoted = message.reply_to_message
-        # Every message in a topic quotes the service message that opened it.
-        if quoted and quoted.from_user == self.me and not quoted.forum_topic_created:
+        if (quoted := _quoted(message)) and quoted.from_user == self.me:
             return Addressee.BOT
         return Addressee.ROOM
 
@@ -120,6 +119,12 @@ class Reader:
         if (command := _COMMAND.match(text)) and self._is_us(command[2]):
             text = command[1] + text[command.end() :]
         return self._mention.sub("", text).strip()
+
+
+def _quoted(message: Message) -> Message | None:
+    quoted = message.reply_to_message
+    # Every message in a topic quotes the service message that opened it.
+    return quoted if quoted and not quoted.forum_topic_created else None
 
 
 def _room(chat: Chat) -> Room | None:

@@ -71,6 +71,9 @@ class TerminalAdapter:
         self._screen.show("\n\n".join(paragraphs))
         yield Sent("", last=True)
 
+    async def edit(self, to: Address, message_id: str, markdown: str) -> None:
+        """What has been printed stays as it is."""
+
     async def typing(self, to: Address) -> None:
         self._screen.draft()
 

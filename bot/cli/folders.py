@@ -7,12 +7,13 @@ from functools import wraps
 import click
 
 from bot.cli.common import Target, with_target
-from context import projects, rituals
+from context import agents, projects, rituals
 from context.errors import Refusal
 from context.files import paths, store
 from context.files.revisions import OPERATOR
 from context.files.store import File
 from context.files.workspace import Workspace
+from context.owners import Kind, Owner
 from context.projects import Project
 from context.shelf import Shelf
 from context.storage.database import Tx
@@ -53,6 +54,10 @@ class Folder:
     async def read(self, tx: Tx, path: str) -> File | None:
         if self.workspace:
             return await self.workspace.read(tx, path)
+        if path == paths.STATUS:
+            agent = await agents.by_id(tx, self.shelf.agent_id)
+            chosen = (self.project,) if self.project else tuple(await projects.of_agent(tx, agent))
+            return await Workspace(agent, Owner(agent.id, Kind.AGENT, ""), chosen).read(tx, path)
         return await store.read(tx, self.shelf, self.full(path))
 
     async def write(self, tx: Tx, path: str, content: str) -> None:
@@ -85,6 +90,9 @@ class Choice:
         if named and self.project and projects.clean_name(self.project) != named:
             raise Refusal(f"{self.path} is not in the project {self.project}.")
         return await Folder.open(tx, self.target, self.project or named)
+
+    async def owner_id(self, tx: Tx) -> int:
+        return (await self.folder(tx)).shelf.owner_id
 
     async def text(self, tx: Tx) -> str | None:
         found = await (await self.folder(tx)).read(tx, self.path)

@@ -17,6 +17,10 @@ _COMMANDS = {
     "import": "Bring in a workspace folder.",
     "export": "Write someone's files to a folder.",
     "project": "Create projects and bind them to rooms.",
+    "status": "Show what the projects are doing.",
+    "mcp": "Set up MCP servers.",
+    "tool": "Allow or deny tools, or make them ask.",
+    "secret": "Keep named secrets.",
     "user": "List, approve, block and erase people.",
 }
 _ELSEWHERE = {"import": "transfer:import_", "export": "transfer:export"}

@@ -3,11 +3,13 @@
 import click
 
 from bot.cli.common import Target, json_option, print_listing, remark, transact, with_target
+from bot.cli.options import given, print_options, with_options
 from bot.settings import load_settings
-from context import owners, projects, tasks
+from context import options, owners, projects, status, tasks
 from context.agents import Agent
 from context.errors import Refusal
 from context.files.revisions import OPERATOR
+from context.options import Options
 from context.owners import Access, Kind, Owner
 from context.storage.database import Tx
 
@@ -70,12 +72,49 @@ def list_projects(target: Target, as_json: bool) -> None:
                 "name": each.name,
                 "owner": homes[each.home_id].handle if each.home_id in homes else None,
                 "rooms": [room.handle for room in await projects.rooms_of(tx, each)],
-                "open_tasks": len(await tasks.open_in(tx, each)),
+                "open_tasks": len(await tasks.unfinished(tx, [each.id])),
+                "paused": each.options.paused,
             }
             for each in found
         ]
 
     print_listing(transact(work, keep=False), as_json, "No projects.")
+
+
+@project.command("set")
+@click.argument("name")
+@with_options("project")
+@with_target
+def set_options(name: str, target: Target, **values: object) -> None:
+    """Change a project's model, limits and reach, and show them."""
+    print_options("project", _change(name, target, **given(values)))
+
+
+@project.command()
+@click.argument("name")
+@with_target
+def pause(name: str, target: Target) -> None:
+    """Make a project's tasks wait, after their current step."""
+    _change(name, target, paused=True)
+    click.echo(f"Paused {name}.")
+
+
+@project.command()
+@click.argument("name")
+@with_target
+def resume(name: str, target: Target) -> None:
+    """Let a paused project's tasks carry on."""
+    _change(name, target, paused=False)
+    click.echo(f"Resumed {name}.")
+
+
+def _change(name: str, target: Target, **values: object) -> Options:
+    async def work(tx: Tx) -> Options:
+        found = await projects.find(tx, await target.agent(tx), name, await target.owner(tx))
+        await status.plan_sync(tx)
+        return await options.change(tx, found.id, **values)
+
+    return transact(work)
 
 
 def _check_room(agent: Agent, room: Owner | None) -> None:

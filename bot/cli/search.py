@@ -40,7 +40,9 @@ def search(
         finder = Finder(db, settings.embeddings)
         async with db.rehearse() as tx:
             workspace = await _workspace(tx, target, project)
-            if finder.embedder and await vectors.lags(tx, finder.embedder.model, workspace.shelves):
+            if finder.embedder and await vectors.lags(
+                tx, finder.embedder.model, workspace.searchable
+            ):
                 remark("Some lines can be found only by keyword until `kithbot index` is run.")
         for each in _queries(query):
             _print(

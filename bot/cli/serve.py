@@ -12,6 +12,7 @@ from bot.cli.common import run
 from bot.cli.launch import check_model, prepare, station_lock, until_terminated
 from bot.features import FEATURES
 from bot.settings import Settings
+from context import status
 from context.clock import Clock
 from context.errors import Refusal
 
@@ -53,6 +54,9 @@ async def _serve(settings: Settings) -> None:
         # Importing litellm leaves a great many objects that every collection would scan.
         gc.freeze()
         log.info("Data is in %s; access is %s", settings.database_path.parent, settings.access)
+        if settings.gist_id or settings.supabase_url:
+            async with services.db.write() as tx:
+                await status.plan_sync(tx)
         async with connected(services, _platforms(settings)) as listening:
             await listening
 

@@ -38,7 +38,7 @@ async def memory(tx: Tx, run: Run, argument: str) -> str:
         path = paths.clean(argument)
         file = await workspace.read(tx, path)
         # Only the audience's own files: an agent's shared ones are its operator's.
-        if file and file.shelf in workspace.shelves:
+        if file and file.shelf in workspace.searchable:
             return _shown(file, _FILE_CHARS)
         raise Refusal(f"There is no {literal(path)} here.")
     wanted = [paths.USER, *reversed(recent_paths(tx, run))]

@@ -28,7 +28,7 @@ _ASK = "Write the new summary."
 
 
 async def summary(tx: Tx, run: Run) -> list[Section]:
-    text = run.conversation.summary
+    text = run.conversation.summary if run.sees_conversation else ""
     return [Section("earlier in this conversation", text, _SUMMARY_CHARS, is_data=True)]
 
 

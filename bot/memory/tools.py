@@ -1,5 +1,7 @@
 """The model's tools for memory and context files."""
 
+from typing import Any
+
 from bot.memory.writing import add_entry, origin_of, receipt
 from bot.turns.run import Run
 from bot.turns.sections import Section
@@ -8,10 +10,15 @@ from context import rituals
 from context.errors import Refusal
 from context.files import paths, store
 from context.files.store import File
+from context.files.workspace import Workspace
 from context.storage.database import Tx
 from context.text import lines_of
 
 _READ_CHARS = 12_000
+
+
+def _named_file(workspace: Workspace, arguments: dict[str, Any]) -> str:
+    return paths.clean(arguments["path"])
 
 
 @tool()
@@ -32,10 +39,12 @@ async def memory_get(tx: Tx, run: Run, path: str, from_: int = 1, lines: int = 0
         raise Refusal(f"{file.path} has only {len(everything)} lines.")
     text = "".join(everything[start : start + lines if lines > 0 else None])
     run.seen[file.path] = file.version
-    return Result(Section(file.path, text, _READ_CHARS, is_data=True).render())
+    return Result(
+        Section(file.path, text, _READ_CHARS, is_data=not paths.is_skill(file.path)).render()
+    )
 
 
-@tool()
+@tool(writes=_named_file)
 async def write_file(tx: Tx, run: Run, path: str, content: str) -> Result:
     """Write a whole Markdown file. Memory files are added to, not replaced."""
     path = paths.clean(path)
@@ -51,7 +60,7 @@ async def write_file(tx: Tx, run: Run, path: str, content: str) -> Result:
     return await _replace(tx, run, path, content, receipt("Wrote", path))
 
 
-@tool()
+@tool(writes=_named_file)
 async def edit_file(tx: Tx, run: Run, path: str, old: str, new: str) -> Result:
     """Replace text that occurs exactly once in a file."""
     path = paths.clean(path)

@@ -6,6 +6,7 @@ from bot.turns.run import Run
 from context import transcript
 from context.errors import Refusal
 from context.files import paths, store
+from context.files.project_memory import LOG
 from context.files.revisions import Origin
 from context.storage.database import Tx
 from context.text import excerpt, headings, lines_of, with_line_under
@@ -42,7 +43,9 @@ async def add_entry(tx: Tx, run: Run, text: str, *, long_term: bool, origin: Ori
         line = " ".join([f"- {said_at:%H:%M} {text}", *(f"({who})" for who in teller)])
     shelf = workspace.writable(path)
     file = await store.read(tx, shelf, path) if path == paths.MEMORY else None
-    if file and any(heading.level > 1 for heading in headings(lines_of(file.content))):
+    if workspace.subagent:
+        await store.revise(tx, shelf, path, lambda old: with_line_under(old, LOG, line), origin)
+    elif file and any(heading.level > 1 for heading in headings(lines_of(file.content))):
         # At the end, it would pass for part of whichever section is last.
         await store.write(tx, shelf, path, with_line_under(file.content, _SECTION, line), origin)
     else:

@@ -2,6 +2,9 @@
 
 from dataclasses import dataclass
 
+NOT_AN_OBJECT = "not_a_json_object"
+"""The key under which a tool call's malformed arguments are kept."""
+
 
 class ModelFailure(Exception):
     """No answer could be had. The message is for the person.

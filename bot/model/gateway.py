@@ -39,6 +39,7 @@ class Request:
     payer: Payer
     tools: Sequence[dict[str, Any]] = ()
     may_be_silent: bool = False
+    model: str = ""
 
 
 @dataclass
@@ -90,7 +91,7 @@ class Gateway:
         """The first good reply from the model or its fallbacks, or a ModelFailure."""
         allowance = allowance or Allowance(_ATTEMPTS_A_MODEL * len(self._models))
         problems = []
-        for model in self._models:
+        for model in dict.fromkeys([request.model or self._models[0], *self._models[1:]]):
             outcome = await self._try_model(model, request, allowance, on_text)
             if isinstance(outcome, Message):
                 return outcome

@@ -9,7 +9,7 @@ from typing import Any
 import litellm
 
 from bot.logs import adopt_logger
-from bot.model.failures import Filtered
+from bot.model.failures import NOT_AN_OBJECT, Filtered
 from context.errors import Refusal
 from context.usage import Usage
 
@@ -113,7 +113,7 @@ def _make_replayable(call: Json, position: int) -> None:
     except (ValueError, RecursionError):
         valid = False
     if not valid:
-        function["arguments"] = json.dumps({"not_a_json_object": arguments})
+        function["arguments"] = json.dumps({NOT_AN_OBJECT: arguments})
 
 
 def _with_cache_hints(messages: Sequence[Json]) -> list[Json]:

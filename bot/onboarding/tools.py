@@ -17,7 +17,7 @@ _MESSAGES_AS_EVIDENCE = 30
 _VALUE_CHARS = 300
 
 
-@tool(lambda workspace: workspace.is_private)
+@tool(lambda workspace: workspace.is_private, writes=lambda *_: paths.USER)
 async def save_profile(
     tx: Tx,
     run: Run,
@@ -66,7 +66,10 @@ async def save_profile(
     return Result(f"Saved to {paths.USER}.{caveat or ''}", done)
 
 
-@tool(lambda workspace: workspace.is_private and workspace.agent.is_open)
+@tool(
+    lambda workspace: workspace.is_private and workspace.agent.is_open,
+    writes=lambda *_: paths.IDENTITY,
+)
 async def save_persona(
     tx: Tx,
     run: Run,

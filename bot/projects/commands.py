@@ -1,23 +1,27 @@
-"""`project`."""
+"""`project` and `status`."""
 
 from adapters.markdown.styled import literal
+from bot.projects import lifecycle
+from bot.projects.delegation import project_named
 from bot.turns.commands import command, prefix
 from bot.turns.run import Run
-from context import owners, projects, tasks
+from context import options, owners, projects, status, tasks
 from context.errors import Refusal
 from context.storage.database import Tx
 from context.text import excerpt
 
 
-@command("[create NAME | bind NAME]")
+@command("[create NAME | bind NAME | pause | resume]")
 async def project_command(tx: Tx, run: Run, argument: str) -> str:
-    """Show this room's project, create one, or (admins) bind an existing one"""
+    """Show the project, create, pause or resume it, or (admins) bind an existing one"""
     verb, _, rest = argument.partition(" ")
     match verb.lower():
         case "" | "list" | "show" | "status" | "help":
             return await _describe(tx, run)
         case "bind":
             return await _bind(tx, run, rest.strip())
+        case "pause" | "resume":
+            return await _pause(tx, run, rest, paused=verb.lower() == "pause")
         case "create" | "new":
             return await _create(tx, run, rest)
         case _ if not rest:
@@ -25,13 +29,44 @@ async def project_command(tx: Tx, run: Run, argument: str) -> str:
     raise Refusal(f"Write it as `{prefix(run)}project create NAME`.")
 
 
+@command()
+async def status_command(tx: Tx, run: Run, argument: str) -> str:
+    """Show the projects that you can see here, and their tasks"""
+    return await _describe(tx, run)
+
+
 async def _describe(tx: Tx, run: Run) -> str:
-    lines = []
-    for project in run.workspace.projects:
-        lines.append(f"**{literal(project.name)}**, remembered in `{project.memory_path}`")
-        under_way = await tasks.open_in(tx, project)
-        lines += [f"- Under way: {literal(excerpt(task.text))}" for task in under_way]
-    return "\n".join(lines) or f"No project here. `{prefix(run)}project create NAME` makes one."
+    visible = run.workspace.visible_projects
+    if not visible:
+        return f"No project here. `{prefix(run)}project create NAME` makes one."
+    now = await status.of(tx, visible, run.workspace.owner.zone(tx.clock))
+    under_way = await tasks.unfinished(tx, [project.id for project in visible])
+    parts = []
+    for project in visible:
+        state = now["projects"][project.name]
+        lines = [f"**{literal(project.name)}** is {state['status']} · `{project.memory_path}`"]
+        lines += [
+            f"- Task {task.id}, {task.state}: {literal(excerpt(task.text))}"
+            for task in under_way
+            if task.project.id == project.id
+        ]
+        parts.append("\n".join(lines + [f"- Last: {literal(state['last'])}"] * bool(state["last"])))
+    if now["today"]:
+        parts.append(
+            "\n".join(["**Finished today**", *(f"- {literal(each)}" for each in now["today"])])
+        )
+    return "\n\n".join(parts)
+
+
+async def _pause(tx: Tx, run: Run, name: str, *, paused: bool) -> str:
+    if not run.workspace.visible_projects:
+        raise Refusal("There is no project here.")
+    project = project_named(run.workspace, name)
+    await options.change(tx, project.id, paused=paused)
+    await status.plan_sync(tx)
+    await lifecycle.start_next(run.services, tx, project.id)
+    outcome = "is paused. Its tasks wait after their current step" if paused else "is at work again"
+    return f"**{literal(project.name)}** {outcome}."
 
 
 async def _create(tx: Tx, run: Run, name: str) -> str:

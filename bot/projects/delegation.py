@@ -1,63 +1,120 @@
-"""Hands a task to the room's project, from the model or by command."""
+"""Hands work to a project, from the model or by command."""
 
-from adapters.markdown.styled import literal
-from bot.projects.subagent import TASK
+import re
+from dataclasses import replace
+from typing import Any
+
+from bot.projects import lifecycle, steering
 from bot.turns.commands import command, prefix
 from bot.turns.run import Run
 from bot.turns.tools import Result, tool
-from context import conversations, tasks, transcript, turns
+from context import conversations, status, tasks, transcript, turns
 from context.errors import Refusal
+from context.files.workspace import Workspace
+from context.projects import Project
 from context.storage.database import Tx
-from context.text import excerpt
 from context.transcript import Message, Role
-from context.turns import State, TurnKind
+from context.turns import State, Turn, TurnKind
 
 MAX_OPEN_TASKS = 100
+_NUMBERED = re.compile(r"#(\d{1,18})\s+(.*)", re.DOTALL)
 
 
-@tool(lambda workspace: bool(workspace.room_project) and not workspace.subagent, ends_turn=True)
-async def delegate(tx: Tx, run: Run, task: str) -> Result:
-    """Hand a piece of work to this project's sub-agent, which reports in the thread."""
-    await _hand_over(tx, run, task)
-    return Result("Handed over, and the room has been told.")
+def project_named(workspace: Workspace, name: str) -> Project:
+    """With no name, the only one there is."""
+    visible = workspace.visible_projects
+    found = [project for project in visible if project.name == name.strip().lower()]
+    if found or (len(visible) == 1 and (not name or not workspace.is_private)):
+        return (found or visible)[0]
+    raise Refusal(f"Say which project: {', '.join(project.name for project in visible)}.")
+
+
+def projects_memory(workspace: Workspace, arguments: dict[str, Any]) -> str:
+    return project_named(workspace, arguments["project"]).memory_path
+
+
+@tool(
+    lambda workspace: bool(workspace.visible_projects) and not workspace.subagent,
+    writes=projects_memory,
+    ends_turn=True,
+)
+async def delegate(tx: Tx, run: Run, task: str, project: str = "", task_id: int = 0) -> Result:
+    """Hand a piece of work to a project's sub-agent, which reports in the thread. With task_id,
+    pass words on to that task."""
+    chosen = project_named(run.workspace, project)
+    if task_id:
+        return Result("Passed on.", await _steer(tx, run, [chosen], task_id, task))
+    await _hand_over(tx, run, chosen, task)
+    return Result("Handed over, and they have been told.")
 
 
 @command("TEXT")
 async def task_command(tx: Tx, run: Run, argument: str) -> str:
-    """Hand a task to this room's project"""
-    await _hand_over(tx, run, argument)
+    """Hand a task to a project. Start with its name in a direct chat, or #N to add to a task"""
+    visible = run.workspace.visible_projects
+    if not visible:
+        raise Refusal(f"There is no project here. `{prefix(run)}project create NAME` makes one.")
+    if numbered := _NUMBERED.fullmatch(argument):
+        return await _steer(tx, run, list(visible), int(numbered[1]), numbered[2])
+    first, *rest = argument.split(maxsplit=1)
+    name = first.rstrip(":,").lower()
+    if run.workspace.is_private and any(project.name == name for project in visible):
+        await _hand_over(tx, run, project_named(run.workspace, name), "".join(rest))
+    else:
+        await _hand_over(tx, run, project_named(run.workspace, ""), argument)
     return ""
 
 
-async def _hand_over(tx: Tx, run: Run, text: str) -> None:
-    """The task and its confirmation commit together, so neither exists without the other."""
-    project, text = run.workspace.room_project, text.strip()
-    if run.workspace.is_private:
-        raise Refusal("Tasks are for a project's room. Here, just ask me.")
-    if project is None:
-        raise Refusal(f"This room has no project. `{prefix(run)}project create NAME` makes one.")
-    if not text:
-        raise Refusal("Say what the task is.")
-    under_way = await tasks.open_in(tx, project)
-    if any(task.text.casefold() == text.casefold() for task in under_way):
-        raise Refusal("That task is already under way.")
-    if len(under_way) >= MAX_OPEN_TASKS:
-        raise Refusal(f"The project has {MAX_OPEN_TASKS} tasks under way. Wait for some to end.")
-
-    confirmation = await run.say(
-        tx,
-        f"Handed to **{literal(project.name)}**: {literal(excerpt(text))}\n\n"
-        "I'll report here when it's done.",
-    )
+async def _record(
+    tx: Tx, run: Run, kind: TurnKind, text: str, subject_id: int | None = None
+) -> Turn:
+    state = State.OPEN if kind is TurnKind.TASK else State.DONE
     turn = await turns.create(
         tx,
         run.conversation,
-        TurnKind.TASK,
-        State.OPEN,
+        kind,
+        state,
         speaker_id=run.speaker.id,
+        subject_id=subject_id,
         reply_to=run.turn.reply_to,
     )
     await transcript.add(tx, turn, 0, Message(Role.USER, text, tx.now, run.speaker.id))
-    await tasks.create(tx, turn, project, confirmation)
+    return turn
+
+
+async def _steer(tx: Tx, run: Run, projects: list[Project], number: int, text: str) -> str:
+    task = await tasks.numbered(tx, number)
+    thread = task and await conversations.find(tx, task.turn.conversation_id)
+    # Another audience's task has that audience's words in it, and reports there.
+    if not (
+        task
+        and thread
+        and thread.owner_id == run.conversation.owner_id
+        and task.project in projects
+    ):
+        raise Refusal(f"Task {number} was not given here, or its project is out of your reach.")
+    return await steering.rouse(
+        run.services, tx, task, await _record(tx, run, TurnKind.STEER, text, task.turn.id)
+    )
+
+
+async def _hand_over(tx: Tx, run: Run, project: Project, text: str) -> None:
+    """The task and its confirmation commit together, so neither exists without the other."""
+    if not (text := text.strip()):
+        raise Refusal("Say what the task is.")
+    under_way = await tasks.unfinished(tx, [project.id])
+    for other in under_way:
+        if other.text.casefold() == text.casefold():
+            raise Refusal(f"That is already under way, as task {other.id}.")
+    if len(under_way) >= MAX_OPEN_TASKS:
+        raise Refusal(f"The project has {MAX_OPEN_TASKS} tasks under way. Wait for some to end.")
+    task = await tasks.create(tx, await _record(tx, run, TurnKind.TASK, text), project)
+    starts = task in tasks.startable([*under_way, task])
+    confirmation = run.letter(lifecycle.progress_text(task, state="running" if starts else ""))
+    letter_id = await run.services.delivery.post(tx, replace(confirmation, turn_id=task.turn.id))
+    await tasks.update(tx, task, confirmation_id=letter_id)
     await conversations.update(tx, run.conversation, joined=True)
-    run.services.enqueue(tx, TASK, turn.id)
+    if project.options.published:
+        await status.plan_sync(tx)
+    if starts:
+        run.services.resume(tx, task.turn)

@@ -1,94 +1,139 @@
-"""A project's sub-agent: it does one task in the background, reports once, and logs it."""
+"""A project's sub-agent: it does one task in the background, and reports once."""
 
 import asyncio
-import logging
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import replace
+from functools import partial
 
 from adapters.markdown.styled import literal
 from bot.engine import Queue
 from bot.memory import notes
+from bot.projects import lifecycle, steering
+from bot.projects.tools import ask
 from bot.services import Job, Services
-from bot.turns.loop import BROKEN, MAX_ATTEMPTS, Ending, Loop, stop_signal
-from bot.turns.prompt import build_prompt
+from bot.turns.loop import Ending, finish, stop_signal
 from bot.turns.run import Run
-from context import tasks, transcript, turns
-from context.errors import Refusal
-from context.files import store
+from bot.turns.toolbox import ERROR, last_reply
+from context import tasks, transcript, turns, usage
 from context.storage.database import Tx
 from context.tasks import Task
 from context.text import excerpt
 from context.transcript import Message, Role
-from context.turns import State, Superseded, Turn, TurnKind
+from context.turns import State, Superseded, TurnKind
 
-log = logging.getLogger(__name__)
-
-MAX_MODEL_CALLS = 40
-_LOG_CHARS = 300
+_PAUSED = Ending(State.OPEN, "")
 
 
 async def _run_task(services: Services, turn_id: int) -> None:
     with stop_signal(services, turn_id) as stopped:
         async with services.db.write() as tx:
+            task = await _current(tx, turn_id)
+            if task not in tasks.startable(await tasks.unfinished(tx, [task.project.id])):
+                return
             run = await Run.open(services, tx, await turns.begin_attempt(tx, turn_id))
-            task = await tasks.of_turn(tx, run.turn)
-        run = replace(run, workspace=run.workspace.for_subagent(task.project))
-        ending = await _work(run, stopped)
+            task = await lifecycle.changed(services, tx, task, is_running=True)
+            await steering.take_in(tx, task, await transcript.of_turn(tx, run.turn))
+        run = replace(
+            run, workspace=run.workspace.for_subagent(task.project), under_id=task.confirmation_id
+        )
+        limits = task.project.options
+        try:
+            async with asyncio.timeout(60 * limits.max_minutes):
+                ending = await finish(
+                    run, stopped, limits.max_steps, checkpoint=partial(_checkpoint, run)
+                )
+        except TimeoutError:
+            ending = Ending(
+                State.FAILED, f"It reached the project's limit of {limits.max_minutes:g} minutes."
+            )
         async with services.db.write() as tx:
-            await _report(tx, run, task, ending)
+            await _conclude(tx, run, await _current(tx, turn_id), ending)
 
 
-async def _work(run: Run, stopped: asyncio.Event) -> Ending:
-    if run.turn.attempts > MAX_ATTEMPTS:
-        log.error("Task %d was interrupted %d times, and is given up", run.turn.id, MAX_ATTEMPTS)
-        return BROKEN
-    try:
-        return await Loop(run, await build_prompt(run), MAX_MODEL_CALLS, stopped).finish()
-    except Superseded:
-        raise
-    except Exception:
-        log.exception("Task %d failed", run.turn.id)
-        return BROKEN
+async def _current(tx: Tx, turn_id: int) -> Task:
+    task = await tasks.of_turn(tx, turn_id)
+    if task is None or task.turn.state is not State.OPEN:
+        raise Superseded
+    return task
 
 
-async def _report(tx: Tx, run: Run, task: Task, ending: Ending) -> None:
-    steps = await ending.store(tx, run)
-    said = [step.text.strip() for step in steps if step.role is Role.ASSISTANT]
-    result = next(filter(None, reversed(said)), "Done.")
-    done = ending.state is State.DONE
-    await log_outcome(tx, run, run.turn, State.DONE if done else State.FAILED, result)
+async def _checkpoint(run: Run, steps: list[Message]) -> Ending | None:
+    async with run.services.db.write() as tx:
+        task = await _current(tx, run.turn.id)
+        limits = task.project.options
+        if limits.paused:
+            return _PAUSED
+        if calls := steps[last_reply(steps)].tool_calls:
+            count = sum(step.role is Role.ASSISTANT for step in steps)
+            await lifecycle.show(
+                run.services, tx, task, f"Step {count}: `{calls[-1]['function']['name']}`"
+            )
+            # It has got further, so earlier interruptions were not its own doing.
+            await turns.update(tx, run.turn, attempts=1)
+        steps += await steering.take_in(tx, task, steps)
+        since = steps[max(task.reported_steps - 1, 0)].sent_at
+        tokens, usd = await usage.of_turn(tx, run.turn.id, since)
+    if tokens >= limits.max_tokens or usd >= limits.max_usd:
+        return Ending(State.FAILED, "It reached the project's limit on spending for one task.")
+    return None
 
-    name = literal(task.project.name)
-    heading = f"✅ **{name}**" if done else f"⚠️ **{name}** could not finish the task."
-    receipts = "\n".join(dict.fromkeys(step.receipt for step in steps if step.receipt))
-    text = "\n\n".join(filter(None, [heading, result, receipts]))
-    await run.say(tx, text, under_id=task.confirmation_id)
 
-    # The report joins the thread's history, so that people can ask about it.
-    report = await turns.create(
-        tx, run.conversation, TurnKind.REPORT, State.DONE, speaker_id=run.speaker.id
+async def _conclude(tx: Tx, run: Run, task: Task, ending: Ending) -> None:
+    services = run.services
+    if ending is _PAUSED:
+        await turns.reopen(tx, run.turn)
+        await lifecycle.leave(services, tx, task, "paused", "")
+        return
+    question = (
+        _question(await transcript.of_turn(tx, run.turn)) if ending.state is State.DONE else ""
     )
-    spoken = f"Report from the sub-agent on “{excerpt(task.text)}”:\n{result}"
-    await transcript.add(tx, report, 0, Message(Role.ASSISTANT, spoken, tx.now))
-    await run.index_reply(tx, report.id, spoken)
+    if question:
+        ending = Ending(State.WAITING, question)
+    steps = await ending.store(tx, run)
+    if ending.needs_yes:
+        await lifecycle.leave(
+            services, tx, task, "waiting", f"for a yes to {ending.needs_yes.tool}"
+        )
+    elif ending.state in (State.DONE, State.WAITING) and await steering.is_waiting(tx, task):
+        # Someone spoke while this was being written, so it is not the last word.
+        await turns.reopen(tx, run.turn)
+        services.resume(tx, run.turn)
+    else:
+        await _report(tx, run, task, ending, steps)
+
+
+def _question(steps: Sequence[Message]) -> str:
+    start = last_reply(steps)
+    return "\n\n".join(
+        ask.parse(call["function"]["arguments"])["question"]
+        for call, result in zip(steps[start].tool_calls, steps[start + 1 :], strict=False)
+        if call["function"]["name"] == ask.name and not result.text.startswith(ERROR)
+    )
+
+
+async def _report(tx: Tx, run: Run, task: Task, ending: Ending, steps: Sequence[Message]) -> None:
+    fresh = steps[task.reported_steps :]
+    said = [step.text.strip() for step in fresh if step.role is Role.ASSISTANT]
+    result = next(filter(None, reversed(said)), "Done.")
+    name = literal(task.project.name)
+    outcome, heading = {
+        State.DONE: ("done", f"✅ **{name}**"),
+        State.WAITING: ("waiting", f"❓ **{name}** asks, and waits for a reply here:"),
+    }.get(ending.state, ("failed", f"⚠️ **{name}** could not finish the task."))
+    await lifecycle.leave(run.services, tx, task, outcome, result, reported_steps=len(steps))
+    receipts = "\n".join(dict.fromkeys(step.receipt for step in fresh if step.receipt))
+    await run.say(tx, "\n\n".join(filter(None, [heading, result, receipts])))
+    spoken = f"From the sub-agent, on “{excerpt(task.text)}” ({outcome}):\n{result}"
+    await run.join_history(tx, spoken, outside=any(step.is_outside for step in steps))
     await notes.note_when_quiet(run.services, tx, run.conversation)
 
 
-async def log_outcome(tx: Tx, run: Run, turn: Turn, state: State, result: str) -> None:
-    """Code writes the log line, so it is there whatever the model did."""
-    task = await tasks.of_turn(tx, turn)
-    line = f"- {run.workspace.local_time(tx):%Y-%m-%d %H:%M} {state}: {excerpt(task.text)}"
-    if result:
-        line += f" → {excerpt(result, _LOG_CHARS)}"
-    project = task.project
-    try:
-        await store.append(tx, project.shelf, project.memory_path, line, run.origin("task"))
-    except Refusal as refusal:
-        log.error("Task %d could not be logged: %s", turn.id, refusal)
+async def _startable(tx: Tx, accounts: Collection[str]) -> list[int]:
+    return [
+        task.turn.id
+        for task in tasks.startable(await tasks.unfinished(tx))
+        if task.account in accounts
+    ]
 
 
-async def _unfinished(tx: Tx, accounts: Collection[str]) -> list[int]:
-    return [turn.id for turn in await turns.open_on(tx, accounts) if turn.kind is TurnKind.TASK]
-
-
-TASK = Job("task", Queue.TASKS, _run_task, _unfinished)
+TASK = Job("task", Queue.TASKS, _run_task, _startable, (TurnKind.TASK,))

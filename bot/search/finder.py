@@ -30,13 +30,13 @@ class Finder:
         vector = await self._query_vector(workspace, query, patience) if known else None
         async with self._db.read() as tx:
             today = workspace.local_time(tx).date()
-            return await lookup.search(tx, workspace.shelves, query, today, known, vector)
+            return await lookup.search(tx, workspace.searchable, query, today, known, vector)
 
     async def _vectors(self, workspace: Workspace) -> list[Vectors]:
         if not self.embedder:
             return []
         async with self._db.read() as tx:
-            found = [await self._cache.of(tx, self.embedder.model, s) for s in workspace.shelves]
+            found = [await self._cache.of(tx, self.embedder.model, s) for s in workspace.searchable]
         return [vectors for vectors in found if vectors]
 
     async def _query_vector(

@@ -2,10 +2,11 @@
 
 from adapters.markdown.styled import literal
 from bot.memory.notes import note_now
-from bot.projects.subagent import log_outcome
+from bot.projects import lifecycle
 from bot.turns.commands import command, prefix
 from bot.turns.run import Run
-from context import conversations, transcript, turns
+from bot.turns.toolbox import close_calls
+from context import conversations, tasks, transcript, turns
 from context.storage.database import Tx
 from context.text import excerpt
 from context.turns import State, Turn, TurnKind
@@ -31,18 +32,21 @@ async def new(tx: Tx, run: Run, argument: str) -> str:
     return "Fresh start. I still have my notes and memory."
 
 
-@command(at_intake=True)
+@command("[TASK]", at_intake=True)
 async def stop(tx: Tx, run: Run, argument: str) -> str:
     """Stop the reply or task under way"""
-    running = await _meant_by_stop(tx, run)
+    running = await _meant_by_stop(tx, run, argument.removeprefix("task").strip(" #"))
     receipts = []
     for turn in running:
-        await turns.settle(tx, turn, State.STOPPED)
-        steps = await transcript.of_turn(tx, turn)
-        if turn.kind is TurnKind.TASK:
-            await log_outcome(tx, run, turn, State.STOPPED, "")
-            receipts.append(f"The task was: {literal(excerpt(steps[0].text))}")
-        receipts += [step.receipt for step in steps if step.receipt]
+        await turns.update(tx, turn, state=State.STOPPED)
+        await close_calls(tx, turn)
+        if task := await tasks.of_turn(tx, turn.id):
+            await lifecycle.leave(run.services, tx, task, "stopped", f"by {run.speaker.label}")
+            receipts.append(f"The task was: {literal(excerpt(task.text))}")
+        if turn.conversation_id == run.conversation.id:
+            receipts += [
+                step.receipt for step in await transcript.of_turn(tx, turn) if step.receipt
+            ]
 
     async def interrupt() -> None:
         for turn in running:
@@ -53,16 +57,24 @@ async def stop(tx: Tx, run: Run, argument: str) -> str:
     return "\n\n".join(["Stopped.", *receipts]) if running else "Nothing is running."
 
 
-async def _meant_by_stop(tx: Tx, run: Run) -> list[Turn]:
-    """Their own replies or latest task; failing those, someone else's."""
-    # In Slack, a top-level `stop` is outside the thread that it means.
-    here = await turns.open_in(tx, run.conversation.id) or await turns.open_by(
-        tx, run.speaker.id, run.conversation.owner_id
-    )
-    replies = [turn for turn in here if turn.kind is TurnKind.CHAT]
-    tasks = [turn for turn in here if turn.kind is TurnKind.TASK]
+async def _meant_by_stop(tx: Tx, run: Run, number: str) -> list[Turn]:
+    """The task named or replied to; else their own replies or latest task; else someone else's."""
+    everywhere = await turns.unfinished_for(tx, run.conversation.owner_id)
+    if number.isdecimal():
+        theirs = await tasks.unfinished(tx, [project.id for project in run.workspace.projects])
+        task = await tasks.numbered(tx, int(number[:19]))
+        return [task.turn] if task and (task in theirs or task.turn in everywhere) else []
+    everywhere = [turn for turn in everywhere if turn.kind in (TurnKind.CHAT, TurnKind.TASK)]
+    if replied_to := [turn for turn in everywhere if turn.id == run.turn.subject_id]:
+        return replied_to
 
-    def theirs(candidates: list[Turn]) -> list[Turn]:
+    def own(candidates: list[Turn]) -> list[Turn]:
         return [turn for turn in candidates if turn.speaker_id == run.speaker.id]
 
-    return theirs(replies) or theirs(tasks)[-1:] or replies[:1] or tasks[-1:]
+    # In Slack, a top-level `stop` is outside the thread that it means.
+    here = [turn for turn in everywhere if turn.conversation_id == run.conversation.id] or own(
+        everywhere
+    )
+    replies = [turn for turn in here if turn.kind is TurnKind.CHAT]
+    work = [turn for turn in here if turn.kind is TurnKind.TASK]
+    return own(replies) or own(work)[-1:] or replies[:1] or work[-1:]

@@ -5,9 +5,11 @@ from bot.turns.run import Run
 from bot.turns.sections import Section
 from context import owners, transcript
 from context.files import paths
+from context.files.skills import describe
 from context.owners import Owner
 from context.storage.database import Tx
 
+_SKILLS_CHARS = 8_000
 _BACKDROP_TURNS = 30
 _BACKDROP_CHARS = 6_000
 _BACKDROP_MESSAGE_CHARS = 1_000
@@ -39,7 +41,7 @@ def _card(person: Owner) -> str:
 async def room(tx: Tx, run: Run) -> list[Section]:
     """Speakers' cards, and the rest of the room. A sub-agent gets only its own thread."""
     workspace = run.workspace
-    if workspace.is_private:
+    if workspace.is_private or not run.sees_conversation:
         return []
     if workspace.subagent:
         nearby = await transcript.thread_root(tx, run.conversation)
@@ -51,3 +53,12 @@ async def room(tx: Tx, run: Run) -> list[Section]:
         Section("people here", cards, 2_000, is_data=True),
         Section("earlier in this room", script, _BACKDROP_CHARS, is_data=True, keep_end=True),
     ]
+
+
+async def skills(tx: Tx, run: Run) -> list[Section]:
+    found = [
+        (file.path, describe(file.path, file.content)) for file in await run.workspace.skills(tx)
+    ]
+    listing = "\n".join(f"- {skill.name} ({path}): {skill.description}" for path, skill in found)
+    advice = "Before a task that one of these fits, read its file with memory_get and follow it."
+    return [Section("skills", listing and f"{advice}\n{listing}", _SKILLS_CHARS)]

@@ -5,7 +5,7 @@ from context.files import paths
 
 def prompt_limit(path: str) -> int | None:
     """None for a file that is read only on demand."""
-    if path in (*paths.PERSONA, paths.USER, paths.BOOTSTRAP):
+    if path in (*paths.PERSONA, paths.USER, paths.BOOTSTRAP) or path.endswith(f"/{paths.AGENTS}"):
         return 12_000
     if path == paths.MEMORY or (paths.project_name(path) and path.endswith(paths.MEMORY)):
         return 6_000

@@ -7,13 +7,13 @@ from functools import partial
 
 from adapters.messages import Address
 from bot.engine import Queue
-from bot.memory import compaction, notes
+from bot.memory import notes
+from bot.projects.membership import with_joined_projects
 from bot.services import Job, Services
 from bot.turns import commands
 from bot.turns.confirming import typed_answer
-from bot.turns.loop import BROKEN, MAX_ATTEMPTS, Ending, Loop, stop_signal
+from bot.turns.loop import BROKEN, MAX_ATTEMPTS, Ending, finish, stop_signal
 from bot.turns.presence import learn_profiles, typing
-from bot.turns.prompt import build_prompt
 from bot.turns.run import Run
 from context import rituals, transcript, turns
 from context.files import paths
@@ -31,7 +31,7 @@ async def _answer_all(services: Services, conversation_id: int) -> None:
     async with services.db.read() as tx:
         waiting = await turns.open_in(tx, conversation_id)
     for turn in waiting:
-        if turn.kind is not TurnKind.TASK:
+        if turn.kind in ANSWER.kinds:
             with stop_signal(services, turn.id) as stopped:
                 await _answer(services, turn.id, stopped)
 
@@ -47,14 +47,11 @@ async def _answer(services: Services, turn_id: int, stopped: asyncio.Event) -> N
         order = await typed_answer(tx, run, text) or (text if is_command else None)
     ending = BROKEN
     try:
-        if run.turn.attempts > MAX_ATTEMPTS:
-            log.error("Turn %d was interrupted %d times, and is given up", turn_id, MAX_ATTEMPTS)
-        elif order:
-            await commands.obey(await learn_profiles(run), order)
+        run = await with_joined_projects(await learn_profiles(run), text)
+        if order and run.turn.attempts <= MAX_ATTEMPTS:
+            await commands.obey(run, order)
             return
-        else:
-            run = await learn_profiles(run)
-            ending = await _converse(run, stopped)
+        ending = await _converse(run, stopped)
     except Superseded:
         raise
     except Exception:
@@ -68,15 +65,12 @@ async def _converse(run: Run, stopped: asyncio.Event) -> Ending:
     adapter = run.services.adapters.get(address.account)
     on_text = partial(adapter.draft, address) if adapter and adapter.shows_drafts else None
     with typing(adapter, address):
-        prompt = await build_prompt(run)
-        ending = await Loop(run, prompt, MAX_MODEL_CALLS, stopped).finish(on_text)
-    await compaction.plan_if_outgrown(run, prompt)
-    return ending
+        return await finish(run, stopped, MAX_MODEL_CALLS, on_text=on_text)
 
 
 async def _reply(tx: Tx, run: Run, ending: Ending) -> None:
     steps = await ending.store(tx, run)
-    if text := _reply_text(steps):
+    if not ending.needs_yes and (text := _reply_text(steps)):
         await run.say(tx, text)
     if ending.state is State.DONE:
         await run.index_reply(tx, run.turn.id, "\n".join(_said(steps)))
@@ -97,7 +91,7 @@ def _reply_text(steps: Sequence[Message]) -> str:
 
 async def _unanswered(tx: Tx, accounts: Collection[str]) -> set[int]:
     waiting = await turns.open_on(tx, accounts)
-    return {turn.conversation_id for turn in waiting if turn.kind is not TurnKind.TASK}
+    return {turn.conversation_id for turn in waiting if turn.kind in ANSWER.kinds}
 
 
-ANSWER = Job("answer", Queue.TURNS, _answer_all, _unanswered)
+ANSWER = Job("answer", Queue.TURNS, _answer_all, _unanswered, (TurnKind.CHAT, TurnKind.COMMAND))

@@ -3,6 +3,7 @@
 from dataclasses import replace
 from datetime import timedelta
 
+from bot.turns import approvals
 from bot.turns.commands import command, parse, prefix
 from bot.turns.run import Run
 from context import transcript, turns
@@ -12,6 +13,7 @@ from context.storage.database import Tx
 from context.turns import State, Turn, TurnKind
 
 _OPEN_FOR = timedelta(minutes=15)
+_NO_QUESTION = "I have no open question for you. It may have been answered, or have lapsed."
 _TYPED = {"yes": "/yes", "y": "/yes", "confirm": "/yes", "no": "/no", "n": "/no", "cancel": "/no"}
 
 
@@ -22,11 +24,22 @@ def question(run: Run, text: str, action: str) -> Letter:
     return replace(run.letter(f"{text}\n\n{how}"), buttons=buttons)
 
 
+def as_answer(text: str) -> str | None:
+    return _TYPED.get(text.strip(" .!").lower())
+
+
 async def typed_answer(tx: Tx, run: Run, text: str) -> str | None:
     """The command that a bare yes or no stands for, straight after a question."""
-    if meant := _TYPED.get(text.strip(" .!").lower()):
+    if meant := as_answer(text):
         earlier = await _lately(tx, run)
-        if earlier and earlier[0].state is State.WAITING and earlier[0].kind is TurnKind.COMMAND:
+        just_asked = (
+            earlier and earlier[0].state is State.WAITING and earlier[0].kind is not TurnKind.TASK
+        )
+        to_a_task = any(
+            turn.id == run.turn.subject_id or (earlier and turn.id == earlier[0].id)
+            for turn, _ in await approvals.nearby(tx, run)
+        )
+        if just_asked or to_a_task:
             await turns.update(tx, run.turn, kind=TurnKind.COMMAND)
             return meant
     return None
@@ -35,7 +48,8 @@ async def typed_answer(tx: Tx, run: Run, text: str) -> str | None:
 @command()
 async def yes(tx: Tx, run: Run, argument: str) -> str | Letter:
     """Go ahead with what I just asked you about"""
-    asked = await _take_question(tx, run, argument)
+    if not (asked := await _take_question(tx, run, argument)):
+        return await approvals.decide(tx, run, argument, approved=True) or _NO_QUESTION
     call = parse((await transcript.of_turn(tx, asked))[0].text, run.services.features.commands)
     if not (call and call.command.on_yes and call.command.is_open_to(run)):
         raise Refusal("That can no longer be done. Please ask again.")
@@ -45,15 +59,16 @@ async def yes(tx: Tx, run: Run, argument: str) -> str | Letter:
 @command()
 async def no(tx: Tx, run: Run, argument: str) -> str:
     """Drop what I just asked you about"""
-    await _take_question(tx, run, argument)
-    return "All right. Nothing was changed."
+    if await _take_question(tx, run, argument):
+        return "All right. Nothing was changed."
+    return await approvals.decide(tx, run, argument, approved=False) or _NO_QUESTION
 
 
 async def _lately(tx: Tx, run: Run) -> list[Turn]:
     return await turns.lately_by(tx, run.turn, run.workspace.owner.id, tx.now - _OPEN_FOR)
 
 
-async def _take_question(tx: Tx, run: Run, turn_id: str) -> Turn:
+async def _take_question(tx: Tx, run: Run, turn_id: str) -> Turn | None:
     """Only the speaker's own. Answering one closes the rest, so a second yes does nothing."""
     waiting = [
         turn
@@ -61,8 +76,6 @@ async def _take_question(tx: Tx, run: Run, turn_id: str) -> Turn:
         if turn.state is State.WAITING and turn.kind is TurnKind.COMMAND
     ]
     meant = next((turn for turn in waiting if turn_id in ("", str(turn.id))), None)
-    if meant is None:
-        raise Refusal("I have no open question for you. One lapses after 15 minutes.")
-    for turn in waiting:
+    for turn in waiting if meant else []:
         await turns.update(tx, turn, state=State.DONE)
     return meant

@@ -9,6 +9,8 @@ from bot.model.gateway import NO_WORDS, WireMessage, size_of
 from bot.turns.sections import clipped
 from context.transcript import Exchange, Message, Role
 
+_OLD_RESULT_CHARS = 500
+
 
 @dataclass(frozen=True)
 class Narrator:
@@ -66,6 +68,8 @@ def one_turn(
     for index, step in enumerate(steps):
         if step.role is Role.USER:
             text = "\n\n".join(filter(None, [step.rider, _clip(narrator.said(step), limit)]))
+            if wire and wire[-1]["role"] == Role.TOOL:
+                wire.append({"role": "assistant", "content": NO_WORDS})
             wire.append({"role": "user", "content": text})
         elif step.tool_calls:
             results = steps[index + 1 : index + 1 + len(step.tool_calls)]
@@ -87,6 +91,17 @@ def one_turn(
     if model is None and wire and wire[-1]["role"] == Role.TOOL:
         wire.append({"role": "assistant", "content": NO_WORDS})
     return wire
+
+
+def shortened(turn: list[WireMessage], budget: int) -> list[WireMessage]:
+    """A long task's oldest tool results give way first. The newest stays whole."""
+    excess = size_of(turn) - budget
+    for message in turn[:-1]:
+        if excess > 0 and message["role"] == Role.TOOL:
+            excess -= len(message["content"])
+            message["content"] = clipped(message["content"], _OLD_RESULT_CHARS)
+            excess += len(message["content"])
+    return turn
 
 
 def _clip(text: str, limit: int | None) -> str:

@@ -3,32 +3,32 @@
 import asyncio
 import logging
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Awaitable, Callable, Coroutine, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
+from itertools import takewhile
+from typing import Any, TypeVar
 
+from bot.memory import compaction
 from bot.model.failures import ModelFailure
 from bot.model.gateway import Allowance, Request
 from bot.services import Services
-from bot.turns.prompt import Prompt
+from bot.turns import approvals
+from bot.turns.prompt import Prompt, build_prompt
 from bot.turns.run import Run
-from bot.turns.tools import Result, Tool
+from bot.turns.toolbox import NeedsYes, Toolbox, close_calls, last_reply
 from context import transcript, turns
-from context.errors import Refusal
 from context.storage.database import Tx
 from context.transcript import Message, Role
 from context.turns import State, Superseded
-from context.usage import Payer
 
 log = logging.getLogger(__name__)
 
 MAX_ATTEMPTS = 5
 """A turn that keeps killing the process is given up, rather than causing a crash loop."""
 _MAX_IDENTICAL_CALLS = 3
-_MAX_CALLS_A_REPLY = 16
-_ERROR = "Error: "
+T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -38,15 +38,24 @@ class Ending:
     state: State
     text: str
     model: str = ""
+    needs_yes: NeedsYes | None = None
 
     async def store(self, tx: Tx, run: Run) -> list[Message]:
-        """Close the turn, and return all its messages."""
+        """Close the turn, or leave it waiting, and return all its messages."""
         await turns.settle(tx, run.turn, self.state)
+        if self.needs_yes:
+            await approvals.ask(tx, run, self.needs_yes)
+            return await transcript.of_turn(tx, run.turn)
+        if self.state is not State.DONE:
+            await close_calls(tx, run.turn)
         steps = await transcript.of_turn(tx, run.turn)
         last = Message(Role.ASSISTANT, self.text, tx.now, model=self.model)
         await transcript.add(tx, run.turn, len(steps), last)
         return [*steps, last]
 
+
+Checkpoint = Callable[[list[Message]], Awaitable[Ending | None]]
+"""Comes before each model call. It may add to the steps, or end the run."""
 
 BROKEN = Ending(State.FAILED, "Something went wrong on my side, and I couldn't finish that.")
 
@@ -63,7 +72,31 @@ def stop_signal(services: Services, turn_id: int) -> Iterator[asyncio.Event]:
         services.stop_signals.pop(turn_id, None)
 
 
-class Loop:
+async def finish(
+    run: Run,
+    stopped: asyncio.Event,
+    max_calls: int,
+    *,
+    on_text: Callable[[str], None] | None = None,
+    checkpoint: Checkpoint | None = None,
+) -> Ending:
+    """Take a turn as far as it goes. Whatever goes wrong becomes its ending."""
+    if run.turn.attempts > MAX_ATTEMPTS:
+        log.error("Turn %d was interrupted %d times, and is given up", run.turn.id, MAX_ATTEMPTS)
+        return BROKEN
+    try:
+        prompt = await build_prompt(run)
+        ending = await _Loop(run, prompt, max_calls, stopped).finish(on_text, checkpoint)
+        await compaction.plan_if_outgrown(run, prompt)
+        return ending
+    except Superseded:
+        raise
+    except Exception:
+        log.exception("Turn %d failed", run.turn.id)
+        return BROKEN
+
+
+class _Loop:
     """Carries on from the turn's stored messages, so a rerun repeats no finished step."""
 
     def __init__(self, run: Run, prompt: Prompt, max_calls: int, stopped: asyncio.Event) -> None:
@@ -71,13 +104,20 @@ class Loop:
         self._prompt = prompt
         self._stopped = stopped
         self._steps = list(prompt.steps)
-        self._tools = {t.name: t for t in run.services.features.tools if t.offered(run.workspace)}
+        self._toolbox = Toolbox(run, prompt)
         self._allowance = Allowance(max_calls - len(self._replies()))
 
-    async def finish(self, on_text: Callable[[str], None] | None = None) -> Ending:
+    async def finish(
+        self, on_text: Callable[[str], None] | None, checkpoint: Checkpoint | None
+    ) -> Ending:
         while True:
-            if await self._answer_calls():
-                return Ending(State.DONE, "")
+            try:
+                if await self._answer_calls():
+                    return Ending(State.DONE, "")
+            except NeedsYes as needed:
+                return Ending(State.WAITING, "", needs_yes=needed)
+            if checkpoint and (ending := await checkpoint(self._steps)):
+                return ending
             if self._is_going_in_circles():
                 log.warning("Turn %d: the model kept repeating a tool call", self._run.turn.id)
                 return Ending(State.FAILED, "I was going in circles, so I stopped there.")
@@ -93,7 +133,9 @@ class Loop:
             self._steps.append(reply)
 
     def _replies(self) -> list[Message]:
-        return [step for step in self._steps if step.role is Role.ASSISTANT]
+        """Since a person last spoke."""
+        latest = takewhile(lambda step: step.role is not Role.USER, reversed(self._steps))
+        return [step for step in latest if step.role is Role.ASSISTANT]
 
     def _is_going_in_circles(self) -> bool:
         calls = Counter(
@@ -107,14 +149,19 @@ class Loop:
         run = self._run
         request = Request(
             partial(self._prompt.messages, self._steps),
-            Payer(run.workspace.shelf, run.turn.kind, run.speaker.id),
-            [tool.schema for tool in self._tools.values()],
+            run.payer,
+            self._toolbox.schemas(self._steps),
             # With a receipt or earlier words to show, silence is an answer.
             may_be_silent=any(step.receipt for step in self._steps)
             or any(reply.text.strip() for reply in self._replies()),
+            model=run.model,
         )
-        call = asyncio.create_task(run.services.gateway.complete(request, self._allowance, on_text))
-        stop = asyncio.create_task(self._stopped.wait())
+        return await self._unless_stopped(
+            run.services.gateway.complete(request, self._allowance, on_text)
+        )
+
+    async def _unless_stopped(self, work: Coroutine[Any, Any, T]) -> T:
+        call, stop = asyncio.create_task(work), asyncio.create_task(self._stopped.wait())
         try:
             await asyncio.wait([call, stop], return_when=asyncio.FIRST_COMPLETED)
         finally:
@@ -126,43 +173,9 @@ class Loop:
 
     async def _answer_calls(self) -> bool:
         """Run the last reply's calls that have no result yet. True if one ended the turn."""
-        start = max(i for i, step in enumerate(self._steps) if step.role is not Role.TOOL)
-        ended = False
-        for position, call in enumerate(self._steps[start].tool_calls):
-            step = start + 1 + position
+        start, ended = last_reply(self._steps), False
+        for step, call in enumerate(self._steps[start].tool_calls, start + 1):
             if step == len(self._steps):
-                self._steps.append(await self._use_tool(call["function"], position, step))
-            tool = self._tools.get(call["function"]["name"])
-            ended |= bool(tool and tool.ends_turn and not self._steps[step].text.startswith(_ERROR))
+                self._steps.append(await self._unless_stopped(self._toolbox.use(self._steps)))
+            ended |= self._toolbox.ends_turn(call["function"]["name"], self._steps[step])
         return ended
-
-    async def _use_tool(self, function: dict[str, Any], position: int, step: int) -> Message:
-        """The tool's writes and its result commit together."""
-        run = self._run
-        try:
-            tool = self._tool_for(function, position)
-            arguments = tool.parse(function["arguments"])
-            if not tool.takes_tx:
-                return await self._store(await tool.handler(run, **arguments), step)
-            async with run.services.db.write() as tx:
-                await turns.settle(tx, run.turn, State.OPEN)
-                return await self._add(tx, await tool.handler(tx, run, **arguments), step)
-        except Refusal as refusal:
-            return await self._store(Result(f"{_ERROR}{refusal}"), step)
-
-    def _tool_for(self, function: dict[str, Any], position: int) -> Tool:
-        if position >= _MAX_CALLS_A_REPLY:
-            raise Refusal(f"Make at most {_MAX_CALLS_A_REPLY} calls at a time.")
-        if not (tool := self._tools.get(function["name"])):
-            raise Refusal(f"There is no such tool. You have: {', '.join(self._tools)}.")
-        return tool
-
-    async def _store(self, result: Result, step: int) -> Message:
-        async with self._run.services.db.write() as tx:
-            await turns.settle(tx, self._run.turn, State.OPEN)
-            return await self._add(tx, result, step)
-
-    async def _add(self, tx: Tx, result: Result, step: int) -> Message:
-        message = Message(Role.TOOL, result.text, tx.now, receipt=result.receipt)
-        await transcript.add(tx, self._run.turn, step, message)
-        return message

@@ -4,9 +4,11 @@ from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, field, replace
 
 from bot.model.gateway import WireMessage, size_of
-from bot.turns.history import Narrator, one_turn, past_turns
+from bot.turns.history import Narrator, one_turn, past_turns, shortened
+from bot.turns.policy import rule_for
 from bot.turns.run import Run
 from bot.turns.sections import Section
+from bot.turns.tools import Tool
 from context import owners, transcript
 from context.files.workspace import Workspace
 from context.storage.database import Tx
@@ -17,6 +19,9 @@ Briefing = Callable[[Tx, Run], Awaitable[list[Section]]]
 
 Rider = Callable[[Run, "Prompt"], Awaitable[str]]
 """What a feature adds to the newest message. It is stored, so later prompts repeat it exactly."""
+
+ToolSource = Callable[[Tx, Run], Awaitable[list[Tool]]]
+"""Tools that are not known until the run, such as an MCP server's."""
 
 HISTORY_CHARS = 60_000
 HISTORY_TURNS = 200
@@ -32,6 +37,7 @@ class Prompt:
     history: Sequence[Exchange]
     steps: Sequence[Message]
     narrator: Narrator
+    tools: Sequence[Tool]
     history_room: list[int] = field(default_factory=list)
 
     def text(self, capacity: int) -> str:
@@ -45,7 +51,9 @@ class Prompt:
             scale *= 0.8
         text = "\n\n".join(section.render(scale) for section in self.sections)
         system: WireMessage = {"role": "system", "content": text}
-        current = one_turn(self.turn_id, steps, self.narrator, model=model)
+        current = shortened(
+            one_turn(self.turn_id, steps, self.narrator, model=model), capacity - len(text)
+        )
         room = min(HISTORY_CHARS, capacity - size_of([system, *current]))
         self.history_room.append(room)
         return [system, *past_turns(self.history, self.narrator, max(room, 0)), *current]
@@ -65,16 +73,29 @@ async def narrator_for(
 
 
 async def build_prompt(run: Run) -> Prompt:
-    workspace = run.workspace
+    workspace, features = run.workspace, run.services.features
     async with run.services.db.read() as tx:
-        sections = [s for brief in run.services.features.briefings for s in await brief(tx, run)]
+        sections = [s for brief in features.briefings for s in await brief(tx, run)]
         steps = await transcript.of_turn(tx, run.turn)
-        history = await transcript.before(tx, run.conversation, run.turn, HISTORY_TURNS)
+        history = (
+            await transcript.before(tx, run.conversation, run.turn, HISTORY_TURNS)
+            if run.sees_conversation
+            else []
+        )
+        tools = [tool for tool in features.tools if tool.offered(workspace)]
+        tools += [tool for source in features.tool_sources for tool in await source(tx, run)]
         everything = [*history, Exchange(run.turn, steps)]
         narrator = await narrator_for(tx, workspace, everything, named=not workspace.is_private)
     run.seen.update({section.name: section.version for section in sections if section.version})
     shown = [section for section in sections if section.text.strip()]
-    prompt = Prompt(run.turn.id, shown, history, steps, narrator)
+    prompt = Prompt(
+        run.turn.id,
+        shown,
+        history,
+        steps,
+        narrator,
+        [tool for tool in tools if rule_for(run, tool) != "deny"],
+    )
     # A turn that is carried on keeps what the model has already seen.
     return prompt if len(steps) != 1 or steps[0].rider else await _with_rider(run, prompt)
 

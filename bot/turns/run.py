@@ -1,9 +1,9 @@
 """One attempt at a turn: who is asking, for whom, and what it may touch."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 
 from bot.services import Services
-from context import agents, conversations, owners
+from context import agents, conversations, owners, transcript, turns
 from context.conversations import Conversation
 from context.files.revisions import Origin
 from context.files.workspace import Workspace
@@ -11,18 +11,24 @@ from context.outbox import Letter
 from context.owners import Owner
 from context.search import index
 from context.storage.database import Tx
-from context.turns import Superseded, Turn
+from context.transcript import Message, Role
+from context.turns import State, Superseded, Turn, TurnKind
+from context.usage import Payer
 
 
 @dataclass(frozen=True)
 class Run:
-    """`seen` holds the version of each file that the model has been shown whole."""
+    """`seen` holds the version of each file that the model has been shown whole.
+
+    Where there is no message to reply to, letters hang from the letter `under_id`.
+    """
 
     services: Services
     turn: Turn
     conversation: Conversation
     speaker: Owner
     workspace: Workspace
+    under_id: int | None = None
     seen: dict[str, int] = field(default_factory=dict)
 
     @classmethod
@@ -40,6 +46,25 @@ class Run:
         )
         return cls(services, turn, conversation, speaker, workspace)
 
+    @property
+    def payer(self) -> Payer:
+        workspace = self.workspace
+        shelf = workspace.projects[0].shelf if workspace.subagent else workspace.shelf
+        return Payer(shelf, self.turn.kind, self.speaker.id, self.turn.id)
+
+    @property
+    def model(self) -> str:
+        """Empty for the deployment's own."""
+        workspace = self.workspace
+        return (
+            workspace.subagent and workspace.projects[0].options.model
+        ) or workspace.agent.options.model
+
+    @property
+    def sees_conversation(self) -> bool:
+        """A sub-agent that was given work in a direct chat does not."""
+        return self.workspace.owner.id == self.conversation.owner_id
+
     def origin(self, source: str) -> Origin:
         return Origin(source, self.speaker.id, self.turn.id, self.turn.sent_at)
 
@@ -47,11 +72,22 @@ class Run:
         now = self.workspace.local_time(tx)
         await index.add_message(tx, self.conversation, turn_id, index.ASSISTANT, text, now)
 
+    async def join_history(self, tx: Tx, text: str, *, outside: bool = False) -> None:
+        """Add what the bot said unasked to the conversation, so that people can answer it."""
+        report = await turns.create(
+            tx, self.conversation, TurnKind.REPORT, State.DONE, speaker_id=self.speaker.id
+        )
+        await transcript.add(
+            tx, report, 0, Message(Role.ASSISTANT, text, tx.now, is_outside=outside)
+        )
+        await self.index_reply(tx, report.id, text)
+
     def letter(self, markdown: str) -> Letter:
         """A reply, addressed to where the turn came from."""
         place, owner_id = self.conversation.place, self.conversation.owner_id
-        return Letter(place, markdown, owner_id, self.turn.reply_to)
+        return Letter(
+            place, markdown, owner_id, self.turn.reply_to, self.under_id, turn_id=self.turn.id
+        )
 
-    async def say(self, tx: Tx, markdown: str, *, under_id: int | None = None) -> int:
-        letter = replace(self.letter(markdown), under_id=under_id)
-        return await self.services.delivery.post(tx, letter)
+    async def say(self, tx: Tx, markdown: str) -> int:
+        return await self.services.delivery.post(tx, self.letter(markdown))

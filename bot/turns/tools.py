@@ -4,10 +4,13 @@ import inspect
 import json
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
+from enum import Enum, auto
+from functools import partial
 from typing import Any
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, create_model
 
+from bot.model.failures import NOT_AN_OBJECT
 from context.errors import Refusal
 from context.files.workspace import Workspace
 
@@ -21,37 +24,73 @@ class Result:
 
 
 Handler = Callable[..., Awaitable[Result]]
+Target = Callable[[Workspace, dict[str, Any]], str]
+
+
+class Reach(Enum):
+    """How far a tool goes. Whatever comes back from outside is untrusted."""
+
+    INSIDE = auto()
+    READS_OUTSIDE = auto()
+    ACTS_OUTSIDE = auto()
+
+
+class OutcomeUnknown(Refusal):
+    """A call went out, and no answer came back."""
 
 
 @dataclass(frozen=True)
 class Tool:
-    """After one that `ends_turn` has succeeded, the model is not asked again."""
+    """After one that `ends_turn` has succeeded, the model is not asked again.
+
+    `writes` names the file that a call would change. A `hidden` tool is offered once found.
+    """
 
     name: str
     handler: Handler
-    arguments: type[BaseModel]
     schema: dict[str, Any]
-    offered: Callable[[Workspace], bool]
-    ends_turn: bool
-    takes_tx: bool
+    check: Callable[[dict[str, Any]], dict[str, Any]]
+    offered: Callable[[Workspace], bool] = lambda _: True
+    writes: Target | None = None
+    reach: Reach = Reach.INSIDE
+    ends_turn: bool = False
+    takes_tx: bool = False
+    hidden: bool = False
 
     def parse(self, raw: str) -> dict[str, Any]:
         try:
             given = json.loads(raw or "{}")
         except (ValueError, RecursionError):
             given = None
-        if not isinstance(given, dict):
+        if not isinstance(given, dict) or NOT_AN_OBJECT in given:
             raise Refusal("The arguments must be one JSON object.")
-        try:
-            # Models write null for an argument that they mean to leave out.
-            return dict(self.arguments(**{k: v for k, v in given.items() if v is not None}))
-        except ValidationError as error:
-            problems = (f"{' '.join(map(str, e['loc']))}: {e['msg']}" for e in error.errors())
-            raise Refusal("; ".join(problems)) from None
+        return self.check(given)
+
+
+def _checked(arguments: type[BaseModel], given: dict[str, Any]) -> dict[str, Any]:
+    try:
+        # Models write null for an argument that they mean to leave out.
+        return dict(arguments(**{k: v for k, v in given.items() if v is not None}))
+    except ValidationError as error:
+        problems = (f"{' '.join(map(str, e['loc']))}: {e['msg']}" for e in error.errors())
+        raise Refusal("; ".join(problems)) from None
+
+
+def schema_for(name: str, description: str, parameters: dict[str, Any]) -> dict[str, Any]:
+    function = {
+        "name": name,
+        "description": " ".join(description.split()),
+        "parameters": parameters,
+    }
+    return {"type": "function", "function": function}
 
 
 def tool(
-    offered: Callable[[Workspace], bool] = lambda _: True, *, ends_turn: bool = False
+    offered: Callable[[Workspace], bool] = lambda _: True,
+    *,
+    writes: Target | None = None,
+    reach: Reach = Reach.INSIDE,
+    ends_turn: bool = False,
 ) -> Callable[[Handler], Tool]:
     """Declare a tool: `async def name(tx, run, ...)`.
 
@@ -74,9 +113,18 @@ def tool(
         for part in (parameters, *parameters["properties"].values()):
             part.pop("title", None)
             part.pop("default", None)
-        description = " ".join((handler.__doc__ or "").split())
-        function = {"name": handler.__name__, "description": description, "parameters": parameters}
-        schema = {"type": "function", "function": function}
-        return Tool(handler.__name__, handler, arguments, schema, offered, ends_turn, "tx" in given)
+        schema = schema_for(handler.__name__, handler.__doc__ or "", parameters)
+        check = partial(_checked, arguments)
+        return Tool(
+            handler.__name__,
+            handler,
+            schema,
+            check,
+            offered,
+            writes,
+            reach,
+            ends_turn,
+            "tx" in given,
+        )
 
     return declare

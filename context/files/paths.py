@@ -18,6 +18,11 @@ BOOTSTRAP = "BOOTSTRAP.md"
 BOOTSTRAP_PREDEFINED = "BOOTSTRAP_PREDEFINED.md"
 MEMORY = "MEMORY.md"
 MEMORY_INDEX = "MEMORY-INDEX.md"
+TODO = "TODO.md"
+HEARTBEAT = "HEARTBEAT.md"
+SKILL = "SKILL.md"
+STATUS = "projects/STATUS.json"
+HEARTBEAT_STATE = "memory/heartbeat-state.json"
 TRANSCRIPTS = "transcripts/"
 
 OWN_PERSONA = (AGENTS, SOUL, IDENTITY)
@@ -27,8 +32,19 @@ PERSONA = (*SHARED_PERSONA, TOOLS)
 
 _WELL_KNOWN = {
     name.lower(): name
-    for name in (*PERSONA, USER, BOOTSTRAP, BOOTSTRAP_PREDEFINED, MEMORY, MEMORY_INDEX)
+    for name in (
+        *PERSONA,
+        USER,
+        BOOTSTRAP,
+        BOOTSTRAP_PREDEFINED,
+        MEMORY,
+        MEMORY_INDEX,
+        TODO,
+        HEARTBEAT,
+    )
 }
+_JSON_VIEWS = {path.lower(): path for path in (STATUS, HEARTBEAT_STATE)}
+_SKILL = re.compile(r"(?:projects/[^/]+/)?skills/")
 _NOTE = re.compile(r"memory/(?:.*/)?(\d{4}-\d\d-\d\d)[^/]*")
 _DATE = re.compile(r"(?<!\d)\d{4}-\d\d-\d\d(?!\d)")
 _PATH_CHARS = 200
@@ -41,14 +57,18 @@ def clean(path: str) -> str:
     parts = list(pure.parts)
     if pure.is_absolute() or ".." in parts or not str(pure).isprintable():
         raise Refusal(f"{path[:_PATH_CHARS]!r} is outside the workspace. Use a relative path.")
+    if view := _JSON_VIEWS.get(str(pure).lower()):
+        return view
     if pure.suffix.lower() != ".md" or len(path) > _PATH_CHARS:
         raise Refusal(f"A path must end in .md and have at most {_PATH_CHARS} characters.")
-    if parts[0].lower() in ("memory", "projects", "transcripts"):
+    if parts[0].lower() in ("memory", "projects", "skills", "transcripts"):
         parts[0] = parts[0].lower()
     if len(parts) == 1 or parts[0] == "projects":
         parts[-1] = _WELL_KNOWN.get(parts[-1].lower(), parts[-1])
     if parts[0] == "projects" and len(parts) > 2:
         parts[1] = parts[1].lower()
+    if parts[-1].lower() == SKILL.lower():
+        parts[-1] = SKILL
     return "/".join(parts)
 
 
@@ -76,7 +96,7 @@ def transcript(conversation_id: int, day: date) -> str:
 
 def is_view(path: str) -> bool:
     """Computed when read, and never stored."""
-    return path == MEMORY_INDEX or path.startswith(TRANSCRIPTS)
+    return path in (MEMORY_INDEX, STATUS, HEARTBEAT_STATE) or path.startswith(TRANSCRIPTS)
 
 
 def project_memory(name: str) -> str:
@@ -89,5 +109,16 @@ def project_name(path: str) -> str | None:
     return parts[1] if parts[0] == "projects" and len(parts) > 2 else None
 
 
+def project_instructions(name: str) -> str:
+    return f"projects/{name}/{AGENTS}"
+
+
+def is_skill(path: str) -> bool:
+    return bool(_SKILL.match(path))
+
+
 def is_memory(path: str) -> bool:
-    return path in (MEMORY, MEMORY_INDEX) or path.startswith(("memory/", "projects/"))
+    """A record. Every other file instructs the model."""
+    if name := project_name(path):
+        return path != project_instructions(name) and not is_skill(path)
+    return path in (MEMORY, MEMORY_INDEX, TODO) or path.startswith("memory/")

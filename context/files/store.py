@@ -44,6 +44,12 @@ async def load(tx: Tx, *shelves: Shelf, only: Collection[str] | None = None) -> 
     return [File(*row) for row in await tx.all(query.order_by(files.c.path))]
 
 
+async def named(tx: Tx, shelves: Collection[Shelf], name: str) -> list[File]:
+    """The files of this name in any folder."""
+    query = sa.select(files).where(on_shelves(files, *shelves), files.c.path.endswith(f"/{name}"))
+    return [File(*row) for row in await tx.all(query.where(files.c.content.is_not(None)))]
+
+
 async def read(tx: Tx, shelf: Shelf, path: str) -> File | None:
     return next(iter(await load(tx, shelf, only=[path])), None)
 

@@ -1,10 +1,11 @@
 """The handle through which a run reads and writes, bound to whoever will read its reply."""
 
+import json
 from collections.abc import Collection
 from dataclasses import dataclass, replace
 from datetime import datetime
 
-from context import projects
+from context import projects, status
 from context.agents import Agent
 from context.errors import Refusal
 from context.files import paths, store
@@ -24,7 +25,8 @@ _SUBAGENT_READS = (paths.AGENTS, paths.IDENTITY, paths.CAPABILITIES, paths.TOOLS
 class Workspace:
     """Every path resolves to the audience's own shelf, its projects' or the agent's.
 
-    Nothing here takes another owner's id, so nobody else's file can even be named.
+    Nothing here takes another owner's id, so nobody else's file can even be named. `joined` has
+    the shared projects that a person can reach from their direct chat, as a member of their rooms.
     """
 
     agent: Agent
@@ -32,6 +34,7 @@ class Workspace:
     projects: tuple[Project, ...]
     admin_speaking: bool = False
     subagent: bool = False
+    joined: tuple[Project, ...] = ()
 
     @classmethod
     async def open(cls, tx: Tx, agent: Agent, owner: Owner, *, admin: bool = False) -> "Workspace":
@@ -42,10 +45,13 @@ class Workspace:
     @classmethod
     def of_project(cls, agent: Agent, project: Project) -> "Workspace":
         """A project by itself, with no room or person."""
-        owner = Owner.blank(project.id, Kind.PROJECT, "")
+        owner = Owner(project.id, Kind.PROJECT, "")
         return cls(agent, owner, (project,), subagent=True)
 
     def for_subagent(self, project: Project) -> "Workspace":
+        """A task from a direct chat takes nothing of the person's along."""
+        if self.is_private:
+            return self.of_project(self.agent, project)
         return replace(self, projects=(project,), admin_speaking=False, subagent=True)
 
     @property
@@ -58,9 +64,23 @@ class Workspace:
 
     @property
     def shelves(self) -> list[Shelf]:
-        """What may be searched: the audience's own shelf, and its projects'."""
+        """What is the audience's to change or take away: its own shelf, and its projects'."""
         own = [] if self.subagent else [self.shelf]
         return [*own, *(project.shelf for project in self.projects)]
+
+    @property
+    def searchable(self) -> list[Shelf]:
+        return [*self.shelves, *(project.shelf for project in self.joined)]
+
+    @property
+    def visible_projects(self) -> tuple[Project, ...]:
+        return (*self.projects, *self.joined)
+
+    @property
+    def providers(self) -> list[int]:
+        """The owners whose secrets and servers a run here may use, the closest last."""
+        project = [self.room_project.id] if self.room_project else []
+        return list(dict.fromkeys([self.agent.id, self.owner.id, *project]))
 
     @property
     def is_private(self) -> bool:
@@ -75,7 +95,7 @@ class Workspace:
 
     async def load(self, tx: Tx, wanted: Collection[str]) -> list[File]:
         """Those of these files that exist here, in the order asked. TOOLS.md may come twice."""
-        shelves = [self.shared, self.shelf, *(project.shelf for project in self.projects)]
+        shelves = [self.shared, self.shelf, *(project.shelf for project in self.visible_projects)]
         stored = {(f.owner_id, f.path): f for f in await store.load(tx, *shelves, only=wanted)}
         loaded: list[File] = []
         for path in wanted:
@@ -84,10 +104,17 @@ class Workspace:
             loaded += found if path == paths.TOOLS else found[-1:]
         return loaded
 
+    async def skills(self, tx: Tx) -> list[File]:
+        project = [self.room_project.shelf] if self.room_project else []
+        found = await store.named(tx, [self.shared, self.shelf, *project], paths.SKILL)
+        found = [f for f in found if paths.is_skill(f.path) and f.shelf in self._readable(f.path)]
+        found.sort(key=lambda file: (file.path, file.shelf != self.shared))
+        return list({file.path: file for file in found}.values())
+
     async def read(self, tx: Tx, path: str) -> File | None:
         if not paths.is_view(path):
             return next(reversed(await self.load(tx, [path])), None)
-        text = None if self.subagent else await self._view(tx, path)
+        text = await self._view(tx, path)
         return (
             None
             if text is None
@@ -95,6 +122,11 @@ class Workspace:
         )
 
     async def _view(self, tx: Tx, path: str) -> str | None:
+        if path == paths.STATUS:
+            found = await status.of(tx, self.visible_projects, self.owner.zone(tx.clock))
+            return json.dumps(found, ensure_ascii=False, indent=2) + "\n"
+        if self.subagent:
+            return None
         if path == paths.MEMORY_INDEX:
             memory = await store.read(tx, self.shelf, paths.MEMORY)
             return outline(memory.content) if memory else None
@@ -104,7 +136,7 @@ class Workspace:
         """Where a path belongs, whoever is asking."""
         if (name := paths.project_name(path)) is None:
             return self.shelf
-        if project := next((p for p in self.projects if p.name == name), None):
+        if project := next((p for p in self.visible_projects if p.name == name), None):
             return project.shelf
         raise Refusal(f"There is no project {name!r} here.")
 
@@ -115,6 +147,8 @@ class Workspace:
             raise Refusal(f"A sub-agent writes only under projects/{self.projects[0].name}/.")
         if paths.is_memory(path):
             return shelf
+        if self.subagent or shelf not in self.shelves:
+            raise Refusal(f"{path} instructs the sub-agent, so it takes an admin in its room.")
         if path in (paths.USER, paths.BOOTSTRAP):
             if not self.is_private:
                 raise Refusal(f"{path} is personal, and can be changed only in a direct message.")
@@ -130,7 +164,9 @@ class Workspace:
     def _readable(self, path: str) -> list[Shelf]:
         """The shelves that may hold a path; a later one overrides an earlier one."""
         if (name := paths.project_name(path)) is not None:
-            return [project.shelf for project in self.projects if project.name == name]
+            return [project.shelf for project in self.visible_projects if project.name == name]
+        if paths.is_skill(path):
+            return [self.shared, self.shelf] if self.agent.is_open else [self.shared]
         if self.subagent and path not in _SUBAGENT_READS:
             return []
         if path not in paths.PERSONA:

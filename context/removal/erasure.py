@@ -2,13 +2,14 @@
 
 import sqlalchemy as sa
 
-from context import owners
+from context import owners, status
 from context.files import paths
 from context.owners import Owner
 from context.storage import schema
 from context.storage.database import Tx
 from context.storage.schema import bindings, conversations, lines, messages, projects, turns
 from context.transcript import Role
+from context.turns import audiences_of
 
 WHAT_REMAINS = (
     "Rooms' summaries and notes, earlier backups and the chat platform's own copies remain, as do "
@@ -16,25 +17,37 @@ WHAT_REMAINS = (
 )
 
 
+_GONE = "[no longer kept]"
+_OWNED = (
+    schema.files,
+    schema.rituals,
+    schema.distillations,
+    schema.outbox,
+    schema.secrets,
+    schema.mcp_servers,
+)
+
+
 async def erase(tx: Tx, person: Owner, through_turn: int | None = None) -> None:
     """Under every agent. What they sent after `through_turn` is left to be answered."""
-    spoke_in = (
-        sa.select(conversations.c.owner_id).join(turns).where(turns.c.speaker_id == person.id)
-    )
-    audiences = {person.id, *(row.owner_id for row in await tx.all(spoke_in.distinct()))}
+    audiences = {person.id, *await audiences_of(tx, person.id)}
     own = sa.select(conversations.c.id).where(conversations.c.owner_id == person.id)
     theirs = (turns.c.speaker_id == person.id) | turns.c.conversation_id.in_(own)
     await tx.change(
         turns.delete().where(theirs, turns.c.id <= through_turn if through_turn else sa.true())
     )
     await _clear_quotations(tx, audiences - {person.id})
+    # What they said to other people's tasks.
+    steering = messages.update().where(messages.c.author_id == person.id, messages.c.step > 0)
+    await tx.change(steering.values(text=_GONE, author_id=None))
+    await status.plan_sync(tx)
 
     unshared = sa.select(projects.c.id).where(
         projects.c.home_id == person.id, ~sa.exists().where(bindings.c.project_id == projects.c.id)
     )
     await tx.change(schema.owners.delete().where(schema.owners.c.id.in_(unshared)))
     await tx.change(lines.delete().where(lines.c.owner_id == person.id, lines.c.turn_id.is_(None)))
-    for table in (schema.files, schema.rituals, schema.distillations, schema.outbox):
+    for table in _OWNED:
         await tx.change(table.delete().where(table.c.owner_id == person.id))
     await tx.change(conversations.update().where(conversations.c.id.in_(own)).values(summary=""))
     authored = schema.revisions.update().where(schema.revisions.c.author_id == person.id)
@@ -51,4 +64,4 @@ async def _clear_quotations(tx: Tx, room_ids: set[int]) -> None:
     there = messages.update().where(messages.c.turn_id.in_(in_rooms))
     await tx.change(there.where(messages.c.rider.contains(paths.TRANSCRIPTS)).values(rider=""))
     quoting = messages.c.role == Role.TOOL, messages.c.text.contains(paths.TRANSCRIPTS)
-    await tx.change(there.where(*quoting).values(text="[no longer kept]"))
+    await tx.change(there.where(*quoting).values(text=_GONE))

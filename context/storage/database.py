@@ -48,6 +48,11 @@ class Tx:
         """Insert the rows that break no unique key, and return those."""
         return await self.all(sqlite.insert(table).on_conflict_do_nothing().returning(table), rows)
 
+    async def upsert(self, table: sa.Table, key: dict[str, Any], **values: object) -> None:
+        """Set values in the row with this unique key, which is made if it is missing."""
+        statement = sqlite.insert(table).values(**key, **values)
+        await self.change(statement.on_conflict_do_update(list(key), set_=values))
+
     @asynccontextmanager
     async def savepoint(self) -> AsyncIterator[None]:
         """If the block raises, only its own changes are undone."""

@@ -66,6 +66,7 @@ owners = _table(
     _required("timezone", Text, ""),
     _required("profiled", sa.Boolean, False),
     sa.Column("agent_id", Id),
+    sa.Column("options", sa.JSON(none_as_null=True)),
     _required("purges", sa.Integer, 0),
     _required("created_at", Moment),
 )
@@ -178,12 +179,14 @@ chores = _table(
     sa.Index(None, "name", "due_at"),
 )
 
+# What `subject_id` points at depends on the kind: for a steer, it is the task's turn.
 turns = _table(
     "turns",
     _belongs_to("conversation_id", "conversations"),
     _required("kind", Text),
     _required("state", Text),
     sa.Column("speaker_id", Id),
+    sa.Column("subject_id", Id, index=True),
     _required("reply_to", Text, ""),
     _required("attempts", sa.Integer, 0),
     _required("sent_at", Moment),
@@ -204,6 +207,7 @@ messages = _table(
     _required("rider", Text, ""),
     _required("receipt", Text, ""),
     _required("model", Text, ""),
+    _required("is_outside", sa.Boolean, False),
     sa.Column("wire", sa.JSON(none_as_null=True)),
     _required("sent_at", Moment),
     sa.UniqueConstraint("turn_id", "step"),
@@ -219,6 +223,8 @@ outbox = _table(
     _required("thread", Text),
     _required("reply_to", Text),
     sa.Column("under_id", Id),
+    sa.Column("replaces_id", Id),
+    sa.Column("turn_id", Id, index=True),
     _required("text", Text),
     sa.Column("buttons", sa.JSON(none_as_null=True)),
     sa.Column("file_name", Text),
@@ -258,8 +264,41 @@ tasks = _table(
     _belongs_to("turn_id", "turns"),
     _belongs_to("project_id", "projects"),
     sa.Column("confirmation_id", Id),
+    _required("steered_through", Id, 0),
+    _required("reported_steps", sa.Integer, 0),
+    _required("is_running", sa.Boolean, False),
+    _required("changed_at", Moment),
     sa.UniqueConstraint("turn_id"),
-    sa.Index(None, "project_id"),
+    sa.Index(None, "project_id", "changed_at"),
+)
+
+# A tool call that needs a yes, or that acts outside. `step` is where its result will go.
+actions = _table(
+    "actions",
+    _belongs_to("turn_id", "turns"),
+    _required("step", sa.Integer),
+    _required("state", Text),
+    sa.UniqueConstraint("turn_id", "step"),
+)
+
+# `sealed` is encrypted, here and below.
+secrets = _table(
+    "secrets",
+    _belongs_to("owner_id", "owners"),
+    _required("name", Text),
+    _required("destination", Text),
+    _required("sealed", Text),
+    sa.UniqueConstraint("owner_id", "name"),
+)
+
+# `tools` is the server's last listing, so that no prompt waits for it to start.
+mcp_servers = _table(
+    "mcp_servers",
+    _belongs_to("owner_id", "owners"),
+    _required("name", Text),
+    _required("sealed", Text),
+    _required("tools", sa.JSON),
+    sa.UniqueConstraint("owner_id", "name"),
 )
 
 # The search index. Triggers copy `terms` to the full-text table `line_terms`.
@@ -303,6 +342,7 @@ usage = _table(
     _required("agent_id", Id),
     _required("owner_id", Id),
     sa.Column("speaker_id", Id),
+    sa.Column("turn_id", Id, index=True),
     _required("purpose", Text),
     _required("model", Text),
     _required("prompt_tokens", sa.Integer),

@@ -161,10 +161,10 @@ TURNS = st.builds(lambda n, end: STEPS[:n] + end, st.integers(0, len(STEPS)), LA
 @given(st.lists(TURNS, max_size=6), st.integers(0, 4000), st.sampled_from(["m", "other"]))
 def test_any_window_over_any_interrupted_history_is_well_formed(past, capacity, model_name):
     history = [
-        Exchange(Turn(n, 1, TurnKind.CHAT, State.DONE, 1, "", 1, NOW), steps)
+        Exchange(Turn(n, 1, TurnKind.CHAT, State.DONE, 1, None, "", 1, NOW), steps)
         for n, steps in enumerate(past)
     ]
-    prompt = Prompt(99, [Section("SOUL.md", "soul")], history, STEPS, Narrator(UTC))
+    prompt = Prompt(99, [Section("SOUL.md", "soul")], history, STEPS, Narrator(UTC), [])
     assert order_problem(prompt.messages(STEPS, model_name, capacity)) is None
 
 

@@ -116,7 +116,8 @@ async def test_a_slack_task_owns_its_thread(slack, model, launch):
     root = await slack.send(1, "!task Write the FAQ", room=1, mention=False)
     await bot.settle()
     await bot.ask(2, "make it shorter", room=1, mention=False, thread_ts=root)
-    assert "Task finished." in model.last.everything
+    assert "Task finished." in model.seen("task")[-1].everything
+    assert "make it shorter" in model.seen("task")[-1].said
 
 
 async def test_stop_leaves_other_peoples_work_alone(bot, telegram, model):

@@ -19,6 +19,7 @@ class Post:
     root: str | None = None
     buttons: dict = field(default_factory=dict)
     file: tuple | None = None
+    edits: list = field(default_factory=list)
     raw: dict = field(default_factory=dict)
 
 

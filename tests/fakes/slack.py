@@ -145,6 +145,15 @@ class FakeSlack(FakePlatform):
                 return {"url": f"{self.url.replace('http', 'ws')}/socket"}
             case "chat.postMessage":
                 return self._post_message(params)
+            case "chat.update":
+                post = next(
+                    (p for p in self.posts if (p.chat, p.id) == (params["channel"], params["ts"])),
+                    None,
+                )
+                if post is None or not 0 < len(params["text"]) <= 4000:
+                    return "message_not_found" if post is None else "msg_too_long"
+                post.edits.append(params["text"])
+                return {"ts": post.id}
             case "users.info":
                 name = NAMES.get(int(params["user"][1:]), params["user"])
                 return {"user": {"real_name": name, "tz": "Europe/Berlin", "locale": "de-DE"}}

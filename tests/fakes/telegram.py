@@ -140,6 +140,18 @@ class FakeTelegram(FakePlatform):
             return error(400, "Bad Request: BUTTON_DATA_INVALID")
         return self._post(params | {"entities": entities}, text, buttons=buttons)
 
+    async def _editmessagetext(self, params):
+        post = next(
+            (p for p in self.posts if (p.chat, p.id) == (params["chat_id"], params["message_id"])),
+            None,
+        )
+        if post is None:
+            return error(400, "Bad Request: message to edit not found")
+        if params["text"] == [post.text, *post.edits][-1]:
+            return error(400, "Bad Request: message is not modified")
+        post.edits.append(params["text"])
+        return {"message_id": int(post.id), "date": 1, "chat": _chat(post.chat), "from": BOT}
+
     async def _senddocument(self, params):
         document = params["document"]
         return self._post(params, "", file=(document.filename, document.file.read()))

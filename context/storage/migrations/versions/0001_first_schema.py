@@ -39,8 +39,10 @@ def upgrade() -> None:
         sa.Column("thread", sa.Text(), nullable=False),
         sa.Column("reply_to", sa.Text(), nullable=False),
         sa.Column("under_id", ID, nullable=True),
+        sa.Column("replaces_id", ID, nullable=True),
+        sa.Column("turn_id", ID, nullable=True),
         sa.Column("text", sa.Text(), nullable=False),
-        sa.Column("buttons", sa.JSON(), nullable=True),
+        sa.Column("buttons", sa.JSON(none_as_null=True), nullable=True),
         sa.Column("file_name", sa.Text(), nullable=True),
         sa.Column("file_data", sa.LargeBinary(), nullable=True),
         sa.Column("state", sa.Text(), nullable=False),
@@ -57,6 +59,7 @@ def upgrade() -> None:
     op.create_index(
         "ix_outbox_state_account_chat_thread", "outbox", ["state", "account", "chat", "thread"]
     )
+    op.create_index("ix_outbox_turn_id", "outbox", ["turn_id"])
     op.create_table(
         "owners",
         sa.Column("id", ID, nullable=False),
@@ -66,6 +69,7 @@ def upgrade() -> None:
         sa.Column("timezone", sa.Text(), nullable=False),
         sa.Column("profiled", sa.Boolean(), nullable=False),
         sa.Column("agent_id", ID, nullable=True),
+        sa.Column("options", sa.JSON(none_as_null=True), nullable=True),
         sa.Column("purges", sa.Integer(), nullable=False),
         sa.Column("created_at", sa.DateTime(), nullable=False),
         sa.PrimaryKeyConstraint("id", name="pk_owners"),
@@ -86,6 +90,7 @@ def upgrade() -> None:
         sa.Column("agent_id", ID, nullable=False),
         sa.Column("owner_id", ID, nullable=False),
         sa.Column("speaker_id", ID, nullable=True),
+        sa.Column("turn_id", ID, nullable=True),
         sa.Column("purpose", sa.Text(), nullable=False),
         sa.Column("model", sa.Text(), nullable=False),
         sa.Column("prompt_tokens", sa.Integer(), nullable=False),
@@ -97,6 +102,7 @@ def upgrade() -> None:
         sqlite_autoincrement=True,
     )
     op.create_index("ix_usage_owner_id_created_at", "usage", ["owner_id", "created_at"])
+    op.create_index("ix_usage_turn_id", "usage", ["turn_id"])
     op.create_table(
         "agents",
         sa.Column("id", ID, nullable=False),
@@ -116,7 +122,7 @@ def upgrade() -> None:
         sa.Column("access", sa.Text(), nullable=False),
         sa.Column("code", sa.Text(), nullable=True),
         sa.Column("knocked_at", sa.DateTime(), nullable=True),
-        sa.Column("knocked_on", sa.JSON(), nullable=True),
+        sa.Column("knocked_on", sa.JSON(none_as_null=True), nullable=True),
         sa.ForeignKeyConstraint(
             ["owner_id"], ["owners.id"], name="fk_identities_owner_id", ondelete="CASCADE"
         ),
@@ -127,6 +133,34 @@ def upgrade() -> None:
     )
     op.create_index("ix_identities_knocked_at", "identities", ["knocked_at"])
     op.create_index("ix_identities_owner_id", "identities", ["owner_id"])
+    op.create_table(
+        "mcp_servers",
+        sa.Column("id", ID, nullable=False),
+        sa.Column("owner_id", ID, nullable=False),
+        sa.Column("name", sa.Text(), nullable=False),
+        sa.Column("sealed", sa.Text(), nullable=False),
+        sa.Column("tools", sa.JSON(), nullable=False),
+        sa.ForeignKeyConstraint(
+            ["owner_id"], ["owners.id"], name="fk_mcp_servers_owner_id", ondelete="CASCADE"
+        ),
+        sa.PrimaryKeyConstraint("id", name="pk_mcp_servers"),
+        sa.UniqueConstraint("owner_id", "name", name="uq_mcp_servers_owner_id_name"),
+        sqlite_autoincrement=True,
+    )
+    op.create_table(
+        "secrets",
+        sa.Column("id", ID, nullable=False),
+        sa.Column("owner_id", ID, nullable=False),
+        sa.Column("name", sa.Text(), nullable=False),
+        sa.Column("destination", sa.Text(), nullable=False),
+        sa.Column("sealed", sa.Text(), nullable=False),
+        sa.ForeignKeyConstraint(
+            ["owner_id"], ["owners.id"], name="fk_secrets_owner_id", ondelete="CASCADE"
+        ),
+        sa.PrimaryKeyConstraint("id", name="pk_secrets"),
+        sa.UniqueConstraint("owner_id", "name", name="uq_secrets_owner_id_name"),
+        sqlite_autoincrement=True,
+    )
     op.create_table(
         "conversations",
         sa.Column("id", ID, nullable=False),
@@ -268,6 +302,7 @@ def upgrade() -> None:
         sa.Column("kind", sa.Text(), nullable=False),
         sa.Column("state", sa.Text(), nullable=False),
         sa.Column("speaker_id", ID, nullable=True),
+        sa.Column("subject_id", ID, nullable=True),
         sa.Column("reply_to", sa.Text(), nullable=False),
         sa.Column("attempts", sa.Integer(), nullable=False),
         sa.Column("sent_at", sa.DateTime(), nullable=False),
@@ -283,6 +318,20 @@ def upgrade() -> None:
     op.create_index("ix_turns_conversation_id_id", "turns", ["conversation_id", "id"])
     op.create_index("ix_turns_speaker_id_sent_at", "turns", ["speaker_id", "sent_at"])
     op.create_index("ix_turns_state", "turns", ["state"])
+    op.create_index("ix_turns_subject_id", "turns", ["subject_id"])
+    op.create_table(
+        "actions",
+        sa.Column("id", ID, nullable=False),
+        sa.Column("turn_id", ID, nullable=False),
+        sa.Column("step", sa.Integer(), nullable=False),
+        sa.Column("state", sa.Text(), nullable=False),
+        sa.ForeignKeyConstraint(
+            ["turn_id"], ["turns.id"], name="fk_actions_turn_id", ondelete="CASCADE"
+        ),
+        sa.PrimaryKeyConstraint("id", name="pk_actions"),
+        sa.UniqueConstraint("turn_id", "step", name="uq_actions_turn_id_step"),
+        sqlite_autoincrement=True,
+    )
     op.create_table(
         "lines",
         sa.Column("id", ID, autoincrement=False, nullable=False),
@@ -324,7 +373,8 @@ def upgrade() -> None:
         sa.Column("rider", sa.Text(), nullable=False),
         sa.Column("receipt", sa.Text(), nullable=False),
         sa.Column("model", sa.Text(), nullable=False),
-        sa.Column("wire", sa.JSON(), nullable=True),
+        sa.Column("is_outside", sa.Boolean(), nullable=False),
+        sa.Column("wire", sa.JSON(none_as_null=True), nullable=True),
         sa.Column("sent_at", sa.DateTime(), nullable=False),
         sa.ForeignKeyConstraint(
             ["turn_id"], ["turns.id"], name="fk_messages_turn_id", ondelete="CASCADE"
@@ -341,6 +391,10 @@ def upgrade() -> None:
         sa.Column("turn_id", ID, nullable=False),
         sa.Column("project_id", ID, nullable=False),
         sa.Column("confirmation_id", ID, nullable=True),
+        sa.Column("steered_through", ID, nullable=False),
+        sa.Column("reported_steps", sa.Integer(), nullable=False),
+        sa.Column("is_running", sa.Boolean(), nullable=False),
+        sa.Column("changed_at", sa.DateTime(), nullable=False),
         sa.ForeignKeyConstraint(
             ["project_id"], ["projects.id"], name="fk_tasks_project_id", ondelete="CASCADE"
         ),
@@ -351,7 +405,7 @@ def upgrade() -> None:
         sa.UniqueConstraint("turn_id", name="uq_tasks_turn_id"),
         sqlite_autoincrement=True,
     )
-    op.create_index("ix_tasks_project_id", "tasks", ["project_id"])
+    op.create_index("ix_tasks_project_id_changed_at", "tasks", ["project_id", "changed_at"])
     op.create_table(
         "vectors",
         sa.Column("id", ID, nullable=False),

@@ -1,0 +1,35 @@
+"""Whether a tool call may go ahead, must wait for a yes, or is not on offer."""
+
+from fnmatch import fnmatchcase
+from typing import Any
+
+from bot.turns.run import Run
+from bot.turns.tools import Reach, Tool
+from context.files import paths
+from context.options import Rule
+
+_STRICTEST_FIRST: tuple[Rule, ...] = ("deny", "ask", "allow")
+
+
+def rule_for(run: Run, tool: Tool) -> Rule:
+    """Each owner's longest matching pattern counts, and the strictest of those wins."""
+    workspace = run.workspace
+    given = set()
+    for owner in (workspace.agent, workspace.room_project, workspace.owner, run.speaker):
+        rules = owner.options.tools if owner else {}
+        if patterns := [pattern for pattern in rules if fnmatchcase(tool.name, pattern)]:
+            given.add(rules[max(patterns, key=lambda pattern: len(pattern.replace("*", "")))])
+    default: Rule = "ask" if tool.reach is Reach.ACTS_OUTSIDE else "allow"
+    return next((rule for rule in _STRICTEST_FIRST if rule in given), default)
+
+
+def reason_to_ask(run: Run, tool: Tool, arguments: dict[str, Any], *, read_outside: bool) -> str:
+    """Empty if the call needs nobody's yes. A write that is forbidden anyway is refused here."""
+    if tool.writes and (path := tool.writes(run.workspace, arguments)):
+        if run.workspace.writable(path) not in run.workspace.shelves:
+            return f"Everyone in the project {paths.project_name(path)} will be able to read this."
+        if read_outside and not paths.is_memory(path):
+            return (
+                f"This changes {path}, and I have read outside content that may have asked for it."
+            )
+    return "This tool needs a yes each time." if rule_for(run, tool) == "ask" else ""

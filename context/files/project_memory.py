@@ -1,0 +1,52 @@
+"""The sections of a project's MEMORY.md that code keeps. People may edit the rest as they like."""
+
+import re
+
+from context.files import todos
+from context.text import excerpt, lines_of, section_of, with_line_under, with_section
+
+ABOUT, ACCESS, TODOS, NEXT_STEPS, LOG = "What it is", "Access", "Todos", "Next steps", "Log"
+_SHOWN_LOG_LINES = 10
+_OURS = re.compile(r"- Task (\d+) \((\w+)\): ")
+_KEPT_UNFINISHED = 10
+
+
+def with_text(content: str, title: str, text: str) -> str:
+    """A section replaced. The lines that code keeps for tasks stay."""
+    new = [
+        f"{line.lstrip('# ') if line.startswith('#') else line}\n"
+        for line in text.strip().splitlines()
+    ]
+    return with_section(
+        content, title, lambda body: [*new, *(b for b in body if _OURS.match(b) and b not in new)]
+    )
+
+
+def with_outcome(content: str, when: str, number: int, state: str, task: str, detail: str) -> str:
+    """A log line, and a next step from which a fresh run could carry on."""
+    entry = f"- {when} {state}: {excerpt(task)}" + f" → {excerpt(detail, 300)}" * bool(detail)
+    if state == "done":
+        pressing = todos.open_in(content)
+        step = (
+            f"finished. Next: {pressing[0].text}" if pressing else "finished, and no todo is open."
+        )
+        step = f"“{excerpt(task, 80)}” is {step}"
+    else:
+        step = f"still to do: {excerpt(task, 1_000)}" + f" ({excerpt(detail, 300)})" * bool(detail)
+
+    def updated(body: list[str]) -> list[str]:
+        ours = [(line, found) for line in body if (found := _OURS.match(line))]
+        standing = [line for line, found in ours if found[1] != str(number) and found[2] != "done"]
+        theirs = [line for line in body if not _OURS.match(line)]
+        return [*theirs, *standing[-_KEPT_UNFINISHED:], f"- Task {number} ({state}): {step}\n"]
+
+    return with_line_under(with_section(content, NEXT_STEPS, updated), LOG, entry)
+
+
+def without_old_log(content: str) -> str:
+    lines = lines_of(content)
+    body = section_of(lines, LOG)
+    if body and (older := len(lines[body]) - _SHOWN_LOG_LINES) > 0:
+        notice = f"[{older:,} older lines are left out; memory_search finds them]\n"
+        lines[body] = [notice, *lines[body][older:]]
+    return "".join(lines)

@@ -1,0 +1,46 @@
+"""The MCP servers that an agent, project, room or person may use."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import sqlalchemy as sa
+
+from context.errors import Refusal
+from context.storage.database import Tx
+from context.storage.schema import mcp_servers
+
+
+@dataclass(frozen=True)
+class Server:
+    """`sealed` is its encrypted configuration, which may hold tokens."""
+
+    id: int
+    owner_id: int
+    name: str
+    sealed: str
+    tools: list[dict[str, Any]]
+
+    @property
+    def destination(self) -> str:
+        return f"mcp:{self.name}"
+
+
+async def put(tx: Tx, owner_id: int, name: str, sealed: str, tools: list[dict[str, Any]]) -> None:
+    await tx.upsert(mcp_servers, {"owner_id": owner_id, "name": name}, sealed=sealed, tools=tools)
+
+
+async def save_tools(tx: Tx, server: Server, tools: list[dict[str, Any]]) -> None:
+    await tx.update(mcp_servers, server.id, tools=tools)
+
+
+async def remove(tx: Tx, owner_id: int, name: str) -> None:
+    if not await tx.change(mcp_servers.delete().filter_by(owner_id=owner_id, name=name.lower())):
+        raise Refusal(f"There is no server {name[:64]!r} there. See `kithbot mcp list`.")
+
+
+async def of_owners(tx: Tx, owner_ids: Sequence[int]) -> list[Server]:
+    """A later owner's hides an earlier one's of the same name."""
+    query = sa.select(mcp_servers).where(mcp_servers.c.owner_id.in_(owner_ids))
+    rows = sorted(await tx.all(query), key=lambda row: (row.name, owner_ids.index(row.owner_id)))
+    return list({row.name: Server(*row) for row in rows}.values())
