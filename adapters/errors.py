@@ -31,3 +31,7 @@ class ChatMoved(PlatformError):
     def __init__(self, move: RoomMoved) -> None:
         super().__init__(f"the chat is now {move.new_chat}")
         self.move = move
+
+
+class Blocked(Rejected):
+    """The person has blocked the bot, or it has been removed from the room."""

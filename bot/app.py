@@ -9,10 +9,10 @@ from functools import partial
 from adapters.errors import BadCredentials, PlatformError
 from adapters.protocol import Adapter
 from bot import intake
+from bot.alerts import Alerts
 from bot.delivery import Delivery
 from bot.engine import Engine
 from bot.features import FEATURES
-from bot.model.embedded import DEFAULT_MODEL
 from bot.model.gateway import Gateway
 from bot.outside.mcp.hub import Hub
 from bot.projects.membership import Memberships
@@ -20,6 +20,7 @@ from bot.search.finder import Finder
 from bot.search.indexer import keep_embedding
 from bot.services import Services
 from bot.settings import Settings
+from bot.spending.meter import Meter
 from bot.sweep import keep_sweeping, sweep
 from context import credentials
 from context.clock import Clock
@@ -41,15 +42,18 @@ async def running(
     path = settings.database_path
     async with AsyncExitStack() as stack:
         db = await stack.enter_async_context(open_database(path, clock))
-        models = [settings.model or DEFAULT_MODEL, *settings.fallback_models]
         adapters: dict[str, Adapter] = {}
+        delivery = Delivery(db, adapters)
+        alerts = Alerts(settings.admins, adapters, delivery)
+        meter = Meter(settings, db, alerts)
         services = Services(
             settings,
             db,
-            Gateway(db, models, settings.model_timeout),
-            Finder(db, settings.embeddings),
+            Gateway(settings, clock, meter),
+            Finder(db, settings.embeddings, meter),
             Engine(path.with_name(f"{path.stem}-queue.db"), station),
-            Delivery(db, adapters),
+            delivery,
+            alerts,
             adapters,
             FEATURES,
             settings.vault,
@@ -69,6 +73,9 @@ async def running(
         stack.push_async_callback(_cancel, asyncio.create_task(keep_sweeping(services)))
         if embedder := services.finder.embedder:
             stack.push_async_callback(_cancel, asyncio.create_task(keep_embedding(db, embedder)))
+        async with db.write() as tx:
+            for prepare in FEATURES.at_start:
+                await prepare(services, tx)
         # Or the first message would wait for it.
         credentials.patterns()
         yield services

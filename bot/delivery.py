@@ -9,7 +9,7 @@ from functools import partial
 
 from sqlalchemy.exc import SQLAlchemyError
 
-from adapters.errors import ChatMoved, NotSent, OutcomeUnknown, PlatformError, Rejected
+from adapters.errors import Blocked, ChatMoved, NotSent, OutcomeUnknown, PlatformError, Rejected
 from adapters.messages import Address, Attachment, Button, Outgoing, RoomMoved, Sent
 from adapters.protocol import Adapter
 from context import outbox, owners
@@ -94,6 +94,12 @@ class Delivery:
         except ChatMoved as moved:
             await self._record(partial(follow_room, move=moved.move))
             await self._put_off(pending, moved)
+        except Blocked as error:
+            place = pending.letter.place
+            await self._record(
+                partial(owners.mark_unreachable, account=place.account, chat=place.chat)
+            )
+            await self._put_off(pending, error)
         except PlatformError as error:
             await self._put_off(pending, error)
         except Exception as error:

@@ -1,6 +1,9 @@
 """Everything the bot can do. A new command, tool, briefing or job is one line here."""
 
 from bot.access import commands as access
+from bot.heartbeat import beat, checking, reading
+from bot.heartbeat.checks import agenda, mail, work
+from bot.heartbeat.commands import heartbeat
 from bot.memory import briefing as memory_briefing
 from bot.memory import commands as memory
 from bot.memory import compaction, distilling, notes, removal
@@ -14,9 +17,13 @@ from bot.projects import briefing as project_briefing
 from bot.projects import commands as projects
 from bot.projects import delegation, publishing, steering, subagent
 from bot.projects import tools as project_tools
+from bot.reminders import firing
+from bot.reminders import tools as reminder_tools
+from bot.reminders.commands import reminders_command
 from bot.search import commands as search
 from bot.search import recall
 from bot.services import Features
+from bot.spending.commands import usage_command
 from bot.turns import basic_commands, briefings, chat, confirming
 
 _COMMANDS = (
@@ -37,6 +44,9 @@ _COMMANDS = (
     projects.project_command,
     delegation.task_command,
     projects.status_command,
+    reminders_command,
+    heartbeat,
+    usage_command,
     access.approve,
     access.block,
 )
@@ -52,13 +62,15 @@ FEATURES = Features(
         onboarding_tools.save_profile,
         onboarding_tools.save_persona,
         todo,
+        reminder_tools.remind,
+        checking.notify,
         web.web_fetch,
         delegation.delegate,
         project_tools.update_project,
         project_tools.ask,
         project_tools.send_file,
     ),
-    tool_sources=(server_tools,),
+    tool_sources=(server_tools, reminder_tools.cancelling),
     claims=(steering.claim,),
     # In prompt order: what changes least comes first.
     briefings=(
@@ -79,5 +91,21 @@ FEATURES = Features(
         distilling.DISTIL,
         removal.SCRUB,
         publishing.PUBLISH,
+        reading.READING,
+        beat.BEATING,
+        checking.CHECK,
+        firing.FIRING,
+        firing.JOB,
     ),
+    checks={
+        check.name: check
+        for check in (
+            mail.email,
+            agenda.calendar,
+            work.todo_inbox,
+            work.projects,
+            work.channel_sync,
+        )
+    },
+    at_start=(reading.follow_interval,),
 )

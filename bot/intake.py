@@ -17,6 +17,7 @@ from bot.turns.run import Run
 from context import agents, conversations, credentials, owners, projects, transcript, turns
 from context.conversations import Conversation, Place
 from context.credentials import Screened
+from context.heartbeat import state as heartbeats
 from context.outbox import Letter
 from context.owners import Owner
 from context.search import index
@@ -50,6 +51,8 @@ async def _take(services: Services, tx: Tx, incoming: Incoming) -> None:
         address = replace(address, thread=incoming.id) if incoming.opens_thread else address
         incoming = replace(incoming, address=address, addressee=Addressee.BOT)
     conversation = await _conversation(tx, audience, _place(incoming))
+    if await owners.mark_seen(tx, audience):
+        await heartbeats.wake(tx, conversation.shelf)
     follows_up = incoming.addressee is Addressee.THREAD and conversation.joined
     addressed = bool(call) or incoming.addressee is Addressee.BOT or follows_up
     arrival = Arrival(incoming, speaker, audience, conversation, addressed)

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
 from adapters.protocol import Adapter
+from bot.alerts import Alerts
 from bot.delivery import Delivery
 from bot.engine import Engine, Queue
 from bot.model.gateway import Gateway
@@ -19,6 +20,7 @@ from context.vault import Vault
 
 if TYPE_CHECKING:
     from bot.arrivals import Claimant
+    from bot.heartbeat.builtin import Builtin
     from bot.outside.mcp.hub import Hub
     from bot.projects.membership import Memberships
     from bot.turns.commands import Command
@@ -49,6 +51,8 @@ class Features:
     briefings: Sequence[Briefing]
     riders: Sequence[Rider]
     jobs: Sequence[Job]
+    checks: Mapping[str, Builtin]
+    at_start: Sequence[Callable[[Services, Tx], Awaitable[None]]]
 
 
 @dataclass(frozen=True)
@@ -61,6 +65,7 @@ class Services:
     finder: Finder
     engine: Engine
     delivery: Delivery
+    alerts: Alerts
     adapters: dict[str, Adapter]
     features: Features
     vault: Vault

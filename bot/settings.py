@@ -13,12 +13,11 @@ from dotenv import load_dotenv
 from dotenv.parser import parse_stream
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
 
-from context.clock import find_zone, zone_named
+from context import caps
+from context.clock import duration, find_zone, zone_named
 from context.errors import Refusal
 from context.owners import Kind, checked_handle
 from context.vault import Vault
-
-_UNITS = {"s": "seconds", "m": "minutes", "h": "hours"}
 
 
 def _items(text: str) -> list[str]:
@@ -33,10 +32,17 @@ def _people(text: str) -> list[str]:
 
 
 def _duration(text: str) -> timedelta:
-    match = re.fullmatch(r"(\d{1,6}(?:\.\d+)?)\s*([smh]?)", text.lower())
-    if not match or not float(match[1]):
+    if not (length := duration(text + "s" * text[-1].isdigit())):
         raise ValueError("write a length of time such as 90s, 5m or 2h")
-    return timedelta(**{_UNITS[match[2] or "s"]: float(match[1])})
+    return length
+
+
+def _interval(text: str) -> timedelta | None:
+    if text.lower() == "off":
+        return None
+    if (interval := _duration(text)) < timedelta(seconds=1):
+        raise ValueError("write at least 1s, or off")
+    return interval
 
 
 def _limit(text: str) -> int | None:
@@ -74,6 +80,7 @@ def _variable(field: str) -> str:
 
 
 Duration = Annotated[timedelta, BeforeValidator(_duration)]
+Caps = Annotated[str, AfterValidator(caps.checked)]
 Token = Annotated[str, Field(repr=False)]
 Url = Annotated[str, AfterValidator(_url)]
 HomePath = Annotated[Path, AfterValidator(lambda path: path.expanduser().absolute())]
@@ -91,6 +98,7 @@ class Settings(BaseModel):
     telegram_api_url: Url | None = None
     model: str = ""
     fallback_models: Annotated[tuple[str, ...], BeforeValidator(_items)] = ()
+    background_model: str = ""
     model_timeout: Duration | None = None
     embeddings: Annotated[str, AfterValidator(_embeddings)] = "local"
     home: HomePath = Field(default_factory=lambda: platformdirs.user_data_path("kithbot"))
@@ -102,6 +110,10 @@ class Settings(BaseModel):
     rate_limit: Annotated[int | None, BeforeValidator(_limit)] = 20
     timezone: Annotated[str, AfterValidator(_zone)] = ""
     note_after: Duration = timedelta(minutes=5)
+    heartbeat: Annotated[timedelta | None, BeforeValidator(_interval)] = timedelta(minutes=30)
+    cap_person: Caps = "$20/day, 5M/day, $200/month, 75M/month"
+    cap_project: Caps = "$50/day, 15M/day, $500/month, 200M/month"
+    cap_total: Caps = "$500/day, 100M/day, $5000/month, 2B/month"
     secret_key: Token = ""
     allowed_hosts: Annotated[
         tuple[str, ...], BeforeValidator(lambda text: _items(text.lower()))

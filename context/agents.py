@@ -35,6 +35,9 @@ class Agent:
     def is_open(self) -> bool:
         return self.type is AgentType.OPEN
 
+    def allows(self, extra: options.Extra) -> bool:
+        return self.is_open or extra in self.options.personal
+
 
 _AGENTS = sa.select(agents, schema.owners.c.options).join_from(agents, schema.owners)
 

@@ -1,6 +1,6 @@
 """Background work that is due at some time, for one row: a note, a summary, a distillation."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from datetime import datetime, timedelta
 
 import sqlalchemy as sa
@@ -13,7 +13,7 @@ ANYONE = ""
 _LONGEST_WAIT = timedelta(hours=6)
 
 
-def _named(name: str, row_id: int) -> sa.ColumnElement[bool]:
+def _named(name: str, row_id: int | sa.BindParameter[int]) -> sa.ColumnElement[bool]:
     return sa.and_(chores.c.name == name, chores.c.row_id == row_id)
 
 
@@ -35,6 +35,19 @@ async def hasten(tx: Tx, name: str, row_id: int, due_at: datetime) -> None:
     await plan(tx, name, row_id, ANYONE, due_at)
     later = chores.update().where(_named(name, row_id), chores.c.due_at > due_at)
     await tx.change(later.where(chores.c.failures == 0).values(due_at=due_at))
+
+
+async def replan_many(tx: Tx, name: str, due_at: Mapping[int, datetime]) -> None:
+    rows = [
+        {"name": name, "row_id": row_id, "account": ANYONE, "due_at": at}
+        for row_id, at in due_at.items()
+    ]
+    if rows:
+        await tx.change(
+            chores.delete().where(_named(name, sa.bindparam("row"))),
+            [{"row": row_id} for row_id in due_at],
+        )
+        await tx.change(chores.insert(), rows)
 
 
 async def due(tx: Tx, name: str, accounts: Collection[str], by: datetime) -> list[int]:

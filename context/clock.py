@@ -11,6 +11,18 @@ _WORD = re.compile(r"[A-Za-z][\w+-]*(?:/[\w+-]+)*")
 _LARGEST_OFFSET_HOURS = 14
 
 
+_SECONDS_IN = {
+    "s|secs?|seconds?": 1,
+    "m|mins?|minutes?|мин\\w*|分钟": 60,
+    "h|hrs?|hours?|ч|час\\w*|个?小时": 3_600,
+    "d|days?|день|дн\\w+|天": 86_400,
+    "w|weeks?|недел\\w+|周": 604_800,
+    "months?": 2_592_000,
+}
+UNITS = "|".join(_SECONDS_IN)
+_AMOUNT = rf"(\d{{1,6}}(?:[.,]\d{{1,6}})?)\s*({UNITS})(?![a-z])\s*"
+
+
 @dataclass
 class Clock:
     """Tells the time. Its zone is the deployment's, for owners who have none."""
@@ -47,3 +59,26 @@ def zone_named(name: str) -> tzinfo:
         offset = timedelta(hours=int(name[4:6]), minutes=int(name[7:]))
         return timezone(offset if name[3] == "+" else -offset)
     return ZoneInfo(name)
+
+
+def duration(text: str) -> timedelta | None:
+    """A length of time such as `90s`, `4 hours` or `1h 30m`."""
+    if not re.fullmatch(f"(?:{_AMOUNT}){{1,3}}", text := text.strip().lower()):
+        return None
+    seconds = sum(
+        float(count.replace(",", ".")) * size
+        for count, unit in re.findall(_AMOUNT, text)
+        for names, size in _SECONDS_IN.items()
+        if re.fullmatch(names, unit)
+    )
+    return timedelta(seconds=min(seconds, 3650 * 86_400))
+
+
+def in_words(length: timedelta) -> str:
+    seconds = round(length.total_seconds())
+    size, unit = next(
+        each
+        for each in ((86_400, "d"), (3_600, "h"), (60, "min"), (1, "s"))
+        if seconds % each[0] == 0
+    )
+    return f"{seconds // size} {unit}"

@@ -6,7 +6,7 @@ import sqlalchemy as sa
 
 from context.shelf import Shelf
 from context.storage.database import Tx
-from context.storage.schema import conversations
+from context.storage.schema import conversations, turns
 
 
 @dataclass(frozen=True)
@@ -53,3 +53,14 @@ async def find(tx: Tx, conversation_id: int) -> Conversation | None:
 
 async def update(tx: Tx, conversation: Conversation, **values: object) -> None:
     await tx.update(conversations, conversation.id, **values)
+
+
+async def home(tx: Tx, shelf: Shelf) -> Conversation | None:
+    """The top level of the chat in which an owner last spoke."""
+    query = sa.select(conversations).filter_by(**vars(shelf)).outerjoin(turns)
+    row = await tx.first(query.order_by(sa.func.coalesce(turns.c.id, 0).desc()).limit(1))
+    return (
+        await find_or_create(tx, shelf.agent_id, shelf.owner_id, Place(row.account, row.chat))
+        if row
+        else None
+    )

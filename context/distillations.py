@@ -23,13 +23,14 @@ class Distillation:
     agent_id: int
     owner_id: int
     through: int
+    ran_at: datetime | None
 
     @property
     def shelf(self) -> Shelf:
         return Shelf(self.agent_id, self.owner_id)
 
 
-async def plan(tx: Tx, shelf: Shelf) -> None:
+async def plan(tx: Tx, shelf: Shelf, *, at_once: bool = False) -> None:
     """For the owner's next night. Owners are spread over an hour."""
     row = await tx.first(sa.select(distillations).filter_by(**vars(shelf)))
     row = row or await tx.insert(distillations, **vars(shelf))
@@ -38,6 +39,8 @@ async def plan(tx: Tx, shelf: Shelf) -> None:
     day = now.date() + timedelta(days=now.hour >= _HOUR)
     due_at = datetime.combine(day, time(_HOUR, shelf.owner_id % 60), now.tzinfo)
     await chores.plan(tx, CHORE, row.id, chores.ANYONE, due_at.astimezone(UTC))
+    if at_once:
+        await chores.hasten(tx, CHORE, row.id, tx.now)
 
 
 async def find(tx: Tx, row_id: int) -> Distillation | None:
@@ -46,4 +49,9 @@ async def find(tx: Tx, row_id: int) -> Distillation | None:
 
 
 async def advance(tx: Tx, distillation: Distillation, through: int) -> None:
-    await tx.update(distillations, distillation.id, through=through)
+    await tx.update(distillations, distillation.id, through=through, ran_at=tx.now)
+
+
+async def last_run(tx: Tx, shelf: Shelf) -> datetime | None:
+    row = await tx.first(sa.select(distillations.c.ran_at).filter_by(**vars(shelf)))
+    return row.ran_at if row else None

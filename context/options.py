@@ -1,16 +1,28 @@
 """What can be set for one agent, project, person or room."""
 
 from collections.abc import Mapping
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
 import sqlalchemy as sa
-from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
 
+from context import caps
 from context.errors import Refusal
 from context.storage.database import Tx
 from context.storage.schema import owners
 
 Rule = Literal["allow", "ask", "deny"]
+
+
+Extra = Literal["heartbeats", "jobs", "skills", "accounts"]
+
+
+def _listed(value: object) -> object:
+    return (
+        [item for item in value.replace(",", " ").split() if item != "none"]
+        if isinstance(value, str)
+        else value
+    )
 
 
 def _option(default: Any, kinds: str, description: str, **limits: Any) -> Any:
@@ -31,6 +43,15 @@ class Options(BaseModel):
     max_tokens: int = _option(2_000_000, "project", "Tokens for one task.", ge=1)
     max_usd: float = _option(10, "project", "Dollars for one task, if the price is known.", gt=0)
     max_tasks: int = _option(8, "project", "Tasks that run at once.", ge=1, le=64)
+    cap: Annotated[str, AfterValidator(caps.checked)] = _option(
+        "", "project person room", "Spending caps, such as '$5/day, 1M/day', or off."
+    )
+    personal: Annotated[tuple[Extra, ...], BeforeValidator(_listed)] = _option(
+        (),
+        "agent",
+        "What a predefined agent's people may have: heartbeats, jobs, skills, accounts.",
+    )
+    mailbox: str = _option("", "", "An imaps:// address, without the password.")
     hear_all: bool = _option(False, "project", "Take top-level messages without a mention.")
     published: bool = _option(False, "project", "Include it in the synced status.")
 

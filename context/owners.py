@@ -3,7 +3,7 @@
 import re
 from collections.abc import Collection
 from dataclasses import dataclass, field, replace
-from datetime import datetime, tzinfo
+from datetime import datetime, timedelta, tzinfo
 from enum import StrEnum
 from typing import Any
 
@@ -61,6 +61,7 @@ class Owner:
     code: str | None = None
     knocked_at: datetime | None = None
     knocked_on: dict[str, str] | None = None
+    seen_at: datetime | None = None
     options: Options = field(default_factory=Options)
 
     @property
@@ -76,12 +77,19 @@ class Owner:
     def is_local(self) -> bool:
         return self.handle.startswith("local:")
 
+    @property
+    def is_reachable(self) -> bool:
+        """Whether the bot may speak to them unasked."""
+        return self.seen_at is not None and self.access is not Access.BLOCKED
+
     def zone(self, clock: Clock) -> tzinfo:
         return zone_named(self.timezone) if self.timezone else clock.zone
 
 
 _OWNERS = sa.select(
-    *owners.c["id", "kind", "name", "language", "timezone", "profiled", "agent_id", "options"],
+    *owners.c[
+        "id", "kind", "name", "language", "timezone", "profiled", "agent_id", "seen_at", "options"
+    ],
     *identities.c["handle", "access", "code", "knocked_at", "knocked_on"],
 ).join_from(owners, identities)
 
@@ -109,6 +117,14 @@ def checked_handle(kind: Kind, handle: str) -> str:
 async def find(tx: Tx, kind: Kind, handle: str) -> Owner | None:
     row = await tx.first(_OWNERS.where(identities.c.kind == kind, identities.c.handle == handle))
     return _owner(row) if row else None
+
+
+async def room_titled(tx: Tx, title: str) -> Owner | None:
+    """Only if there is just one."""
+    rows = await tx.all(
+        _OWNERS.where(owners.c.kind == Kind.ROOM, sa.func.lower(owners.c.name) == title.lower())
+    )
+    return _owner(rows[0]) if len(rows) == 1 else None
 
 
 async def find_by_code(tx: Tx, code: str) -> Owner | None:
@@ -179,6 +195,20 @@ async def purges(tx: Tx, owner_id: int) -> int:
 async def count_purge(tx: Tx, owner_ids: Collection[int]) -> None:
     theirs = owners.update().where(owners.c.id.in_(owner_ids))
     await tx.change(theirs.values(purges=owners.c.purges + 1))
+
+
+async def mark_seen(tx: Tx, owner: Owner) -> bool:
+    """True, at most once an hour, if it had been a while."""
+    if owner.seen_at and tx.now - owner.seen_at < timedelta(hours=1):
+        return False
+    await tx.update(owners, owner.id, seen_at=tx.now)
+    return True
+
+
+async def mark_unreachable(tx: Tx, account: str, chat: str) -> None:
+    """Whoever this chat belongs to has blocked the bot, or removed it."""
+    theirs = sa.select(conversations.c.owner_id).filter_by(account=account, chat=chat)
+    await tx.change(owners.update().where(owners.c.id.in_(theirs)).values(seen_at=None))
 
 
 async def set_timezone(tx: Tx, owner_id: int, zone: str) -> None:

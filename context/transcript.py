@@ -1,6 +1,6 @@
 """The messages of each turn. They are also its checkpoint: a rerun carries on from the last."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, fields
 from datetime import datetime
 from enum import StrEnum
@@ -114,6 +114,23 @@ def _turns_after(conversation: Conversation, turn_id: int) -> sa.Select[int]:
 async def steers(tx: Tx, task_turn_id: int, after_id: int) -> list[Exchange]:
     said = sa.select(turns.c.id).where(turns.c.kind == TurnKind.STEER, turns.c.id > after_id)
     return await _exchanges(tx, said.where(turns.c.subject_id == task_turn_id).correlate(None))
+
+
+async def notices(tx: Tx, check_id: int, limit: int) -> list[str]:
+    """What a check last told its owner, newest first."""
+    query = (
+        sa.select(messages.c.text)
+        .join(turns)
+        .where(turns.c.subject_id == check_id, turns.c.kind == TurnKind.REPORT)
+    )
+    return [row.text for row in await tx.all(query.order_by(turns.c.id.desc()).limit(limit))]
+
+
+async def in_rooms(tx: Tx, room_ids: Collection[int], after_id: int, limit: int) -> list[Exchange]:
+    """What people said in any of these rooms' threads, oldest first."""
+    said = sa.select(turns.c.id).join(conversations).where(conversations.c.owner_id.in_(room_ids))
+    said = said.where(turns.c.id > after_id, _CONVERSATIONAL, turns.c.kind != TurnKind.REPORT)
+    return await _exchanges(tx, said.order_by(turns.c.id).limit(limit).correlate(None))
 
 
 async def before(tx: Tx, conversation: Conversation, turn: Turn, limit: int) -> list[Exchange]:

@@ -18,6 +18,9 @@ class TurnKind(StrEnum):
     TASK = "task"
     STEER = "steer"
     """Said to a task, which takes it from there."""
+    CHECK = "check"
+    JOB = "job"
+    """A timed job with a prompt."""
     OVERHEARD = "overheard"
     REPORT = "report"
     """The bot spoke without being spoken to."""
@@ -109,6 +112,24 @@ async def unfinished_for(tx: Tx, owner_id: int) -> list[Turn]:
 async def no_longer_open(tx: Tx, turn_ids: Collection[int]) -> set[int]:
     still = await _select(tx, turns.c.state == State.OPEN, turns.c.id.in_(turn_ids))
     return set(turn_ids) - {turn.id for turn in still}
+
+
+async def is_live(tx: Tx, owner_id: int, since: datetime) -> bool:
+    """Whether an audience is talking to the bot."""
+    talking = (turns.c.state == State.OPEN) | (turns.c.sent_at > since)
+    return bool(
+        await _select(
+            tx, conversations.c.owner_id == owner_id, turns.c.kind == TurnKind.CHAT, talking
+        )
+    )
+
+
+async def is_under_way(tx: Tx, kind: TurnKind, subject_id: int) -> bool:
+    return bool(
+        await _select(
+            tx, turns.c.subject_id == subject_id, turns.c.kind == kind, turns.c.state == State.OPEN
+        )
+    )
 
 
 async def audiences_of(tx: Tx, speaker_id: int) -> set[int]:

@@ -1,13 +1,18 @@
 """What each model call used."""
 
+from collections.abc import Collection
 from dataclasses import dataclass
 from datetime import datetime
+from typing import Any
 
 import sqlalchemy as sa
 
+from context.caps import Spent
 from context.shelf import Shelf
 from context.storage.database import Tx
-from context.storage.schema import usage
+from context.storage.schema import owners, spending, usage
+
+DEPLOYMENT = 0
 
 
 @dataclass(frozen=True)
@@ -30,8 +35,18 @@ class Payer:
     speaker_id: int | None = None
     turn_id: int | None = None
 
+    @property
+    def is_background(self) -> bool:
+        """Nobody is waiting for it."""
+        return self.purpose not in ("chat", "command", "task", "summoning", "transcription")
 
-async def record(tx: Tx, payer: Payer, used: Usage) -> None:
+    @property
+    def owner_ids(self) -> set[int]:
+        return {DEPLOYMENT, self.shelf.owner_id, self.speaker_id or DEPLOYMENT}
+
+
+async def record(tx: Tx, payer: Payer, used: Usage, *, counted: bool = True) -> None:
+    """Only what is `counted` goes towards a cap."""
     who = {
         **vars(payer.shelf),
         "purpose": payer.purpose,
@@ -39,6 +54,77 @@ async def record(tx: Tx, payer: Payer, used: Usage) -> None:
         "turn_id": payer.turn_id,
     }
     await tx.change(usage.insert(), {**who, **vars(used), "created_at": tx.now})
+    tokens = used.prompt_tokens + used.completion_tokens
+    amounts = {
+        "tokens": tokens,
+        "unpriced_tokens": 0 if used.cost_usd else tokens,
+        "usd": used.cost_usd or 0,
+    }
+    if counted:
+        await tx.add_to(
+            spending,
+            [
+                {"owner_id": owner_id, "period": key, **amounts}
+                for owner_id in sorted(payer.owner_ids)
+                for key in periods(tx).values()
+            ],
+        )
+
+
+def periods(tx: Tx) -> dict[str, str]:
+    """Today and this month, in the deployment's zone."""
+    today = tx.now.astimezone(tx.clock.zone).date().isoformat()
+    return {"day": today, "month": today[:7]}
+
+
+@dataclass(frozen=True)
+class Total:
+    """`cap` is the owner's own, if they have one."""
+
+    owner_id: int
+    kind: str
+    cap: str
+    period: str
+    spent: Spent
+
+
+async def totals(tx: Tx, owner_ids: Collection[int]) -> list[Total]:
+    names = {key: name for name, key in periods(tx).items()}
+    query = sa.select(spending, owners.c.kind, owners.c.options).outerjoin(
+        owners, owners.c.id == spending.c.owner_id
+    )
+    rows = await tx.all(
+        query.where(spending.c.owner_id.in_(owner_ids), spending.c.period.in_(names))
+    )
+    return [
+        Total(
+            r.owner_id,
+            r.kind or "deployment",
+            (r.options or {}).get("cap", ""),
+            names[r.period],
+            Spent(r.tokens, r.unpriced_tokens, r.usd),
+        )
+        for r in rows
+    ]
+
+
+async def grouped(
+    tx: Tx, by: str, since: datetime, owner_id: int | None = None
+) -> list[tuple[Any, int, Spent]]:
+    """Each group's key, calls and spending, the largest first. `by` is a column, `person` or `day`."""
+    special = {
+        "person": sa.func.coalesce(usage.c.speaker_id, usage.c.owner_id),
+        "day": sa.func.date(usage.c.created_at),
+    }
+    key = special[by] if by in special else usage.c[by]
+    tokens = sa.func.sum(usage.c.prompt_tokens + usage.c.completion_tokens)
+    query = sa.select(key, sa.func.count(), tokens, sa.func.sum(usage.c.cost_usd)).where(
+        usage.c.created_at >= since
+    )
+    if owner_id is not None:
+        query = query.where((usage.c.owner_id == owner_id) | (usage.c.speaker_id == owner_id))
+    rows = await tx.all(query.group_by(key).order_by(tokens.desc()))
+    return [(row[0], row[1], Spent(int(row[2]), usd=row[3] or 0)) for row in rows]
 
 
 async def of_turn(tx: Tx, turn_id: int, since: datetime) -> tuple[int, float]:

@@ -6,9 +6,17 @@ from contextlib import contextmanager
 import aiohttp
 from slack_sdk.errors import SlackApiError, SlackRequestError
 
-from adapters.errors import BadCredentials, NotSent, OutcomeUnknown, PlatformError, Rejected
+from adapters.errors import (
+    BadCredentials,
+    Blocked,
+    NotSent,
+    OutcomeUnknown,
+    PlatformError,
+    Rejected,
+)
 
 _BAD_TOKEN = ("invalid_auth", "not_authed", "token_revoked", "token_expired", "account_inactive")
+_UNREACHABLE = ("is_archived", "not_in_channel", "user_disabled")
 # Slack's docs say that a request may have partly succeeded before these.
 _MAYBE_DONE = ("internal_error", "fatal_error")
 
@@ -40,4 +48,4 @@ def _api_error(error: SlackApiError) -> PlatformError:
         return OutcomeUnknown(reason)
     if status >= 500 or code in (None, "service_unavailable"):
         return NotSent(reason)
-    return Rejected(reason)
+    return Blocked(reason) if code in _UNREACHABLE else Rejected(reason)

@@ -7,7 +7,7 @@ from datetime import timedelta
 import httpx
 from telegram import error as telegram
 
-from adapters.errors import BadCredentials, ChatMoved, NotSent, OutcomeUnknown, Rejected
+from adapters.errors import BadCredentials, Blocked, ChatMoved, NotSent, OutcomeUnknown, Rejected
 from adapters.telegram.updates import room_moved
 
 _NEVER_LEFT = (httpx.ConnectError, httpx.ConnectTimeout, httpx.PoolTimeout, httpx.ProxyError)
@@ -25,7 +25,9 @@ def translated(chat: str = "") -> Iterator[None]:
     except telegram.ChatMigrated as error:
         raise ChatMoved(room_moved(chat, error.new_chat_id)) from error
     # BadRequest is a kind of NetworkError, so it must be caught first.
-    except (telegram.BadRequest, telegram.Forbidden) as error:
+    except telegram.Forbidden as error:
+        raise Blocked(f"Telegram said: {error.message}") from error
+    except telegram.BadRequest as error:
         raise Rejected(f"Telegram said: {error.message}") from error
     except telegram.TelegramError as error:
         cause = error.__cause__

@@ -6,7 +6,6 @@ from datetime import timedelta
 
 from adapters.markdown.styled import literal
 from adapters.messages import Addressee, Incoming
-from adapters.protocol import native_id
 from bot.access.commands import approve
 from bot.services import Services
 from bot.turns.commands import Call
@@ -94,8 +93,4 @@ async def _alert_admins(services: Services, tx: Tx, stranger: Owner, code: str |
         f"with the code `{code}`."
     )
     buttons = [("Approve", f"/approve {code}"), ("Block", f"/block {code}")]
-    for account, adapter in services.adapters.items():
-        for admin in services.settings.admins:
-            if admin.startswith(f"{adapter.platform}:"):
-                direct = Place(account, native_id(admin))
-                await services.delivery.post(tx, Letter(direct, text, stranger.id, buttons=buttons))
+    await services.alerts.send(tx, text, stranger.id, buttons)

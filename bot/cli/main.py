@@ -21,6 +21,8 @@ _COMMANDS = {
     "mcp": "Set up MCP servers.",
     "tool": "Allow or deny tools, or make them ask.",
     "secret": "Keep named secrets.",
+    "account": "Set up mail and calendars for the heartbeat.",
+    "usage": "Show what was spent on models.",
     "user": "List, approve, block and erase people.",
 }
 _ELSEWHERE = {"import": "transfer:import_", "export": "transfer:export"}

@@ -11,11 +11,13 @@ from context.options import Options
 Function = Callable[..., None]
 
 
-def with_options(kind: str) -> Callable[[Function], Function]:
+def with_options(*kinds: str) -> Callable[[Function], Function]:
     """A flag that is not given is passed as None."""
 
     def decorate(command: Function) -> Function:
-        for name in reversed(options.names_for(kind)):
+        for name in reversed(
+            dict.fromkeys(name for kind in kinds for name in options.names_for(kind))
+        ):
             field, flag = Options.model_fields[name], name.replace("_", "-")
             declaration = f"--{flag}/--no-{flag}" if field.annotation is bool else f"--{flag}"
             command = click.option(declaration, name, default=None, help=field.description)(command)

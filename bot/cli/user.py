@@ -6,7 +6,8 @@ import click
 
 from bot.access.decisions import decide, look_up
 from bot.cli.common import Target, json_option, print_listing, transact, with_database, with_target
-from context import agents, owners
+from bot.cli.options import given, print_options, with_options
+from context import agents, options, owners
 from context.errors import Refusal
 from context.owners import Access, Kind
 from context.removal import erasure
@@ -77,6 +78,21 @@ def erase(who: str | None, yes: bool, target: Target) -> None:
         return f"Erased {handle}. {erasure.WHAT_REMAINS}"
 
     click.echo(with_database(work))
+
+
+@user.command("set")
+@click.argument("who", metavar="ID")
+@with_options("person", "room")
+def set_options(who: str, **values: object) -> None:
+    """Change a person's or room's options, and show them."""
+
+    async def work(tx: Tx) -> tuple[Kind, options.Options]:
+        owner = await look_up(tx, who)
+        if stray := set(given(values)) - set(options.names_for(owner.kind)):
+            raise Refusal(f"--{stray.pop().replace('_', '-')} is not for a {owner.kind}.")
+        return owner.kind, await options.change(tx, owner.id, **given(values))
+
+    print_options(*transact(work))
 
 
 def _set_access(who: str | None, target: Target, access: Access) -> None:

@@ -9,6 +9,7 @@ import numpy as np
 
 from bot.model import embedded, onnx_encoder
 from bot.model.threads import in_daemon_thread
+from bot.spending.meter import Meter
 from context import usage
 from context.search.vectors import Floats
 from context.shelf import Shelf
@@ -24,7 +25,9 @@ class EmbeddingFailure(Exception):
 
 
 class Embedder:
-    def __init__(self, db: Database, model: str) -> None:
+    def __init__(self, db: Database, model: str, meter: Meter | None = None) -> None:
+        """Without a meter, as for the operator's own commands, no cap stops it."""
+        self._meter = meter
         self.model = DEFAULT_MODEL if model == embedded.PROVIDER else model
         self._db = db
         self._preparing: asyncio.Task[onnx_encoder.Encoder | None] | None = None
@@ -68,6 +71,8 @@ class Embedder:
     async def _ask_provider(self, texts: Sequence[str], shelf: Shelf) -> Floats:
         from bot.model import provider
 
+        if self._meter:
+            await self._meter.check(Payer(shelf, "embedding"), self.model)
         async with asyncio.timeout(_HOSTED_SECONDS):
             response = await provider.embed(self.model, texts)
         async with self._db.write() as tx:

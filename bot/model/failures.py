@@ -42,16 +42,16 @@ _FILTERED = Diagnosis(
     "My model's provider declined to answer that.", "its content filter objected", lasting=True
 )
 _NOT_SET_UP = "I can't use my model because it isn't set up right. Please tell whoever runs me."
-_BAD_KEY = Diagnosis(_NOT_SET_UP, "check the provider's API key")
+BAD_KEY = Diagnosis(_NOT_SET_UP, "check the provider's API key")
 _BY_STATUS = {
     400: Diagnosis(
         "My model rejected that request. If it happens again, start afresh with the `new` command.",
         "the provider rejected the request; check that the model supports tools",
         lasting=True,
     ),
-    401: _BAD_KEY,
+    401: BAD_KEY,
     402: Diagnosis(_NOT_SET_UP, "check the account's credit"),
-    403: _BAD_KEY,
+    403: BAD_KEY,
     404: Diagnosis(_NOT_SET_UP, "check KITHBOT_MODEL and the provider's address"),
     408: Diagnosis(
         "My model took too long to answer. Please try again.",

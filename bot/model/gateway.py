@@ -5,17 +5,17 @@ import logging
 import random
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from datetime import timedelta
 from importlib import import_module
 from typing import Any
 
 from bot.model import embedded
-from bot.model.failures import TOO_LONG, Diagnosis, EmptyReply, ModelFailure, diagnose
-from context import usage
+from bot.model.failures import BAD_KEY, TOO_LONG, Diagnosis, EmptyReply, ModelFailure, diagnose
+from bot.settings import Settings
+from bot.spending.meter import Meter
+from context.clock import Clock
 from context.errors import Refusal
-from context.storage.database import Database
 from context.transcript import Message, Role
-from context.usage import Payer, Usage
+from context.usage import Payer
 
 log = logging.getLogger(__name__)
 
@@ -60,15 +60,12 @@ def size_of(messages: Sequence[WireMessage]) -> int:
 
 
 class Gateway:
-    def __init__(
-        self,
-        db: Database,
-        models: Sequence[str],
-        timeout: timedelta | None,
-    ) -> None:
-        self._db = db
-        self._models = models
-        self._timeout = timeout
+    def __init__(self, settings: Settings, clock: Clock, meter: Meter) -> None:
+        self._clock = clock
+        self._meter = meter
+        self._models = [settings.model or embedded.DEFAULT_MODEL, *settings.fallback_models]
+        self._background_model = settings.background_model
+        self._timeout = settings.model_timeout
         self.first_pause_seconds = 0.5
         self._preparing: dict[str, asyncio.Task[int]] = {}
         self._tokens: dict[str, int] = {}
@@ -91,8 +88,15 @@ class Gateway:
         """The first good reply from the model or its fallbacks, or a ModelFailure."""
         allowance = allowance or Allowance(_ATTEMPTS_A_MODEL * len(self._models))
         problems = []
-        for model in dict.fromkeys([request.model or self._models[0], *self._models[1:]]):
-            outcome = await self._try_model(model, request, allowance, on_text)
+        first = (
+            (request.payer.is_background and self._background_model)
+            or request.model
+            or self._models[0]
+        )
+        for model in dict.fromkeys([first, *self._models[1:]]):
+            outcome = await self._meter.check(request.payer, model) or await self._try_model(
+                model, request, allowance, on_text
+            )
             if isinstance(outcome, Message):
                 return outcome
             problems.append(outcome)
@@ -121,6 +125,8 @@ class Gateway:
                 log.warning(
                     "%s failed (try %d): %s. %s", model, attempt, problem.for_operator, detail
                 )
+            if problem is BAD_KEY:
+                await self._meter.key_rejected(model)
             if problem is TOO_LONG:
                 capacity = size_of(messages) // 2
             elif not problem.retry or attempt == _ATTEMPTS_A_MODEL:
@@ -143,15 +149,11 @@ class Gateway:
         # litellm's own timeout is between bytes, which a dripping stream never trips.
         async with asyncio.timeout(seconds):
             response = await provider.request(model, messages, request.tools, seconds, on_text)
-        await asyncio.shield(self._record(request.payer, provider.usage_of(model, response)))
+        await asyncio.shield(self._meter.record(request.payer, provider.usage_of(model, response)))
         text, wire = provider.reply_of(response)
         if not (text.strip() or wire or request.may_be_silent):
             raise EmptyReply
-        return Message(Role.ASSISTANT, text, self._db.clock.now(), model=model, wire=wire)
-
-    async def _record(self, payer: Payer, used: Usage) -> None:
-        async with self._db.write() as tx:
-            await usage.record(tx, payer, used)
+        return Message(Role.ASSISTANT, text, self._clock.now(), model=model, wire=wire)
 
     async def _context_tokens(self, model: str) -> int:
         """Prepare a model once, however many turns are waiting for it."""

@@ -5,6 +5,7 @@ import logging
 import time
 
 from bot.model.embeddings import Embedder, EmbeddingFailure
+from bot.spending.meter import Meter
 from context.files.workspace import Workspace
 from context.search import lookup
 from context.search.lookup import QUERY_CHARS, Hit
@@ -17,8 +18,8 @@ _REST_SECONDS = 30
 
 
 class Finder:
-    def __init__(self, db: Database, embeddings: str) -> None:
-        self.embedder = None if embeddings == "off" else Embedder(db, embeddings)
+    def __init__(self, db: Database, embeddings: str, meter: Meter | None = None) -> None:
+        self.embedder = None if embeddings == "off" else Embedder(db, embeddings, meter)
         self._db = db
         self._cache = VectorCache()
         self._too_slow_for = 0.0

@@ -17,6 +17,8 @@ _RESULT_CHARS = 6_000
 
 async def recalled(run: Run, prompt: Prompt) -> str:
     """The best few lines that the prompt does not hold already."""
+    if run.workspace.unprompted and prompt.steps[0].is_outside:
+        return ""
     hits = await run.services.finder.find(run.workspace, prompt.steps[0].text, _PATIENCE_SECONDS)
     hits = [hit for hit in _earlier(run, hits) if hit.relevant and _states_something(hit)]
     if not hits:

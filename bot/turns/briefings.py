@@ -16,7 +16,8 @@ _BACKDROP_MESSAGE_CHARS = 1_000
 
 
 async def persona(tx: Tx, run: Run) -> list[Section]:
-    personal = (paths.USER, paths.BOOTSTRAP) if run.workspace.is_private else ()
+    personal: tuple[str, ...] = (paths.USER, paths.BOOTSTRAP) if run.workspace.is_private else ()
+    personal = personal[:1] if run.workspace.unprompted else personal
     files = await run.workspace.load(tx, (*paths.PERSONA, *personal))
     return [*map(Section.of, files), Section("", _setting(tx, run))]
 

@@ -21,7 +21,7 @@ from bot.turns.toolbox import NeedsYes, Toolbox, close_calls, last_reply
 from context import transcript, turns
 from context.storage.database import Tx
 from context.transcript import Message, Role
-from context.turns import State, Superseded
+from context.turns import State, Superseded, TurnKind
 
 log = logging.getLogger(__name__)
 
@@ -152,7 +152,8 @@ class _Loop:
             run.payer,
             self._toolbox.schemas(self._steps),
             # With a receipt or earlier words to show, silence is an answer.
-            may_be_silent=any(step.receipt for step in self._steps)
+            may_be_silent=run.turn.kind is TurnKind.CHECK
+            or any(step.receipt for step in self._steps)
             or any(reply.text.strip() for reply in self._replies()),
             model=run.model,
         )

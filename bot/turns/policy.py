@@ -23,6 +23,14 @@ def rule_for(run: Run, tool: Tool) -> Rule:
     return next((rule for rule in _STRICTEST_FIRST if rule in given), default)
 
 
+def is_on_offer(run: Run, tool: Tool) -> bool:
+    """In background work there is nobody to ask."""
+    rule = rule_for(run, tool)
+    return run.may_use(tool) and (
+        rule == "allow" or (rule == "ask" and not run.workspace.unprompted)
+    )
+
+
 def reason_to_ask(run: Run, tool: Tool, arguments: dict[str, Any], *, read_outside: bool) -> str:
     """Empty if the call needs nobody's yes. A write that is forbidden anyway is refused here."""
     if tool.writes and (path := tool.writes(run.workspace, arguments)):

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 
 from bot.model.gateway import WireMessage, size_of
 from bot.turns.history import Narrator, one_turn, past_turns, shortened
-from bot.turns.policy import rule_for
+from bot.turns.policy import is_on_offer
 from bot.turns.run import Run
 from bot.turns.sections import Section
 from bot.turns.tools import Tool
@@ -94,7 +94,7 @@ async def build_prompt(run: Run) -> Prompt:
         history,
         steps,
         narrator,
-        [tool for tool in tools if rule_for(run, tool) != "deny"],
+        [tool for tool in tools if is_on_offer(run, tool)],
     )
     # A turn that is carried on keeps what the model has already seen.
     return prompt if len(steps) != 1 or steps[0].rider else await _with_rider(run, prompt)

@@ -1,8 +1,10 @@
 """One attempt at a turn: who is asking, for whom, and what it may touch."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 
 from bot.services import Services
+from bot.turns.tools import Tool
 from context import agents, conversations, owners, transcript, turns
 from context.conversations import Conversation
 from context.files.revisions import Origin
@@ -29,6 +31,7 @@ class Run:
     speaker: Owner
     workspace: Workspace
     under_id: int | None = None
+    may_use: Callable[[Tool], bool] = lambda _: True
     seen: dict[str, int] = field(default_factory=dict)
 
     @classmethod
@@ -62,8 +65,10 @@ class Run:
 
     @property
     def sees_conversation(self) -> bool:
-        """A sub-agent that was given work in a direct chat does not."""
-        return self.workspace.owner.id == self.conversation.owner_id
+        """Background work does not, nor a sub-agent that was given work in a direct chat."""
+        return (
+            not self.workspace.unprompted and self.workspace.owner.id == self.conversation.owner_id
+        )
 
     def origin(self, source: str) -> Origin:
         return Origin(source, self.speaker.id, self.turn.id, self.turn.sent_at)
@@ -72,10 +77,17 @@ class Run:
         now = self.workspace.local_time(tx)
         await index.add_message(tx, self.conversation, turn_id, index.ASSISTANT, text, now)
 
-    async def join_history(self, tx: Tx, text: str, *, outside: bool = False) -> None:
+    async def join_history(
+        self, tx: Tx, text: str, *, outside: bool = False, subject_id: int | None = None
+    ) -> None:
         """Add what the bot said unasked to the conversation, so that people can answer it."""
         report = await turns.create(
-            tx, self.conversation, TurnKind.REPORT, State.DONE, speaker_id=self.speaker.id
+            tx,
+            self.conversation,
+            TurnKind.REPORT,
+            State.DONE,
+            speaker_id=self.speaker.id,
+            subject_id=subject_id,
         )
         await transcript.add(
             tx, report, 0, Message(Role.ASSISTANT, text, tx.now, is_outside=outside)

@@ -120,5 +120,8 @@ def is_skill(path: str) -> bool:
 def is_memory(path: str) -> bool:
     """A record. Every other file instructs the model."""
     if name := project_name(path):
-        return path != project_instructions(name) and not is_skill(path)
+        return path not in (
+            project_instructions(name),
+            f"projects/{name}/{HEARTBEAT}",
+        ) and not is_skill(path)
     return path in (MEMORY, MEMORY_INDEX, TODO) or path.startswith("memory/")

@@ -13,6 +13,7 @@ from context.errors import Refusal
 from context.files import paths
 from context.files.fields import read_field
 from context.files.revisions import FORGET, TEMPLATE, Origin, describe
+from context.heartbeat import state as heartbeats
 from context.search import index
 from context.shelf import Shelf, on_shelves
 from context.storage.database import Tx
@@ -140,6 +141,8 @@ async def revise(
     await index.update_file(tx, shelf, file.id, path, _searchable(before), _searchable(file))
     if paths.note_date(path) and origin.source not in distillations.NOT_NEWS:
         await distillations.plan(tx, shelf)
+    if path.endswith(paths.HEARTBEAT):
+        await heartbeats.file_changed(tx, shelf, forgotten=origin.source == FORGET)
     if path == paths.USER and (zone := find_zone(read_field(content or "", "Time zone"))):
         await owners.set_timezone(tx, shelf.owner_id, zone)
     return file

@@ -12,6 +12,7 @@ from context.files import paths, store
 from context.files.outline import outline
 from context.files.seeding import seed_owner
 from context.files.store import File
+from context.heartbeat import current
 from context.owners import Kind, Owner
 from context.projects import Project
 from context.search import index
@@ -35,6 +36,7 @@ class Workspace:
     admin_speaking: bool = False
     subagent: bool = False
     joined: tuple[Project, ...] = ()
+    unprompted: bool = False
 
     @classmethod
     async def open(cls, tx: Tx, agent: Agent, owner: Owner, *, admin: bool = False) -> "Workspace":
@@ -127,6 +129,8 @@ class Workspace:
             return json.dumps(found, ensure_ascii=False, indent=2) + "\n"
         if self.subagent:
             return None
+        if path == paths.HEARTBEAT_STATE:
+            return await current.as_json(tx, self.agent, self.shelf, is_person=self.is_private)
         if path == paths.MEMORY_INDEX:
             memory = await store.read(tx, self.shelf, paths.MEMORY)
             return outline(memory.content) if memory else None
@@ -147,12 +151,14 @@ class Workspace:
             raise Refusal(f"A sub-agent writes only under projects/{self.projects[0].name}/.")
         if paths.is_memory(path):
             return shelf
+        if self.unprompted:
+            raise Refusal(f"Background work may change memory, and not {path}.")
         if self.subagent or shelf not in self.shelves:
             raise Refusal(f"{path} instructs the sub-agent, so it takes an admin in its room.")
         if path in (paths.USER, paths.BOOTSTRAP):
             if not self.is_private:
                 raise Refusal(f"{path} is personal, and can be changed only in a direct message.")
-        elif not self.agent.is_open:
+        elif not self._may_have_own(path):
             raise Refusal(
                 f"{path} is shared by everyone who talks to this agent, so only its operator can "
                 "change it. USER.md and memory can be changed here."
@@ -161,14 +167,21 @@ class Workspace:
             raise Refusal(f"{path} shapes the bot for this whole room, so it takes an admin.")
         return shelf
 
+    def _may_have_own(self, path: str) -> bool:
+        if path == paths.HEARTBEAT:
+            return self.agent.allows("heartbeats") or not self.is_private
+        return self.agent.allows("skills") if paths.is_skill(path) else self.agent.is_open
+
     def _readable(self, path: str) -> list[Shelf]:
         """The shelves that may hold a path; a later one overrides an earlier one."""
         if (name := paths.project_name(path)) is not None:
             return [project.shelf for project in self.visible_projects if project.name == name]
         if paths.is_skill(path):
-            return [self.shared, self.shelf] if self.agent.is_open else [self.shared]
+            return [self.shared, self.shelf] if self._may_have_own(path) else [self.shared]
         if self.subagent and path not in _SUBAGENT_READS:
             return []
+        if path == paths.HEARTBEAT and self.is_private:
+            return [self.shared, self.shelf]
         if path not in paths.PERSONA:
             return [self.shelf]
         overridable = self.agent.is_open or path == paths.TOOLS

@@ -2,14 +2,14 @@
 
 import sqlalchemy as sa
 
-from context import owners, status
+from context import options, owners, status
 from context.files import paths
 from context.owners import Owner
 from context.storage import schema
 from context.storage.database import Tx
 from context.storage.schema import bindings, conversations, lines, messages, projects, turns
 from context.transcript import Role
-from context.turns import audiences_of
+from context.turns import TurnKind, audiences_of
 
 WHAT_REMAINS = (
     "Rooms' summaries and notes, earlier backups and the chat platform's own copies remain, as do "
@@ -25,6 +25,8 @@ _OWNED = (
     schema.outbox,
     schema.secrets,
     schema.mcp_servers,
+    schema.heartbeats,
+    schema.reminders,
 )
 
 
@@ -53,6 +55,9 @@ async def erase(tx: Tx, person: Owner, through_turn: int | None = None) -> None:
     authored = schema.revisions.update().where(schema.revisions.c.author_id == person.id)
     await tx.change(authored.values(author_id=None))
     await tx.update(schema.owners, person.id, name="", language="", timezone="", profiled=False)
+    await tx.change(schema.reminders.delete().where(schema.reminders.c.author_id == person.id))
+    await options.change(tx, person.id, mailbox="")
+    await tx.update(schema.owners, person.id, seen_at=None)
     await owners.count_purge(tx, audiences)
 
 
@@ -64,4 +69,9 @@ async def _clear_quotations(tx: Tx, room_ids: set[int]) -> None:
     there = messages.update().where(messages.c.turn_id.in_(in_rooms))
     await tx.change(there.where(messages.c.rider.contains(paths.TRANSCRIPTS)).values(rider=""))
     quoting = messages.c.role == Role.TOOL, messages.c.text.contains(paths.TRANSCRIPTS)
+    # A check that reads a channel is given its messages.
+    checking = sa.select(turns.c.id).where(turns.c.kind == TurnKind.CHECK)
+    await tx.change(
+        there.where(messages.c.turn_id.in_(checking), messages.c.step == 0).values(text=_GONE)
+    )
     await tx.change(there.where(*quoting).values(text=_GONE))

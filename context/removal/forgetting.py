@@ -15,7 +15,16 @@ from context.files.workspace import Workspace
 from context.removal.phrase import Phrase
 from context.shelf import on_shelves
 from context.storage.database import Row, Tx
-from context.storage.schema import conversations, files, lines, messages, outbox, revisions, turns
+from context.storage.schema import (
+    conversations,
+    files,
+    lines,
+    messages,
+    outbox,
+    reminders,
+    revisions,
+    turns,
+)
 from context.transcript import Role
 from context.turns import TurnKind
 
@@ -35,6 +44,7 @@ class _Records:
     revisions: Sequence[Row]
     conversations: Sequence[Row]
     messages: Sequence[Row]
+    reminders: Sequence[Row]
 
 
 async def _records(tx: Tx, workspace: Workspace) -> _Records:
@@ -47,6 +57,9 @@ async def _records(tx: Tx, workspace: Workspace) -> _Records:
         await tx.all(changes.where(revisions.c.source != TEMPLATE.source)),
         await tx.all(sa.select(*conversations.c["id", "summary"]).where(theirs)),
         await tx.all(said.where(theirs).order_by(messages.c.id)),
+        await tx.all(
+            sa.select(*reminders.c["id", "text"]).where(on_shelves(reminders, workspace.shelf))
+        ),
     )
 
 
@@ -56,6 +69,7 @@ async def find(tx: Tx, workspace: Workspace, phrase: Phrase) -> list[Match]:
     spoken = [m for m in records.messages if m.kind != TurnKind.COMMAND and m.role != Role.TOOL]
     texts = [(file.path, file.content) for file in records.files]
     texts += [(f"said {workspace.local_time(tx, m.sent_at):%Y-%m-%d}", m.text) for m in spoken]
+    texts += [("a reminder", row.text) for row in records.reminders]
     texts += [("a summary", row.summary) for row in records.conversations]
     texts += [("an old version", text) for row in records.revisions for text in row[1:]]
     found: dict[str, Match] = {}
@@ -81,6 +95,8 @@ async def remove(tx: Tx, workspace: Workspace, phrase: Phrase, author_id: int) -
                 await tx.update(table, row.id, **values)
     for message in records.messages:
         await _clean_message(tx, phrase, message)
+    gone = [row.id for row in records.reminders if phrase.lines_in(row.text)]
+    await tx.change(reminders.delete().where(reminders.c.id.in_(gone)))
     await _drop_letters(tx, workspace, phrase)
     await owners.count_purge(tx, [workspace.owner.id])
 

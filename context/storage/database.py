@@ -53,6 +53,12 @@ class Tx:
         statement = sqlite.insert(table).values(**key, **values)
         await self.change(statement.on_conflict_do_update(list(key), set_=values))
 
+    async def add_to(self, table: sa.Table, rows: Sequence[dict[str, Any]]) -> None:
+        """Add to the counters of the rows with these primary keys, which are made if missing."""
+        statement = sqlite.insert(table)
+        sums = {c.name: c + statement.excluded[c.name] for c in table.c if not c.primary_key}
+        await self.change(statement.on_conflict_do_update(table.primary_key, set_=sums), rows)
+
     @asynccontextmanager
     async def savepoint(self) -> AsyncIterator[None]:
         """If the block raises, only its own changes are undone."""

@@ -58,6 +58,7 @@ def _belongs_to(name: str, table: str, *, key: bool = False) -> sa.Column[int]:
 
 # Whoever can have files: a person, a room, a project, or an agent (its shared files).
 # `purges` counts removals, so that work begun before one does not write the words back.
+# `seen_at` is right to the hour, and is cleared when they block the bot.
 owners = _table(
     "owners",
     _required("kind", Text),
@@ -67,6 +68,7 @@ owners = _table(
     _required("profiled", sa.Boolean, False),
     sa.Column("agent_id", Id),
     sa.Column("options", sa.JSON(none_as_null=True)),
+    sa.Column("seen_at", Moment),
     _required("purges", sa.Integer, 0),
     _required("created_at", Moment),
 )
@@ -164,6 +166,7 @@ distillations = _table(
     _belongs_to("agent_id", "agents"),
     _belongs_to("owner_id", "owners"),
     _required("through", Id, 0),
+    sa.Column("ran_at", Moment),
     sa.UniqueConstraint("owner_id", "agent_id"),
 )
 
@@ -281,6 +284,50 @@ actions = _table(
     sa.UniqueConstraint("turn_id", "step"),
 )
 
+# `reading` is what the model made of the prose in HEARTBEAT.md, whose hash is `digest`.
+heartbeats = _table(
+    "heartbeats",
+    _belongs_to("agent_id", "agents"),
+    _belongs_to("owner_id", "owners"),
+    _required("paused", sa.Boolean, False),
+    _required("digest", Text, ""),
+    sa.Column("reading", sa.JSON(none_as_null=True)),
+    _required("routed_version", sa.Integer, 0),
+    sa.Column("routing_problems", sa.JSON(none_as_null=True)),
+    sa.UniqueConstraint("owner_id", "agent_id"),
+)
+
+# `next_cursor` takes the place of `cursor` once the model has dealt with what was new.
+checks = _table(
+    "checks",
+    _belongs_to("heartbeat_id", "heartbeats"),
+    _required("key", Text),
+    sa.Column("last_run", Moment),
+    _required("forced", sa.Boolean, False),
+    _required("failures", sa.Integer, 0),
+    _required("trouble", Text, ""),
+    sa.Column("cursor", sa.JSON(none_as_null=True)),
+    sa.Column("next_cursor", sa.JSON(none_as_null=True)),
+    sa.UniqueConstraint("heartbeat_id", "key"),
+)
+
+# `due_at` is the next instant, and moves on in the transaction that fires it.
+reminders = _table(
+    "reminders",
+    _belongs_to("agent_id", "agents"),
+    _belongs_to("owner_id", "owners"),
+    _belongs_to("author_id", "owners"),
+    sa.Column("conversation_id", Id),
+    _required("text", Text),
+    _required("is_prompt", sa.Boolean),
+    _required("schedule", Text),
+    _required("timezone", Text, ""),
+    _required("paused", sa.Boolean, False),
+    sa.Column("due_at", Moment),
+    sa.Column("fired_at", Moment),
+    sa.Index(None, "owner_id"),
+)
+
 # `sealed` is encrypted, here and below.
 secrets = _table(
     "secrets",
@@ -351,4 +398,18 @@ usage = _table(
     sa.Column("cost_usd", sa.Double),
     _required("created_at", Moment),
     sa.Index(None, "owner_id", "created_at"),
+    sa.Index(None, "speaker_id", "created_at"),
+    sa.Index(None, "created_at"),
+)
+
+
+# Running totals of `usage` for a day (2026-01-31) or a month (2026-01). Owner 0 is the deployment.
+spending = sa.Table(
+    "spending",
+    metadata,
+    sa.Column("owner_id", Id, primary_key=True, autoincrement=False),
+    sa.Column("period", Text, primary_key=True),
+    _required("tokens", sa.BigInteger),
+    _required("unpriced_tokens", sa.BigInteger),
+    _required("usd", sa.Double),
 )

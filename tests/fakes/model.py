@@ -80,6 +80,10 @@ class Seen:
     def purpose(self):
         if not self.tools:
             return re.match(r"You keep an assistant's (?:[\w-]+ )?(\w+)", self.system)[1]
+        if "This is a periodic check" in self.said:
+            return "check"
+        if "This is a timed job" in self.said:
+            return "job"
         return "task" if "You are the sub-agent" in self.system else "chat"
 
 
@@ -185,6 +189,9 @@ class FakeModel(Fake):
             return "Noted." if request.results else f"You said: {request.said.rpartition('] ')[2]}"
         return {
             "task": "Task finished.",
+            "check": "Nothing.",
+            "job": "Job done.",
+            "checklist": '{"checks": []}',
             "note": "- They talked.",
             "summary": "- Much was said.",
             "memory": '{"add": []}',

@@ -70,6 +70,7 @@ def upgrade() -> None:
         sa.Column("profiled", sa.Boolean(), nullable=False),
         sa.Column("agent_id", ID, nullable=True),
         sa.Column("options", sa.JSON(none_as_null=True), nullable=True),
+        sa.Column("seen_at", sa.DateTime(), nullable=True),
         sa.Column("purges", sa.Integer(), nullable=False),
         sa.Column("created_at", sa.DateTime(), nullable=False),
         sa.PrimaryKeyConstraint("id", name="pk_owners"),
@@ -83,6 +84,15 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("id", name="pk_room_moves"),
         sa.UniqueConstraint("old_handle", name="uq_room_moves_old_handle"),
         sqlite_autoincrement=True,
+    )
+    op.create_table(
+        "spending",
+        sa.Column("owner_id", ID, autoincrement=False, nullable=False),
+        sa.Column("period", sa.Text(), nullable=False),
+        sa.Column("tokens", sa.BigInteger(), nullable=False),
+        sa.Column("unpriced_tokens", sa.BigInteger(), nullable=False),
+        sa.Column("usd", sa.Double(), nullable=False),
+        sa.PrimaryKeyConstraint("owner_id", "period", name="pk_spending"),
     )
     op.create_table(
         "usage",
@@ -101,7 +111,9 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("id", name="pk_usage"),
         sqlite_autoincrement=True,
     )
+    op.create_index("ix_usage_created_at", "usage", ["created_at"])
     op.create_index("ix_usage_owner_id_created_at", "usage", ["owner_id", "created_at"])
+    op.create_index("ix_usage_speaker_id_created_at", "usage", ["speaker_id", "created_at"])
     op.create_index("ix_usage_turn_id", "usage", ["turn_id"])
     op.create_table(
         "agents",
@@ -196,6 +208,7 @@ def upgrade() -> None:
         sa.Column("agent_id", ID, nullable=False),
         sa.Column("owner_id", ID, nullable=False),
         sa.Column("through", ID, nullable=False),
+        sa.Column("ran_at", sa.DateTime(), nullable=True),
         sa.ForeignKeyConstraint(
             ["agent_id"], ["agents.id"], name="fk_distillations_agent_id", ondelete="CASCADE"
         ),
@@ -227,6 +240,26 @@ def upgrade() -> None:
         sqlite_autoincrement=True,
     )
     op.create_table(
+        "heartbeats",
+        sa.Column("id", ID, nullable=False),
+        sa.Column("agent_id", ID, nullable=False),
+        sa.Column("owner_id", ID, nullable=False),
+        sa.Column("paused", sa.Boolean(), nullable=False),
+        sa.Column("digest", sa.Text(), nullable=False),
+        sa.Column("reading", sa.JSON(none_as_null=True), nullable=True),
+        sa.Column("routed_version", sa.Integer(), nullable=False),
+        sa.Column("routing_problems", sa.JSON(none_as_null=True), nullable=True),
+        sa.ForeignKeyConstraint(
+            ["agent_id"], ["agents.id"], name="fk_heartbeats_agent_id", ondelete="CASCADE"
+        ),
+        sa.ForeignKeyConstraint(
+            ["owner_id"], ["owners.id"], name="fk_heartbeats_owner_id", ondelete="CASCADE"
+        ),
+        sa.PrimaryKeyConstraint("id", name="pk_heartbeats"),
+        sa.UniqueConstraint("owner_id", "agent_id", name="uq_heartbeats_owner_id_agent_id"),
+        sqlite_autoincrement=True,
+    )
+    op.create_table(
         "projects",
         sa.Column("id", ID, nullable=False),
         sa.Column("agent_id", ID, nullable=False),
@@ -244,6 +277,33 @@ def upgrade() -> None:
             "home_id", "agent_id", "name", name="uq_projects_home_id_agent_id_name"
         ),
     )
+    op.create_table(
+        "reminders",
+        sa.Column("id", ID, nullable=False),
+        sa.Column("agent_id", ID, nullable=False),
+        sa.Column("owner_id", ID, nullable=False),
+        sa.Column("author_id", ID, nullable=False),
+        sa.Column("conversation_id", ID, nullable=True),
+        sa.Column("text", sa.Text(), nullable=False),
+        sa.Column("is_prompt", sa.Boolean(), nullable=False),
+        sa.Column("schedule", sa.Text(), nullable=False),
+        sa.Column("timezone", sa.Text(), nullable=False),
+        sa.Column("paused", sa.Boolean(), nullable=False),
+        sa.Column("due_at", sa.DateTime(), nullable=True),
+        sa.Column("fired_at", sa.DateTime(), nullable=True),
+        sa.ForeignKeyConstraint(
+            ["agent_id"], ["agents.id"], name="fk_reminders_agent_id", ondelete="CASCADE"
+        ),
+        sa.ForeignKeyConstraint(
+            ["author_id"], ["owners.id"], name="fk_reminders_author_id", ondelete="CASCADE"
+        ),
+        sa.ForeignKeyConstraint(
+            ["owner_id"], ["owners.id"], name="fk_reminders_owner_id", ondelete="CASCADE"
+        ),
+        sa.PrimaryKeyConstraint("id", name="pk_reminders"),
+        sqlite_autoincrement=True,
+    )
+    op.create_index("ix_reminders_owner_id", "reminders", ["owner_id"])
     op.create_table(
         "rituals",
         sa.Column("owner_id", ID, nullable=False),
@@ -273,6 +333,24 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("room_id", name="pk_bindings"),
     )
     op.create_index("ix_bindings_project_id", "bindings", ["project_id"])
+    op.create_table(
+        "checks",
+        sa.Column("id", ID, nullable=False),
+        sa.Column("heartbeat_id", ID, nullable=False),
+        sa.Column("key", sa.Text(), nullable=False),
+        sa.Column("last_run", sa.DateTime(), nullable=True),
+        sa.Column("forced", sa.Boolean(), nullable=False),
+        sa.Column("failures", sa.Integer(), nullable=False),
+        sa.Column("trouble", sa.Text(), nullable=False),
+        sa.Column("cursor", sa.JSON(none_as_null=True), nullable=True),
+        sa.Column("next_cursor", sa.JSON(none_as_null=True), nullable=True),
+        sa.ForeignKeyConstraint(
+            ["heartbeat_id"], ["heartbeats.id"], name="fk_checks_heartbeat_id", ondelete="CASCADE"
+        ),
+        sa.PrimaryKeyConstraint("id", name="pk_checks"),
+        sa.UniqueConstraint("heartbeat_id", "key", name="uq_checks_heartbeat_id_key"),
+        sqlite_autoincrement=True,
+    )
     op.create_table(
         "revisions",
         sa.Column("id", ID, nullable=False),

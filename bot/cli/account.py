@@ -1,0 +1,55 @@
+"""`kithbot account`."""
+
+import click
+from yarl import URL
+
+from bot.cli.common import remark, transact
+from bot.cli.folders import Choice, with_choice
+from bot.cli.hidden import read_secret
+from bot.heartbeat.checks import agenda, mail
+from bot.outside import download
+from bot.settings import load_settings
+from context import options, vault
+from context.errors import Refusal
+from context.storage.database import Tx
+
+
+@click.group()
+def account() -> None:
+    """Give a person, room or project a mailbox or a calendar, for its heartbeat."""
+
+
+@account.command()
+@click.argument("login")
+@click.argument("server", metavar="HOST[:PORT]")
+@click.option("--folder", default="INBOX", show_default=True, help="The folder to watch.")
+@with_choice
+def email(choice: Choice, login: str, server: str, folder: str) -> None:
+    """Set the IMAP account. The password is asked for, or read from standard input."""
+    try:
+        mailbox = URL(f"imaps://{server}").with_user(login).with_path(folder)
+    except ValueError:
+        raise Refusal("Write the server as HOST or HOST:PORT.") from None
+    _store(choice, mail.SECRET, mailbox.host or "", read_secret("Password"), mailbox=str(mailbox))
+
+
+@account.command()
+@with_choice
+def calendar(choice: Choice) -> None:
+    """Set the ICS feed. Its address is a secret, so it is asked for or read from standard input."""
+    url = read_secret("Address").replace("webcal://", "https://", 1)
+    _store(choice, agenda.SECRET, download.parse(url).host or "", url)
+
+
+def _store(choice: Choice, name: str, host: str, value: str, **values: object) -> None:
+    async def work(tx: Tx) -> None:
+        shelf = (await choice.folder(tx)).shelf
+        if shelf.owner_id == shelf.agent_id:
+            raise Refusal(
+                "An account is never shared. Say whose, with --user, --room or --project."
+            )
+        await vault.put(tx, load_settings().vault, shelf.owner_id, name, host, value)
+        await options.change(tx, shelf.owner_id, **values)
+
+    transact(work)
+    remark(f"Stored as the secret {name}. It is checked once their HEARTBEAT.md lists it.")

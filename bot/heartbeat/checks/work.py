@@ -1,0 +1,75 @@
+"""`todo_inbox`, `projects` and `channel_sync`, which look at the bot's own records."""
+
+from datetime import timedelta
+from typing import Any
+
+from bot.heartbeat.builtin import Finding, NotSetUp, builtin, unseen
+from bot.heartbeat.subject import Subject
+from bot.services import Services
+from bot.turns.prompt import narrator_for
+from context import tasks, transcript
+from context.files import paths, todos
+from context.projects import rooms_of
+from context.text import excerpt
+
+_STALLED_AFTER = timedelta(hours=2)
+_TURNS_A_SYNC = 60
+_MESSAGE_CHARS = 600
+
+
+@builtin(timedelta(minutes=30))
+async def todo_inbox(services: Services, subject: Subject, cursor: Any) -> Finding:
+    """These open todos are new or have fallen due. Raise those that are due. If one is work for a
+    project, offer to hand it over. Say nothing of the rest."""
+    async with services.db.read() as tx:
+        workspace = await subject.workspace(tx)
+        file = await workspace.read(tx, paths.TODO)
+        today = workspace.local_time(tx).date()
+    items = {
+        f"{todo.text} {bool(todo.due)}": todo.text + " [due now]" * bool(todo.due)
+        for todo in todos.open_in(file.content if file else "")
+        if not todo.due or todo.due <= today
+    }
+    return unseen(items, cursor)
+
+
+@builtin(timedelta(hours=8))
+async def projects(services: Services, subject: Subject, cursor: Any) -> Finding:
+    """These need someone. Tell them briefly what is stuck, and what would move it."""
+    async with services.db.read() as tx:
+        workspace = await subject.workspace(tx)
+        under_way = await tasks.unfinished(tx, [project.id for project in workspace.projects])
+        files = await workspace.load(tx, [project.memory_path for project in workspace.projects])
+        today = workspace.local_time(tx).date()
+    items = {
+        f"{task.id} {task.state} {task.changed_at}": f"Task {task.id} of {task.project.name} has been {task.state} "
+        f"since {workspace.local_time(tx, task.changed_at):%a %H:%M}: {excerpt(task.text)}"
+        for task in under_way
+        if task.state == "waiting"
+        or (tx.now - task.changed_at > _STALLED_AFTER and not task.project.options.paused)
+    }
+    for file in files:
+        overdue = [
+            todo.text for todo in todos.open_in(file.content) if todo.due and todo.due < today
+        ]
+        items |= {
+            f"{file.path} {text}": f"Overdue in {paths.project_name(file.path)}: {text}"
+            for text in overdue
+        }
+    return unseen(items, cursor)
+
+
+@builtin(timedelta(hours=4), tools=("remember", "todo"))
+async def channel_sync(services: Services, subject: Subject, cursor: Any) -> Finding:
+    """These are new messages in the project's channel. Save each decision with remember, and each
+    piece of work that someone agreed to with todo, unless the project's memory has it."""
+    async with services.db.read() as tx:
+        workspace = await subject.workspace(tx)
+        if not (project := workspace.room_project):
+            raise NotSetUp("It is for a project's room.")
+        rooms = await rooms_of(tx, project) if subject.project else [subject.audience]
+        said = await transcript.in_rooms(
+            tx, [room.id for room in rooms], cursor or 0, _TURNS_A_SYNC
+        )
+        script = (await narrator_for(tx, workspace, said)).script(said, _MESSAGE_CHARS)
+    return Finding(script, said[-1].turn.id if said else cursor)

@@ -1,0 +1,101 @@
+"""`heartbeat`."""
+
+from adapters.markdown.styled import literal
+from bot.heartbeat.beat import BEATING, cooldown_of, due_times
+from bot.heartbeat.subject import Subject
+from bot.turns.commands import command, prefix
+from bot.turns.run import Run
+from context import chores, distillations
+from context.clock import in_words
+from context.errors import Refusal
+from context.heartbeat import current, state
+from context.heartbeat.cadence import Quiet
+from context.storage.database import Tx
+from context.text import excerpt
+
+
+@command("[pause | resume | run CHECK]")
+async def heartbeat(tx: Tx, run: Run, argument: str) -> str:
+    """Show my periodic checks here, pause or resume them, or run one now"""
+    workspace = run.workspace
+    if workspace.is_private and not workspace.agent.allows("heartbeats"):
+        raise Refusal(
+            f"I run no personal checks here. Reminders work: see `{prefix(run)}reminders`."
+        )
+    own = Subject(workspace.agent, workspace.owner)
+    subjects = [own, *(Subject(workspace.agent, workspace.owner, p) for p in workspace.projects)]
+    subjects = [each for each in subjects if each is own or await each.file(tx)]
+    verb, _, rest = argument.lower().partition(" ")
+    if verb in ("", "show", "status", "list"):
+        return "\n\n".join([await _describe(tx, run, subject) for subject in subjects])
+    if not workspace.is_private and not workspace.admin_speaking:
+        raise Refusal("Only an admin can do that in a room.")
+    if verb == "run":
+        return await _run_now(tx, run, subjects, rest.strip())
+    if verb not in ("pause", "resume", "off", "on"):
+        raise Refusal(f"Write it as `{prefix(run)}heartbeat {heartbeat.usage}`.")
+    for subject in subjects:
+        row = await state.ensure(tx, subject.shelf)
+        await state.update(tx, row, paused=verb in ("pause", "off"))
+        await chores.replan(tx, BEATING.name, row.id, run.conversation.account, tx.now)
+    return (
+        "My checks are paused. Reminders still arrive."
+        if verb in ("pause", "off")
+        else "My checks are on again."
+    )
+
+
+async def _run_now(tx: Tx, run: Run, subjects: list[Subject], wanted: str) -> str:
+    if wanted == "memory":
+        await distillations.plan(tx, run.workspace.shelf, at_once=True)
+        return "I'll distil the new notes into MEMORY.md now."
+    for subject in subjects:
+        plan = await current.plan_in(tx, await subject.file(tx))
+        checks = [check for check in plan.checks.values() if check.key != "memory"]
+        found = [c for c in checks if c.name.lower() == wanted] or [
+            c for c in checks if wanted in c.name.lower()
+        ]
+        if len(found) == 1:
+            row = await state.ensure(tx, subject.shelf)
+            await state.update_check(
+                tx, (await state.checks_of(tx, row, plan.checks))[found[0].key], forced=True
+            )
+            await chores.replan(tx, BEATING.name, row.id, run.conversation.account, tx.now)
+            run.services.enqueue(tx, BEATING, row.id)
+            return f"Running “{literal(found[0].name)}”. I'll write if it finds something."
+    raise Refusal(
+        f"Name one check, by words that only it has. `{prefix(run)}heartbeat` lists them."
+    )
+
+
+async def _describe(tx: Tx, run: Run, subject: Subject) -> str:
+    services, file = run.services, await subject.file(tx)
+    plan, row = await current.plan_in(tx, file), await state.of_shelf(tx, subject.shelf)
+    states = await state.checks_of(tx, row) if row else {}
+    quiet = plan.quiet or Quiet()
+    off = " · turned off by the operator" * (not services.settings.heartbeat) or " · paused" * bool(
+        row and row.paused
+    )
+    lines = [f"**{literal(file.path) if file else 'Heartbeat'}**{off} · quiet hours: {quiet}"]
+    for key, due_at in due_times(services, plan, states, tx.now).items():
+        check, at = plan.checks[key], quiet.over(run.workspace.local_time(tx, max(due_at, tx.now)))
+        when = "due now" if at <= tx.now else f"due {at:%a %H:%M}"
+        trouble = f" ⚠️ {states[key].trouble}" if key in states and states[key].trouble else ""
+        lines.append(
+            f"- {literal(check.name)}: every {in_words(cooldown_of(services, check))}, {when}{trouble}"
+        )
+    if not subject.project:
+        lines.append("- memory: every night, if the notes have something new")
+    if not plan.checks:
+        lines.append("\nNo other checks. Ask me to add one to HEARTBEAT.md.")
+    unread = plan.unread + ((row and row.routing_problems) or [])
+    unread += [f"{excerpt(' '.join(plan.prose))} (the model has yet to read this)"] * bool(
+        plan.prose
+    )
+    lines += [
+        f"\nHow I report, always here: {literal(excerpt(' '.join(plan.guidance), 400))}"
+    ] * bool(plan.guidance)
+    lines += ["\nNot understood, or not done:", *(f"- {literal(each)}" for each in unread)] * bool(
+        unread
+    )
+    return "\n".join(lines)

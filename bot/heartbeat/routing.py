@@ -1,0 +1,77 @@
+"""Channel-to-project rules in HEARTBEAT.md, carried out with the rights of whoever wrote them."""
+
+import re
+from collections.abc import Sequence
+
+from bot.services import Services
+from context import agents, owners, projects
+from context.errors import Refusal
+from context.files import paths, revisions
+from context.files.revisions import Origin, Revision
+from context.files.store import File
+from context.owners import Kind, Owner
+from context.storage.database import Tx
+from context.text import excerpt
+
+
+async def apply_routes(
+    services: Services, tx: Tx, file: File, routes: Sequence[tuple[str, str]]
+) -> list[str]:
+    """Returns what could not be done."""
+    problems = []
+    history = await revisions.log(tx, [file.shelf], file.path, 200) if routes else []
+    for channel, name in routes:
+        # An operator's later edit must not lend its rights to a line that someone else wrote.
+        wrote = (
+            r for r in history if any(channel in line and name in line for line in r.new_lines)
+        )
+        try:
+            async with tx.savepoint():
+                await _apply(services, tx, file, channel, name, next(wrote, None))
+        except Refusal as refusal:
+            problems.append(f"{excerpt(channel, 40)} → {excerpt(name, 40)}: {refusal}")
+    return problems
+
+
+async def _apply(
+    services: Services, tx: Tx, file: File, channel: str, name: str, written: Revision | None
+) -> None:
+    if written is None:
+        raise Refusal("I cannot tell who wrote this rule.")
+    by_operator = written.source == revisions.OPERATOR.source
+    author = (await owners.by_id(tx, [written.author_id or 0])).get(written.author_id or 0)
+    is_admin = by_operator or bool(author and services.settings.is_admin(author.handle))
+    room = await _room(tx, file, channel) if is_admin or channel.startswith("this ") else None
+    if room is None:
+        raise Refusal(
+            "I know no such room."
+            if is_admin
+            else "It takes an admin, or the `project` command in that room."
+        )
+    agent = await agents.by_id(tx, file.agent_id)
+    name = projects.clean_name(paths.project_name(f"{name}/") or name)
+    if any(project.name == name for project in await projects.of_owner(tx, agent, room)):
+        return
+    if room.agent_id not in (None, agent.id):
+        raise Refusal("That room talks to another agent.")
+    if not is_admin or not await projects.of_agent(tx, agent, name):
+        await projects.create(tx, agent, room, name, Origin(written.source, written.author_id))
+        return
+    project = await projects.find(tx, agent, name)
+    home = (await owners.by_id(tx, [project.home_id])).get(project.home_id)
+    if home and home.kind is Kind.PERSON and not by_operator and home.id != written.author_id:
+        raise Refusal("That project is someone's own, so it is not yours to share.")
+    await projects.bind(tx, project, room)
+
+
+async def _room(tx: Tx, file: File, channel: str) -> Owner | None:
+    if channel.startswith("this "):
+        here = (await owners.by_id(tx, [file.owner_id])).get(file.owner_id)
+        return here if here and here.kind is Kind.ROOM else None
+    if channel.startswith("#"):
+        return await owners.room_titled(tx, channel[1:])
+    bare = re.sub(r"^<#(\w+).*", r"\1", channel)
+    handle = (
+        bare if ":" in bare else f"telegram:{bare}" if bare.startswith("-") else f"slack:{bare}"
+    )
+    return await owners.find_or_create(tx, Kind.ROOM, owners.checked_handle(Kind.ROOM, handle))

@@ -1,0 +1,1 @@
+"""Reminders and timed jobs: things due at an exact time."""

@@ -1,0 +1,134 @@
+"""Fires what is due. The message and the move to the next instant commit together."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from datetime import timedelta, tzinfo
+
+from adapters.markdown.styled import literal
+from bot.chores import chore
+from bot.engine import Queue
+from bot.prompts import instructions
+from bot.services import Services
+from bot.turns.loop import Ending
+from bot.turns.run import Run
+from bot.turns.unprompted import unprompted_job
+from context import agents, conversations, owners, reminders, transcript, turns
+from context.clock import Clock, zone_named
+from context.conversations import Conversation
+from context.heartbeat.state import AWAY_AFTER
+from context.outbox import Letter
+from context.owners import Access, Owner
+from context.reminders import Reminder
+from context.shelf import Shelf
+from context.storage.database import Tx
+from context.transcript import Message, Role
+from context.turns import State, TurnKind
+
+_LATE_AFTER = timedelta(minutes=2)
+
+
+def zone_for(clock: Clock, author: Owner, audience: Owner, fixed: str = "") -> tzinfo:
+    return zone_named(fixed) if fixed else (author if author.timezone else audience).zone(clock)
+
+
+async def _fire(services: Services, owner_id: int) -> None:
+    async with services.db.write() as tx:
+        plain: dict[Conversation, list[tuple[Reminder, str]]] = defaultdict(list)
+        for reminder in await reminders.due_for(tx, owner_id):
+            known = await owners.by_id(tx, {owner_id, reminder.author_id})
+            audience, author, due_at = (
+                known[owner_id],
+                known[reminder.author_id],
+                reminder.due_at or tx.now,
+            )
+            zone = zone_for(tx.clock, author, audience, reminder.timezone)
+            # However many instants were missed, only this one fires.
+            following = reminders.next_after(reminder.schedule, tx.now, zone, due_at)
+            await reminders.update(tx, reminder, due_at=following, fired_at=tx.now)
+            conversation = await conversations.find(
+                tx, reminder.conversation_id or 0
+            ) or await conversations.home(tx, Shelf(reminder.agent_id, owner_id))
+            if not conversation or not audience.is_reachable or author.access is Access.BLOCKED:
+                continue
+            late = f" (late: it was due {due_at.astimezone(zone):%a %d %b %H:%M})" * (
+                tx.now - due_at > _LATE_AFTER
+            )
+            if not reminder.is_prompt:
+                whose = f" (from {literal(author.label)})" * (author.id != owner_id)
+                text = "\n".join(map(literal, reminder.text.splitlines()))
+                plain[conversation].append((reminder, f"⏰ {text}{whose}{late}"))
+            else:
+                await _start_job(services, tx, conversation, reminder, audience, late)
+        for conversation, lines in plain.items():
+            await _send(services, tx, conversation, lines)
+        await reminders.replan(tx, owner_id)
+
+
+async def _send(
+    services: Services, tx: Tx, conversation: Conversation, lines: Sequence[tuple[Reminder, str]]
+) -> None:
+    first, text = lines[0][0], "\n".join(line for _, line in lines)
+    buttons = [
+        (f"Snooze {length}", f"/reminders snooze {first.id} {length}") for length in ("15m", "1h")
+    ]
+    await services.delivery.post(
+        tx,
+        Letter(
+            conversation.place, text, conversation.owner_id, buttons=buttons * (len(lines) == 1)
+        ),
+    )
+    turn = await turns.create(
+        tx, conversation, TurnKind.REPORT, State.DONE, speaker_id=first.author_id
+    )
+    said = "\n".join(f"Reminder: {reminder.text}" for reminder, _ in lines)
+    await transcript.add(tx, turn, 0, Message(Role.ASSISTANT, said, tx.now))
+
+
+async def _start_job(
+    services: Services,
+    tx: Tx,
+    conversation: Conversation,
+    reminder: Reminder,
+    audience: Owner,
+    late: str,
+) -> None:
+    allowed = (await agents.by_id(tx, reminder.agent_id)).allows("jobs")
+    if not allowed or await turns.is_under_way(tx, TurnKind.JOB, reminder.id):
+        return
+    if reminder.schedule and audience.seen_at and tx.now - audience.seen_at > AWAY_AFTER:
+        await reminders.update(tx, reminder, paused=True)
+        text = f"It has been quiet here for weeks, so I paused job {reminder.id}. `!reminders resume {reminder.id}` restarts it."
+        await services.delivery.post(tx, Letter(conversation.place, text, audience.id))
+        return
+    turn = await turns.create(
+        tx,
+        conversation,
+        TurnKind.JOB,
+        State.OPEN,
+        speaker_id=reminder.author_id,
+        subject_id=reminder.id,
+    )
+    text = f"{instructions('job')}\n\n{reminder.text}"
+    await transcript.add(
+        tx, turn, 0, Message(Role.USER, text, tx.now, receipt=late and f"⏰{late}")
+    )
+    services.resume(tx, turn)
+
+
+async def _report(tx: Tx, run: Run, ending: Ending) -> None:
+    steps = await ending.store(tx, run)
+    if ending.needs_yes:
+        return
+    text = (
+        ending.text
+        if ending.state is State.DONE
+        else f"⚠️ Job {run.turn.subject_id} did not run. {ending.text}"
+    )
+    receipts = "\n".join(dict.fromkeys(step.receipt for step in steps if step.receipt))
+    await run.say(tx, "\n\n".join(filter(None, [text.strip(), receipts])) or "Done.")
+    await run.join_history(tx, text or "Done.", outside=any(step.is_outside for step in steps))
+
+
+# On time, so neither queues behind notes and checks.
+FIRING = chore(reminders.CHORE, _fire, Queue.TURNS)
+JOB = unprompted_job(TurnKind.JOB, Queue.TASKS, _report)

@@ -1,0 +1,104 @@
+"""`remind`, and `cancel_reminder` for whoever has one."""
+
+from datetime import UTC, datetime, timedelta, tzinfo
+
+from adapters.markdown.styled import literal
+from bot.reminders.firing import zone_for
+from bot.turns.run import Run
+from bot.turns.tools import Result, Tool, tool
+from context import reminders
+from context.errors import Refusal
+from context.reminders import Reminder
+from context.storage.database import Tx
+from context.text import excerpt
+
+_DATE_CHARS = len("2026-01-31")
+_LISTED = 15
+
+
+def described(tx: Tx, run: Run, reminder: Reminder) -> str:
+    zone = zone_for(tx.clock, run.speaker, run.workspace.owner, reminder.timezone)
+    when = (
+        f"{reminder.due_at.astimezone(zone):%a %Y-%m-%d %H:%M} ({zone})"
+        if reminder.due_at
+        else "sent"
+    )
+    repeats = f", repeating `{reminder.schedule}`" * bool(reminder.schedule)
+    kind = "Job" if reminder.is_prompt else "Reminder"
+    return f"{kind} {reminder.id}, {'paused' if reminder.paused else when}{repeats}: {literal(excerpt(reminder.text))}"
+
+
+@tool(lambda workspace: not workspace.subagent)
+async def remind(
+    tx: Tx, run: Run, text: str, at: str = "", repeat: str = "", is_prompt: bool = False
+) -> Result:
+    """Send text at an exact time. at is an ISO time in their zone; repeat is a cron line. With
+    is_prompt, text is something for you to do then."""
+    if is_prompt and not run.workspace.agent.allows("jobs"):
+        raise Refusal("Only plain reminders are allowed here.")
+    zone, schedule = (
+        zone_for(tx.clock, run.speaker, run.workspace.owner),
+        " ".join(repeat.lower().split()),
+    )
+    first = (
+        reminders.check_schedule(schedule, tx.now, zone, is_prompt=is_prompt) if schedule else None
+    )
+    due_at = _instant(at, zone, run.turn.sent_at) if at or not first else first
+    values = {
+        "is_prompt": is_prompt,
+        "schedule": schedule,
+        "due_at": due_at,
+        "conversation_id": run.conversation.id,
+    }
+    done = described(
+        tx, run, await reminders.add(tx, run.workspace.shelf, run.speaker.id, text, **values)
+    )
+    return Result(f"Set. {done}", f"⏰ {done}")
+
+
+def _instant(text: str, zone: tzinfo, asked_at: datetime) -> datetime:
+    try:
+        given = datetime.fromisoformat(text.strip())
+        given = given.replace(hour=9) if len(text.strip()) <= _DATE_CHARS else given
+        instant = given.replace(tzinfo=given.tzinfo or zone).astimezone(UTC)
+        # So that a year which cannot be shown in their zone is refused now.
+        instant.astimezone(zone)
+    except (ValueError, OverflowError):
+        raise Refusal("Write at as YYYY-MM-DDTHH:MM.") from None
+    if instant < asked_at - timedelta(minutes=1):
+        raise Refusal(
+            f"That is in the past: it is now {asked_at.astimezone(zone):%Y-%m-%dT%H:%M} for them."
+        )
+    return instant
+
+
+async def theirs(tx: Tx, run: Run, number: int) -> Reminder:
+    """Someone else's gets the answer that a missing one gets."""
+    own = await reminders.of_author(tx, run.workspace.owner.id, run.speaker.id)
+    if found := next((each for each in own if each.id == number), None):
+        return found
+    raise Refusal("You have no such reminder here.")
+
+
+async def cancel(tx: Tx, run: Run, number: int) -> str:
+    reminder = await theirs(tx, run, number)
+    await reminders.cancel(tx, reminder)
+    return f"Cancelled: {literal(excerpt(reminder.text))}"
+
+
+async def cancelling(tx: Tx, run: Run) -> list[Tool]:
+    """Offered only to someone who has reminders, which its description lists."""
+
+    async def cancel_reminder(tx: Tx, run: Run, number: int) -> Result:
+        return Result("Cancelled.", f"⏰ {await cancel(tx, run, number)}")
+
+    if run.workspace.subagent or run.workspace.unprompted:
+        return []
+    own = [
+        each
+        for each in await reminders.of_author(tx, run.workspace.owner.id, run.speaker.id)
+        if each.due_at
+    ]
+    listing = "; ".join(f"{each.id}: {excerpt(each.text, 50)}" for each in own[:_LISTED])
+    cancel_reminder.__doc__ = f"Cancel one of their reminders. They are {listing}"
+    return [tool()(cancel_reminder)] if own else []

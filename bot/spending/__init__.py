@@ -1,0 +1,1 @@
+"""Caps on what models may cost, and where it went."""

@@ -1,0 +1,95 @@
+"""Stands before every model call: it checks the caps and the key, and records what was used."""
+
+from collections import Counter
+from datetime import datetime, timedelta
+
+from adapters.markdown.styled import literal
+from bot.alerts import Alerts
+from bot.model.embedded import is_embedded
+from bot.model.failures import BAD_KEY, Diagnosis, ModelFailure
+from bot.settings import Settings
+from context import caps, owners, projects, usage
+from context.storage.database import Database, Tx
+from context.usage import Payer, Total, Usage
+
+BACKGROUND_SHARE = 0.8
+_REJECTIONS = 3
+_PROBE_AFTER = {False: timedelta(minutes=1), True: timedelta(hours=6)}
+_WHOSE = {"person": "You have", "project": "This project has", "room": "This room has"}
+_RESETS = {"day": "at midnight", "month": "on the 1st"}
+
+
+def share_used(settings: Settings, total: Total) -> float:
+    default = {"deployment": settings.cap_total, "person": settings.cap_person}.get(
+        total.kind, settings.cap_project
+    )
+    cap = caps.parse(total.cap or default).get(total.period)
+    return cap.share_used(total.spent) if cap else 0
+
+
+class Meter:
+    def __init__(self, settings: Settings, db: Database, alerts: Alerts) -> None:
+        self._settings = settings
+        self._db = db
+        self._alerts = alerts
+        self._rejections = Counter[str]()
+        self._rejected_at: dict[str, datetime] = {}
+
+    async def check(self, payer: Payer, model: str) -> Diagnosis | None:
+        """Raises if a cap is reached. A diagnosis means that this model is not to be tried."""
+        if is_embedded(model):
+            return None
+        async with self._db.read() as tx:
+            totals = await usage.totals(tx, payer.owner_ids)
+        for total in sorted(totals, key=lambda total: total.period != "month"):
+            share = share_used(self._settings, total)
+            if share >= BACKGROUND_SHARE:
+                async with self._db.write() as tx:
+                    await self._warn(tx, total, share)
+            if share >= (BACKGROUND_SHARE if payer.is_background else 1):
+                raise ModelFailure(_refusal(total, share, self._settings))
+        if self._rejections[model] >= _REJECTIONS:
+            if tx.now - self._rejected_at[model] < _PROBE_AFTER[payer.is_background]:
+                return BAD_KEY
+            self._rejected_at[model] = tx.now
+        return None
+
+    async def record(self, payer: Payer, used: Usage) -> None:
+        async with self._db.write() as tx:
+            await usage.record(tx, payer, used, counted=not is_embedded(used.model))
+            # At a model's first answer too, since the alert may be from before a restart.
+            if self._rejections.get(used.model) != 0:
+                self._rejections[used.model] = 0
+                await self._alerts.clear(tx, f"key {used.model}")
+
+    async def key_rejected(self, model: str) -> None:
+        self._rejections[model] += 1
+        self._rejected_at[model] = self._db.clock.now()
+        if self._rejections[model] >= _REJECTIONS:
+            text = f"The provider of {literal(model)} keeps rejecting my key, so I have stopped calling it. Check the key."
+            async with self._db.write() as tx:
+                await self._alerts.once(tx, f"key {model}", text)
+
+    async def _warn(self, tx: Tx, total: Total, share: float) -> None:
+        owner = (await owners.by_id(tx, [total.owner_id])).get(total.owner_id)
+        project = (await projects.by_id(tx, [total.owner_id])).get(total.owner_id)
+        who = (
+            f"`{owner.handle}`"
+            if owner
+            else f"The project `{project.name}`"
+            if project
+            else f"The {total.kind}"
+        )
+        text = (
+            f"{who} has used {share:.0%} of its spending cap for the {total.period} ({total.spent}). "
+            "Its background work has stopped, and replies stop at 100%."
+        )
+        await self._alerts.once(tx, f"cap {total.owner_id} {usage.periods(tx)[total.period]}", text)
+
+
+def _refusal(total: Total, share: float, settings: Settings) -> str:
+    verb = "reached" if share >= 1 else "nearly reached"
+    return (
+        f"{_WHOSE.get(total.kind, 'I have')} {verb} the spending cap for the {total.period}. It resets "
+        f"{_RESETS[total.period]} ({settings.zone}), or an admin can raise it. Commands and reminders still work."
+    )

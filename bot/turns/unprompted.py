@@ -1,0 +1,55 @@
+"""Turns that nobody is waiting for: heartbeat checks and timed jobs."""
+
+from collections.abc import Awaitable, Callable, Collection
+from dataclasses import replace
+
+from bot.engine import Queue
+from bot.services import Job, Services
+from bot.turns.loop import Ending, finish, stop_signal
+from bot.turns.run import Run
+from bot.turns.tools import Reach, Tool
+from context import turns
+from context.storage.database import Tx
+from context.turns import TurnKind
+
+_MAX_MODEL_CALLS = 10
+_TOOLS = (
+    "remember",
+    "memory_search",
+    "memory_get",
+    "edit_file",
+    "write_file",
+    "todo",
+    "update_project",
+    "find_tools",
+)
+
+
+def suits_background(tool: Tool) -> bool:
+    """Not those that start more work, or need someone to be there."""
+    return tool.name in _TOOLS or tool.reach is not Reach.INSIDE
+
+
+def unprompted_job(
+    kind: TurnKind,
+    queue: Queue,
+    conclude: Callable[[Tx, Run, Ending], Awaitable[None]],
+    prepare: Callable[[Tx, Run], Awaitable[Run]] | None = None,
+) -> Job:
+    async def work(services: Services, turn_id: int) -> None:
+        with stop_signal(services, turn_id) as stopped:
+            async with services.db.write() as tx:
+                run = await Run.open(services, tx, await turns.begin_attempt(tx, turn_id))
+                run = replace(run, may_use=suits_background)
+                run = await prepare(tx, run) if prepare else run
+            run = replace(
+                run, workspace=replace(run.workspace, unprompted=True, admin_speaking=False)
+            )
+            ending = await finish(run, stopped, _MAX_MODEL_CALLS)
+            async with services.db.write() as tx:
+                await conclude(tx, run, ending)
+
+    async def due(tx: Tx, accounts: Collection[str]) -> list[int]:
+        return [turn.id for turn in await turns.open_on(tx, accounts) if turn.kind is kind]
+
+    return Job(kind, queue, work, due, (kind,))

@@ -1,0 +1,54 @@
+"""Caps on spending, as they are written: `$20/day, 5M/day, $200/month`."""
+
+import re
+from dataclasses import dataclass
+from functools import lru_cache
+
+_CAP = re.compile(
+    r"(\$?)\s*(\d{1,12}(?:\.\d+)?)\s*([kmb]?)\s*(usd|tokens)?\s*(?:/|a |per )\s*(day|month)"
+)
+_SCALES = {"": 1, "k": 10**3, "m": 10**6, "b": 10**9}
+
+
+@dataclass(frozen=True)
+class Spent:
+    tokens: int = 0
+    unpriced_tokens: int = 0
+    usd: float = 0
+
+    def __str__(self) -> str:
+        return f"{self.tokens:,} tokens" + f", ${self.usd:,.2f}" * bool(self.usd)
+
+
+@dataclass(frozen=True)
+class Cap:
+    """For one period. Beside a cap in money, only calls with no known price count as tokens."""
+
+    tokens: float | None = None
+    usd: float | None = None
+
+    def share_used(self, spent: Spent) -> float:
+        tokens = spent.tokens if self.usd is None else spent.unpriced_tokens
+        return sum(
+            used / limit for used, limit in ((tokens, self.tokens), (spent.usd, self.usd)) if limit
+        )
+
+
+@lru_cache(maxsize=256)
+def parse(text: str) -> dict[str, Cap]:
+    """By period: `day` or `month`."""
+    limits: dict[str, dict[str, float]] = {}
+    plain = re.sub(r"(?<=\d)[,_](?=\d{3})", "", text.strip().lower())
+    for part in [] if plain in ("", "off") else plain.split(","):
+        if not (found := _CAP.fullmatch(part.strip())) or not float(found[2]):
+            raise ValueError(
+                "write caps such as $20/day, 5M/day, $200/month (M is million tokens), or off"
+            )
+        unit = "usd" if found[1] or found[4] == "usd" else "tokens"
+        limits.setdefault(found[5], {})[unit] = float(found[2]) * _SCALES[found[3]]
+    return {period: Cap(**each) for period, each in limits.items()}
+
+
+def checked(text: str) -> str:
+    parse(text)
+    return text

@@ -1,0 +1,1 @@
+"""HEARTBEAT.md: what it asks for, and when each check last ran."""

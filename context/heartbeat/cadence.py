@@ -1,0 +1,91 @@
+"""How often, and when not, as people write them."""
+
+import re
+from dataclasses import dataclass
+from datetime import datetime, time, timedelta
+
+from context.clock import UNITS, duration
+
+_DAY = timedelta(days=1)
+_NUMBERS = "one two three four five six seven eight nine ten eleven twelve".split()  # noqa: SIM905
+_EVERY = re.compile(
+    rf"(?:\b(?:every|each|once (?:a|an|per|every)|cooldown|interval|кажд\w+|раз в)\b[\s:=*~]*|每隔?\s*)"
+    rf"(?:(\d{{1,6}}(?:\.\d+)?)(?:\s*[-–]\s*\d+)?\s*)?({UNITS})(?![a-z])(?:\s*(\d\d?)\s*m(?:in)?\b)?"
+)
+_BARE = re.compile(
+    rf"(?:[(\[:—–,]|\s-)[\s*]*(\d{{1,6}}(?:\.\d+)?\s*(?:{UNITS}))[\s*]*(?:cooldown)?\s*(?:[)\]]|\.?$)"
+)
+_TIMES = re.compile(
+    r"\b([1-9]\d?)(?:\s*[-–]\s*\d+)?\s*(?:x|×|times)\s*(?:a |per |/)?\s*(day|daily|week)"
+)
+_WORDS = {
+    r"\bevery (?:heart)?beat\b|\bhalf[- ](?:an )?hour": timedelta(minutes=30),
+    r"\bhourly\b|ежечасно": timedelta(hours=1),
+    r"\bevery few hours\b": timedelta(hours=4),
+    r"\b(?:daily|nightly|(?:every|each) (?:morning|evening|night|weekday))\b|ежедневн|每日": _DAY,
+    r"\bevery (?:other day|few days)\b": 2 * _DAY,
+    r"\b(?:weekly|every (?:mon|tues|wednes|thurs|fri|satur|sun)day)\b|еженедельн": 7 * _DAY,
+    r"\bmonthly\b|ежемесячн|每月": 30 * _DAY,
+}
+_CLOCK = r"(\d\d?)(?:[:.](\d\d))?\s*([ap]m)?"
+_RANGE = re.compile(rf"(?<![\d:.-]){_CLOCK}\s*(?:[-–—~]|to|until|and|до|到|至)\s*{_CLOCK}(?![\d-])")
+_QUIET = re.compile(
+    r"quiet (?:hours|time|from|between)|^\W*quiet\b|not disturb|late night|тихие часы|не беспоко|免打扰|勿扰|静默|安静"
+)
+_ACTIVE = re.compile(r"^\W*(?:active|working|waking) hours")
+
+
+def cadence_in(text: str) -> timedelta | None:
+    text = text.lower().replace("twice", "2 times")
+    for number, word in enumerate(_NUMBERS, 1):
+        text = re.sub(rf"\b{word}\b", str(number), text)
+    if times := _TIMES.search(text):
+        return _DAY * (7 if times[2] == "week" else 1) / int(times[1])
+    if every := _EVERY.search(text):
+        return duration(f"{every[1] or 1} {every[2]} {every[3] or 0}m")
+    if bare := _BARE.search(f":{text}"):
+        return duration(bare[1])
+    return next((length for words, length in _WORDS.items() if re.search(words, text)), None)
+
+
+@dataclass(frozen=True)
+class Quiet:
+    """With an equal start and end, there are none."""
+
+    start: time = time(23)
+    end: time = time(8)
+
+    def __str__(self) -> str:
+        return "none" if self.start == self.end else f"{self.start:%H:%M}–{self.end:%H:%M}"
+
+    def over(self, local: datetime) -> datetime:
+        """The first moment, from this one on, that is not quiet."""
+        now = local.time()
+        inside = (
+            self.start <= now < self.end
+            if self.start <= self.end
+            else not self.end <= now < self.start
+        )
+        return (
+            datetime.combine(local.date() + _DAY * (now >= self.end), self.end, local.tzinfo)
+            if inside
+            else local
+        )
+
+
+def quiet_in(text: str) -> Quiet | None:
+    text = text.lower()
+    if not (_QUIET.search(text) or _ACTIVE.search(text)):
+        return None
+    if not (found := _RANGE.search(text)):
+        return Quiet(time(), time()) if re.search(r"\b(none|off|no quiet)\b", text) else None
+    times = []
+    for hour, minute, half in (found.groups()[:3], found.groups()[3:]):
+        if int(hour) > 24 or int(minute or 0) > 59:
+            return None
+        times.append(
+            time(
+                (int(hour) % 12 + 12 * (half == "pm") if half else int(hour)) % 24, int(minute or 0)
+            )
+        )
+    return Quiet(*times[:: -1 if _ACTIVE.search(text) else 1])

@@ -1,0 +1,62 @@
+"""What a HEARTBEAT.md asks for."""
+
+import re
+import zlib
+from dataclasses import dataclass, field
+from datetime import timedelta
+
+from context.heartbeat.cadence import Quiet
+from context.text import excerpt
+
+MAX_CHECKS = 30
+_LEAD = r"(?:(?:check|review|scan|read|look at|the|my|for|new|unread|urgent|upcoming|any)\s+)*"
+_ALONE = r"(?: check| review| maintenance| status)?(?:\s*[^\w\s].*|\s+(?:every|daily|weekly|hourly|\d).*)?$"
+# Wording that means a built-in check. Any check's own name means it too.
+_WORDING = {
+    "email": rf"{_LEAD}(?:\w+ (?:and|&) )?(?:e-?mails?|g?mail|inbox)\b(?! [A-Z])",
+    "calendar": rf"{_LEAD}(?:\w+ (?:and|&) )?calendars?\b",
+    "todo_inbox": rf"{_LEAD}(?:to-?dos?(?:[ _]inbox|\.md| list)?){_ALONE}",
+    "projects": rf"{_LEAD}projects?{_ALONE}",
+    "channel_sync": r"(?:channel[ _-]sync|sync (?:the )?channels?)\b",
+    "memory": rf"{_LEAD}memory{_ALONE}",
+}
+
+
+@dataclass(frozen=True)
+class Check:
+    """`key` is a built-in check's name, or else a hash of this one's."""
+
+    key: str
+    name: str
+    prompt: str
+    cooldown: timedelta | None
+
+
+def key_for(name: str) -> str:
+    return f"{zlib.crc32(' '.join(re.findall(r'[^ _-]+', name.casefold())).encode()):08x}"
+
+
+@dataclass
+class Plan:
+    """`routes` pairs a channel with a project. `prose` is what code could not read."""
+
+    checks: dict[str, Check] = field(default_factory=dict)
+    quiet: Quiet | None = None
+    routes: list[tuple[str, str]] = field(default_factory=list)
+    guidance: list[str] = field(default_factory=list)
+    prose: list[str] = field(default_factory=list)
+    unread: list[str] = field(default_factory=list)
+
+    def add(self, name: str, prompt: str, cooldown: timedelta | None) -> None:
+        plain = re.sub(
+            r"[*`]|^\W+|^(?:every|daily|weekly|hourly)[^,:]{0,30}[,:]", "", name, flags=re.I
+        ).strip()
+        known = [key for key, form in _WORDING.items() if re.match(form, plain, re.IGNORECASE)]
+        for key in known or [key_for(name)]:
+            if earlier := self.checks.get(key):
+                prompt = prompt if prompt == earlier.prompt else f"{earlier.prompt}\n{prompt}"
+                cooldown = min(filter(None, [cooldown, earlier.cooldown]), default=None)
+            elif len(self.checks) >= MAX_CHECKS:
+                self.unread.append(f"{excerpt(name, 80)} (over the limit of {MAX_CHECKS} checks)")
+                continue
+            self.checks[key] = Check(key, key if known else excerpt(name, 80), prompt, cooldown)

@@ -1,0 +1,132 @@
+"""Each owner's heartbeat, and each of its checks' last run."""
+
+from collections.abc import Collection
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+from typing import Any
+
+import sqlalchemy as sa
+
+from context import chores
+from context.files import paths
+from context.shelf import Shelf
+from context.storage.database import Tx
+from context.storage.schema import bindings, checks, files, heartbeats, owners
+
+BEAT, READ = "beat", "reading"
+AWAY_AFTER = timedelta(weeks=3)
+
+
+@dataclass(frozen=True)
+class Heartbeat:
+    id: int
+    agent_id: int
+    owner_id: int
+    paused: bool
+    digest: str
+    reading: dict[str, Any] | None
+    routed_version: int
+    routing_problems: list[str] | None
+
+    @property
+    def shelf(self) -> Shelf:
+        return Shelf(self.agent_id, self.owner_id)
+
+
+@dataclass(frozen=True)
+class CheckState:
+    """`trouble` is what its owner was last told is wrong."""
+
+    id: int
+    heartbeat_id: int
+    key: str
+    last_run: datetime | None
+    forced: bool
+    failures: int
+    trouble: str
+    cursor: Any
+    next_cursor: Any
+
+
+async def find(tx: Tx, heartbeat_id: int) -> Heartbeat | None:
+    row = await tx.first(sa.select(heartbeats).where(heartbeats.c.id == heartbeat_id))
+    return Heartbeat(*row) if row else None
+
+
+async def of_shelf(tx: Tx, shelf: Shelf) -> Heartbeat | None:
+    row = await tx.first(sa.select(heartbeats).filter_by(**vars(shelf)))
+    return Heartbeat(*row) if row else None
+
+
+async def ensure(tx: Tx, shelf: Shelf) -> Heartbeat:
+    return await of_shelf(tx, shelf) or Heartbeat(*await tx.insert(heartbeats, **vars(shelf)))
+
+
+async def update(tx: Tx, heartbeat: Heartbeat, **values: object) -> None:
+    await tx.update(heartbeats, heartbeat.id, **values)
+
+
+async def file_changed(tx: Tx, shelf: Shelf, *, forgotten: bool) -> None:
+    heartbeat = await ensure(tx, shelf)
+    if forgotten:
+        await update(tx, heartbeat, digest="", reading=None, routing_problems=None)
+    await chores.replan(tx, READ, heartbeat.id, chores.ANYONE, tx.now)
+
+
+async def wake(tx: Tx, shelf: Shelf) -> None:
+    """Someone is here. Whichever heartbeats slept while they were away start again."""
+    project = sa.select(bindings.c.project_id).where(bindings.c.room_id == shelf.owner_id)
+    written = sa.select(files.c.owner_id).where(
+        files.c.owner_id.in_([shelf.owner_id, shelf.agent_id]) | files.c.owner_id.in_(project),
+        files.c.agent_id == shelf.agent_id,
+        files.c.path.endswith(paths.HEARTBEAT),
+    )
+    for (owner_id,) in await tx.all(written):
+        own = shelf if owner_id == shelf.agent_id else Shelf(shelf.agent_id, owner_id)
+        await chores.plan(tx, BEAT, (await ensure(tx, own)).id, chores.ANYONE, tx.now)
+
+
+async def of_agents_people(tx: Tx, agent_id: int) -> list[Heartbeat]:
+    """Those who have been seen lately, each given a heartbeat if they had none."""
+    lately = (
+        owners.c.agent_id == agent_id,
+        owners.c.kind == "person",
+        owners.c.seen_at > tx.now - AWAY_AFTER,
+    )
+    if people := await tx.all(sa.select(owners.c.id).where(*lately)):
+        await tx.insert_absent(
+            heartbeats, [{"agent_id": agent_id, "owner_id": row.id} for row in people]
+        )
+    theirs = sa.select(heartbeats).join(owners, owners.c.id == heartbeats.c.owner_id)
+    return [
+        Heartbeat(*row)
+        for row in await tx.all(theirs.where(heartbeats.c.agent_id == agent_id, *lately))
+    ]
+
+
+async def with_files(tx: Tx) -> list[int]:
+    written = sa.exists().where(
+        files.c.owner_id == heartbeats.c.owner_id,
+        files.c.agent_id == heartbeats.c.agent_id,
+        files.c.path.endswith(paths.HEARTBEAT),
+    )
+    return [row.id for row in await tx.all(sa.select(heartbeats.c.id).where(written))]
+
+
+async def checks_of(
+    tx: Tx, heartbeat: Heartbeat, wanted: Collection[str] = ()
+) -> dict[str, CheckState]:
+    """By key, with a new state for each wanted one that has none."""
+    rows = await tx.all(sa.select(checks).where(checks.c.heartbeat_id == heartbeat.id))
+    missing = set(wanted) - {row.key for row in rows}
+    added = [await tx.insert(checks, heartbeat_id=heartbeat.id, key=key) for key in sorted(missing)]
+    return {row.key: CheckState(*row) for row in [*rows, *added]}
+
+
+async def find_check(tx: Tx, check_id: int) -> CheckState | None:
+    row = await tx.first(sa.select(checks).where(checks.c.id == check_id))
+    return CheckState(*row) if row else None
+
+
+async def update_check(tx: Tx, check: CheckState, **values: object) -> None:
+    await tx.update(checks, check.id, **values)
