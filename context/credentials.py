@@ -18,30 +18,40 @@ _DETECTORS = {
     "stripe.StripeDetector": "STRIPE_KEY",
 }
 _START = r"(?<![A-Za-z0-9_-])"
-_MIXED = r"(?=[\w-]{0,60}\d)"
+# The words of a file name or an address are short, or all in lower case.
+_RANDOM = r"(?=[\w-]{0,60}(?![a-z]{16})[A-Za-z0-9]{16})"
+_GAP = r"(?:[\s>]|\\[rn])"
+# A value ends at a URL's next parameter, and at the punctuation of scripts without spaces.
+_CHAR = r"(?:(?!&\w{1,30}=)[^\s\"'`，。、；])"
+# A placeholder, a path, an address, a variable's name, or a description such as "base64-encoded".
+_NOT_A_VALUE = (
+    r"[$<{\[~/]|\w+://|[A-Z]+_[A-Z_]+\b"
+    r"|(?i:\d+-(?:char|digit|bit|byte)|(?:base|sha|aes|oauth)-?\d+-[a-z]+ed\b)"
+)
 # Kinds that it lacks, or matches only the start of. A group named `value` is the part to remove.
 _OURS = {
     "PRIVATE_KEY": r"-----BEGIN [A-Z0-9 ]{0,30}PRIVATE KEY[A-Z ]{0,10}-----"
-    r"(?:(?:\s|\\n)++(?:[A-Za-z-]++: [^\n]*+|[A-Za-z0-9+/=]{16,}+"
-    r"|[A-Za-z0-9+/=]++(?=(?:\s|\\n)++[-=])))++"
-    r"(?:(?:\s|\\n)*+-----END [A-Z0-9 ]{0,50}-----)?",
+    rf"(?:{_GAP}++(?:[A-Za-z-]++: [^\n]*+|[A-Za-z0-9+/=]{{16,}}+"
+    rf"|[A-Za-z0-9+/=]++(?={_GAP}++[-=])))++"
+    rf"(?:{_GAP}*+-----END [A-Z0-9 ]{{0,50}}-----)?",
     "ANTHROPIC_KEY": rf"{_START}sk-ant-[\w-]{{20,}}",
-    "API_KEY": rf"{_START}(?:sk-(?=[\w-]{{0,60}}[A-Za-z0-9]{{16}})|gsk_|hf_|xai-|sk_test_)"
-    rf"{_MIXED}[\w-]{{20,}}",
+    "API_KEY": rf"{_START}(?:sk-|gsk_|hf_|xai-|sk_test_){_RANDOM}[\w-]{{20,}}",
     "GITHUB_TOKEN": rf"{_START}github_pat_\w{{30,}}",
     "GITLAB_TOKEN": rf"{_START}glpat-[\w-]{{20,}}",
     "GOOGLE_KEY": rf"{_START}AIza[\w-]{{35}}",
     "SLACK_TOKEN": rf"{_START}xapp-\d-[\w-]{{20,}}",
     "TELEGRAM_TOKEN": r"(?<!\d)\d{8,10}:AA[\w-]{33}",
     "WEB_TOKEN": rf"{_START}eyJ[\w-]{{8,}}+\.[\w-]{{8,}}+\.[\w-]{{8,}}+",
-    "PASSWORD": r"://[^:/@\s\[]{0,100}+:(?![$<{\[*])(?P<value>[^/@\s]{3,200}+)@",
+    "PASSWORD": r"://[^:/@\s\[]{0,100}+:(?![$<{\[*]|\d{1,5}[?#,])(?P<value>[^/\s\"]{3,200})@",
     "SECRET": r"(?i:password|passwd|passphrase"
     r"|(?:api|secret|access)[ _-]?(?:key|token)|client[ _-]?secret)"
-    r"[\"'*]{0,2}(?: is:?| ?[:=])[* ]{0,3}[\"'`]?(?![$<{\[~/]|\w+://|[A-Z_]+\b)"
-    r"(?=[^\s\"'`]{0,60}\d)(?=[^\s\"'`]{0,60}[A-Za-z])(?P<value>[^\s\"'`]{6,200}[^\s\"'`.,;)])",
+    r"[\"'*]{0,2}(?: (?:for|to)(?: [\w.@-]{1,40}){1,2})?(?: (?:is|was):?|[ \t]{0,20}[:=：])"
+    rf"[* \t]{{0,20}}[\"'`]?(?!{_NOT_A_VALUE})(?={_CHAR}{{0,60}}\d)(?={_CHAR}{{0,60}}[A-Za-z])"
+    rf"(?P<value>{_CHAR}{{7,}}(?<![.,;)]))",
 }
 _REST_OF_TOKEN = re.compile(r"[A-Za-z0-9_-]*")
-_HASH = re.compile(r"[0-9a-f]{40}")
+# What the library would take for keys: a commit, "xoxo-2024-tickets", and the end of "highs_and_…".
+_LOOKALIKE = re.compile(r"[0-9a-f]{40}|xoxo-\d{1,4}-[a-z][\w-]*|gh._[A-Za-z0-9]{0,20}_[\w-]*")
 
 
 @dataclass(frozen=True)
@@ -73,10 +83,13 @@ def patterns() -> list[tuple[str, re.Pattern[str]]]:
 def screen(text: str) -> Screened:
     names = []
     for name, pattern in patterns():
-        kept, position = [], 0
+        kept, position, end = [], 0, 0
         for match in pattern.finditer(text):
+            # Each token is read to its end once, however many matches it holds.
+            if match.start() < end:
+                continue
             start, end = _span(match)
-            if start >= position and not (name != "SECRET" and _HASH.fullmatch(text, start, end)):
+            if "value" in pattern.groupindex or not _LOOKALIKE.fullmatch(text, start, end):
                 kept += [text[position:start], f"[secret: {name}]"]
                 position = end
                 names.append(name)
