@@ -1,15 +1,38 @@
 """Which lines a request to forget is about."""
 
 from context.errors import Refusal
-from context.search.words import STOP_WORDS, WEAK_WORDS, fold, is_unspaced, stem, words
+from context.search.words import STOP_WORDS, fold, is_unspaced, stem, words
 from context.text import lines_of
 
 MAX_CHARS = 1_000
-_FILLER = STOP_WORDS | WEAK_WORDS
+# Only words of the request itself: without its "work", "my work phone" would take every phone.
+_FILLER = STOP_WORDS | {
+    "ever",
+    "know",
+    "remember",
+    "said",
+    "say",
+    "tell",
+    "thing",
+    "things",
+    "told",
+}
 
 
 def _stemmed(text: str) -> str:
     return f" {' '.join(map(stem, words(text)))} "
+
+
+def _is_telling(part: str, is_first: bool) -> bool:
+    """The A of "plan A" is no article, and "my friend Will" has no verb."""
+    is_name = part.isupper() or (part.istitle() and not is_first)
+    return not set(words(part)) <= _FILLER or (is_name and words(part) != ["i"])
+
+
+def _fragment(word: str) -> str:
+    """What every form of a word holds. The stem of "dying" is "die"."""
+    start = stem(word)[:-1].removesuffix("i")
+    return start if start in word else ""
 
 
 class Phrase:
@@ -21,15 +44,12 @@ class Phrase:
         parts = [part for part in text.split() if words(part)]
         if not parts:
             raise Refusal("Name what to forget with at least one word or number.")
-        # The A of "plan A" is no article.
-        telling = [p for p in parts if not set(words(p)) <= _FILLER or (p.isupper() and p != "I")]
+        telling = [part for n, part in enumerate(parts) if _is_telling(part, n == 0)]
         parts = telling or [" ".join(parts)]
         self._stems = [_stemmed(part) for part in parts if not is_unspaced(part)]
         # Most text is ruled out by these, which is much quicker than stemming it.
         self._fragments = [
-            word if is_unspaced(part) else stem(word)[:-1] or word
-            for part in parts
-            for word in words(part)
+            word if is_unspaced(part) else _fragment(word) for part in parts for word in words(part)
         ]
 
     def is_in(self, line: str) -> bool:
