@@ -13,12 +13,15 @@ _DAYS_IN = {"day": 1, "week": 7, "month": 30, "year": 365}
 _SEASONS = {"spring": 3, "summer": 6, "autumn": 9, "fall": 9, "winter": 12}
 
 _MONTH = "|".join(f"{name[:3]}(?:{name[3:]})?" for name in _MONTHS.split()) + "|sept"
-_DAY = r"\d{1,2}(?:st|nd|rd|th)?"
+_DAY = r"(?:0?[1-9]|[12]\d|3[01])(?:st|nd|rd|th)?"
 _CALENDAR = re.compile(
     rf"\b(?:(?P<before>{_DAY}) (?:of )?)?(?P<month>{_MONTH})\b\.?"
     rf"(?: (?P<after>{_DAY})\b)?(?:,? ?(?:of )?(?P<year>\d{{4}})\b)?"
 )
-_ISO = re.compile(r"\b(\d{4})-(\d\d)(?:-(\d\d))?\b")
+_ISO = re.compile(r"\b([12]\d{3})-(0[1-9]|1[0-2])(?:-(0[1-9]|[12]\d|3[01]))?(?:\b|(?=t\d))")
+_BEFORE_MONTH = re.compile(r"\b(?:in|of|last|during|since) $")
+_DAYS_BACK = {"today": 0, "yesterday": 1, "last night": 1, "day before yesterday": 2}
+_NAMED_DAY = re.compile("|".join(_DAYS_BACK))
 _SEASON = re.compile(rf"\b({'|'.join(_SEASONS)}),? (?:of )?([12]\d{{3}})\b")
 _YEAR = re.compile(r"\b(?:in|of|during) ([12]\d{3})\b")
 _AGO = re.compile(rf"\b(\d{{1,3}}|{'|'.join(_COUNTS)}) (day|week|month|year)s? ago\b")
@@ -56,11 +59,8 @@ def _stated(text: str, today: date, years_back: int) -> list[Period]:
     for match in _CALENDAR.finditer(text):
         day = match["before"] or match["after"]
         # "May", "march" and "Jan" are also ordinary words.
-        if (
-            day
-            or match["year"]
-            or re.search(r"\b(in|of|last|during|since) $", text[: match.start()])
-        ):
+        lead = _BEFORE_MONTH.search(text, max(match.start() - len("during "), 0), match.start())
+        if day or match["year"] or lead:
             month = [name[:3] for name in _MONTHS.split()].index(match["month"][:3]) + 1
             recent = range(today.year - years_back, today.year + 1)
             years = [int(match["year"])] if match["year"] else recent
@@ -73,7 +73,7 @@ def _relative(text: str, today: date) -> list[Period]:
     def back(first: int, last: int) -> Period:
         return Period(today - timedelta(first), today - timedelta(max(last, 0)))
 
-    found = [back(n, n) for n, word in enumerate(("today", "yesterday")) if word in text]
+    found = [back(n, n) for n in sorted({_DAYS_BACK[name] for name in _NAMED_DAY.findall(text)})]
     for count, unit in _AGO.findall(text):
         days = _DAYS_IN[unit] * (int(count) if count.isdigit() else max(_COUNTS.index(count), 1))
         found.append(back(days + _DAYS_IN[unit] // 2, days - _DAYS_IN[unit] // 2))

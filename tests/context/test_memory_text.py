@@ -2,14 +2,17 @@
 
 import re
 from datetime import UTC, date, datetime
+from unittest.mock import Mock
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from context import credentials
 from context.credentials import screen
 from context.files.outline import outline
 from context.files.revisions import OPERATOR, Revision, describe
+from context.removal.phrase import Phrase
 from context.search.dates import Period, periods_in
 from context.text import headings, lines_of
 
@@ -44,6 +47,10 @@ def test_any_change_can_be_taken_back(before, after):
     ("text", "first", "last"),
     [
         ("yesterday", "2024-03-12", "2024-03-12"),
+        ("last night", "2024-03-12", "2024-03-12"),
+        ("the day before yesterday", "2024-03-11", "2024-03-11"),
+        ("with invoice 2024-45 yesterday", "2024-03-12", "2024-03-12"),
+        ("at 2024-02-05T10:00", "2024-02-05", "2024-02-05"),
         ("last week", "2024-03-04", "2024-03-10"),
         ("on Monday", "2024-03-11", "2024-03-11"),
         ("last month", "2024-02-01", "2024-02-29"),
@@ -65,6 +72,15 @@ def test_a_question_names_its_days(text, first, last):
         ("{} thanks", "sk_live_" + "aB3dE5fG" * 3),
         ("bot {}", "123456789:AA" + "aB3" * 11),
         ("postgres://app:{}@db.example.com/app", "hunter2hunter2"),
+        ("postgres://app:{}@db/app", "p@ss1word"),
+        ("use {}", "hf_" + "aBcDeFgHiJkLmNoPq" * 2),
+        ("password: {}", "P@ssw0rd"),
+        ("PASSWORD  =\t{}", "ABC-123-XYZ"),
+        ("my password for the wifi was {}.", "hunter22x"),
+        ("password: {}，然后吃饭", "hunter22x"),
+        ("access_token={}", "aB3" * 100),
+        ("https://example.com/?api_key={}&page=2", "aB3dE5fG"),
+        ("> {}", "-----BEGIN PRIVATE KEY-----\n> MIIEvQIBADANBgkq\n> -----END PRIVATE KEY-----"),
         ("the wifi password is {}, ok?", "tr0ub4dor3"),
         (
             "a\n{}\nb",
@@ -87,9 +103,36 @@ def test_a_credential_becomes_its_name(around, value):
         'the aws commit key is "3f786850e387550fdab836ed7e6dc881de23001b"',
         "https://example.com/a/task-management-for-beginners-in-2024?id=aB3dE5fGaB3dE5fG#x",
         "https://example.com:8080/@alice",
+        "https://example.com:8080?email=alice@example.com",
+        "https://example.com/login?forgot_password=1&lang=en-US",
+        "https://example.com/xai-announces-grok-4-and-series-c-funding",
+        "https://example.com/hf_transfer_benchmarks_2024_results",
+        "https://example.com/xoxo-2024-festival",
+        "https://example.com/Highs_and_lows_of_the_stock_market_in_the_year_2024",
+        "the API key is base64-encoded, and the password is 12-characters long",
         "id 123e4567-e89b-12d3-a456-426614174000",
         "my password is too short, and the API key is in $OPENAI_API_KEY",
     ],
 )
 def test_ordinary_text_passes(text):
     assert screen(text).text == text
+
+
+@pytest.mark.parametrize(
+    ("phrase", "taken", "kept"),
+    [
+        ("my work phone", "Work phone: 555 0100", "Home phone: 555 0199"),
+        ("my friend Will", "Will is a friend", "Ana is a friend"),
+        ("What I told you about Porto", "Lives in Porto", "You told me about Faro"),
+        ("dying", "The cat is dying", "The cat is dining"),
+    ],
+)
+def test_a_phrase_takes_its_own_lines_and_no_others(phrase, taken, kept):
+    assert Phrase(phrase).taken_from(f"{taken}\n{kept}\n") == f"{kept}\n"
+
+
+def test_a_long_token_is_read_once(monkeypatch):
+    span = Mock(wraps=credentials._span)
+    monkeypatch.setattr(credentials, "_span", span)
+    assert screen("xoxb-1-" * 1_000).text == "[secret: SLACK_TOKEN]"
+    assert span.call_count == 1
