@@ -1,5 +1,6 @@
 """`web_fetch`."""
 
+import asyncio
 from collections.abc import Callable
 from functools import partial
 from urllib.parse import quote
@@ -34,7 +35,11 @@ async def web_fetch(run: Run, url: str, start: int = 0, header: str = "") -> Res
         {name.strip(): keys.fill(value.strip())} if header else {},
         has_secret=bool(REFERENCE.search(url + header)),
     )
-    text = keys.hide(await in_daemon_thread(lambda: _readable(page, keys.hide)))
+    try:
+        async with asyncio.timeout(download.SECONDS):
+            text = keys.hide(await in_daemon_thread(lambda: _readable(page, keys.hide)))
+    except TimeoutError:
+        raise Refusal("The page is too intricate to turn into text.") from None
     start = max(start, 0)
     end = start + _PART_CHARS
     more = f"\n[{len(text):,} characters in all; the rest is from start={end}]"
@@ -46,7 +51,7 @@ def _readable(page: Page, hide: Callable[[str], str]) -> str:
         raise Refusal(f"That is {page.kind[:60]}, which cannot be read as text.")
     try:
         text = page.data.decode(page.charset or "utf-8", errors="replace")
-    except LookupError:
+    except (LookupError, UnicodeError):
         raise Refusal("The page names a character set that does not exist.") from None
     if "html" not in page.kind:
         return text

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from datetime import timedelta
 
 from adapters.messages import Addressee
 from bot.arrivals import Arrival, Claim
@@ -16,6 +17,7 @@ from context.tasks import Task
 from context.transcript import Message, Role
 from context.turns import State, Turn, TurnKind
 
+_ANSWER_EXPECTED_FOR = timedelta(minutes=15)
 _UNREPORTED = "(This came before your last message could be posted. Nobody has seen that one.)"
 
 
@@ -36,7 +38,8 @@ async def claim(tx: Tx, arrival: Arrival) -> Claim | None:
     )
     if wants_yes and as_answer(incoming.text):
         return Claim(TurnKind.CHAT, task.turn.id)
-    if wants_yes and not incoming.quoted:
+    # Much later, a message that is no reply is probably about something else, and may be private.
+    if not incoming.quoted and (wants_yes or tx.now - task.changed_at > _ANSWER_EXPECTED_FOR):
         return None
     if arrival.audience.id == arrival.speaker.id:
         # From a direct chat, whether they still belong to the project is checked in their turn.

@@ -32,7 +32,8 @@ async def _run_task(services: Services, turn_id: int) -> None:
                 return
             run = await Run.open(services, tx, await turns.begin_attempt(tx, turn_id))
             task = await lifecycle.changed(services, tx, task, is_running=True)
-            await steering.take_in(tx, task, await transcript.of_turn(tx, run.turn))
+            stored = await transcript.of_turn(tx, run.turn)
+            stored += await steering.take_in(tx, task, stored)
         run = replace(
             run, workspace=run.workspace.for_subagent(task.project), under_id=task.confirmation_id
         )
@@ -40,7 +41,7 @@ async def _run_task(services: Services, turn_id: int) -> None:
         try:
             async with asyncio.timeout(60 * limits.max_minutes):
                 ending = await finish(
-                    run, stopped, limits.max_steps, checkpoint=partial(_checkpoint, run)
+                    run, stopped, limits.max_steps, checkpoint=partial(_checkpoint, run, len(stored))
                 )
         except TimeoutError:
             ending = Ending(
@@ -57,7 +58,7 @@ async def _current(tx: Tx, turn_id: int) -> Task:
     return task
 
 
-async def _checkpoint(run: Run, steps: list[Message]) -> Ending | None:
+async def _checkpoint(run: Run, steps_at_start: int, steps: list[Message]) -> Ending | None:
     async with run.services.db.write() as tx:
         task = await _current(tx, run.turn.id)
         limits = task.project.options
@@ -68,6 +69,7 @@ async def _checkpoint(run: Run, steps: list[Message]) -> Ending | None:
             await lifecycle.show(
                 run.services, tx, task, f"Step {count}: `{calls[-1]['function']['name']}`"
             )
+        if run.turn.attempts > 1 and len(steps) > steps_at_start:
             # It has got further, so earlier interruptions were not its own doing.
             await turns.update(tx, run.turn, attempts=1)
         steps += await steering.take_in(tx, task, steps)

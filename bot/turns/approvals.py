@@ -4,10 +4,11 @@ import json
 from dataclasses import replace
 
 from adapters.markdown.styled import code_block, literal
+from bot.projects import lifecycle
 from bot.turns.commands import prefix
 from bot.turns.run import Run
 from bot.turns.toolbox import NeedsYes
-from context import actions, turns
+from context import actions, tasks, turns
 from context.actions import Stage
 from context.errors import Refusal
 from context.storage.database import Tx
@@ -65,4 +66,8 @@ async def decide(tx: Tx, run: Run, reference: str, *, approved: bool) -> str | N
     await actions.record(tx, turn, step, Stage.APPROVED if approved else Stage.DECLINED)
     await turns.reopen(tx, turn)
     run.services.resume(tx, turn)
+    if task := await tasks.of_turn(tx, turn.id):
+        await lifecycle.changed(run.services, tx, task)
+        if approved and task.project.options.paused:
+            return "I'll go ahead once the project is resumed."
     return "Going ahead." if approved else "All right, I won't."

@@ -52,13 +52,15 @@ async def close_calls(tx: Tx, turn: turns.Turn) -> None:
             if await actions.stage(tx, turn, step) is Stage.BEGUN:
                 result = unknown_outcome(call["function"]["name"])
             await actions.record(tx, turn, step, Stage.DECLINED)
-            await transcript.add(tx, turn, step, Message(Role.TOOL, result.text, tx.now))
+            message = Message(Role.TOOL, result.text, tx.now, receipt=result.receipt)
+            await transcript.add(tx, turn, step, message)
 
 
 class Toolbox:
     def __init__(self, run: Run, prompt: Prompt) -> None:
         self._run = run
         self._tools = {tool.name: tool for tool in prompt.tools}
+        self._first_step = len(prompt.steps)
         # A page that was read in an earlier turn is still in front of the model.
         self._history_is_outside = any(m.is_outside for e in prompt.history for m in e.messages)
 
@@ -114,7 +116,8 @@ class Toolbox:
         reason = policy.reason_to_ask(self._run, tool, arguments, read_outside=outside)
         if tool.reach is Reach.ACTS_OUTSIDE and _was_left_unknown(tool.name, steps):
             reason = "An earlier call of this tool was interrupted, so this may do something twice."
-        if not reason and tool.reach is not Reach.ACTS_OUTSIDE:
+        # A run's first call may have had a no, which stands even if the reason to ask has gone.
+        if not reason and tool.reach is not Reach.ACTS_OUTSIDE and len(steps) != self._first_step:
             return
         async with self._run.services.db.write() as tx:
             await turns.settle(tx, self._run.turn, State.OPEN)
@@ -150,11 +153,12 @@ class Toolbox:
 
 
 def _was_left_unknown(name: str, steps: Sequence[Message]) -> bool:
-    """Whether this tool's latest call is one whose outcome nobody knows."""
+    """Whether nobody knows the outcome of this tool's latest call that went out."""
     results = [
         result
         for index, reply in enumerate(steps)
         for call, result in zip(reply.tool_calls, steps[index + 1 :], strict=False)
-        if call["function"]["name"] == name and "They said no" not in result.text
+        if call["function"]["name"] == name
+        and (result.text.startswith(_UNKNOWN) or not result.text.startswith(ERROR))
     ]
     return bool(results) and results[-1].text.startswith(_UNKNOWN)

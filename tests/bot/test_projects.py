@@ -141,3 +141,14 @@ async def test_an_admin_cannot_share_someones_own_project(bot):
 async def test_a_full_log_does_not_hold_back_the_report(bot):
     await bot.cli("file", "put", *LOG, stdin="x\n" * 499_999)
     assert "Task finished." in await bot.ask(1, "/task Write the FAQ", room=1)
+
+
+async def test_typed_tools_keep_the_sections_and_the_old_log_stays_searchable(bot, model):
+    log = "- chose the walrus logo\n" + "".join(f"- entry {n}\n" for n in range(20))
+    await bot.cli("file", "put", *LOG, stdin=f"## Log\n{log}")
+    steps = [call("update_project", access="DEPLOY_KEY"), call("todo", text="Ship", priority=1)]
+    model.will(*steps, call("memory_search", query="walrus"), purpose="task")
+    await bot.ask(1, "/task Tidy up", room=1)
+    last, memory = model.seen("task")[-1], await bot.file(*LOG)
+    assert "walrus" not in last.system and "walrus logo" in last.results[2]
+    assert "## Access\nDEPLOY_KEY\n" in memory and "## Todos\n- [ ] P1 Ship\n" in memory

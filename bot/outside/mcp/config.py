@@ -50,6 +50,8 @@ def parse(text: str) -> dict[str, Config]:
     found = {_short(name): _one(name, given) for name, given in servers.items()}
     if len(found) < len(servers):
         raise Refusal("Two servers have nearly the same name. Rename one.")
+    if all(config.disabled for config in found.values()):
+        raise Refusal("Every server in that JSON is disabled.")
     return {name: config for name, config in found.items() if not config.disabled}
 
 
@@ -63,7 +65,7 @@ def _one(name: str, given: object) -> Config:
     except ValidationError as error:
         first = error.errors()[0]
         raise Refusal(f"{'.'.join(map(str, [name, *first['loc']]))}: {first['msg']}.") from None
-    if (
+    if not config.disabled and (
         bool(config.command) == config.url.startswith(("http://", "https://"))
         or config.type == "sse"
     ):
