@@ -8,7 +8,7 @@ import sqlalchemy as sa
 
 from context import options, owners
 from context.errors import Refusal
-from context.options import Options
+from context.options import Extra, Options
 from context.storage import schema
 from context.storage.database import Row, Tx
 from context.storage.schema import agents
@@ -35,7 +35,7 @@ class Agent:
     def is_open(self) -> bool:
         return self.type is AgentType.OPEN
 
-    def allows(self, extra: options.Extra) -> bool:
+    def allows(self, extra: Extra) -> bool:
         return self.is_open or extra in self.options.personal
 
 

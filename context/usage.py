@@ -111,7 +111,7 @@ async def totals(tx: Tx, owner_ids: Collection[int]) -> list[Total]:
 async def grouped(
     tx: Tx, by: str, since: datetime, owner_id: int | None = None
 ) -> list[tuple[Any, int, Spent]]:
-    """Each group's key, calls and spending, the largest first. `by` is a column, `person` or `day`."""
+    """Each group's key, calls and spending, largest first. `by` is a column, `person` or `day`."""
     special = {
         "person": sa.func.coalesce(usage.c.speaker_id, usage.c.owner_id),
         "day": sa.func.date(usage.c.created_at),

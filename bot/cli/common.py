@@ -119,4 +119,4 @@ def _cell(value: object) -> str:
         return ", ".join(value)
     if isinstance(value, bool):
         return "yes" if value else ""
-    return "".join(filter(str.isprintable, "" if value is None else str(value)))
+    return "".join(filter(str.isprintable, " ".join(str("" if value is None else value).split())))

@@ -1,14 +1,12 @@
 """`kithbot secret`."""
 
-import sys
-
 import click
 
 from bot.cli.common import json_option, print_listing, remark, transact
 from bot.cli.folders import Choice, with_choice
+from bot.cli.hidden import read_secret
 from bot.settings import load_settings
 from context import vault
-from context.files import store
 from context.storage.database import Tx
 
 
@@ -29,14 +27,11 @@ def secret() -> None:
 @with_choice
 def set_secret(choice: Choice, name: str, destination: str) -> None:
     """Store a secret. Its value is asked for, or read from standard input."""
-    if sys.stdin.isatty():
-        value = click.prompt("Value", hide_input=True, err=True)
-    else:
-        value = store.read_text(sys.stdin.buffer, "The input")
+    value = read_secret("Value")
 
     async def work(tx: Tx) -> vault.Secret:
         return await vault.put(
-            tx, load_settings().vault, await choice.owner_id(tx), name, destination, value.strip()
+            tx, load_settings().vault, await choice.owner_id(tx), name, destination, value
         )
 
     stored = transact(work)

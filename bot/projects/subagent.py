@@ -41,7 +41,10 @@ async def _run_task(services: Services, turn_id: int) -> None:
         try:
             async with asyncio.timeout(60 * limits.max_minutes):
                 ending = await finish(
-                    run, stopped, limits.max_steps, checkpoint=partial(_checkpoint, run, len(stored))
+                    run,
+                    stopped,
+                    limits.max_steps,
+                    checkpoint=partial(_checkpoint, run, len(stored)),
                 )
         except TimeoutError:
             ending = Ending(

@@ -26,6 +26,10 @@ _SEASON = re.compile(rf"\b({'|'.join(_SEASONS)}),? (?:of )?([12]\d{{3}})\b")
 _YEAR = re.compile(r"\b(?:in|of|during) ([12]\d{3})\b")
 _AGO = re.compile(rf"\b(\d{{1,3}}|{'|'.join(_COUNTS)}) (day|week|month|year)s? ago\b")
 _RELATIVE = re.compile(rf"\b(last|this|on) (week(?:end)?|month|year|{'|'.join(_WEEKDAYS)})\b")
+_DATE_WORD = re.compile(
+    "|".join([_MONTH, _DAY, *_WEEKDAYS, *_COUNTS, *_SEASONS, r"\d+|ago|(?:day|week|month|year)s?"])
+    + "|weekend|today|yesterday|night"
+)
 
 
 @dataclass(frozen=True)
@@ -40,6 +44,10 @@ def periods_in(text: str, today: date, years_back: int = 10) -> list[Period]:
     with suppress(ValueError, OverflowError):
         return _stated(text, today, years_back) or _relative(text, today)
     return []
+
+
+def is_date_word(word: str) -> bool:
+    return bool(_DATE_WORD.fullmatch(word))
 
 
 def _months(year: int, month: int, count: int = 1) -> Period:

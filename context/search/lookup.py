@@ -10,7 +10,7 @@ import numpy as np
 import sqlalchemy as sa
 
 from context.search import postings, ranking
-from context.search.dates import periods_in
+from context.search.dates import is_date_word, periods_in
 from context.search.index import ASSISTANT
 from context.search.postings import Postings
 from context.search.vectors import Floats, Ids, Vectors
@@ -72,7 +72,10 @@ async def search(
     for word in found.words:
         matched += sum(ranking.among(ids, form.ids) for form in word.forms)
     telling, telling_before = _telling(found, ids, meaningful), _telling(found, ids - 1, meaningful)
-    only_a_date = not any(word.forms and word.text not in WEAK_WORDS for word in found.words)
+    only_a_date = not any(
+        word.forms and word.text not in WEAK_WORDS and not is_date_word(word.text)
+        for word in found.words
+    )
     hits = []
     for at, line_id in enumerate(ids.tolist()):
         if row := rows.get(line_id):
