@@ -96,6 +96,7 @@ async def connected(
 
         raise Refusal(" ".join(await asyncio.gather(*map(listen, adapters))))
 
+    services.platforms.extend(adapters)
     listening = asyncio.create_task(listen_to_all())
     try:
         yield listening

@@ -3,10 +3,12 @@
 import asyncio
 import contextvars
 import logging
+import time
 from collections import Counter
 from collections.abc import Callable, Coroutine
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from datetime import timedelta
 from enum import Enum
 from pathlib import Path
 from typing import Any
@@ -52,6 +54,7 @@ class Engine:
         self._stirred = asyncio.Event()
         self._finished = asyncio.Event()
         self._stopping = False
+        self._moved_at = time.monotonic()
 
     async def start(self, worker: Worker) -> None:
         create_sqlite_file(self._path)
@@ -106,6 +109,8 @@ class Engine:
         # One that has not started yet will also see whatever was stored since.
         if key in self._waiting or self._stopping:
             return
+        if not self._waiting:
+            self._moved_at = time.monotonic()
         self._waiting.add(key)
         try:
             with SetEnqueueOptions(queue_partition_key=f"{name} {row_id}"):
@@ -116,6 +121,12 @@ class Engine:
             self._waiting.discard(key)
             raise
         self._stirred.set()
+
+    @property
+    def stalled_for(self) -> timedelta:
+        """How long jobs that could start have waited without any starting."""
+        held_up = any(key[0] is Queue.TURNS and key not in self._running for key in self._waiting)
+        return timedelta(seconds=time.monotonic() - self._moved_at if held_up else 0)
 
     def has(self, queue: Queue, name: str, row_id: int) -> bool:
         key = (queue, name, row_id)
@@ -152,6 +163,7 @@ class Engine:
         self._waiting.discard(key)
         if self._stopping:
             return
+        self._moved_at = time.monotonic()
         self._running[key] += 1
         # In a fresh context, DBOS does not take the job's own enqueues for steps to replay.
         task = asyncio.create_task(worker(*key[1:]), context=contextvars.Context())

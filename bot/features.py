@@ -25,6 +25,7 @@ from bot.search import recall
 from bot.services import Features
 from bot.spending.commands import usage_command
 from bot.turns import basic_commands, briefings, chat, confirming
+from bot.web import health, webhooks
 
 _COMMANDS = (
     basic_commands.help_command,
@@ -83,6 +84,8 @@ FEATURES = Features(
         briefings.room,
     ),
     riders=(recall.recalled,),
+    finishers=(),
+    routes=(health.add_route, webhooks.add_routes),
     jobs=(
         chat.ANSWER,
         subagent.TASK,

@@ -32,7 +32,7 @@ async def receive(services: Services, event: Event) -> None:
     async with services.db.write() as tx:
         if isinstance(event, RoomMoved):
             await follow_room(tx, event)
-        else:
+        elif isinstance(event, Incoming):
             await _take(services, tx, event)
 
 

@@ -19,10 +19,13 @@ from context.turns import Turn, TurnKind
 from context.vault import Vault
 
 if TYPE_CHECKING:
+    from aiohttp import web
+
     from bot.arrivals import Claimant
     from bot.heartbeat.builtin import Builtin
     from bot.outside.mcp.hub import Hub
     from bot.projects.membership import Memberships
+    from bot.turns.chat import Finisher
     from bot.turns.commands import Command
     from bot.turns.prompt import Briefing, Rider, ToolSource
     from bot.turns.tools import Tool
@@ -50,14 +53,19 @@ class Features:
     claims: Sequence[Claimant]
     briefings: Sequence[Briefing]
     riders: Sequence[Rider]
+    finishers: Sequence[Finisher]
     jobs: Sequence[Job]
+    routes: Sequence[Callable[[Services, web.Application], None]]
     checks: Mapping[str, Builtin]
     at_start: Sequence[Callable[[Services, Tx], Awaitable[None]]]
 
 
 @dataclass(frozen=True)
 class Services:
-    """`adapters` holds the connected ones by account, and `stop_signals` the running turns."""
+    """`adapters` holds those of the `platforms` that have connected, by account.
+
+    `stop_signals` holds the running turns.
+    """
 
     settings: Settings
     db: Database
@@ -71,6 +79,7 @@ class Services:
     vault: Vault
     mcp: Hub
     memberships: Memberships
+    platforms: list[Adapter] = field(default_factory=list)
     stop_signals: dict[int, asyncio.Event] = field(default_factory=dict)
 
     def enqueue(self, tx: Tx, job: Job, row_id: int) -> None:

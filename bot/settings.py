@@ -69,6 +69,15 @@ def _url(text: str) -> str:
     return text.rstrip("/") + "/"
 
 
+def _host_and_port(text: str) -> tuple[str, int] | None:
+    if text.lower() == "off":
+        return None
+    host, _, port = text.removeprefix("http://").rstrip("/").rpartition(":")
+    if not port.isdecimal() or int(port) > 65_535:
+        raise ValueError("write HOST:PORT, such as 127.0.0.1:8642, or off")
+    return host.strip("[]") or "127.0.0.1", int(port)
+
+
 def _sqlite_file(url: str) -> str:
     if match := re.fullmatch(r"sqlite(?:\+aiosqlite)?:///([^:?].*)", url):
         return match[1]
@@ -93,12 +102,17 @@ class Settings(BaseModel):
 
     slack_bot_token: Token = ""
     slack_app_token: Token = ""
+    slack_signing_secret: Token = ""
     slack_api_url: Url | None = None
     telegram_bot_token: Token = ""
+    telegram_webhook_url: Url | None = None
+    telegram_webhook_secret: Token = ""
     telegram_api_url: Url | None = None
     model: str = ""
     fallback_models: Annotated[tuple[str, ...], BeforeValidator(_items)] = ()
     background_model: str = ""
+    vision: Literal["auto", "on", "off"] = "auto"
+    transcription_model: str = ""
     model_timeout: Duration | None = None
     embeddings: Annotated[str, AfterValidator(_embeddings)] = "local"
     home: HomePath = Field(default_factory=lambda: platformdirs.user_data_path("kithbot"))
@@ -114,6 +128,8 @@ class Settings(BaseModel):
     cap_person: Caps = "$20/day, 5M/day, $200/month, 75M/month"
     cap_project: Caps = "$50/day, 15M/day, $500/month, 200M/month"
     cap_total: Caps = "$500/day, 100M/day, $5000/month, 2B/month"
+    http: Annotated[tuple[str, int] | None, BeforeValidator(_host_and_port)] = ("127.0.0.1", 8642)
+    worker_id: str = ""
     secret_key: Token = ""
     allowed_hosts: Annotated[
         tuple[str, ...], BeforeValidator(lambda text: _items(text.lower()))

@@ -52,6 +52,9 @@ class Turn:
     subject_id: int | None
     reply_to: str
     attempts: int
+    is_discreet: bool
+    needs_platform: bool
+    draft_id: str
     sent_at: datetime
 
 

@@ -36,6 +36,7 @@ def isolated(monkeypatch, tmp_path):
         KITHBOT_RATE_LIMIT="off",
         KITHBOT_TIMEZONE="UTC",
         KITHBOT_EMBEDDINGS="off",
+        KITHBOT_HTTP="127.0.0.1:0",
     )
     monkeypatch.chdir(tmp_path)
     outside, resolve = [], socket.getaddrinfo

@@ -18,6 +18,7 @@ from bot.cli.main import main
 from bot.engine import Queue
 from bot.settings import Settings
 from bot.sweep import settle
+from bot.web.server import serving
 from context.clock import Clock
 
 KITHBOT = str(Path(sys.executable).with_name("kithbot"))
@@ -90,6 +91,11 @@ class Bot:
         adapters = [make_adapter(p, **self.adapter_options) for p in self.platforms]
         await self._stack.enter_async_context(connected(self.services, adapters))
         return self
+
+    async def serve_http(self):
+        """Start the HTTP server too, and return its address."""
+        host, port = await self._stack.enter_async_context(serving(self.services))
+        return f"http://{host}:{port}"
 
     async def stop(self):
         await self._stack.aclose()

@@ -12,6 +12,7 @@ from slack_bolt.authorization import AuthorizeResult
 from slack_sdk.web.async_client import AsyncWebClient
 
 from adapters.errors import BadCredentials, PlatformError
+from adapters.health import Health
 from adapters.messages import Address, Outgoing, Profile, Sent
 from adapters.protocol import Receiver, native_id
 from adapters.slack import mrkdwn, posting
@@ -24,7 +25,7 @@ _ANYTHING = re.compile(".*")
 
 class SlackAdapter:
     platform = "slack"
-    shows_drafts = False
+    webhook_path = ""
 
     def __init__(
         self,
@@ -35,6 +36,7 @@ class SlackAdapter:
         timeout: float = 30,
         ping_interval: float = 5,
     ) -> None:
+        self.health = Health()
         self._app_token = app_token
         self._ping_interval = ping_interval
         self._session = aiohttp.ClientSession(
@@ -98,8 +100,8 @@ class SlackAdapter:
                     channel_id=to.chat, thread_ts=to.thread, status="is thinking…"
                 )
 
-    def draft(self, to: Address, markdown: str) -> None:
-        """Slack is sent finished replies only."""
+    def draft_pause(self, to: Address) -> float | None:
+        return None
 
     async def profile(self, person: str) -> Profile:
         with translated():

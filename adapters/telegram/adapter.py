@@ -21,6 +21,7 @@ from telegram.error import BadRequest
 from telegram.request import HTTPXRequest
 
 from adapters.errors import PlatformError, Rejected
+from adapters.health import Health
 from adapters.markdown.styled import code_block
 from adapters.messages import Address, Outgoing, Profile, Sent
 from adapters.protocol import Receiver, native_id
@@ -37,7 +38,7 @@ _MEMBERS = (ChatMember.OWNER, ChatMember.ADMINISTRATOR, ChatMember.MEMBER)
 
 class TelegramAdapter:
     platform = "telegram"
-    shows_drafts = False
+    webhook_path = ""
 
     def __init__(
         self,
@@ -48,6 +49,7 @@ class TelegramAdapter:
         timeout: float = 20,
         poll_seconds: int = 25,
     ) -> None:
+        self.health = Health()
         self._menu = menu or {}
         self._poll_seconds = poll_seconds
         self._polling = HTTPXRequest(connection_pool_size=1, read_timeout=timeout)
@@ -123,8 +125,8 @@ class TelegramAdapter:
         with translated(to.chat):
             await self._bot.send_chat_action(to.chat, ChatAction.TYPING, _topic(to))
 
-    def draft(self, to: Address, markdown: str) -> None:
-        """Telegram is sent finished replies only."""
+    def draft_pause(self, to: Address) -> float | None:
+        return None
 
     async def profile(self, person: str) -> Profile:
         with translated():

@@ -3,13 +3,27 @@
 import asyncio
 import itertools
 import uuid
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Mapping, Sequence
 from datetime import UTC, datetime
 from pathlib import Path
 
+from adapters.errors import Rejected
+from adapters.health import Health
 from adapters.markdown.styled import literal
-from adapters.messages import Address, Attachment, Button, Incoming, Outgoing, Profile, Room, Sent
-from adapters.protocol import Receiver, native_id, platform_of
+from adapters.messages import (
+    Address,
+    Attachment,
+    Button,
+    Draft,
+    Incoming,
+    Media,
+    Outgoing,
+    Panel,
+    Profile,
+    Room,
+    Sent,
+)
+from adapters.protocol import Receiver, WebAnswer, native_id, platform_of
 from adapters.terminal.screen import Screen
 
 
@@ -20,9 +34,10 @@ def account_for(person: str, room: str | None) -> str:
 
 class TerminalAdapter:
     platform = "local"
-    shows_drafts = True
+    webhook_path = ""
 
     def __init__(self, person: str, room: str | None, screen: Screen, downloads: Path) -> None:
+        self.health = Health()
         self.account = account_for(person, room)
         self._person = person
         self._room = Room(room, native_id(room)) if room else None
@@ -77,8 +92,31 @@ class TerminalAdapter:
     async def typing(self, to: Address) -> None:
         self._screen.draft()
 
-    def draft(self, to: Address, markdown: str) -> None:
-        self._screen.draft(markdown)
+    def draft_pause(self, to: Address) -> float | None:
+        return 0.05
+
+    async def draft(self, to: Address, draft: Draft) -> str:
+        self._screen.draft(draft.markdown)
+        return ""
+
+    async def webhook(
+        self, headers: Mapping[str, str], body: bytes, receive: Receiver
+    ) -> WebAnswer:
+        return WebAnswer(404)
+
+    async def missed(self, since: datetime, threads: Sequence[Address]) -> AsyncIterator[Incoming]:
+        """Nothing can be said to a terminal that is closed."""
+        for incoming in list[Incoming]():
+            yield incoming
+
+    async def earlier(self, to: Address, message_id: str) -> list[Incoming]:
+        return []
+
+    async def show_home(self, person: str, panels: Sequence[Panel]) -> None:
+        """A terminal has no home page."""
+
+    async def download(self, media: Media, max_bytes: int) -> bytes:
+        raise Rejected("a terminal has no files")
 
     async def profile(self, person: str) -> Profile:
         return Profile(native_id(person))

@@ -12,6 +12,7 @@ from bot.cli.common import run
 from bot.cli.launch import check_model, prepare, station_lock, until_terminated
 from bot.features import FEATURES
 from bot.settings import Settings
+from bot.web.server import serving
 from context import status
 from context.clock import Clock
 from context.errors import Refusal
@@ -57,7 +58,7 @@ async def _serve(settings: Settings) -> None:
         if settings.gist_id or settings.supabase_url:
             async with services.db.write() as tx:
                 await status.plan_sync(tx)
-        async with connected(services, _platforms(settings)) as listening:
+        async with connected(services, _platforms(settings)) as listening, serving(services):
             await listening
 
 

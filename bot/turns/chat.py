@@ -2,8 +2,7 @@
 
 import asyncio
 import logging
-from collections.abc import Collection, Sequence
-from functools import partial
+from collections.abc import Awaitable, Callable, Collection, Sequence
 
 from adapters.messages import Address
 from bot.engine import Queue
@@ -17,6 +16,7 @@ from bot.turns.presence import learn_profiles, typing
 from bot.turns.run import Run
 from context import rituals, transcript, turns
 from context.files import paths
+from context.outbox import Letter
 from context.owners import Access
 from context.storage.database import Tx
 from context.transcript import Message, Role
@@ -25,6 +25,9 @@ from context.turns import State, Superseded, TurnKind
 log = logging.getLogger(__name__)
 
 MAX_MODEL_CALLS = 20
+
+Finisher = Callable[[Tx, Run, Sequence[Message], Letter], Awaitable[Letter]]
+"""A feature's last look at a reply, given the turn's messages."""
 
 
 async def _answer_all(services: Services, conversation_id: int) -> None:
@@ -63,15 +66,17 @@ async def _answer(services: Services, turn_id: int, stopped: asyncio.Event) -> N
 async def _converse(run: Run, stopped: asyncio.Event) -> Ending:
     address = Address(**vars(run.conversation.place))
     adapter = run.services.adapters.get(address.account)
-    on_text = partial(adapter.draft, address) if adapter and adapter.shows_drafts else None
     with typing(adapter, address):
-        return await finish(run, stopped, MAX_MODEL_CALLS, on_text=on_text)
+        return await finish(run, stopped, MAX_MODEL_CALLS)
 
 
 async def _reply(tx: Tx, run: Run, ending: Ending) -> None:
     steps = await ending.store(tx, run)
     if not ending.needs_yes and (text := _reply_text(steps)):
-        await run.say(tx, text)
+        letter = run.letter(text)
+        for finisher in run.services.features.finishers if ending.state is State.DONE else ():
+            letter = await finisher(tx, run, steps, letter)
+        await run.services.delivery.post(tx, letter)
     if ending.state is State.DONE:
         await run.index_reply(tx, run.turn.id, "\n".join(_said(steps)))
         await notes.note_when_quiet(run.services, tx, run.conversation)

@@ -20,6 +20,7 @@ from context.storage.schema import (
     files,
     lines,
     messages,
+    originals,
     outbox,
     reminders,
     revisions,
@@ -81,8 +82,14 @@ async def find(tx: Tx, workspace: Workspace, phrase: Phrase) -> list[Match]:
 
 async def remove(tx: Tx, workspace: Workspace, phrase: Phrase, author_id: int) -> None:
     records = await _records(tx, workspace)
+    # An earlier version's bytes are of no more use, and may hold the words.
+    outdated = sa.exists().where(
+        files.c.id == originals.c.file_id, files.c.version != originals.c.version
+    )
+    await tx.change(originals.delete().where(outdated))
     for file in records.files:
         if phrase.lines_in(file.content):
+            await tx.change(originals.delete().where(originals.c.file_id == file.id))
             await store.revise(
                 tx, file.shelf, file.path, phrase.taken_from, Origin(FORGET, author_id)
             )

@@ -1,6 +1,5 @@
 """A search from start to finish, within some shelves."""
 
-import json
 import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
@@ -98,11 +97,10 @@ async def search(
 async def _read(
     tx: Tx, shelves: Sequence[Shelf], ids: Sequence[int]
 ) -> dict[int, sa.Row[int, int, int, str, int, str, date | None, int | None]]:
-    listed = sa.func.json_each(json.dumps(ids)).table_valued("value")
     query = sa.select(
         *lines.c["id", "agent_id", "owner_id", "path", "number", "text", "day", "turn_id"]
     )
-    rows = await tx.all(query.where(lines.c.id.in_(sa.select(listed.c.value))))
+    rows = await tx.all(query.where(tx.among(lines.c.id, ids)))
     return {row.id: row for row in rows if Shelf(row.agent_id, row.owner_id) in shelves}
 
 

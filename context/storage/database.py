@@ -1,6 +1,7 @@
 """Connections and transactions."""
 
 import asyncio
+import json
 import sqlite3
 from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 from contextlib import asynccontextmanager, closing
@@ -69,6 +70,17 @@ class Tx:
         except Exception:
             del self.after_commit[actions:]
             raise
+
+    @property
+    def is_postgres(self) -> bool:
+        return self.connection.dialect.name == "postgresql"
+
+    def among(self, column: sa.ColumnElement[int], ids: Sequence[int]) -> sa.ColumnElement[bool]:
+        """`IN`, for a list so long that a parameter each would be slow."""
+        if self.is_postgres:
+            return column == sa.any_(sa.literal(ids, sa.ARRAY(sa.BigInteger)))
+        listed = sa.func.json_each(json.dumps(ids)).table_valued("value")
+        return column.in_(sa.select(listed.c.value))
 
     async def update(self, table: sa.Table, row_id: int, **values: object) -> None:
         await self.change(table.update().where(table.c.id == row_id).values(values))

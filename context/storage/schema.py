@@ -145,6 +145,17 @@ revisions = _table(
     sa.UniqueConstraint("file_id", "version"),
 )
 
+# How an imported file was named and, where they are not its text in UTF-8, its bytes. They hold
+# while the file is at `version`.
+originals = _table(
+    "originals",
+    _belongs_to("file_id", "files"),
+    _required("name", Text),
+    _required("version", sa.Integer),
+    sa.Column("data", sa.LargeBinary),
+    sa.UniqueConstraint("file_id"),
+)
+
 # `history_after` and `noted_through` are turn ids. `summary` covers turns up to `history_after`.
 conversations = _table(
     "conversations",
@@ -192,6 +203,9 @@ turns = _table(
     sa.Column("subject_id", Id, index=True),
     _required("reply_to", Text, ""),
     _required("attempts", sa.Integer, 0),
+    _required("is_discreet", sa.Boolean, False),
+    _required("needs_platform", sa.Boolean, False),
+    _required("draft_id", Text, ""),
     _required("sent_at", Moment),
     sa.Index(None, "conversation_id", "id"),
     sa.Index(None, "speaker_id", "sent_at"),
@@ -212,6 +226,7 @@ messages = _table(
     _required("model", Text, ""),
     _required("is_outside", sa.Boolean, False),
     sa.Column("wire", sa.JSON(none_as_null=True)),
+    sa.Column("media", sa.JSON(none_as_null=True)),
     _required("sent_at", Moment),
     sa.UniqueConstraint("turn_id", "step"),
 )
@@ -225,6 +240,8 @@ outbox = _table(
     _required("chat", Text),
     _required("thread", Text),
     _required("reply_to", Text),
+    _required("only_for", Text, ""),
+    _required("draft_id", Text, ""),
     sa.Column("under_id", Id),
     sa.Column("replaces_id", Id),
     sa.Column("turn_id", Id, index=True),
@@ -365,7 +382,12 @@ lines = sa.Table(
     _required("terms", Text),
     sa.Index(None, "owner_id", "agent_id", "day"),
     sa.Index(
-        "ix_lines_pending", "embedded", "owner_id", "agent_id", sqlite_where=sa.text("embedded = 0")
+        "ix_lines_pending",
+        "embedded",
+        "owner_id",
+        "agent_id",
+        sqlite_where=sa.text("embedded = 0"),
+        postgresql_where=sa.text("NOT embedded"),
     ),
 )
 
@@ -381,6 +403,24 @@ vectors = _table(
 
 meta = sa.Table(
     "meta", metadata, sa.Column("key", Text, primary_key=True), _required("value", Text)
+)
+
+# Which process does something that only one may, and until when.
+leases = sa.Table(
+    "leases",
+    metadata,
+    sa.Column("name", Text, primary_key=True),
+    _required("holder", Text),
+    _required("until", Moment),
+)
+
+# What operators did. It names people by handle and holds none of their words.
+audit = _table(
+    "audit",
+    _required("actor", Text),
+    _required("action", Text),
+    _required("subject", Text),
+    _required("created_at", Moment),
 )
 
 # No foreign keys: what was spent outlasts whoever spent it.

@@ -11,6 +11,16 @@ ID = sa.BigInteger().with_variant(sa.Integer(), "sqlite")
 
 def upgrade() -> None:
     op.create_table(
+        "audit",
+        sa.Column("id", ID, nullable=False),
+        sa.Column("actor", sa.Text(), nullable=False),
+        sa.Column("action", sa.Text(), nullable=False),
+        sa.Column("subject", sa.Text(), nullable=False),
+        sa.Column("created_at", sa.DateTime(), nullable=False),
+        sa.PrimaryKeyConstraint("id", name="pk_audit"),
+        sqlite_autoincrement=True,
+    )
+    op.create_table(
         "chores",
         sa.Column("id", ID, nullable=False),
         sa.Column("name", sa.Text(), nullable=False),
@@ -22,7 +32,14 @@ def upgrade() -> None:
         sa.UniqueConstraint("name", "row_id", name="uq_chores_name_row_id"),
         sqlite_autoincrement=True,
     )
-    op.create_index("ix_chores_name_due_at", "chores", ["name", "due_at"])
+    op.create_index("ix_chores_name_due_at", "chores", ["name", "due_at"], unique=False)
+    op.create_table(
+        "leases",
+        sa.Column("name", sa.Text(), nullable=False),
+        sa.Column("holder", sa.Text(), nullable=False),
+        sa.Column("until", sa.DateTime(), nullable=False),
+        sa.PrimaryKeyConstraint("name", name="pk_leases"),
+    )
     op.create_table(
         "meta",
         sa.Column("key", sa.Text(), nullable=False),
@@ -38,6 +55,8 @@ def upgrade() -> None:
         sa.Column("chat", sa.Text(), nullable=False),
         sa.Column("thread", sa.Text(), nullable=False),
         sa.Column("reply_to", sa.Text(), nullable=False),
+        sa.Column("only_for", sa.Text(), nullable=False),
+        sa.Column("draft_id", sa.Text(), nullable=False),
         sa.Column("under_id", ID, nullable=True),
         sa.Column("replaces_id", ID, nullable=True),
         sa.Column("turn_id", ID, nullable=True),
@@ -55,11 +74,14 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("id", name="pk_outbox"),
         sqlite_autoincrement=True,
     )
-    op.create_index("ix_outbox_owner_id", "outbox", ["owner_id"])
+    op.create_index("ix_outbox_owner_id", "outbox", ["owner_id"], unique=False)
     op.create_index(
-        "ix_outbox_state_account_chat_thread", "outbox", ["state", "account", "chat", "thread"]
+        "ix_outbox_state_account_chat_thread",
+        "outbox",
+        ["state", "account", "chat", "thread"],
+        unique=False,
     )
-    op.create_index("ix_outbox_turn_id", "outbox", ["turn_id"])
+    op.create_index("ix_outbox_turn_id", "outbox", ["turn_id"], unique=False)
     op.create_table(
         "owners",
         sa.Column("id", ID, nullable=False),
@@ -111,10 +133,14 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("id", name="pk_usage"),
         sqlite_autoincrement=True,
     )
-    op.create_index("ix_usage_created_at", "usage", ["created_at"])
-    op.create_index("ix_usage_owner_id_created_at", "usage", ["owner_id", "created_at"])
-    op.create_index("ix_usage_speaker_id_created_at", "usage", ["speaker_id", "created_at"])
-    op.create_index("ix_usage_turn_id", "usage", ["turn_id"])
+    op.create_index("ix_usage_created_at", "usage", ["created_at"], unique=False)
+    op.create_index(
+        "ix_usage_owner_id_created_at", "usage", ["owner_id", "created_at"], unique=False
+    )
+    op.create_index(
+        "ix_usage_speaker_id_created_at", "usage", ["speaker_id", "created_at"], unique=False
+    )
+    op.create_index("ix_usage_turn_id", "usage", ["turn_id"], unique=False)
     op.create_table(
         "agents",
         sa.Column("id", ID, nullable=False),
@@ -143,8 +169,8 @@ def upgrade() -> None:
         sa.UniqueConstraint("kind", "handle", name="uq_identities_kind_handle"),
         sqlite_autoincrement=True,
     )
-    op.create_index("ix_identities_knocked_at", "identities", ["knocked_at"])
-    op.create_index("ix_identities_owner_id", "identities", ["owner_id"])
+    op.create_index("ix_identities_knocked_at", "identities", ["knocked_at"], unique=False)
+    op.create_index("ix_identities_owner_id", "identities", ["owner_id"], unique=False)
     op.create_table(
         "mcp_servers",
         sa.Column("id", ID, nullable=False),
@@ -303,7 +329,7 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("id", name="pk_reminders"),
         sqlite_autoincrement=True,
     )
-    op.create_index("ix_reminders_owner_id", "reminders", ["owner_id"])
+    op.create_index("ix_reminders_owner_id", "reminders", ["owner_id"], unique=False)
     op.create_table(
         "rituals",
         sa.Column("owner_id", ID, nullable=False),
@@ -332,7 +358,7 @@ def upgrade() -> None:
         ),
         sa.PrimaryKeyConstraint("room_id", name="pk_bindings"),
     )
-    op.create_index("ix_bindings_project_id", "bindings", ["project_id"])
+    op.create_index("ix_bindings_project_id", "bindings", ["project_id"], unique=False)
     op.create_table(
         "checks",
         sa.Column("id", ID, nullable=False),
@@ -349,6 +375,20 @@ def upgrade() -> None:
         ),
         sa.PrimaryKeyConstraint("id", name="pk_checks"),
         sa.UniqueConstraint("heartbeat_id", "key", name="uq_checks_heartbeat_id_key"),
+        sqlite_autoincrement=True,
+    )
+    op.create_table(
+        "originals",
+        sa.Column("id", ID, nullable=False),
+        sa.Column("file_id", ID, nullable=False),
+        sa.Column("name", sa.Text(), nullable=False),
+        sa.Column("version", sa.Integer(), nullable=False),
+        sa.Column("data", sa.LargeBinary(), nullable=True),
+        sa.ForeignKeyConstraint(
+            ["file_id"], ["files.id"], name="fk_originals_file_id", ondelete="CASCADE"
+        ),
+        sa.PrimaryKeyConstraint("id", name="pk_originals"),
+        sa.UniqueConstraint("file_id", name="uq_originals_file_id"),
         sqlite_autoincrement=True,
     )
     op.create_table(
@@ -383,6 +423,9 @@ def upgrade() -> None:
         sa.Column("subject_id", ID, nullable=True),
         sa.Column("reply_to", sa.Text(), nullable=False),
         sa.Column("attempts", sa.Integer(), nullable=False),
+        sa.Column("is_discreet", sa.Boolean(), nullable=False),
+        sa.Column("needs_platform", sa.Boolean(), nullable=False),
+        sa.Column("draft_id", sa.Text(), nullable=False),
         sa.Column("sent_at", sa.DateTime(), nullable=False),
         sa.ForeignKeyConstraint(
             ["conversation_id"],
@@ -393,10 +436,10 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("id", name="pk_turns"),
         sqlite_autoincrement=True,
     )
-    op.create_index("ix_turns_conversation_id_id", "turns", ["conversation_id", "id"])
-    op.create_index("ix_turns_speaker_id_sent_at", "turns", ["speaker_id", "sent_at"])
-    op.create_index("ix_turns_state", "turns", ["state"])
-    op.create_index("ix_turns_subject_id", "turns", ["subject_id"])
+    op.create_index("ix_turns_conversation_id_id", "turns", ["conversation_id", "id"], unique=False)
+    op.create_index("ix_turns_speaker_id_sent_at", "turns", ["speaker_id", "sent_at"], unique=False)
+    op.create_index("ix_turns_state", "turns", ["state"], unique=False)
+    op.create_index("ix_turns_subject_id", "turns", ["subject_id"], unique=False)
     op.create_table(
         "actions",
         sa.Column("id", ID, nullable=False),
@@ -431,14 +474,18 @@ def upgrade() -> None:
         ),
         sa.PrimaryKeyConstraint("id", name="pk_lines"),
     )
-    op.create_index("ix_lines_owner_id_agent_id_day", "lines", ["owner_id", "agent_id", "day"])
+    op.create_index(
+        "ix_lines_owner_id_agent_id_day", "lines", ["owner_id", "agent_id", "day"], unique=False
+    )
     op.create_index(
         "ix_lines_pending",
         "lines",
         ["embedded", "owner_id", "agent_id"],
+        unique=False,
         sqlite_where=sa.text("embedded = 0"),
+        postgresql_where=sa.text("NOT embedded"),
     )
-    op.create_index("ix_lines_turn_id", "lines", ["turn_id"])
+    op.create_index("ix_lines_turn_id", "lines", ["turn_id"], unique=False)
     op.create_table(
         "messages",
         sa.Column("id", ID, nullable=False),
@@ -453,6 +500,7 @@ def upgrade() -> None:
         sa.Column("model", sa.Text(), nullable=False),
         sa.Column("is_outside", sa.Boolean(), nullable=False),
         sa.Column("wire", sa.JSON(none_as_null=True), nullable=True),
+        sa.Column("media", sa.JSON(none_as_null=True), nullable=True),
         sa.Column("sent_at", sa.DateTime(), nullable=False),
         sa.ForeignKeyConstraint(
             ["turn_id"], ["turns.id"], name="fk_messages_turn_id", ondelete="CASCADE"
@@ -462,7 +510,7 @@ def upgrade() -> None:
         sa.UniqueConstraint("turn_id", "step", name="uq_messages_turn_id_step"),
         sqlite_autoincrement=True,
     )
-    op.create_index("ix_messages_author_id", "messages", ["author_id"])
+    op.create_index("ix_messages_author_id", "messages", ["author_id"], unique=False)
     op.create_table(
         "tasks",
         sa.Column("id", ID, nullable=False),
@@ -483,7 +531,9 @@ def upgrade() -> None:
         sa.UniqueConstraint("turn_id", name="uq_tasks_turn_id"),
         sqlite_autoincrement=True,
     )
-    op.create_index("ix_tasks_project_id_changed_at", "tasks", ["project_id", "changed_at"])
+    op.create_index(
+        "ix_tasks_project_id_changed_at", "tasks", ["project_id", "changed_at"], unique=False
+    )
     op.create_table(
         "vectors",
         sa.Column("id", ID, nullable=False),
@@ -498,7 +548,20 @@ def upgrade() -> None:
         sa.UniqueConstraint("line_id", name="uq_vectors_line_id"),
         sqlite_autoincrement=True,
     )
-    op.create_index("ix_vectors_owner_id_agent_id_id", "vectors", ["owner_id", "agent_id", "id"])
+    op.create_index(
+        "ix_vectors_owner_id_agent_id_id", "vectors", ["owner_id", "agent_id", "id"], unique=False
+    )
+    _index_terms()
+
+
+def _index_terms() -> None:
+    if op.get_bind().dialect.name == "postgresql":
+        op.execute(
+            "CREATE INDEX line_terms ON lines USING gin "
+            "(array_to_tsvector(array_remove(string_to_array(terms, ' '), ''))) "
+            "WITH (gin_pending_list_limit = 256)"
+        )
+        return
     op.execute(
         "CREATE VIRTUAL TABLE line_terms USING fts5"
         "(terms, content=lines, content_rowid=id, detail=none, columnsize=0, tokenize=ascii)"

@@ -1,0 +1,1 @@
+"""The HTTP server: health, webhooks, and whatever routes features add."""
