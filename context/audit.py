@@ -1,9 +1,11 @@
 """A record of what operators did and opened. It holds nobody's words."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import sqlalchemy as sa
 
+from context.overview.paging import Page, mentions, page_of
 from context.storage.database import Row, Tx
 from context.storage.schema import audit
 
@@ -14,5 +16,14 @@ async def record(tx: Tx, actor: str, action: str, subject: str) -> None:
     await tx.insert(audit, actor=actor, action=action, subject=subject, created_at=tx.now)
 
 
-async def latest(tx: Tx, limit: int, offset: int = 0) -> Sequence[Row]:
-    return await tx.all(sa.select(audit).order_by(audit.c.id.desc()).limit(limit).offset(offset))
+def _newest_first(text: str) -> sa.Select[*tuple[Any, ...]]:
+    found = [mentions(text, *audit.c["actor", "action", "subject"])] if text else []
+    return sa.select(audit).where(*found).order_by(audit.c.id.desc())
+
+
+async def listed(tx: Tx, number: int, text: str) -> Page[Row]:
+    return await page_of(tx, _newest_first(text), number)
+
+
+async def all_matching(tx: Tx, text: str = "") -> Sequence[Row]:
+    return await tx.all(_newest_first(text))

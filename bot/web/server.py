@@ -7,6 +7,8 @@ from contextlib import asynccontextmanager
 from aiohttp import web
 
 from bot.services import Services
+from bot.web.address import LISTENING_AT, local_url
+from context import meta
 from context.errors import Refusal
 
 log = logging.getLogger(__name__)
@@ -31,6 +33,9 @@ async def serving(services: Services) -> AsyncIterator[tuple[str, int] | None]:
         listening = await _listen(runner, services.settings.http)
         if not listening and any(adapter.webhook_path for adapter in services.platforms):
             raise Refusal("Webhooks need the HTTP server. Set KITHBOT_HTTP to a free address.")
+        if listening:
+            async with services.db.write() as tx:
+                await meta.put(tx, LISTENING_AT, str(local_url(*listening)))
         yield listening
     finally:
         await runner.cleanup()

@@ -1,0 +1,35 @@
+"""The lines that differ between two texts."""
+
+from dataclasses import dataclass
+from difflib import SequenceMatcher
+
+from context.text import lines_of
+
+_AROUND = 2
+_MOST_COMPARED = 500
+_MOST_SHOWN = 400
+
+
+@dataclass(frozen=True)
+class Line:
+    """`kind` is same, removed, added or gap."""
+
+    kind: str
+    text: str
+
+
+def between(before: str, after: str) -> list[Line]:
+    old, new = ([line.rstrip("\r\n") for line in lines_of(text)] for text in (before, after))
+    # Comparing is quadratic at worst. With this on, lines that repeat a lot are not matched.
+    matcher = SequenceMatcher(None, old, new, autojunk=len(new) > _MOST_COMPARED)
+    lines: list[Line] = []
+    for group in matcher.get_grouped_opcodes(_AROUND):
+        lines += [Line("gap", "⋯")] * bool(lines)
+        for tag, old_start, old_end, new_start, new_end in group:
+            kind = "same" if tag == "equal" else "removed"
+            lines += [Line(kind, text) for text in old[old_start:old_end]]
+            if tag != "equal":
+                lines += [Line("added", text) for text in new[new_start:new_end]]
+    if (more := len(lines) - _MOST_SHOWN) > 0:
+        lines[_MOST_SHOWN:] = [Line("gap", f"and {more:,} more lines")]
+    return lines

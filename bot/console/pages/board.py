@@ -1,0 +1,80 @@
+"""The live board, and each project's page."""
+
+from aiohttp import web
+
+from bot.console.pages import settings
+from bot.console.pages.holders import Holder
+from bot.console.visit import Routes, Visit, found
+from context import logins, options, projects, status, usage
+from context.caps import Spent
+from context.overview import backlog, costs, people, work
+from context.owners import Kind
+
+routes = Routes()
+_TASKS_ON_BOARD = 8
+_TASKS_OF_PROJECT = 50
+
+
+@routes.page("/")
+async def board(visit: Visit) -> web.Response:
+    async with visit.db.read() as tx:
+        standings = await work.busiest(tx, visit.page_number)
+        now = await work.under_way(tx, _TASKS_ON_BOARD)
+        today = await work.ended_since(tx, costs.midnights(tx, 1)[0], _TASKS_ON_BOARD)
+        tasks = [*now.latest, *today.latest]
+        shown = [each.project for each in (*standings.rows, *tasks)]
+        totals = {t.period: t.spent for t in await usage.totals(tx, [usage.DEPLOYMENT])}
+        names = [*(project.home_id for project in shown), *(t.turn.speaker_id for t in tasks)]
+        return visit.show(
+            "board.html",
+            standings=standings,
+            now=now,
+            today=today,
+            private=await work.private_homes(tx, {project.id for project in shown}),
+            names=await people.names(tx, names),
+            spent=totals.get("day", Spent()),
+            month=totals.get("month", Spent()),
+            knocking=await people.waiting(tx),
+            undelivered=await backlog.failed_count(tx),
+        )
+
+
+@routes.page("/projects/{id}")
+async def project_page(visit: Visit) -> web.Response:
+    async with visit.db.read() as tx:
+        holder = await Holder.find(tx, visit.id(), Kind.PROJECT)
+        await holder.require_open(tx, visit)
+        project = found(holder.project)
+        tasks = await work.of_project(tx, project, _TASKS_OF_PROJECT)
+        speakers = [task.turn.speaker_id for task in tasks.latest]
+        return visit.show(
+            "project.html",
+            holder=holder,
+            standing=(await work.standings(tx, [project]))[0],
+            tasks=tasks,
+            rooms=await projects.rooms_of(tx, project),
+            names=await people.names(tx, [project.agent_id, project.home_id, *speakers]),
+            **await settings.of(tx, holder),
+        )
+
+
+@routes.action("/projects/{id}/pause")
+async def pause(visit: Visit) -> web.Response:
+    paused = visit.typed("paused") == "yes"
+    async with visit.db.write() as tx:
+        holder = await Holder.find(tx, visit.id(), Kind.PROJECT)
+        await options.change(tx, holder.id, paused=paused)
+        await status.plan_sync(tx)
+        await visit.record(tx, "pause" if paused else "resume", holder.subject)
+    notice = "Paused. Running tasks stop after their current step." if paused else "Resumed."
+    return visit.done(holder.address, notice)
+
+
+@routes.action("/logout")
+async def sign_out(visit: Visit) -> web.Response:
+    async with visit.db.write() as tx:
+        await logins.end(tx, visit.login)
+    return visit.done("/login")
+
+
+settings.add_forms(routes, "/projects/{id}", project_page)

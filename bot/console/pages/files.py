@@ -1,0 +1,174 @@
+"""Context files: read, edit, history and undo. A stale edit is a conflict, never an overwrite."""
+
+import asyncio
+from dataclasses import dataclass
+
+from aiohttp import web
+from yarl import URL
+
+from bot.cli.folders import Folder
+from bot.console import differences
+from bot.console.pages.holders import Holder
+from bot.console.visit import NotFound, Routes, Visit, whole_number
+from bot.turns.budgets import clipping_notice
+from context import agents, credentials
+from context.agents import Agent
+from context.errors import Refusal
+from context.files import paths, revisions, store, undo
+from context.files.seeding import shipped_templates
+from context.files.store import File
+from context.files.workspace import Workspace
+from context.overview import people
+from context.owners import Kind
+from context.shelf import Shelf
+from context.storage import schema
+from context.storage.database import Tx
+
+routes = Routes()
+_SHELF = "/files/{agent}/{id}"
+_REVISIONS_A_PAGE = 20
+
+
+@dataclass(frozen=True)
+class _Place:
+    """The shelf that an address names, which the visitor may see."""
+
+    agent: Agent
+    holder: Holder
+
+    @classmethod
+    async def open(cls, tx: Tx, visit: Visit) -> "_Place":
+        agent = await agents.by_id(tx, (await Holder.find(tx, visit.id("agent"), Kind.AGENT)).id)
+        holder = await Holder.find(tx, visit.id())
+        its_agent = holder.project.agent_id if holder.project else holder.id
+        if not holder.owner and its_agent != agent.id:
+            raise NotFound
+        await holder.require_open(tx, visit)
+        return cls(agent, holder)
+
+    @property
+    def shelf(self) -> Shelf:
+        return Shelf(self.agent.id, self.holder.id)
+
+    @property
+    def address(self) -> str:
+        return f"/files/{self.agent.id}/{self.holder.id}"
+
+    def address_of(self, view: str, path: str) -> str:
+        return str(URL(f"{self.address}/{view}").with_query(path=path))
+
+    def path(self, visit: Visit) -> str:
+        project = self.holder.project
+        path = Folder(self.shelf, project=project).full(paths.clean(visit.asked("path")))
+        if paths.project_name(path) != (project and project.name):
+            raise Refusal(f"{path} belongs to a project. Open it from that project's page.")
+        return path
+
+    async def write(self, tx: Tx, path: str, content: str) -> None:
+        owner = self.holder.owner
+        workspace = await Workspace.open(tx, self.agent, owner) if owner else None
+        await Folder(self.shelf, workspace, self.holder.project).write(tx, path, content)
+
+    def subject(self, path: str) -> str:
+        """A path in private memory may itself be someone's words."""
+        return self.holder.subject + f" {path}" * (not self.holder.private_to)
+
+
+async def _unchanged(tx: Tx, visit: Visit, place: _Place, path: str) -> File | None:
+    file = await store.read(tx, place.shelf, path)
+    if whole_number(visit.typed("version")) != (file.version if file else 0):
+        raise Refusal(f"{path} changed after you opened it, so nothing was done.")
+    return file
+
+
+@routes.page(_SHELF)
+async def listing(visit: Visit) -> web.Response:
+    async with visit.db.read() as tx:
+        place = await _Place.open(tx, visit)
+        files = await store.load(tx, place.shelf)
+    notes = [file for file in reversed(files) if paths.note_date(file.path)]
+    others = [file for file in files if not paths.note_date(file.path)]
+    return visit.show("files.html", place=place, files=[*others, *notes])
+
+
+@routes.page(f"{_SHELF}/view")
+async def view(visit: Visit) -> web.Response:
+    async with visit.db.read() as tx:
+        place = await _Place.open(tx, visit)
+        file = await store.read(tx, place.shelf, path := place.path(visit))
+    clipping = clipping_notice(path, file.content) if file else ""
+    return visit.show("file_view.html", place=place, path=path, file=file, clipping=clipping)
+
+
+@routes.page(f"{_SHELF}/edit")
+async def edit(visit: Visit) -> web.Response:
+    async with visit.db.read() as tx:
+        place = await _Place.open(tx, visit)
+        file = await store.read(tx, place.shelf, path := place.path(visit))
+    text = file.content if file else shipped_templates().get(path, "")
+    version, conflict = file.version if file else 0, None
+    if visit.error and whole_number(visit.typed("version")) != version:
+        conflict = await asyncio.to_thread(differences.between, text, visit.typed("content"))
+    return visit.show(
+        "file_edit.html",
+        200 if conflict is None else 409,
+        place=place,
+        path=path,
+        text=visit.typed("content") if visit.error else text,
+        version=version,
+        conflict=conflict,
+    )
+
+
+@routes.action(f"{_SHELF}/edit", edit)
+async def save(visit: Visit) -> web.Response:
+    if len(typed := visit.typed("content")) > store.MAX_FILE_CHARS:
+        raise Refusal(f"A file has at most {store.MAX_FILE_CHARS:,} characters. Split this one.")
+    screened = await asyncio.to_thread(credentials.screen, typed)
+    async with visit.db.write() as tx:
+        place = await _Place.open(tx, visit)
+        file = await _unchanged(tx, visit, place, path := place.path(visit))
+        ending = "\r\n" if file and "\r\n" in file.content else "\n"
+        await place.write(tx, path, screened.text.replace("\n", ending))
+        await visit.record(tx, "edit file", place.subject(path))
+    return visit.done(place.address_of("view", path), f"Saved {path}. {screened.notice}".strip())
+
+
+@routes.page(f"{_SHELF}/history")
+async def history(visit: Visit) -> web.Response:
+    before = whole_number(visit.asked("before"))
+    async with visit.db.read() as tx:
+        place = await _Place.open(tx, visit)
+        file = await store.read(tx, place.shelf, path := place.path(visit))
+        older = [schema.revisions.c.version < before] if before else []
+        changes = await revisions.newest_first(
+            tx, [place.shelf], schema.files.c.path == path, *older, limit=_REVISIONS_A_PAGE
+        )
+        names = await people.names(tx, [change.author_id for change in changes])
+        try:
+            undoable = (await undo.last_change(tx, [place.shelf], path))[0]
+        except Refusal:
+            undoable = None
+    lines = await asyncio.to_thread(
+        lambda: [differences.between(change.removed, change.added) for change in changes]
+    )
+    return visit.show(
+        "file_history.html",
+        place=place,
+        path=path,
+        version=file.version if file else 0,
+        changes=list(zip(changes, lines, strict=True)),
+        undoable=undoable,
+        names=names,
+    )
+
+
+@routes.action(f"{_SHELF}/undo", history)
+async def take_back(visit: Visit) -> web.Response:
+    async with visit.db.write() as tx:
+        place = await _Place.open(tx, visit)
+        await _unchanged(tx, visit, place, path := place.path(visit))
+        change = await undo.last_change(tx, [place.shelf], path)
+        await undo.take_back(tx, change, None)
+        await visit.record(tx, "undo in file", place.subject(path))
+    return visit.done(place.address_of("history", path), f"Undid version {change[0].version}.")

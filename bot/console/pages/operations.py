@@ -1,0 +1,59 @@
+"""Connections, queues, failed deliveries and the audit log."""
+
+import asyncio
+from functools import partial
+
+from aiohttp import web
+
+from bot.console.spreadsheet import as_csv
+from bot.console.visit import Routes, Visit
+from context import audit
+from context.overview import backlog, people
+
+routes = Routes()
+
+
+@routes.page("/operations")
+async def operations(visit: Visit) -> web.Response:
+    accounts = {id(adapter): account for account, adapter in visit.services.adapters.items()}
+    async with visit.db.read() as tx:
+        failed = await backlog.failed(tx, visit.page_number)
+        return visit.show(
+            "operations.html",
+            connections=[(each, accounts.get(id(each))) for each in visit.services.platforms],
+            queues=await backlog.queues(tx),
+            failed=failed,
+            names=await people.names(tx, [letter.owner_id for letter in failed.rows]),
+        )
+
+
+@routes.action("/deliveries/{id}/retry", operations)
+async def retry(visit: Visit) -> web.Response:
+    async with visit.db.write() as tx:
+        place = await backlog.retry(tx, visit.id())
+        tx.after_commit.append(partial(visit.services.delivery.wake, place))
+        await visit.record(tx, "retry", f"delivery {visit.id()}")
+    return visit.done("/operations", "It is being sent again.")
+
+
+@routes.action("/deliveries/{id}/discard", operations)
+async def discard(visit: Visit) -> web.Response:
+    async with visit.db.write() as tx:
+        await backlog.discard(tx, visit.id())
+        await visit.record(tx, "discard", f"delivery {visit.id()}")
+    return visit.done("/operations", "Discarded.")
+
+
+@routes.page("/audit")
+async def audit_log(visit: Visit) -> web.Response:
+    async with visit.db.read() as tx:
+        page = await audit.listed(tx, visit.page_number, visit.asked("q"))
+    return visit.show("audit.html", page=page)
+
+
+@routes.page("/audit.csv")
+async def audit_csv(visit: Visit) -> web.Response:
+    async with visit.db.read() as tx:
+        entries = await audit.all_matching(tx, visit.asked("q"))
+    rows = ((each.created_at, each.actor, each.action, each.subject) for each in entries)
+    return await asyncio.to_thread(as_csv, "audit", ("when", "who", "action", "subject"), rows)

@@ -1,0 +1,1 @@
+"""What the console lists: whole-deployment views, a page at a time."""

@@ -1,0 +1,37 @@
+"""One page of a long list."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, Generic, TypeVar
+
+import sqlalchemy as sa
+
+from context.storage.database import Row, Tx
+
+T = TypeVar("T")
+U = TypeVar("U")
+
+
+@dataclass(frozen=True)
+class Page(Generic[T]):
+    """`number` starts at 1."""
+
+    rows: Sequence[T]
+    number: int
+    has_more: bool
+
+    def holding(self, rows: Sequence[U]) -> "Page[U]":
+        return Page(rows, self.number, self.has_more)
+
+
+async def page_of(
+    tx: Tx, query: sa.Select[*tuple[Any, ...]], number: int, size: int = 50
+) -> Page[Row]:
+    rows = await tx.all(query.limit(size + 1).offset((number - 1) * size))
+    return Page(rows[:size], number, len(rows) > size)
+
+
+def mentions(text: str, *columns: sa.ColumnElement[str]) -> sa.ColumnElement[bool]:
+    # SQLite ignores the case of ASCII letters only, so other names are tried in their usual cases.
+    forms = dict.fromkeys([text] if text.isascii() else [text, text.lower(), text.title()])
+    return sa.or_(*(c.icontains(form, autoescape=True) for c in columns for form in forms))
