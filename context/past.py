@@ -97,7 +97,7 @@ async def _files_then(tx: Tx, shelves: Collection[Shelf], moment: datetime) -> d
         text: str | None = file.content
         for revision in later:
             if (revision.shelf, revision.path) == (shelf, path):
-                # Forgotten lines are gone from revisions too, and then there is nothing to put back.
+                # Forgotten lines are gone from revisions too, and cannot be put back.
                 with suppress(Refusal):
                     text = revision.taken_back(text)
         if text is not None:

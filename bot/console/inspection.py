@@ -121,6 +121,6 @@ def _script(group: str, name: str, messages: Sequence[WireMessage]) -> Part:
     def written(message: WireMessage) -> str:
         functions = (call["function"] for call in message.get("tool_calls", ()))
         calls = (f"{function['name']}({function['arguments']})" for function in functions)
-        return f"{message['role']}: " + "\n".join(filter(None, [message["content"], *calls]))
+        return f"{message['role']}: " + "\n".join(filter(None, [message.get("content"), *calls]))
 
     return Part(group, name, "\n\n".join(map(written, messages)), size_of(messages))

@@ -46,7 +46,7 @@ def _environment() -> jinja2.Environment:
 
 @cache
 def _parser() -> MarkdownIt:
-    """This preset escapes HTML and refuses script links. An image would tell its host of a visit."""
+    """This preset escapes HTML and refuses script links. An image would call another site."""
     return MarkdownIt("js-default", {"breaks": True}).disable("image")
 
 

@@ -79,11 +79,11 @@ async def files_by_agent(tx: Tx, owner_id: int) -> dict[int, int]:
     """How many files an owner has under each agent."""
     theirs = files.c.owner_id == owner_id, files.c.content.is_not(None)
     query = sa.select(files.c.agent_id, sa.func.count()).where(*theirs).group_by(files.c.agent_id)
-    return {agent_id: count for agent_id, count in await tx.all(query)}
+    return {row[0]: row[1] for row in await tx.all(query)}
 
 
 async def audiences_by_agent(tx: Tx) -> dict[int, int]:
     """How many people and rooms have talked to each agent."""
     query = sa.select(conversations.c.agent_id, sa.func.count(conversations.c.owner_id.distinct()))
     rows = await tx.all(query.group_by(conversations.c.agent_id))
-    return {agent_id: count for agent_id, count in rows}
+    return {row[0]: row[1] for row in rows}

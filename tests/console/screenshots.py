@@ -26,7 +26,7 @@ PROJECTS = {
         "Compress the hero images",
         "Add a status page",
     ],
-    "handbook": ["Review the travel policy (due 2027-01-15)", "Translate the first chapter"],
+    "handbook": ["Review the travel policy", "Translate the first chapter"],
     "mobile-app": ["P1 Answer the store review", "Plan the beta"],
 }
 
@@ -49,7 +49,7 @@ async def furnish(bot, model, operator):
     model.will(call("remember", text="Alice prefers the train to flying."), "Noted: trains.")
     await bot.ask(1, "I prefer the train to flying")
     model.will(Fault(400))
-    telegram.fail("sendMessage", error(400, "Bad Request: chat not found"))
+    telegram.fail("sendMessage", error(403, "Forbidden: bot was blocked by the user"))
     await bot.ask(2, "Are you there?")
     await bot.ask(4, "Can I join?")
     await bot.cli("agent", "create", "support", "--type", "predefined")

@@ -16,7 +16,7 @@ from context.storage.database import Tx
 class Option:
     name: str
     description: str
-    value: str | bool
+    value: object
 
 
 async def of(tx: Tx, holder: Holder) -> dict[str, Any]:
@@ -28,10 +28,8 @@ async def of(tx: Tx, holder: Holder) -> dict[str, Any]:
 
 
 def _listed(holder: Holder, current: Options) -> list[Option]:
-    def typed(value: object) -> str | bool:
-        if isinstance(value, tuple):
-            return ", ".join(value)
-        return value if isinstance(value, bool) else str(value)
+    def typed(value: object) -> object:
+        return ", ".join(value) if isinstance(value, tuple) else value
 
     return [
         Option(name, Options.model_fields[name].description or "", typed(getattr(current, name)))

@@ -1,0 +1,153 @@
+"""How long the console's pages take with 10,000 people: `python -m tests.benchmarks.console`."""
+
+import asyncio
+import os
+import random
+import statistics
+import time
+from datetime import timedelta
+
+from context.storage import schema
+from tests.benchmarks.common import percentile, scripted_bot
+from tests.console.driving import operating
+
+PEOPLE, PROJECTS, TURNS, TASKS, DAYS = 10_000, 200, 200_000, 10_000, 90
+BUDGET_MS, REQUESTS = 200, 12
+FIRST = 1_000
+WORDS = "Please look into the quarterly figures and tell me what stands out. "
+
+
+async def populate(tx):
+    """Straight into the tables. Each turn has two messages and one model call."""
+    chance, now = random.Random(1), tx.now
+    people = range(FIRST, FIRST + PEOPLE)
+    rooms = range(people.stop, people.stop + PROJECTS)
+    projects = range(rooms.stop, rooms.stop + PROJECTS)
+
+    async def add(table, rows, **same):
+        await tx.change(table.insert(), [same | row for row in rows])
+
+    for kind, ids in [("person", people), ("room", rooms), ("project", projects)]:
+        seen = (
+            {"id": i, "name": f"{kind} {i}", "seen_at": now - timedelta(minutes=i)} for i in ids
+        )
+        await add(schema.owners, seen, kind=kind, created_at=now)
+    for kind, ids, sign in [("person", people, ""), ("room", rooms, "-")]:
+        handles = ({"owner_id": i, "handle": f"telegram:{sign}{i}"} for i in ids)
+        await add(schema.identities, handles, kind=kind, access="approved")
+        chats = ({"id": i, "owner_id": i, "chat": str(i)} for i in ids)
+        await add(schema.conversations, chats, agent_id=1, account="telegram:4242", thread="")
+    await add(
+        schema.projects,
+        ({"id": i, "home_id": i - PROJECTS, "name": f"p{i}"} for i in projects),
+        agent_id=1,
+    )
+    await add(schema.bindings, ({"room_id": i - PROJECTS, "project_id": i} for i in projects))
+    files = [
+        *(
+            {"owner_id": i, "path": path, "content": WORDS * 5}
+            for i in people
+            for path in ("USER.md", "MEMORY.md", "SOUL.md")
+        ),
+        *(
+            {"owner_id": i, "path": f"projects/p{i}/MEMORY.md", "content": f"- [ ] {WORDS}\n" * 20}
+            for i in projects
+        ),
+    ]
+    await add(
+        schema.files,
+        files,
+        agent_id=1,
+        version=1,
+        follows_template=False,
+        updated_at=now - timedelta(DAYS),
+    )
+
+    turns, tasks, calls = [], [], []
+    for n in range(TURNS):
+        at, who = now - timedelta(DAYS * (1 - n / TURNS)), chance.choice(people)
+        project = chance.choice(projects) if n % (TURNS // TASKS) == 0 else None
+        kind, place = ("task", project - PROJECTS) if project else ("chat", who)
+        turn = {"speaker_id": who, "sent_at": at, "began_at": at}
+        turns.append(turn | {"id": FIRST + n, "kind": kind, "conversation_id": place})
+        tasks += [{"turn_id": FIRST + n, "project_id": project, "changed_at": at}] * bool(project)
+        calls.append(
+            {
+                "owner_id": project or who,
+                "speaker_id": who,
+                "turn_id": FIRST + n,
+                "purpose": kind,
+                "created_at": at,
+                "prompt_tokens": chance.randint(1_000, 9_000),
+            }
+        )
+    await add(schema.turns, turns, state="done")
+    await add(schema.tasks, tasks)
+    await add(
+        schema.usage,
+        calls,
+        agent_id=1,
+        model="m",
+        cached_tokens=0,
+        completion_tokens=200,
+        cost_usd=0.01,
+    )
+    for step, role in enumerate(("user", "assistant")):
+        said = ({"turn_id": turn["id"], "sent_at": turn["sent_at"]} for turn in turns)
+        await add(schema.messages, said, step=step, role=role, text=WORDS, model="m" * step)
+    await add(
+        schema.audit,
+        ({"subject": f"telegram:{i}"} for i in people),
+        actor="ops",
+        action="approve",
+        created_at=now,
+    )
+
+
+async def main():
+    settings = {"KITHBOT_HTTP": "127.0.0.1:0", "KITHBOT_HEARTBEAT": "off"}
+    async with scripted_bot(**settings) as (bot, _), operating(bot) as operator:
+        async with bot.services.db.write() as tx:
+            await populate(tx)
+        task, chat = FIRST + TURNS // 2, FIRST + TURNS // 2 + 1
+        await operator.submit(f"/people/{FIRST}/open")
+        await operator.submit(f"/turns/{chat}/open")
+        print(f"{PEOPLE:,} people, {PROJECTS} projects, {TURNS:,} turns in {DAYS} days")
+        print(f"{'page':<46}{'median':>8}{'p95':>8}  ms")
+        slowest = 0
+        for path in [
+            "/",
+            f"/projects/{FIRST + PEOPLE + PROJECTS}",
+            "/agents",
+            "/agents/1",
+            "/people",
+            "/people?page=200",
+            "/people?q=person+99",
+            f"/people/{FIRST}",
+            f"/files/1/{FIRST}",
+            f"/files/1/{FIRST}/history?path=MEMORY.md",
+            "/turns",
+            "/turns?failed=yes",
+            f"/turns/{chat}",
+            f"/turns/{task}",
+            "/usage",
+            "/usage?by=person",
+            "/usage?by=project",
+            "/usage?by=person&days=90",
+            "/operations",
+            "/audit",
+            "/audit?q=nothing",
+        ]:
+            times = []
+            for _ in range(REQUESTS):
+                started = time.perf_counter()
+                (await operator.http.get(path)).raise_for_status()
+                times.append(1000 * (time.perf_counter() - started))
+            slowest = max(slowest, median := statistics.median(times))
+            print(f"{path:<46}{median:>8.0f}{percentile(times, 95):>8.0f}", flush=True)
+        load = os.getloadavg()[0]
+        print(f"Slowest median: {slowest:.0f} ms of {BUDGET_MS} allowed. Load average: {load:.1f}")
+
+
+if __name__ == "__main__":
+    asyncio.run(main())

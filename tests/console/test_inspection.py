@@ -1,0 +1,123 @@
+"""A rebuilt prompt is the one that the model got, whatever has happened since."""
+
+import asyncio
+import json
+
+from tests.fakes.model import call
+from tests.fakes.team import Held, give, with_project
+from tests.harness import cli
+
+
+def turns_of(bot, kind):
+    return [id_ for (id_,) in bot.sql("SELECT id FROM turns WHERE kind = ? ORDER BY id", kind)]
+
+
+async def assert_rebuilt(bot, turn_id, request):
+    rebuilt = json.loads(await bot.cli("prompt", "--turn", str(turn_id), "--json"))
+    assert [m.get("content") or "" for m in rebuilt["messages"]] == [
+        m.get("content") or "" for m in request.messages
+    ]
+    assert rebuilt["tools"] == request.body["tools"]
+
+
+async def test_direct_turns_after_edits_undo_a_restart_and_days(bot, model):
+    person, requests = ("--user", "telegram:1"), []
+
+    async def say(text):
+        await bot.ask(1, text)
+        requests.append(model.last)
+
+    await say("Hello")
+    model.will(call("remember", text="Allergic to kiwi", long_term=True), "Noted.")
+    await say("I am allergic to kiwi")
+    await bot.cli("file", "put", "SOUL.md", *person, stdin="Speak like a pirate.\n")
+    await bot.ask(1, "/skip")
+    await say("What is for lunch?")
+    await bot.cli("file", "undo", "SOUL.md", *person)
+    await bot.ask(1, "/new")
+    await bot.pass_time(days=3)
+    await say("Is kiwi safe?")
+    await bot.cli("file", "put", "MEMORY.md", *person, stdin="- Loves geese\n")
+    await bot.cli("file", "put", "skills/cook/SKILL.md", stdin="# Cook\nMakes lunch.\n")
+    for turn_id, request in zip(turns_of(bot, "chat"), requests, strict=True):
+        await assert_rebuilt(bot, turn_id, request)
+
+
+async def test_room_turns_and_tasks_after_the_room_has_moved_on(launch, platform, model):
+    bot = await with_project(launch, platform)
+    await bot.ask(2, "Lunch is at noon", room=1, mention=False)
+    model.will(held := Held(call("todo", text="Buy the domain")), "Drafted.", purpose="task")
+    await give(platform, "Draft the FAQ")
+    await held.asked.wait()
+    await platform.send(1, "How is it going?", room=1)
+    await platform.post_with("How is it going?")
+    held.set()
+    await bot.settle()
+    during = model.last
+    assert "Draft the FAQ (task 1 of site, running)" in during.system
+    await bot.pass_time(seconds=2)
+    await bot.ask(3, "I have just joined", room=1)
+    await assert_rebuilt(bot, turns_of(bot, "chat")[0], during)
+    await assert_rebuilt(bot, turns_of(bot, "task")[0], model.seen("task")[-1])
+
+
+async def test_a_timed_job_has_its_own_tools(bot, model):
+    at = f"{bot.clock.now().year + 1}-01-01T09:00"
+    model.will(call("remind", text="Sum up the year", at=at, is_prompt=True), "Set.")
+    await bot.ask(1, "Sum up the year on new year's day")
+    bot.clock.move_to(bot.clock.now().replace(year=int(at[:4]), month=1, day=1, hour=9, minute=1))
+    await bot.settle()
+    await assert_rebuilt(bot, turns_of(bot, "job")[0], model.seen("job")[-1])
+
+
+async def test_what_was_forgotten_does_not_come_back(bot):
+    await bot.ask(1, "/remember The safe is behind the zebra painting")
+    await bot.ask(1, "Thanks")
+    turn = str(turns_of(bot, "chat")[0])
+    assert "zebra" in await bot.cli("prompt", "--turn", turn)
+    await bot.ask(1, "/forget zebra")
+    await bot.ask(1, "/yes")
+    assert "zebra" not in await bot.cli("prompt", "--turn", turn)
+
+
+async def test_each_private_turn_is_opened_on_the_record(bot, model, operator):
+    await bot.ask(1, "Hello")
+    model.will(call("remember", text="Allergic to kiwi"), "Noted.")
+    await bot.ask(1, "I am allergic to kiwi")
+    await bot.ask(2, "Good morning, all", room=1)
+    first, second, in_room = turns_of(bot, "chat")
+    assert "Good morning, all" in await operator.read(f"/turns/{in_room}")
+    assert "kiwi" not in await operator.read(f"/turns/{second}", 403)
+    page = await operator.submit(f"/turns/{second}/open")
+    assert 'remember {"text": "Allergic to kiwi"}' in page and "SOUL.md" in page
+    await operator.read(f"/turns/{first}", 403)
+    assert operator.audited() == [("open private turn", f"telegram:1 turn {second}")]
+
+
+async def test_the_command_prints_what_the_next_message_will_get(bot, model):
+    await bot.ask(1, "My cat is called Miso")
+    await bot.ask(2, "My dog is called Rex")
+    shown = json.loads(await bot.cli("prompt", "--user", "telegram:1", "--json"))
+    printed = await bot.cli("prompt", "--user", "telegram:1")
+    assert "Miso" in printed and "Rex" not in printed
+    assert f"{sum(part['characters'] for part in shown['parts']):,}" in printed.splitlines()[-1]
+    assert "Miso" not in await bot.cli("prompt", "--user", "telegram:1", "--sizes")
+    assert len(model.requests) == 2
+    await bot.ask(1, "Hello")
+    assert shown["messages"][:-1] == model.last.messages[:-1]
+    assert shown["tools"] == model.last.body["tools"]
+    assert ("read prompt", "telegram:1") in bot.sql("SELECT action, subject FROM audit")
+
+
+async def test_the_command_on_a_newcomer_a_room_and_nobody(bot):
+    assert "BOOTSTRAP.md" in await bot.cli("prompt", "--user", "slack:U9")
+    assert "This is a room" in await bot.cli("prompt", "--room", "slack:C9")
+    assert bot.sql("SELECT * FROM identities") == []
+    await bot.ask(1, "/help")
+    for arguments, cause in [
+        ((), "--user"),
+        (("--turn", "9"), "no turn"),
+        (("--turn", "1"), "not put to"),
+    ]:
+        outcome = await asyncio.to_thread(cli, "prompt", *arguments)
+        assert outcome.status == 1 and cause in outcome.err
