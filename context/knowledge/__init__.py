@@ -1,0 +1,1 @@
+"""An agent's knowledge base: documents that everyone who talks to it may be told about."""

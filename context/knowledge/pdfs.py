@@ -1,0 +1,148 @@
+"""PDF to Markdown. Headings come from its bookmarks or, if it has none, from its pages."""
+
+import io
+import logging
+import re
+import unicodedata
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from pypdf import PdfReader
+
+from context.errors import Refusal
+from context.files.store import MAX_FILE_CHARS
+
+MAX_PAGES = 2_000
+_MARGIN_LINES = 2
+_LEAST_REPEATS = 4
+_FULL_LINE = 0.75
+_NUMBERING = re.compile(r"(?:chapter|appendix|part)? ?(?:[a-z]|\d+)?(?:\.\d+)*\.? ", re.IGNORECASE)
+_CONTENTS_ENTRY = re.compile(r"(?:\. ?){5} *\w{1,5}$")
+_ITEM = re.compile(r"[•◦▪–*-] |\d{1,2}[.)] ")
+_MARKUP = re.compile(r"#|```|~~~")
+
+# pypdf logs each flaw that it works around.
+logging.getLogger("pypdf").setLevel(logging.CRITICAL)
+
+
+@dataclass(frozen=True)
+class _Bookmark:
+    level: int
+    title: str
+
+
+def from_pdf(name: str, data: bytes) -> str:
+    reader = PdfReader(io.BytesIO(data))
+    if reader.is_encrypted and not reader.decrypt(""):
+        raise Refusal(f"{name} has a password. Save a copy without one.")
+    pages = _without_margins(list(_pages(name, reader)))
+    if not any(pages):
+        raise Refusal(f"{name} has no text in it. If it is a scan, run it through OCR first.")
+    bookmarks: dict[int | None, list[_Bookmark]] = defaultdict(list)
+    for page_number, bookmark in _bookmarks(reader, reader.outline, 1):
+        bookmarks[page_number].append(bookmark)
+    widths = sorted(len(line) for page in pages for line in page)
+    full = _FULL_LINE * widths[len(widths) * 9 // 10]
+    blocks = []
+    for number, page in enumerate(pages):
+        if not bookmarks.keys() - {None} and page:
+            blocks.append(f"## Page {number + 1}")
+        for bookmark, lines in _divided(page, bookmarks.get(number, [])):
+            blocks += [f"{'#' * min(bookmark.level, 6)} {bookmark.title}"] if bookmark else []
+            blocks += ["\n".join(_paragraphs(lines, full))] if lines else []
+    return "\n\n".join(blocks)
+
+
+def _pages(name: str, reader: PdfReader) -> Iterator[list[str]]:
+    if len(reader.pages) > MAX_PAGES:
+        raise Refusal(f"{name} is over the limit of {MAX_PAGES:,} pages. Split it up.")
+    size = 0
+    for page in reader.pages:
+        lines = (_tidy(line) for line in page.extract_text().splitlines())
+        kept = [line for line in lines if line and not _CONTENTS_ENTRY.search(line[-40:])]
+        if (size := size + sum(map(len, kept))) > MAX_FILE_CHARS:
+            raise Refusal(
+                f"{name} is over the limit of {MAX_FILE_CHARS:,} characters. Split it up."
+            )
+        yield kept
+
+
+def _tidy(text: str) -> str:
+    """On one line, with ligatures spelled out."""
+    spelled = re.sub(r"[ﬀ-ﬆ]", lambda found: unicodedata.normalize("NFKC", found[0]), text)
+    return " ".join(spelled.split())
+
+
+def _without_margins(pages: Sequence[list[str]]) -> list[list[str]]:
+    """Running heads and page numbers are the lines at the edge that most pages have."""
+
+    def margins(page: list[str]) -> dict[int, str]:
+        edges = {*range(len(page))[:_MARGIN_LINES], *range(len(page))[-_MARGIN_LINES:]}
+        return {at: re.sub(r"\d+", "0", page[at]) for at in edges}
+
+    counts = Counter(shape for page in pages for shape in set(margins(page).values()))
+    least = max(_LEAST_REPEATS, len(pages) // 2)
+    kept = []
+    for page in pages:
+        running = {at for at, shape in margins(page).items() if counts[shape] >= least}
+        # On a page with little else, the repeated lines are what it says.
+        is_bare = len(page) <= 2 * _MARGIN_LINES
+        kept.append([line for at, line in enumerate(page) if is_bare or at not in running])
+    return kept
+
+
+def _bookmarks(
+    reader: PdfReader, outline: Sequence[Any], level: int
+) -> Iterator[tuple[int | None, _Bookmark]]:
+    for item in outline:
+        if isinstance(item, list):
+            yield from _bookmarks(reader, item, level + 1)
+        elif title := _tidy(str(item.title or "")):
+            yield reader.get_destination_page_number(item), _Bookmark(level, title)
+
+
+def _divided(
+    page: list[str], bookmarks: Sequence[_Bookmark]
+) -> Iterator[tuple[_Bookmark | None, list[str]]]:
+    """A page's lines, split where each title is printed. One that is not found starts at once."""
+    current: _Bookmark | None = None
+    for bookmark in bookmarks:
+        start, end = _printed_at(page, bookmark.title)
+        yield current, page[:start]
+        current = _Bookmark(bookmark.level, " ".join(page[start:end]) or bookmark.title)
+        page = page[end:]
+    yield current, page
+
+
+def _printed_at(page: Sequence[str], title: str) -> tuple[int, int]:
+    """The printed title may have a number before it, and may take up to three lines."""
+
+    def letters(text: str) -> str:
+        return "".join(filter(str.isalnum, text.casefold()))
+
+    wanted, plain = letters(title), (0, 0)
+    for start in range(len(page)):
+        for end in range(start + 1, min(start + 3, len(page)) + 1):
+            text = " ".join(page[start:end])
+            numbered = _NUMBERING.match(text)
+            if numbered and letters(text[numbered.end() :]) == wanted:
+                return start, end
+            if plain == (0, 0) and letters(text) == wanted:
+                plain = start, end
+    return plain
+
+
+def _paragraphs(lines: Sequence[str], full: float) -> Iterator[str]:
+    """A line that reaches the margin runs on into the next."""
+    paragraph = ""
+    for line, following in zip(lines, [*lines[1:], ""], strict=True):
+        if paragraph.endswith("-") and paragraph[-2:-1].islower() and line[0].islower():
+            paragraph = paragraph[:-1] + line
+        else:
+            paragraph = f"{paragraph} {line}".lstrip()
+        if len(line) < full or not following or _ITEM.match(following):
+            # A shell prompt must not pass for a heading.
+            yield f"    {paragraph}" if _MARKUP.match(paragraph) else paragraph
+            paragraph = ""

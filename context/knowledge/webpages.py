@@ -1,0 +1,89 @@
+"""HTML to Markdown, a paragraph a line. DOCX comes the same way."""
+
+import io
+import re
+import warnings
+import zipfile
+
+from bs4 import BeautifulSoup, Tag, UnusualUsageWarning
+from bs4.dammit import EncodingDetector
+from bs4.element import NavigableString
+from markdownify import MarkdownConverter
+
+from context.errors import Refusal
+from context.files.store import decode
+
+_MOST_MARKUP_BYTES = 20 * 2**20
+_NOT_CONTENT = "head, script, style, template, noscript, svg, nav, [role=navigation], [hidden]"
+_ELSEWHERE = re.compile(r"https?://|mailto:", re.IGNORECASE)
+_PERMALINKS = ("¶", "#", "§", "🔗")
+_LEAST_MENU_LINKS = 3
+_PROTECTED = b"\xd0\xcf\x11\xe0"
+_WORD_STYLES = "p[style-name='Title'] => h1:fresh"
+
+warnings.filterwarnings("ignore", category=UnusualUsageWarning)
+
+
+def from_html(name: str, data: bytes) -> str:
+    _check_size(name, len(data))
+    declared = EncodingDetector.find_declared_encoding(data, is_html=True) or "utf-8"
+    return _markdown(decode(data, name) if declared.startswith("utf") else data.decode(declared))
+
+
+def from_docx(name: str, data: bytes) -> str:
+    import mammoth
+
+    if data.startswith(_PROTECTED):
+        raise Refusal(f"{name} has a password, or is in the old Word format. Save it as DOCX.")
+    with zipfile.ZipFile(io.BytesIO(data)) as archive:
+        parts = [part for part in archive.infolist() if part.filename.endswith((".xml", ".rels"))]
+    _check_size(name, sum(part.file_size for part in parts))
+    # Pictures are not opened; their descriptions stay.
+    pictures = mammoth.images.img_element(lambda _: {})
+    found = mammoth.convert_to_html(
+        io.BytesIO(data), convert_image=pictures, style_map=_WORD_STYLES
+    )
+    return _markdown(found.value)
+
+
+def _check_size(name: str, size: int) -> None:
+    if size > _MOST_MARKUP_BYTES:
+        raise Refusal(f"{name} has over {_MOST_MARKUP_BYTES // 2**20} MB of markup. Split it up.")
+
+
+def _markdown(html: str) -> str:
+    page = BeautifulSoup(html, "lxml")
+    for tag in page.select(_NOT_CONTENT):
+        tag.extract()
+    for tag in page.select("ul, ol, dl"):
+        if _is_menu(tag):
+            tag.extract()
+    for image in page.select("img"):
+        image.replace_with(str(image.get("alt") or ""))
+    for link in page.select("a"):
+        if link.get_text().strip() in _PERMALINKS:
+            link.extract()
+        elif not _ELSEWHERE.match(str(link.get("href"))) or link.find_parent(re.compile(r"h\d")):
+            link.unwrap()
+    for heading in page.select("h1, h2, h3, h4, h5, h6"):
+        heading.string = " ".join(heading.get_text().split())
+    for text in page.find_all(string=re.compile(r"\n|\xa0")):
+        if type(text) is NavigableString and not text.find_parent("pre"):
+            text.replace_with(re.sub(r"\s+", " ", text))
+    converter = MarkdownConverter(
+        heading_style="atx",
+        bullets="-",
+        escape_asterisks=False,
+        escape_underscores=False,
+        table_infer_header=True,
+    )
+    return converter.convert_soup(page)
+
+
+def _is_menu(listing: Tag) -> bool:
+    """A table of contents has every section's words, and answers nothing."""
+    links = [a for a in listing.select("a[href]") if not _ELSEWHERE.match(str(a["href"]))]
+    linked = sum(len("".join(link.get_text().split())) for link in links)
+    return len(links) >= _LEAST_MENU_LINKS and linked >= 0.8 * len(
+        "".join(listing.get_text().split())
+    )
