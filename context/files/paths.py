@@ -24,6 +24,7 @@ SKILL = "SKILL.md"
 STATUS = "projects/STATUS.json"
 HEARTBEAT_STATE = "memory/heartbeat-state.json"
 TRANSCRIPTS = "transcripts/"
+KNOWLEDGE = "knowledge/"
 
 OWN_PERSONA = (AGENTS, SOUL, IDENTITY)
 SHARED_PERSONA = (*OWN_PERSONA, CAPABILITIES, USER_PREDEFINED)
@@ -61,7 +62,7 @@ def clean(path: str) -> str:
         return view
     if pure.suffix.lower() != ".md" or len(path) > _PATH_CHARS:
         raise Refusal(f"A path must end in .md and have at most {_PATH_CHARS} characters.")
-    if parts[0].lower() in ("memory", "projects", "skills", "transcripts"):
+    if parts[0].lower() in ("memory", "projects", "skills", "transcripts", "knowledge"):
         parts[0] = parts[0].lower()
     if len(parts) == 1 or parts[0] == "projects":
         parts[-1] = _WELL_KNOWN.get(parts[-1].lower(), parts[-1])
@@ -111,6 +112,10 @@ def project_name(path: str) -> str | None:
 
 def project_instructions(name: str) -> str:
     return f"projects/{name}/{AGENTS}"
+
+
+def is_knowledge(path: str) -> bool:
+    return path.startswith(KNOWLEDGE)
 
 
 def is_skill(path: str) -> bool:

@@ -7,7 +7,7 @@ from typing import BinaryIO
 
 import sqlalchemy as sa
 
-from context import distillations, owners
+from context import distillations, options, owners
 from context.clock import find_zone
 from context.errors import Refusal
 from context.files import paths
@@ -20,6 +20,7 @@ from context.storage.database import Tx
 from context.storage.schema import files, revisions
 
 MAX_FILE_CHARS = 1_000_000
+IS_DOCUMENT = files.c.path.startswith(paths.KNOWLEDGE) & files.c.content.is_not(None)
 
 
 @dataclass(frozen=True)
@@ -119,6 +120,8 @@ async def revise(
     content = change((before and before.content) or "")
     if paths.is_view(path):
         raise Refusal(f"{path} is made from other records, and cannot be written.")
+    if paths.is_knowledge(path) and shelf.owner_id != shelf.agent_id:
+        raise Refusal(f"Only the agent's operator can change what is under {paths.KNOWLEDGE}.")
     if content and len(content) > MAX_FILE_CHARS:
         raise Refusal(
             f"{path} would have {len(content):,} characters, and the limit is "
@@ -141,7 +144,10 @@ async def revise(
     await index.update_file(tx, shelf, file.id, path, _searchable(before), _searchable(file))
     if paths.note_date(path) and origin.source not in distillations.NOT_NEWS:
         await distillations.plan(tx, shelf)
-    if path.endswith(paths.HEARTBEAT):
+    if paths.is_knowledge(path):
+        any_left = sa.select(files.c.id).where(on_shelves(files, shelf), IS_DOCUMENT).limit(1)
+        await options.change(tx, shelf.agent_id, has_knowledge=bool(await tx.first(any_left)))
+    elif path.endswith(paths.HEARTBEAT):
         await heartbeats.file_changed(tx, shelf, forgotten=origin.source == FORGET)
     if path == paths.USER and (zone := find_zone(read_field(content or "", "Time zone"))):
         await owners.set_timezone(tx, shelf.owner_id, zone)
@@ -149,8 +155,10 @@ async def revise(
 
 
 def _searchable(file: File | None) -> str:
-    """Templates and an agent's shared files say nothing about anyone."""
-    if file is None or file.follows_template or file.owner_id == file.agent_id:
+    """Templates and an agent's shared files say nothing about anyone. Its documents are searched."""
+    if file is None or file.follows_template:
+        return ""
+    if file.owner_id == file.agent_id and not paths.is_knowledge(file.path):
         return ""
     return "" if file.path == paths.BOOTSTRAP else file.content or ""
 

@@ -4,7 +4,6 @@ A line's id is its file or conversation, then its position there, so neighbours 
 neighbouring ids.
 """
 
-from dataclasses import dataclass
 from datetime import date, datetime
 
 import sqlalchemy as sa
@@ -12,7 +11,8 @@ import sqlalchemy as sa
 from context.conversations import Conversation
 from context.files import paths
 from context.files.revisions import shared_start
-from context.search.terms import pieces, terms_of, tokens
+from context.search.passages import Entry, passages
+from context.search.terms import passage_terms, pieces, terms_of, tokens
 from context.shelf import Shelf
 from context.storage.database import Tx
 from context.storage.schema import lines, turns, vectors
@@ -22,13 +22,6 @@ POSITION_BITS = 24
 ASSISTANT = "Assistant"
 _FIRST_POSITION = 16
 """Leaves a gap, so that the lines before a source's first are not another source's."""
-
-
-@dataclass(frozen=True)
-class _Entry:
-    number: int
-    text: str
-    section: str = ""
 
 
 def _ids_of(source: int) -> range:
@@ -43,21 +36,22 @@ def of_conversation(conversation_id: int) -> sa.ColumnElement[bool]:
     return _within(_ids_of(2 * conversation_id + 1))
 
 
-def _entries(content: str) -> list[_Entry]:
+def _entries(content: str) -> list[Entry]:
     rows = lines_of(content)
     titles = {h.index: h.title if h.level > 1 else "" for h in headings(rows)}
     entries, section = [], ""
     for index, row in enumerate(rows):
         section = titles.get(index, section)
         under = "" if index in titles else section
-        entries += [_Entry(index + 1, piece, under) for piece in pieces(row)]
+        entries += [Entry(index + 1, piece, under) for piece in pieces(row)]
     return entries
 
 
 def _row(
-    shelf: Shelf, path: str, day: date | None, line_id: int, entry: _Entry
+    shelf: Shelf, path: str, day: date | None, line_id: int, entry: Entry
 ) -> dict[str, object]:
-    terms = " ".join(tokens(shelf, terms_of(entry.text, entry.section)))
+    read = passage_terms if paths.is_knowledge(path) else terms_of
+    terms = " ".join(tokens(shelf, read(entry.text, entry.section)))
     return {**vars(shelf), **vars(entry), "id": line_id, "path": path, "day": day, "terms": terms}
 
 
@@ -65,7 +59,7 @@ async def update_file(
     tx: Tx, shelf: Shelf, file_id: int, path: str, before: str, after: str
 ) -> None:
     """Only lines from the first changed one on are redone, and unchanged text keeps its vector."""
-    old, new = _entries(before), _entries(after)
+    old, new = map(passages if paths.is_knowledge(path) else _entries, (before, after))
     kept = shared_start(old, new)
     ids = _ids_of(2 * file_id)[kept:]
     known: dict[tuple[str, str], bytes] = {}
@@ -103,7 +97,7 @@ async def add_message(
     first_number = last.number + 1 if last and last.day == day else 1
     path = paths.transcript(conversation.id, day)
     rows = [
-        _row(conversation.shelf, path, day, first_id + n, _Entry(first_number + n, line))
+        _row(conversation.shelf, path, day, first_id + n, Entry(first_number + n, line))
         | {"turn_id": turn_id}
         for n, line in enumerate(said)
     ]
@@ -118,7 +112,7 @@ async def rename_speaker(tx: Tx, speaker_id: int, old: str, new: str) -> None:
     for row in await tx.all(
         lines.delete().where(lines.c.turn_id.in_(theirs), named).returning(lines)
     ):
-        entry = _Entry(row.number, new + row.text[len(old) :])
+        entry = Entry(row.number, new + row.text[len(old) :])
         shelf = Shelf(row.agent_id, row.owner_id)
         rows.append(_row(shelf, row.path, row.day, row.id, entry) | {"turn_id": row.turn_id})
     if rows:

@@ -41,6 +41,16 @@ def terms_of(line: str, section: str) -> set[str]:
     return {*map(stem, found), *loose, *map(as_speaker, words(speaker))}
 
 
+def in_title(word: str) -> str:
+    return f"§{stem(word)}"
+
+
+def passage_terms(text: str, section: str) -> set[str]:
+    found = words(f"{text} {section}")
+    loose = (root for word in found for root in roots(word))
+    return {*map(stem, found), *loose}
+
+
 def meaning_of(line: str, section: str) -> str:
     """What is embedded. A speaker's name would make all their lines alike; a label is needed."""
     speaker, body = speaker_and_body(line)

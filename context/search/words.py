@@ -92,6 +92,11 @@ def stems(text: str) -> set[str]:
     return set(map(stem, key_words(text)))
 
 
+def topic_stems(text: str) -> set[str]:
+    """What some text is about: its stems, without the everyday words."""
+    return {stem(word) for word in key_words(text) if word not in WEAK_WORDS}
+
+
 def share_found(part: str, whole: set[str]) -> float:
     """How much of what some text means is among these stems, from 0 to 1."""
     wanted = stems(part)
