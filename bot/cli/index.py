@@ -9,6 +9,7 @@ from bot.cli.launch import prepare
 from bot.logs import without_secrets
 from bot.model.embeddings import Embedder, EmbeddingFailure
 from bot.search.indexer import adopt, catch_up
+from bot.settings import Settings
 from context.errors import Refusal
 from context.search import vectors
 from context.storage.database import Database
@@ -24,11 +25,16 @@ def index(target: Target) -> None:
     if settings.embeddings == "off":
         click.echo("Keywords are up to date, and embeddings are off.")
         return
+    click.echo(f"The index is up to date. Lines embedded: {embed_waiting(settings):,}.")
+
+
+def embed_waiting(settings: Settings) -> int:
+    if settings.embeddings == "off":
+        return 0
     try:
-        done = with_database(lambda db: _embed_all(db, Embedder(db, settings.embeddings)))
+        return with_database(lambda db: _embed_all(db, Embedder(db, settings.embeddings)))
     except EmbeddingFailure as failure:
         raise Refusal(without_secrets(str(failure))) from None
-    click.echo(f"The index is up to date. Lines embedded: {done:,}.")
 
 
 async def _embed_all(db: Database, embedder: Embedder) -> int:

@@ -11,8 +11,10 @@ from bot.cli.launch import prepare
 from bot.search.finder import Finder
 from context import projects
 from context.files.workspace import Workspace
+from context.owners import Kind, Owner
 from context.search import vectors
-from context.search.lookup import Hit, packed
+from context.search.documents import together
+from context.search.lookup import Hit
 from context.storage.database import Database, Tx
 
 _PATIENCE_SECONDS = 60
@@ -33,29 +35,33 @@ _PATIENCE_SECONDS = 60
 def search(
     query: str | None, project: str | None, max_chars: int, target: Target, as_json: bool
 ) -> None:
-    """Search as the bot does. Without QUERY, a query a line from standard input."""
+    """Search as the bot does. Without QUERY, a query a line from standard input.
+
+    With nobody named, it searches the agent's documents alone.
+    """
     settings = prepare("WARNING")
 
     async def work(db: Database) -> None:
         finder = Finder(db, settings.embeddings)
         async with db.rehearse() as tx:
             workspace = await _workspace(tx, target, project)
-            if finder.embedder and await vectors.lags(
-                tx, finder.embedder.model, workspace.searchable
-            ):
+            shelves = [*workspace.searchable, workspace.shared]
+            if finder.embedder and await vectors.lags(tx, finder.embedder.model, shelves):
                 remark("Some lines can be found only by keyword until `kithbot index` is run.")
         for each in _queries(query):
-            _print(
-                packed(await finder.find(workspace, each, _PATIENCE_SECONDS), max_chars), as_json
-            )
+            found = await finder.find_all(workspace, each, _PATIENCE_SECONDS)
+            _print(together(found.memory, found.passages, max_chars), as_json)
 
     with_database(work)
 
 
 async def _workspace(tx: Tx, target: Target, name: str | None) -> Workspace:
-    if name is None:
-        return await target.workspace(tx)
     agent = await target.agent(tx)
+    if name is None:
+        if agent.options.has_knowledge and target.user is None and target.room is None:
+            # As someone who has no memory.
+            return Workspace(agent, Owner(0, Kind.PERSON, ""), ())
+        return await target.workspace(tx)
     return Workspace.of_project(agent, await projects.find(tx, agent, name, await target.owner(tx)))
 
 
@@ -67,7 +73,14 @@ def _queries(query: str | None) -> Iterable[str]:
 
 def _print(hits: Sequence[Hit], as_json: bool) -> None:
     """For a person to read, lines that are only near a match are left out."""
-    rows = [{"path": h.path, "line": h.line, "text": h.text} for h in hits if as_json or h.matches]
+    has_sections = any(hit.is_passage for hit in hits)
+    rows = [
+        {"path": hit.path, "line": hit.line}
+        | ({"section": hit.section} if has_sections else {})
+        | {"text": hit.text}
+        for hit in hits
+        if as_json or hit.matches
+    ]
     if as_json:
         click.echo(json.dumps(rows))
     else:

@@ -1,15 +1,18 @@
 """`search` and `why`."""
 
 from adapters.markdown.styled import literal
+from bot.knowledge.sources import label
 from bot.turns.commands import command
 from bot.turns.run import Run
 from context import owners, transcript
 from context.files import revisions
-from context.search.lookup import Hit, packed
+from context.search.documents import together
+from context.search.lookup import Hit
 from context.storage.database import Tx
 from context.text import BULLET, excerpt
 
 _RESULTS = 8
+_PASSAGES = 5
 _RESULT_CHARS = 3_000
 _EXPLAINED = 3
 _QUOTED_CHARS = 400
@@ -28,8 +31,10 @@ _HOW = {
 @command("TEXT")
 async def search(run: Run, argument: str) -> str:
     """Search memory, notes and past conversations"""
-    hits = [hit for hit in await run.services.finder.find(run.workspace, argument) if hit.matches]
-    lines = [f"- {_quoted(hit)}" for hit in packed(hits[:_RESULTS], _RESULT_CHARS)]
+    found = await run.services.finder.find_all(run.workspace, argument)
+    memory = [hit for hit in found.memory if hit.matches][:_RESULTS]
+    best = together(memory, found.passages[:_PASSAGES], _RESULT_CHARS)
+    lines = [f"- {_quoted(hit)}" for hit in best]
     return "\n".join(lines) or "I found nothing on that."
 
 
@@ -48,7 +53,8 @@ async def why(run: Run, argument: str) -> str:
 
 def _quoted(hit: Hit) -> str:
     text = excerpt(BULLET.sub("", hit.text, count=1), _QUOTED_CHARS)
-    return f"{literal(text)} ({literal(f'{hit.path}#L{hit.line}')})"
+    place = label(hit.path, hit.section) if hit.is_passage else f"{hit.path}#L{hit.line}"
+    return f"{literal(text)} ({literal(place)})"
 
 
 async def _source(tx: Tx, run: Run, hit: Hit) -> str:

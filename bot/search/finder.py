@@ -3,18 +3,30 @@
 import asyncio
 import logging
 import time
+from collections.abc import Sequence
+from dataclasses import dataclass
 
 from bot.model.embeddings import Embedder, EmbeddingFailure
 from bot.spending.meter import Meter
 from context.files.workspace import Workspace
-from context.search import lookup
-from context.search.lookup import QUERY_CHARS, Hit
+from context.search import documents, lookup
+from context.search.lookup import Hit
 from context.search.vectors import Floats, VectorCache, Vectors
+from context.shelf import Shelf
 from context.storage.database import Database
 
 log = logging.getLogger(__name__)
 
+_QUERY_CHARS = 2_000
 _REST_SECONDS = 30
+
+
+@dataclass(frozen=True)
+class Found:
+    """Each best first. They are ranked apart, so that a long manual never crowds out memory."""
+
+    memory: list[Hit]
+    passages: list[Hit]
 
 
 class Finder:
@@ -26,31 +38,48 @@ class Finder:
         self._resting_until = 0.0
 
     async def find(self, workspace: Workspace, query: str, patience: float = 2) -> list[Hit]:
-        """Best first. If the query's vector takes over `patience` seconds, by keywords alone."""
-        known = await self._vectors(workspace)
+        """In memory alone."""
+        return (await self._find(workspace, [], query, patience)).memory
+
+    async def find_all(self, workspace: Workspace, query: str, patience: float = 2) -> Found:
+        """In memory and the agent's documents."""
+        library = [workspace.shared] if workspace.has_knowledge else []
+        return await self._find(workspace, library, query, patience)
+
+    async def _find(
+        self, workspace: Workspace, library: Sequence[Shelf], query: str, patience: float
+    ) -> Found:
+        """If the query's vector takes over `patience` seconds, by keywords alone."""
+        query, shelves = query[:_QUERY_CHARS].strip(), workspace.searchable
+        known = await self._vectors([*shelves, *library])
         vector = await self._query_vector(workspace, query, patience) if known else None
+        own = [known[shelf] for shelf in shelves if shelf in known]
         async with self._db.read() as tx:
             today = workspace.local_time(tx).date()
-            return await lookup.search(tx, workspace.searchable, query, today, known, vector)
+            memory = await lookup.search(tx, shelves, query, today, own, vector)
+            passages = [
+                hit
+                for shelf in library
+                for hit in await documents.search(tx, shelf, query, known.get(shelf), vector)
+            ]
+        return Found(memory, passages)
 
-    async def _vectors(self, workspace: Workspace) -> list[Vectors]:
+    async def _vectors(self, shelves: Sequence[Shelf]) -> dict[Shelf, Vectors]:
         if not self.embedder:
-            return []
+            return {}
         async with self._db.read() as tx:
-            found = [await self._cache.of(tx, self.embedder.model, s) for s in workspace.searchable]
-        return [vectors for vectors in found if vectors]
+            found = {s: await self._cache.of(tx, self.embedder.model, s) for s in shelves}
+        return {shelf: vectors for shelf, vectors in found.items() if vectors}
 
     async def _query_vector(
         self, workspace: Workspace, query: str, patience: float
     ) -> Floats | None:
         resting = patience <= self._too_slow_for and time.monotonic() < self._resting_until
-        if not self.embedder or not query.strip() or resting:
+        if not self.embedder or not query or resting:
             return None
         try:
             async with asyncio.timeout(patience):
-                vector: Floats = (
-                    await self.embedder.embed([query[:QUERY_CHARS]], workspace.shelf)
-                )[0]
+                vector: Floats = (await self.embedder.embed([query], workspace.shelf))[0]
                 return vector
         except EmbeddingFailure as failure:
             log.warning("%s", failure)

@@ -2,38 +2,56 @@
 
 from collections.abc import Iterable
 
+from bot.knowledge import sources
 from bot.turns.prompt import Prompt
 from bot.turns.run import Run
 from bot.turns.sections import Section
 from bot.turns.tools import Result, tool
+from context.search.documents import fitting, together
 from context.search.lookup import Hit, packed
 
 _PATIENCE_SECONDS = 0.4
 _RECALLED_LINES = 5
 _RECALLED_CHARS = 1_000
+_PASSAGES = 5
+_PASSAGES_CHARS = 3_500
 _MOST_RESULTS = 30
 _RESULT_CHARS = 6_000
 
 
 async def recalled(run: Run, prompt: Prompt) -> str:
-    """The best few lines that the prompt does not hold already."""
+    """The best few lines and passages that the prompt does not hold already."""
     if run.workspace.unprompted and prompt.steps[0].is_outside:
         return ""
-    hits = await run.services.finder.find(run.workspace, prompt.steps[0].text, _PATIENCE_SECONDS)
-    hits = [hit for hit in _earlier(run, hits) if hit.relevant and _states_something(hit)]
-    if not hits:
+    finder, capacity = run.services.finder, run.services.gateway.capacity
+    found = await finder.find_all(run.workspace, prompt.steps[0].text, _PATIENCE_SECONDS)
+    hits = [hit for hit in _earlier(run, found.memory) if hit.relevant and _states_something(hit)]
+    passages = [hit for hit in found.passages[:_PASSAGES] if hit.relevant]
+    if not hits and not passages:
         return ""
-    shown = prompt.text(run.services.gateway.capacity)
-    fresh = [hit for hit in hits if hit.words not in shown][:_RECALLED_LINES]
-    return _listing("recalled from memory, perhaps useful", packed(fresh, _RECALLED_CHARS))
+    shown = prompt.text(capacity)
+    lines = [hit for hit in hits if hit.words not in shown][:_RECALLED_LINES]
+    passages = [hit for hit in passages if sources.entry(hit) not in shown]
+    return _joined(
+        _listing("recalled from memory, perhaps useful", packed(lines, _RECALLED_CHARS)),
+        sources.listing(fitting(passages, min(_PASSAGES_CHARS, capacity // 5))),
+    )
 
 
 @tool()
 async def memory_search(run: Run, query: str, maxResults: int = 8) -> Result:  # noqa: N803
     """Search memory, notes and past conversations."""
-    hits = _earlier(run, await run.services.finder.find(run.workspace, query))
-    best = packed(hits[: min(max(maxResults, 1), _MOST_RESULTS)], _RESULT_CHARS)
-    return Result(_listing("search results", best) or "Nothing was found.")
+    found = await run.services.finder.find_all(run.workspace, query)
+    count = min(max(maxResults, 1), _MOST_RESULTS)
+    memory = _earlier(run, found.memory)[:count]
+    best = together(memory, found.passages[:count], _RESULT_CHARS)[:count]
+    lines = _listing("search results", [hit for hit in best if not hit.is_passage])
+    passages = sources.listing([hit for hit in best if hit.is_passage])
+    return Result(_joined(lines, passages) or "Nothing was found.")
+
+
+def _joined(*listings: str) -> str:
+    return "\n\n".join(filter(None, listings))
 
 
 def _earlier(run: Run, hits: Iterable[Hit]) -> list[Hit]:

@@ -155,7 +155,7 @@ async def revise(
 
 
 def _searchable(file: File | None) -> str:
-    """Templates and an agent's shared files say nothing about anyone. Its documents are searched."""
+    """Templates and an agent's shared files say nothing about anyone; its documents count."""
     if file is None or file.follows_template:
         return ""
     if file.owner_id == file.agent_id and not paths.is_knowledge(file.path):

@@ -14,7 +14,11 @@ _BLANK_LINES = re.compile(r"\n(?:[ \t]*\n){2,}")
 
 
 def _text(name: str, data: bytes) -> str:
-    return decode(data, name)
+    from context.knowledge.markup import with_plain_headings
+
+    text = decode(data, name)
+    _check_length(name, text)
+    return with_plain_headings(text)
 
 
 def _html(name: str, data: bytes) -> str:
@@ -41,6 +45,7 @@ _READERS: dict[str, Callable[[str, bytes], str]] = {
     ".docx": _docx,
     ".pdf": _pdf,
 }
+SUFFIXES = tuple(_READERS)
 
 
 def suffix_of(name: str) -> str:
@@ -75,6 +80,10 @@ def to_markdown(name: str, data: bytes) -> str:
     text = _BLANK_LINES.sub("\n\n", text.replace("\r\n", "\n").replace("\r", "\n")).strip("\n")
     if not text.strip():
         raise Refusal(f"{name} has no text in it.")
+    _check_length(name, text)
+    return f"{text}\n"
+
+
+def _check_length(name: str, text: str) -> None:
     if len(text) >= MAX_FILE_CHARS:
         raise Refusal(f"{name} is over the limit of {MAX_FILE_CHARS:,} characters. Split it up.")
-    return f"{text}\n"

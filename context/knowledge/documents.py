@@ -1,10 +1,12 @@
 """Adds, lists and removes documents. Each is a Markdown file on its agent's own shelf."""
 
+import os
 import re
 import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
+from pathlib import Path
 from typing import Literal
 
 import sqlalchemy as sa
@@ -48,6 +50,11 @@ class Added:
 
 def shelf_of(agent: Agent) -> Shelf:
     return Shelf(agent.id, agent.id)
+
+
+def absolute(path: Path) -> Path:
+    """Links are not followed, so a file is named as the operator knows it."""
+    return Path(os.path.normpath(path.absolute()))
 
 
 def path_of(name: str) -> str:
@@ -111,8 +118,11 @@ async def remove(tx: Tx, agent: Agent, name: str, actor: str) -> list[str]:
     return [document.name for document in meant]
 
 
-def _meant_by(name: str, known: Sequence[Document]) -> list[Document]:
-    name = unicodedata.normalize("NFC", name).translate(_IN_REFERENCES).rstrip("/")
-    return [each for each in known if name in (each.name, each.path)] or [
-        each for each in known if each.name.startswith(f"{name}/")
-    ]
+def _meant_by(given: str, known: Sequence[Document]) -> list[Document]:
+    name = unicodedata.normalize("NFC", given).translate(_IN_REFERENCES).rstrip("/")
+    on_disk = absolute(Path(given))
+    return (
+        [each for each in known if name in (each.name, each.path)]
+        or [each for each in known if each.name.startswith(f"{name}/")]
+        or [each for each in known if name and Path(each.source or "").is_relative_to(on_disk)]
+    )

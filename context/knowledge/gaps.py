@@ -10,11 +10,13 @@ import sqlalchemy as sa
 
 from context import audit
 from context.agents import Agent
+from context.conversations import Conversation
 from context.removal.forgetting import GONE
 from context.search.words import topic_stems
 from context.storage.database import Row, Tx
-from context.storage.schema import lines, messages, vectors, verdicts
+from context.storage.schema import conversations, lines, messages, turns, vectors, verdicts
 from context.text import excerpt
+from context.turns import State, TurnKind
 
 MOST_QUESTIONS = 2_000
 _QUESTION_CHARS = 300
@@ -39,10 +41,23 @@ class Gap:
     last_asked: datetime
 
 
-async def record(tx: Tx, agent: Agent, turn_id: int, judge_id: int, verdict: Verdict) -> None:
+async def answer_to(
+    tx: Tx, conversation: Conversation, speaker_id: int, turn_id: int | None
+) -> Row | None:
+    """The id and agent of an answer to this audience: the one named, or the speaker's latest."""
+    query = sa.select(turns.c.id, conversations.c.agent_id).join_from(turns, conversations)
+    query = query.where(turns.c.kind == TurnKind.CHAT, turns.c.state == State.DONE).where(
+        conversations.c.owner_id == conversation.owner_id,
+        turns.c.speaker_id == speaker_id if turn_id is None else turns.c.id == turn_id,
+    )
+    here_first = (turns.c.conversation_id == conversation.id).desc(), turns.c.id.desc()
+    return await tx.first(query.order_by(*here_first).limit(1))
+
+
+async def record(tx: Tx, agent_id: int, turn_id: int, judge_id: int, verdict: Verdict) -> None:
     """A judge, who is a person or the agent, has one verdict on a turn: the latest."""
     key = {"turn_id": turn_id, "judge_id": judge_id}
-    await tx.upsert(verdicts, key, agent_id=agent.id, verdict=verdict)
+    await tx.upsert(verdicts, key, agent_id=agent_id, verdict=verdict)
 
 
 async def dismiss(tx: Tx, agent: Agent, turn_ids: Collection[int], actor: str) -> None:

@@ -41,8 +41,8 @@ def from_pdf(name: str, data: bytes) -> str:
     if not any(pages):
         raise Refusal(f"{name} has no text in it. If it is a scan, run it through OCR first.")
     bookmarks: dict[int | None, list[_Bookmark]] = defaultdict(list)
-    for page_number, bookmark in _bookmarks(reader, reader.outline, 1):
-        bookmarks[page_number].append(bookmark)
+    for page_number, each in _bookmarks(reader, reader.outline, 1):
+        bookmarks[page_number].append(each)
     widths = sorted(len(line) for page in pages for line in page)
     full = _FULL_LINE * widths[len(widths) * 9 // 10]
     blocks = []

@@ -80,6 +80,11 @@ async def update_file(
             await tx.change(table.insert(), values)
 
 
+async def entries_of(tx: Tx, shelf: Shelf, path: str) -> list[Entry]:
+    query = sa.select(*lines.c["number", "text", "section"]).filter_by(**vars(shelf), path=path)
+    return [Entry(*row) for row in await tx.all(query.order_by(lines.c.id))]
+
+
 async def add_message(
     tx: Tx, conversation: Conversation, turn_id: int, speaker: str, text: str, local_time: datetime
 ) -> None:

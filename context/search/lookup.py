@@ -8,6 +8,7 @@ from datetime import date
 import numpy as np
 import sqlalchemy as sa
 
+from context.files import paths
 from context.search import postings, ranking
 from context.search.dates import is_date_word, periods_in
 from context.search.index import ASSISTANT
@@ -15,20 +16,22 @@ from context.search.postings import Postings
 from context.search.vectors import Floats, Ids, Vectors
 from context.search.words import WEAK_WORDS, key_words, words
 from context.shelf import Shelf
-from context.storage.database import Tx
+from context.storage.database import Row, Tx
 from context.storage.schema import lines
 
-QUERY_CHARS = 2_000
 _QUERY_WORDS = 48
 _PERIODS = 24
 _LINES_READ = 120
-_CLEARLY_RELATED, _CLEARLY_UNRELATED = 0.45, 0.12
+_CLEARLY_RELATED, CLEARLY_UNRELATED = 0.45, 0.12
 _RARE_SHARE, _RARE_LINES = 0.03, 8
 
 
 @dataclass(frozen=True)
 class Hit:
-    """`matches` if the line itself does; `relevant` if well enough to offer it unasked."""
+    """`matches` if the line itself does; `relevant` if well enough to offer it unasked.
+
+    Only a passage of a document has its `section`.
+    """
 
     shelf: Shelf
     path: str
@@ -39,11 +42,16 @@ class Hit:
     score: float
     matches: bool
     relevant: bool
+    section: str = ""
 
     @property
     def words(self) -> str:
         """The line, without the speaker's name if it is from a transcript."""
         return self.text.partition(": ")[2] if self.turn_id else self.text
+
+    @property
+    def is_passage(self) -> bool:
+        return paths.is_knowledge(self.path)
 
     @property
     def is_assistants(self) -> bool:
@@ -59,18 +67,17 @@ async def search(
     query_vector: Floats | None = None,
 ) -> list[Hit]:
     """Best first. Without a vector for the query, it goes by keywords alone."""
-    query = query[:QUERY_CHARS].strip()
     meaningful = key_words(query)
-    wanted = (meaningful or list(dict.fromkeys(words(query))))[:_QUERY_WORDS]
-    found = await postings.look_up(tx, shelves, wanted, periods_in(query, today)[-_PERIODS:])
+    periods = periods_in(query, today)[-_PERIODS:]
+    found = await postings.look_up(tx, shelves, query_words(query), periods)
     candidates = ranking.shortlist(found, vectors, query_vector)
     ids = candidates.ids[:_LINES_READ]
-    rows = await _read(tx, shelves, [*ids.tolist(), *(ids - 1).tolist()])
+    rows = await read(tx, shelves, [*ids.tolist(), *(ids - 1).tolist()])
 
     matched = np.zeros(len(ids))
     for word in found.words:
         matched += sum(ranking.among(ids, form.ids) for form in word.forms)
-    telling, telling_before = _telling(found, ids, meaningful), _telling(found, ids - 1, meaningful)
+    shared, shared_before = telling(found, ids, meaningful), telling(found, ids - 1, meaningful)
     only_a_date = not any(
         word.forms and word.text not in WEAK_WORDS and not is_date_word(word.text)
         for word in found.words
@@ -85,26 +92,30 @@ async def search(
             )
             cosine, dated = candidates.cosines[at], bool(candidates.in_period[at])
             by_words = (
-                telling[at] + answers * telling_before[at] >= 1 and not cosine < _CLEARLY_UNRELATED
+                shared[at] + answers * shared_before[at] >= 1 and not cosine < CLEARLY_UNRELATED
             )
             relevant = bool(by_words or cosine >= _CLEARLY_RELATED or (dated and only_a_date))
-            matches = bool(relevant or matched[at] or dated or cosine >= 2 * _CLEARLY_UNRELATED)
+            matches = bool(relevant or matched[at] or dated or cosine >= 2 * CLEARLY_UNRELATED)
             score = float(candidates.scores[at] + wording)
-            hits.append(Hit(Shelf(row.agent_id, row.owner_id), *row[3:], score, matches, relevant))
+            place = (row.path, row.number, row.text, row.day, row.turn_id)
+            hits.append(Hit(Shelf(row.agent_id, row.owner_id), *place, score, matches, relevant))
     return sorted(hits, key=lambda hit: -hit.score)
 
 
-async def _read(
-    tx: Tx, shelves: Sequence[Shelf], ids: Sequence[int]
-) -> dict[int, sa.Row[int, int, int, str, int, str, date | None, int | None]]:
+def query_words(query: str) -> list[str]:
+    return (key_words(query) or list(dict.fromkeys(words(query))))[:_QUERY_WORDS]
+
+
+async def read(tx: Tx, shelves: Sequence[Shelf], ids: Sequence[int]) -> dict[int, Row]:
     query = sa.select(
-        *lines.c["id", "agent_id", "owner_id", "path", "number", "text", "day", "turn_id"]
+        *lines.c["id", "agent_id", "owner_id", "path", "number", "text", "day", "turn_id"],
+        lines.c.section,
     )
     rows = await tx.all(query.where(tx.among(lines.c.id, ids)))
     return {row.id: row for row in rows if Shelf(row.agent_id, row.owner_id) in shelves}
 
 
-def _telling(found: Postings, ids: Ids, meaningful: Sequence[str]) -> Floats:
+def telling(found: Postings, ids: Ids, meaningful: Sequence[str]) -> Floats:
     """1 for each rare word that a line shares with the query, and a half for each common one."""
     total = np.zeros(len(ids))
     for word in found.words:

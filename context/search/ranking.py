@@ -58,7 +58,7 @@ def among(ids: Ids, ordered: Ids) -> Floats:
     return found
 
 
-def _nominees(postings: Postings) -> Ids:
+def nominees(postings: Postings) -> Ids:
     """The lines with the most to offer by themselves, with their neighbours."""
     lists = [(form.ids, form.weight) for word in postings.words for form in word.forms]
     lists += [
@@ -115,7 +115,7 @@ def _meaning(ids: Ids, shelves: Sequence[Vectors], query: Floats) -> tuple[Float
 
 def shortlist(postings: Postings, shelves: Sequence[Vectors], query: Floats | None) -> Candidates:
     """Best first. Some ids may be past the end of a file."""
-    by_words = _nominees(postings)
+    by_words = nominees(postings)
     by_meaning = [] if query is None else [shelf.nearest(query, _BY_MEANING) for shelf in shelves]
     ids = np.unique(np.concatenate([by_words, *by_meaning]))
     own, before, close, around, source = sum(

@@ -36,19 +36,12 @@ def as_speaker(word: str) -> str:
 
 def terms_of(line: str, section: str) -> set[str]:
     speaker, body = speaker_and_body(line)
-    found = words(f"{body} {section}")
-    loose = (root for word in found for root in roots(word))
-    return {*map(stem, found), *loose, *map(as_speaker, words(speaker))}
-
-
-def in_title(word: str) -> str:
-    return f"§{stem(word)}"
+    return {*passage_terms(body, section), *map(as_speaker, words(speaker))}
 
 
 def passage_terms(text: str, section: str) -> set[str]:
-    found = words(f"{text} {section}")
-    loose = (root for word in found for root in roots(word))
-    return {*map(stem, found), *loose}
+    found = set(words(f"{text} {section}"))
+    return {*map(stem, found), *(root for word in found for root in roots(word))}
 
 
 def meaning_of(line: str, section: str) -> str:

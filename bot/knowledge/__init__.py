@@ -1,0 +1,1 @@
+"""Answers from an agent's documents: showing them, checking citations, and feedback."""
