@@ -9,6 +9,7 @@ import sqlalchemy as sa
 from context import options, owners
 from context.errors import Refusal
 from context.options import Extra, Options
+from context.shelf import Shelf
 from context.storage import schema
 from context.storage.database import Row, Tx
 from context.storage.schema import agents
@@ -34,6 +35,15 @@ class Agent:
     @property
     def is_open(self) -> bool:
         return self.type is AgentType.OPEN
+
+    @property
+    def shelf(self) -> Shelf:
+        """Its shared files."""
+        return Shelf(self.id, self.id)
+
+    def lets_people_shape(self, path: str) -> bool:
+        """Whether each person and room has their own copy of a persona file."""
+        return self.is_open and path not in self.options.lock
 
     def allows(self, extra: Extra) -> bool:
         return self.is_open or extra in self.options.personal
@@ -73,3 +83,11 @@ async def create(tx: Tx, key: str, agent_type: AgentType, *, default: bool) -> A
     agent_id = await owners.create_row(tx, owners.Kind.AGENT)
     await tx.insert(agents, id=agent_id, key=key, type=agent_type, is_default=default)
     return await by_id(tx, agent_id)
+
+
+async def set_type(tx: Tx, agent: Agent, agent_type: AgentType) -> None:
+    await tx.update(agents, agent.id, type=agent_type)
+
+
+async def make_default(tx: Tx, agent: Agent) -> None:
+    await tx.change(agents.update().values(is_default=agents.c.id == agent.id))

@@ -1,6 +1,7 @@
 """What can be set for one agent, project, person or room."""
 
 from collections.abc import Mapping
+from datetime import datetime
 from typing import Annotated, Any, Literal
 
 import sqlalchemy as sa
@@ -8,6 +9,7 @@ from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Fie
 
 from context import caps
 from context.errors import Refusal
+from context.files import paths
 from context.storage.database import Tx
 from context.storage.schema import owners
 
@@ -23,6 +25,15 @@ def _listed(value: object) -> object:
         if isinstance(value, str)
         else value
     )
+
+
+def _lockable(names: tuple[str, ...]) -> tuple[str, ...]:
+    spellings = {path.lower(): path for path in paths.OWN_PERSONA}
+    try:
+        chosen = {spellings[name.lower().removesuffix(".md") + ".md"] for name in names}
+    except KeyError:
+        raise ValueError(f"choose from {', '.join(paths.OWN_PERSONA)}, or none") from None
+    return tuple(path for path in paths.OWN_PERSONA if path in chosen)
 
 
 def _option(default: Any, kinds: str, description: str, **limits: Any) -> Any:
@@ -51,6 +62,28 @@ class Options(BaseModel):
         "agent",
         "What a predefined agent's people may have: heartbeats, jobs, skills, accounts.",
     )
+    lock: Annotated[tuple[str, ...], BeforeValidator(_listed), AfterValidator(_lockable)] = _option(
+        (), "agent", "An open agent's files that nobody may reshape, such as SOUL.md,IDENTITY.md."
+    )
+    access: Literal["default", "open", "pairing", "allowlist", "invited"] = _option(
+        "default", "agent", "open, pairing, allowlist, invited, or default for KITHBOT_ACCESS."
+    )
+    staff_room: str = _option("", "agent", "The room that it hands people over to, or none.")
+    raise_after: float = _option(
+        15, "agent", "Minutes before an unanswered hand-over is raised again.", gt=0, le=10_080
+    )
+    profiles_in_rooms: bool = _option(
+        False, "agent", "Show a predefined agent the speaker's USER.md and note in rooms too."
+    )
+    description: str = _option("", "", "What an agent was summoned from.")
+    bots: dict[str, str] = _option({}, "", "The accounts of an agent's own bots, by platform.")
+    invited_to: tuple[int, ...] = _option((), "", "Agents that need no other approval.")
+    notes: dict[int, str] = _option({}, "", "The operator's note on a person, by agent.")
+    support: bool = _option(False, "room", "Answer every top-level message, in its own thread.")
+    staff: bool = _option(False, "person room", "Counts as staff; for a room, whoever talks there.")
+    has_handovers: bool = _option(False, "", "Spares everyone else's messages the look-up.")
+    linked: tuple[str, ...] = _option((), "", "A person's handles, apart from the first.")
+    wrong_codes: tuple[datetime, ...] = _option((), "", "When link codes were lately mistyped.")
     mailbox: str = _option("", "", "An imaps:// address, without the password.")
     hear_all: bool = _option(False, "project", "Take top-level messages without a mention.")
     published: bool = _option(False, "project", "Include it in the synced status.")
@@ -68,14 +101,15 @@ def names_for(kind: str) -> list[str]:
     return [name for name, extra in extras.items() if kind in extra["kinds"]]
 
 
-async def of(tx: Tx, owner_id: int) -> Options:
-    row = await tx.first(sa.select(owners.c.options).where(owners.c.id == owner_id))
+async def of(tx: Tx, owner_id: int, *, to_change: bool = False) -> Options:
+    query = sa.select(owners.c.options).where(owners.c.id == owner_id)
+    row = await tx.first(query.with_for_update() if to_change else query)
     return stored(row.options if row else None)
 
 
 async def change(tx: Tx, owner_id: int, **values: object) -> Options:
     try:
-        changed = stored((await of(tx, owner_id)).model_dump() | values)
+        changed = stored((await of(tx, owner_id, to_change=True)).model_dump() | values)
     except ValidationError as error:
         first = error.errors()[0]
         reason = first["msg"].removeprefix("Value error, ").rstrip(".")

@@ -1,0 +1,1 @@
+"""Making agents, changing them, and choosing among them."""

@@ -1,0 +1,1 @@
+"""Support rooms, what the operator knows of customers, and hand-over to staff."""
