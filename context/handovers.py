@@ -8,9 +8,10 @@ import sqlalchemy as sa
 
 from context import agents, options, owners
 from context.conversations import Conversation
-from context.owners import Kind, Owner
+from context.owners import Owner
+from context.shelf import on_shelves
 from context.storage.database import Tx
-from context.storage.schema import conversations, handovers, outbox, turns
+from context.storage.schema import conversations, handovers, messages, outbox, turns
 from context.turns import TurnKind
 
 
@@ -46,21 +47,16 @@ async def _select(
 ) -> list[Handover]:
     query = sa.select(handovers, conversations.c.agent_id, conversations.c.owner_id)
     query = query.join_from(handovers, conversations).where(*where)
-    return [Handover(*row) for row in await tx.all(query.order_by(-handovers.c.id).limit(limit))]
+    return [Handover(*row) for row in await tx.all(query.order_by(handovers.c.id.desc()).limit(limit))]
 
 
 async def find(tx: Tx, handover_id: int) -> Handover | None:
     return next(iter(await _select(tx, handovers.c.id == handover_id)), None)
 
 
-async def open_for(tx: Tx, conversation: Conversation, audience: Owner) -> Handover | None:
-    """A room's thread is handed over by itself, and a person's direct chats all together."""
-    here = (
-        [conversations.c.owner_id == audience.id, conversations.c.agent_id == conversation.agent_id]
-        if audience.kind is Kind.PERSON
-        else [conversations.c.id == conversation.id]
-    )
-    return next(iter(await _select(tx, _OPEN, *here)), None)
+async def open_for(tx: Tx, conversation: Conversation) -> list[Handover]:
+    """Those of the same agent and audience, in any thread."""
+    return await _select(tx, _OPEN, on_shelves(conversations, conversation.shelf))
 
 
 async def open_in(tx: Tx, room: Owner) -> list[Handover]:
@@ -98,6 +94,18 @@ async def update(tx: Tx, handover: Handover, **values: object) -> None:
     await tx.update(handovers, handover.id, **values)
 
 
+async def last_answer(tx: Tx, handover: Handover) -> str:
+    """The latest command with which staff replied, as it was typed."""
+    query = sa.select(messages.c.text).select_from(messages.join(turns).join(conversations))
+    query = query.where(_relayed(handover), conversations.c.owner_id == handover.room_id)
+    row = await tx.first(query.order_by(turns.c.id.desc()).limit(1))
+    return row.text if row else ""
+
+
+def _relayed(handover: Handover) -> sa.ColumnElement[bool]:
+    return sa.and_(turns.c.kind == TurnKind.RELAY, turns.c.subject_id == handover.id)
+
+
 async def listing(tx: Tx, *, closed: bool = False, limit: int = 200) -> list[dict[str, object]]:
     """For operators, newest first. With `closed`, those too. It holds nobody's words."""
     found = await _select(tx, *([] if closed else [_OPEN]), limit=limit)
@@ -123,8 +131,7 @@ async def remove_for(tx: Tx, customer: Owner) -> Collection[int]:
     """Their hand-overs, with all that staff wrote in those threads. Returns the staff's rooms."""
     theirs = await _select(tx, handovers.c.customer_id == customer.id)
     for each in theirs:
-        said = turns.c.kind == TurnKind.RELAY, turns.c.subject_id == each.id
-        await tx.change(turns.delete().where(*said))
+        await tx.change(turns.delete().where(_relayed(each)))
         if each.root:
             thread = conversations.c.thread
             in_thread = (thread == each.root) | thread.endswith(f"/{each.root}")

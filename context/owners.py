@@ -1,7 +1,7 @@
 """People and rooms, and the platform handles that point at them."""
 
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import datetime, timedelta, tzinfo
 from enum import StrEnum
@@ -11,6 +11,7 @@ import sqlalchemy as sa
 
 from context import options
 from context.clock import Clock, find_zone, zone_named
+from context.conversations import Place
 from context.errors import Refusal
 from context.options import Options
 from context.storage.database import Row, Tx
@@ -78,6 +79,10 @@ class Owner:
         return self.handle.startswith("local:")
 
     @property
+    def is_first_account(self) -> bool:
+        return self.handle not in self.options.linked
+
+    @property
     def is_reachable(self) -> bool:
         """Whether the bot may speak to them unasked."""
         return self.seen_at is not None and self.access is not Access.BLOCKED
@@ -133,7 +138,28 @@ async def find_by_code(tx: Tx, code: str) -> Owner | None:
 
 
 async def by_id(tx: Tx, ids: Collection[int]) -> dict[int, Owner]:
-    return {row.id: _owner(row) for row in await tx.all(_OWNERS.where(owners.c.id.in_(ids)))}
+    """Someone with linked accounts goes by the first."""
+    return _one_each(await tx.all(_OWNERS.where(owners.c.id.in_(ids))))
+
+
+def _one_each(rows: Sequence[Row]) -> dict[int, Owner]:
+    return {each.id: each for each in map(_owner, rows) if each.is_first_account}
+
+
+async def accounts_of(tx: Tx, person: Owner) -> list[Owner]:
+    """The same person under each of their handles, the first one first."""
+    found = map(_owner, await tx.all(_OWNERS.where(owners.c.id == person.id)))
+    return sorted(found, key=lambda each: (not each.is_first_account, each.handle))
+
+
+async def as_known_at(tx: Tx, person: Owner, place: Place) -> Owner:
+    """Under the handle that they use there. Being an admin or a member goes by handle."""
+
+    def likeness(account: Owner) -> tuple[bool, bool]:
+        platform, _, native = account.handle.partition(":")
+        return place.account.startswith(f"{platform}:"), native == place.chat
+
+    return max(await accounts_of(tx, person), key=likeness) if person.options.linked else person
 
 
 async def everyone(tx: Tx) -> list[Owner]:
@@ -144,7 +170,7 @@ async def speakers_in(tx: Tx, conversation_id: int) -> list[Owner]:
     """Who spoke in a conversation's latest turns."""
     latest = _latest_speakers(turns.c.conversation_id == conversation_id)
     rows = await tx.all(_OWNERS.where(owners.c.id.in_(latest)).order_by(owners.c.id))
-    return [_owner(row) for row in rows]
+    return list(_one_each(rows).values())
 
 
 async def unprofiled_in(tx: Tx, room: Owner, limit: int) -> list[Owner]:
@@ -176,6 +202,8 @@ async def save_card(
     tx: Tx, owner: Owner, name: str, language: str = "", timezone: str = ""
 ) -> Owner:
     """Keep what the platform says of someone. A time zone that is already known stays."""
+    if owner.profiled and not owner.is_first_account:
+        return owner
     card: dict[str, Any] = {
         "name": " ".join(name.split())[:_NAME_CHARS] or owner.name,
         "language": language or owner.language,
@@ -220,13 +248,17 @@ async def set_agent(tx: Tx, owner: Owner, agent_id: int) -> None:
 
 
 async def set_access(tx: Tx, owner: Owner, access: Access) -> None:
-    await _update_identity(tx, owner, access=access, knocked_on=None)
+    """For all of their linked accounts."""
+    theirs = identities.update().where(identities.c.owner_id == owner.id)
+    await tx.change(theirs.values(access=access, knocked_on=None))
 
 
 async def record_knock(tx: Tx, owner: Owner, code: str | None, place: dict[str, str]) -> None:
     """Note that a stranger asked to be let in, and where to tell them the outcome."""
+    # Someone who is approved may still be a stranger to one agent.
+    access = Access.APPROVED if owner.access is Access.APPROVED else Access.PENDING
     await _update_identity(
-        tx, owner, access=Access.PENDING, code=code, knocked_at=tx.now, knocked_on=place
+        tx, owner, access=access, code=code, knocked_at=tx.now, knocked_on=place
     )
 
 

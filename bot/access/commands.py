@@ -1,9 +1,12 @@
 """Admins' chat commands for access. The Approve and Block buttons send these."""
 
+from dataclasses import replace
+
 from adapters.markdown.styled import literal
-from bot.access.decisions import decide, look_up
+from bot.access.decisions import decide, invite, look_up
 from bot.turns.commands import command
 from bot.turns.run import Run
+from context import audit
 from context.errors import Refusal
 from context.owners import Access
 from context.storage.database import Tx
@@ -16,6 +19,9 @@ async def approve(tx: Tx, run: Run, argument: str) -> str:
     if not argument and run.workspace.is_private:
         raise Refusal("Whom? Add their pairing code or ID.")
     owner = await look_up(tx, argument) if argument else here
+    await audit.record(tx, run.speaker.handle, Access.APPROVED, owner.handle)
+    if run.workspace.agent.options.access == "invited":
+        await invite(tx, run.workspace.agent, replace(owner, knocked_on=None), run.speaker.handle)
     return literal(await decide(tx, owner, Access.APPROVED, announce=owner.id != here.id))
 
 
@@ -25,4 +31,5 @@ async def block(tx: Tx, run: Run, argument: str) -> str:
     owner = await look_up(tx, argument)
     if run.services.settings.is_admin(owner.handle):
         raise Refusal("That is an admin. Use `kithbot user block` if you mean it.")
+    await audit.record(tx, run.speaker.handle, Access.BLOCKED, owner.handle)
     return literal(await decide(tx, owner, Access.BLOCKED))

@@ -1,6 +1,7 @@
 """Approving and blocking, for the command line and for chat."""
 
-from context import outbox, owners
+from context import audit, options, outbox, owners
+from context.agents import Agent
 from context.conversations import Place
 from context.errors import Refusal
 from context.outbox import Letter
@@ -24,9 +25,26 @@ async def look_up(tx: Tx, code_or_handle: str) -> Owner:
 async def decide(tx: Tx, owner: Owner, access: Access, *, announce: bool = True) -> str:
     """Set someone's access, tell them if they were waiting for a yes, and say what was done."""
     await owners.set_access(tx, owner, access)
-    if announce and access is Access.APPROVED and (knock := owner.knocked_on):
+    if announce and access is Access.APPROVED:
+        await _welcome(tx, owner)
+    return f"{access.capitalize()} {owner.handle}."
+
+
+async def invite(tx: Tx, agent: Agent, owner: Owner, actor: str, *, invited: bool = True) -> None:
+    """Let someone use one agent, whatever its access; or take that back. A block still holds."""
+    others = set((await options.of(tx, owner.id, to_change=True)).invited_to) - {agent.id}
+    await options.change(tx, owner.id, invited_to=sorted(others | {agent.id} if invited else others))
+    action = "invited to" if invited else "uninvited from"
+    await audit.record(tx, actor, f"{action} {agent.key}", owner.handle)
+    if invited and owner.knocked_on and owner.access is not Access.BLOCKED:
+        waited = owner.access is Access.PENDING
+        await owners.set_access(tx, owner, Access.UNKNOWN if waited else owner.access)
+        await _welcome(tx, owner)
+
+
+async def _welcome(tx: Tx, owner: Owner) -> None:
+    if knock := owner.knocked_on:
         who = "You're" if owner.kind is Kind.PERSON else "This room is"
         text = f"{who} approved. I kept nothing from before, so please say it again."
         place = Place(knock["account"], knock["chat"], knock["thread"])
         await outbox.add(tx, Letter(place, text, owner.id))
-    return f"{access.capitalize()} {owner.handle}."

@@ -2,14 +2,17 @@
 
 import logging
 import secrets
+from dataclasses import replace
 from datetime import timedelta
 
 from adapters.markdown.styled import literal
 from adapters.messages import Addressee, Incoming
 from bot.access.commands import approve
+from bot.agents import choice
 from bot.services import Services
 from bot.turns.commands import Call
-from context import owners
+from context import agents, owners
+from context.agents import Agent
 from context.conversations import Place
 from context.outbox import Letter
 from context.owners import Access, Kind, Owner
@@ -26,26 +29,32 @@ _ADMIN_ALERTS_AN_HOUR = 20
 async def admit(
     services: Services, tx: Tx, incoming: Incoming, place: Place, call: Call | None
 ) -> tuple[Owner, Owner] | None:
-    """The speaker and the audience, or None if nothing of the message may be stored."""
+    """The speaker and the audience, or None if nothing of the message may be stored.
+
+    The audience comes with the agent that is to answer it here.
+    """
     settings = services.settings
     speaker = await owners.find(tx, Kind.PERSON, incoming.sender)
     if speaker and speaker.access is Access.BLOCKED:
         return None
-    admin = settings.is_admin(incoming.sender)
     if incoming.room is None:
         audience = speaker = await _person(tx, incoming, speaker)
-        vouched_for = admin
     else:
         audience = await owners.find_or_create(tx, Kind.ROOM, incoming.room.handle)
         audience = await owners.save_card(tx, audience, incoming.room.title)
-        vouched_for = audience.is_local or (admin and call is not None and call.command is approve)
-
     if audience.access is Access.BLOCKED:
         return None
-    if vouched_for or settings.access == "open" or audience.access is Access.APPROVED:
-        return await _person(tx, incoming, speaker), audience
+
+    known = await agents.everyone(tx)
+    wanted = choice.candidates(known, place.account, audience)
+    vouched_for = call and call.command is approve and settings.is_admin(incoming.sender)
+    for agent in wanted:
+        if vouched_for or choice.may_use(settings, agent, audience):
+            if audience.agent_id is None and not choice.owner_of_bot(known, place.account):
+                await owners.set_agent(tx, audience, agent.id)
+            return await _person(tx, incoming, speaker), replace(audience, agent_id=agent.id)
     if call or incoming.addressee is Addressee.BOT:
-        await _turn_away(services, tx, incoming, place, audience)
+        await _turn_away(services, tx, incoming, place, audience, wanted[-1])
     return None
 
 
@@ -57,13 +66,14 @@ async def _person(tx: Tx, incoming: Incoming, known: Owner | None) -> Owner:
 
 
 async def _turn_away(
-    services: Services, tx: Tx, incoming: Incoming, place: Place, stranger: Owner
+    services: Services, tx: Tx, incoming: Incoming, place: Place, stranger: Owner, agent: Agent
 ) -> None:
     if stranger.knocked_at and stranger.knocked_on:
         redelivered = stranger.knocked_on["message"] == incoming.id
         if redelivered or tx.now - stranger.knocked_at < _REPEAT_NOTICE_AFTER:
             return
-    pairing = services.settings.access == "pairing"
+    access = choice.access_of(services.settings, agent)
+    pairing = access == "pairing"
     code = stranger.code or (await _unused_code(tx) if pairing else None)
     await owners.record_knock(tx, stranger, code, {**vars(place), "message": incoming.id})
 
@@ -76,7 +86,8 @@ async def _turn_away(
     await services.delivery.post(tx, Letter(place, text, stranger.id, incoming.address.reply_to))
 
     if stranger.access is Access.UNKNOWN:
-        log.info("To let in %s, run: kithbot user approve %s", stranger.kind, stranger.handle)
+        remedy = f"agent invite {agent.key}" if access == "invited" else "user approve"
+        log.info("To let in %s, run: kithbot %s %s", stranger.kind, remedy, stranger.handle)
         knocks = await owners.knocks_since(tx, tx.now - timedelta(hours=1))
         if pairing and knocks <= _ADMIN_ALERTS_AN_HOUR:
             await _alert_admins(services, tx, stranger, code)

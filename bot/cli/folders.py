@@ -36,7 +36,7 @@ class Folder:
         if owner:
             workspace = await Workspace.open(tx, agent, owner)
             return cls(workspace.shelf, workspace)
-        return cls(Shelf(agent.id, agent.id))
+        return cls(agent.shelf)
 
     def full(self, path: str) -> str:
         """A project's files may be named without their folder."""
@@ -62,7 +62,7 @@ class Folder:
 
     async def write(self, tx: Tx, path: str, content: str) -> None:
         workspace = self.workspace
-        if workspace and not workspace.agent.is_open and path in paths.SHARED_PERSONA:
+        if workspace and path in paths.SHARED_PERSONA and not workspace.agent.lets_people_shape(path):
             raise Refusal(
                 f"{path} is shared by everyone who talks to {workspace.agent.key}. "
                 "Leave out --user and --room to change it for all."

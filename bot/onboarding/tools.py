@@ -11,6 +11,7 @@ from context.clock import find_zone
 from context.errors import Refusal
 from context.files import paths, store
 from context.files.fields import read_field, with_field
+from context.files.workspace import Workspace
 from context.storage.database import Tx
 
 _MESSAGES_AS_EVIDENCE = 30
@@ -59,16 +60,20 @@ async def save_profile(
     met = any(
         said.has(part) for value in (name, call_them) if known.has(value) for part in value.split()
     )
-    no_persona_needed = not run.workspace.agent.is_open
+    no_persona_needed = not run.workspace.agent.lets_people_shape(paths.IDENTITY)
     await rituals.record_names(
         tx, run.workspace.shelf, run.origin("ritual"), person=met, agent=no_persona_needed
     )
     return Result(f"Saved to {paths.USER}.{caveat or ''}", done)
 
 
+def _shapeable(workspace: Workspace) -> list[str]:
+    return list(filter(workspace.agent.lets_people_shape, (paths.IDENTITY, paths.SOUL)))
+
+
 @tool(
-    lambda workspace: workspace.is_private and workspace.agent.is_open,
-    writes=lambda *_: paths.IDENTITY,
+    lambda workspace: workspace.is_private and bool(_shapeable(workspace)),
+    writes=lambda workspace, _: _shapeable(workspace)[0],
 )
 async def save_persona(
     tx: Tx,

@@ -40,11 +40,11 @@ def _card(person: Owner) -> str:
 
 
 async def room(tx: Tx, run: Run) -> list[Section]:
-    """Speakers' cards, and the rest of the room. A sub-agent gets only its own thread."""
+    """Speakers' cards, and the rest of the room. A sub-agent or a customer gets just the thread."""
     workspace = run.workspace
     if workspace.is_private or not run.sees_conversation:
         return []
-    if workspace.subagent:
+    if workspace.subagent or workspace.owner.options.support:
         nearby = await transcript.thread_root(tx, run.conversation)
     else:
         nearby = await transcript.elsewhere_in_room(tx, run.conversation, _BACKDROP_TURNS)

@@ -1,7 +1,7 @@
 """One attempt at a turn: who is asking, for whom, and what it may touch."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from bot.services import Services
 from bot.turns.tools import Tool
@@ -40,13 +40,18 @@ class Run:
         if conversation is None or turn.speaker_id is None:
             raise Superseded
         known = await owners.by_id(tx, {turn.speaker_id, conversation.owner_id})
-        speaker = known[turn.speaker_id]
+        speaker = await owners.as_known_at(tx, known[turn.speaker_id], conversation.place)
+        known[speaker.id] = speaker
+        admin = services.settings.is_admin(speaker.handle)
         workspace = await Workspace.open(
             tx,
             await agents.by_id(tx, conversation.agent_id),
             known[conversation.owner_id],
-            admin=services.settings.is_admin(speaker.handle),
+            admin=admin,
         )
+        # A room's own heartbeat speaks as the room.
+        staff = admin or speaker.options.staff or speaker.id == conversation.owner_id
+        workspace = replace(workspace, staff_speaking=staff, conversation_id=conversation.id)
         return cls(services, turn, conversation, speaker, workspace)
 
     @property

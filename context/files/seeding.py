@@ -4,6 +4,8 @@ from collections.abc import Iterable, Mapping
 from functools import cache
 from importlib import resources
 
+import sqlalchemy as sa
+
 from context import rituals
 from context.agents import Agent
 from context.files import paths, store
@@ -12,6 +14,7 @@ from context.files.store import File
 from context.owners import Kind, Owner
 from context.shelf import Shelf
 from context.storage.database import Tx
+from context.storage.schema import files
 
 _SEEDED = (*paths.SHARED_PERSONA, paths.USER, paths.BOOTSTRAP, paths.BOOTSTRAP_PREDEFINED)
 
@@ -23,27 +26,33 @@ def shipped_templates() -> Mapping[str, str]:
 
 
 async def seed_agent(tx: Tx, agent: Agent) -> None:
-    """A predefined agent gets its shared persona; an open one needs nothing."""
-    if not agent.is_open:
-        shelf = Shelf(agent.id, agent.id)
-        wanted = {path: shipped_templates()[path] for path in paths.SHARED_PERSONA}
-        await _follow(tx, shelf, wanted, await store.load(tx, shelf, only=paths.SHARED_PERSONA))
+    """A predefined agent gets its shared persona, and an open one its locked files."""
+    stored = await store.load(tx, agent.shelf, only=paths.SHARED_PERSONA)
+    needed = agent.options.lock if agent.is_open else paths.SHARED_PERSONA
+    wanted = {path: shipped_templates()[path] for path in (*needed, *(f.path for f in stored))}
+    # What an agent is for must not shift under its customers with an upgrade.
+    wanted |= {file.path: file.content for file in stored if file.path == paths.CAPABILITIES}
+    await _follow(tx, agent.shelf, wanted, stored)
+    # Seeding passes over a file that once existed, and an agent cannot do without these.
+    for path in set(needed) - {file.path for file in stored}:
+        await store.write(tx, agent.shelf, path, wanted[path], TEMPLATE)
 
 
 async def seed_owner(tx: Tx, agent: Agent, owner: Owner) -> None:
     """Safe to call on every message: it adds what is absent and never touches an edited file."""
     shelf = Shelf(agent.id, owner.id)
-    stored = await store.load(tx, shelf, Shelf(agent.id, agent.id), only=_SEEDED)
+    stored = await store.load(tx, shelf, agent.shelf, only=_SEEDED)
     shared = {file.path: file.content for file in stored if file.owner_id == agent.id}
     templates = {**shipped_templates(), **shared}
     own = [file for file in stored if file.owner_id == owner.id]
 
-    wanted = {path: templates[path] for path in paths.OWN_PERSONA if agent.is_open}
+    wanted = {path: templates[path] for path in paths.OWN_PERSONA if agent.lets_people_shape(path)}
     if owner.kind is Kind.PERSON:
         wanted[paths.USER] = templates[paths.USER]
         first_contact = all(file.path != paths.USER for file in own)
         if first_contact or any(file.path == paths.BOOTSTRAP for file in own):
-            ritual = templates[paths.BOOTSTRAP if agent.is_open else paths.BOOTSTRAP_PREDEFINED]
+            nameable = agent.lets_people_shape(paths.IDENTITY)
+            ritual = templates[paths.BOOTSTRAP if nameable else paths.BOOTSTRAP_PREDEFINED]
             if first_contact:
                 await rituals.begin(tx, shelf)
             if ritual.strip():
@@ -61,3 +70,10 @@ async def _follow(tx: Tx, shelf: Shelf, wanted: Mapping[str, str], own: Iterable
             await store.write(tx, shelf, file.path, template, TEMPLATE)
     if absent:
         await store.seed(tx, shelf, absent)
+
+
+async def owners_who_edited(tx: Tx, agent: Agent, path: str) -> int:
+    """How many people and rooms have a copy that no longer follows its template."""
+    theirs = files.c.agent_id == agent.id, files.c.owner_id != agent.id, files.c.path == path
+    edited = ~files.c.follows_template, files.c.content.is_not(None)
+    return int((await tx.all(sa.select(sa.func.count()).where(*theirs, *edited)))[0][0])

@@ -28,6 +28,7 @@ class Workspace:
 
     Nothing here takes another owner's id, so nobody else's file can even be named. `joined` has
     the shared projects that a person can reach from their direct chat, as a member of their rooms.
+    `conversation_id` is the thread that a run is confined to, where customers share a room.
     """
 
     agent: Agent
@@ -37,6 +38,8 @@ class Workspace:
     subagent: bool = False
     joined: tuple[Project, ...] = ()
     unprompted: bool = False
+    staff_speaking: bool = False
+    conversation_id: int | None = None
 
     @classmethod
     async def open(cls, tx: Tx, agent: Agent, owner: Owner, *, admin: bool = False) -> "Workspace":
@@ -62,7 +65,7 @@ class Workspace:
 
     @property
     def shared(self) -> Shelf:
-        return Shelf(self.agent.id, self.agent.id)
+        return self.agent.shelf
 
     @property
     def shelves(self) -> list[Shelf]:
@@ -91,6 +94,12 @@ class Workspace:
     @property
     def room_project(self) -> Project | None:
         return None if self.is_private else next(iter(self.projects), None)
+
+    def hides(self, path: str) -> bool:
+        """Whether it is the transcript of another customer's thread."""
+        own = f"{paths.TRANSCRIPTS}{self.conversation_id}/"
+        confined = self.owner.options.support and self.conversation_id is not None
+        return confined and path.startswith(paths.TRANSCRIPTS) and not path.startswith(own)
 
     def local_time(self, tx: Tx, moment: datetime | None = None) -> datetime:
         return (moment or tx.now).astimezone(self.owner.zone(tx.clock))
@@ -127,7 +136,7 @@ class Workspace:
         if path == paths.STATUS:
             found = await status.of(tx, self.visible_projects, self.owner.zone(tx.clock))
             return json.dumps(found, ensure_ascii=False, indent=2) + "\n"
-        if self.subagent:
+        if self.subagent or self.hides(path):
             return None
         if path == paths.HEARTBEAT_STATE:
             return await current.as_json(tx, self.agent, self.shelf, is_person=self.is_private)
@@ -150,6 +159,8 @@ class Workspace:
         if self.subagent and shelf == self.shelf:
             raise Refusal(f"A sub-agent writes only under projects/{self.projects[0].name}/.")
         if paths.is_memory(path):
+            if self.owner.options.support and not (self.staff_speaking or self.subagent):
+                raise Refusal("Every customer here shares this memory, so only staff can change it.")
             return shelf
         if self.unprompted:
             raise Refusal(f"Background work may change memory, and not {path}.")
@@ -170,7 +181,9 @@ class Workspace:
     def _may_have_own(self, path: str) -> bool:
         if path == paths.HEARTBEAT:
             return self.agent.allows("heartbeats") or not self.is_private
-        return self.agent.allows("skills") if paths.is_skill(path) else self.agent.is_open
+        if paths.is_skill(path):
+            return self.agent.allows("skills")
+        return self.agent.lets_people_shape(path)
 
     def _readable(self, path: str) -> list[Shelf]:
         """The shelves that may hold a path; a later one overrides an earlier one."""
@@ -184,5 +197,7 @@ class Workspace:
             return [self.shared, self.shelf]
         if path not in paths.PERSONA:
             return [self.shelf]
-        overridable = self.agent.is_open or path == paths.TOOLS
+        if path == paths.USER_PREDEFINED and self.agent.is_open:
+            return [self.shelf]
+        overridable = self.agent.lets_people_shape(path) or path == paths.TOOLS
         return [self.shared, self.shelf] if overridable else [self.shared]

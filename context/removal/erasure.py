@@ -2,8 +2,10 @@
 
 import sqlalchemy as sa
 
-from context import options, owners, status
+from context import handovers, options, owners, status
 from context.files import paths
+from context.links import codes, parting
+from context.options import Options
 from context.owners import Owner
 from context.storage import schema
 from context.storage.database import Tx
@@ -18,6 +20,7 @@ WHAT_REMAINS = (
 
 
 _GONE = "[no longer kept]"
+_PERSONAL = ("mailbox", "notes", "staff", "has_handovers", "wrong_codes")
 _OWNED = (
     schema.files,
     schema.rituals,
@@ -31,8 +34,13 @@ _OWNED = (
 
 
 async def erase(tx: Tx, person: Owner, through_turn: int | None = None) -> None:
-    """Under every agent. What they sent after `through_turn` is left to be answered."""
+    """Under every agent, and for every linked account.
+
+    What they sent after `through_turn` is left to be answered.
+    """
     audiences = {person.id, *await audiences_of(tx, person.id)}
+    audiences.update(await handovers.remove_for(tx, person))
+    await codes.withdraw(tx, person)
     own = sa.select(conversations.c.id).where(conversations.c.owner_id == person.id)
     theirs = (turns.c.speaker_id == person.id) | turns.c.conversation_id.in_(own)
     await tx.change(
@@ -56,7 +64,9 @@ async def erase(tx: Tx, person: Owner, through_turn: int | None = None) -> None:
     await tx.change(authored.values(author_id=None))
     await tx.update(schema.owners, person.id, name="", language="", timezone="", profiled=False)
     await tx.change(schema.reminders.delete().where(schema.reminders.c.author_id == person.id))
-    await options.change(tx, person.id, mailbox="")
+    await options.change(tx, person.id, **{name: getattr(Options(), name) for name in _PERSONAL})
+    for account in (await owners.accounts_of(tx, person))[1:]:
+        await parting.detach(tx, account)
     await tx.update(schema.owners, person.id, seen_at=None)
     await owners.count_purge(tx, audiences)
 

@@ -1,0 +1,118 @@
+"""The two ends of a hand-over, and how to speak at each."""
+
+from dataclasses import dataclass, replace
+from datetime import timedelta
+
+from adapters.markdown.styled import literal
+from adapters.protocol import native_id
+from bot.services import Services
+from context import agents, chores, conversations, handovers, operator_notes, outbox, owners
+from context.agents import Agent
+from context.conversations import Conversation, Place
+from context.handovers import Handover
+from context.outbox import Letter
+from context.owners import Owner
+from context.storage.database import Tx
+
+SUMMARY = "hand-over summary"
+RAISE = "hand-over raise"
+
+
+def as_typed(text: str, margin: str = "") -> str:
+    """Markdown that shows someone's words as they are."""
+    return "\n".join(f"{margin}{literal(line)}" for line in text.strip().splitlines())
+
+
+@dataclass(frozen=True)
+class Desk:
+    """A hand-over, inside one transaction. `room` is the staff's."""
+
+    services: Services
+    tx: Tx
+    handover: Handover
+    agent: Agent
+    customer: Owner
+    conversation: Conversation
+    room: Owner
+
+    @classmethod
+    async def of(cls, services: Services, tx: Tx, handover: Handover) -> "Desk":
+        conversation = await conversations.find(tx, handover.conversation_id)
+        assert conversation, "a hand-over is deleted with its conversation"
+        known = await owners.by_id(tx, [handover.customer_id, handover.room_id])
+        customer = await owners.as_known_at(tx, known[handover.customer_id], conversation.place)
+        # The letter itself is pruned after some days.
+        if not handover.root and (root := await outbox.platform_id(tx, handover.letter_id)):
+            await handovers.update(tx, handover, root=root)
+            handover = replace(handover, root=root)
+        agent = await agents.by_id(tx, handover.agent_id)
+        return cls(services, tx, handover, agent, customer, conversation, known[handover.room_id])
+
+    @property
+    def prefix(self) -> str:
+        return "!" if self.handover.account.startswith("slack:") else "/"
+
+    @property
+    def title(self) -> str:
+        return f"Hand-over #{self.handover.id}"
+
+    @property
+    def patience(self) -> timedelta:
+        return timedelta(minutes=self.agent.options.raise_after)
+
+    async def open_thread(self, *, urgent: bool = False) -> None:
+        """Post the message that staff reply under, and have the summary follow it."""
+        p, number = self.prefix, self.handover.id
+        audience_id = self.handover.audience_id
+        audience = (await owners.by_id(self.tx, [audience_id]))[audience_id]
+        where = "a direct chat" if audience.id == self.customer.id else literal(audience.label)
+        note = operator_notes.of(self.agent, self.customer)
+        text = (
+            f"{'🚨' if urgent else '🙋'} **{self.title}**: {literal(self.customer.name)} "
+            f"`{self.customer.handle}` needs a person, in {where} with `{self.agent.key}`.",
+            note and f"**Note:** {literal(note)}",
+            f"Under this message, `{p}reply TEXT` goes to them and `{p}close` gives them back to "
+            "the bot. Anything else stays here.",
+        )
+        letter = replace(
+            self._to_room("\n\n".join(filter(None, text))), buttons=[("Close", f"/close #{number}")]
+        )
+        letter_id = await self.services.delivery.post(self.tx, letter)
+        await handovers.update(self.tx, self.handover, letter_id=letter_id, root="")
+        await chores.replan(self.tx, SUMMARY, number, chores.ANYONE, self.tx.now)
+
+    async def tell_room(self, markdown: str) -> None:
+        await self.services.delivery.post(self.tx, self._to_room(markdown))
+
+    async def tell_staff(self, markdown: str) -> None:
+        """In the hand-over's thread."""
+        letter = replace(
+            self._to_room(markdown), reply_to=self.handover.root, under_id=self.handover.letter_id
+        )
+        await self.services.delivery.post(self.tx, letter)
+
+    async def tell_customer(self, markdown: str) -> None:
+        place, owner_id = self.conversation.place, self.conversation.owner_id
+        letter = Letter(place, markdown, owner_id, self.handover.reply_to)
+        await self.services.delivery.post(self.tx, letter)
+
+    async def await_staff(self) -> None:
+        """The wait is counted from the first message that they have not answered."""
+        if not self.handover.waiting_since:
+            await handovers.update(self.tx, self.handover, waiting_since=self.tx.now, raised=0)
+        await chores.plan(
+            self.tx, RAISE, self.handover.id, chores.ANYONE, self.tx.now + self.patience
+        )
+
+    async def stop_waiting(self) -> None:
+        await handovers.update(self.tx, self.handover, waiting_since=None)
+        await chores.finish(self.tx, RAISE, self.handover.id)
+
+    async def close(self) -> None:
+        await self.stop_waiting()
+        await handovers.update(self.tx, self.handover, closed_at=self.tx.now)
+
+    def _to_room(self, markdown: str) -> Letter:
+        # It is the customer's, so that erasing them also stops what has not gone out yet.
+        place = Place(self.handover.account, native_id(self.room.handle))
+        return Letter(place, markdown, self.customer.id)

@@ -1,0 +1,1 @@
+"""Joins two accounts into one person, and parts them again."""
