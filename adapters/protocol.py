@@ -19,10 +19,38 @@ class WebAnswer:
     content_type: str = "text/plain"
 
 
-class Adapter(Protocol):
-    """People and rooms are named by handles, such as `slack:U123`. Failures are PlatformErrors."""
+class Platform(Protocol):
+    """What a turn may ask for while it runs.
+
+    People and rooms are named by handles, such as `slack:U123`. Failures are PlatformErrors.
+    """
 
     platform: str
+
+    async def typing(self, to: Address) -> None:
+        """Show for a few seconds that a reply is coming."""
+
+    def draft_pause(self, to: Address) -> float | None:
+        """Seconds before a reply's first draft, and between drafts. None if it takes none."""
+
+    async def draft(self, to: Address, draft: Draft) -> str:
+        """Show an unfinished reply. If that leaves a message in the chat, return its id."""
+
+    async def download(self, media: Media, max_bytes: int) -> bytes:
+        """Rejected, with the cause, if it is larger or cannot be had."""
+
+    async def earlier(self, to: Address, message_id: str) -> list[Incoming]:
+        """What people said in a thread before this message, oldest first, with their profiles."""
+
+    async def profile(self, person: str) -> Profile: ...
+
+    async def is_member(self, room: str, person: str) -> bool:
+        """Guests and people from other organisations do not count."""
+
+
+class Adapter(Platform, Protocol):
+    """A platform, with the means to listen and to send."""
+
     health: Health
     webhook_path: str
     """Where the platform posts events to us. Empty if we fetch them."""
@@ -49,27 +77,7 @@ class Adapter(Protocol):
     async def edit(self, to: Address, message_id: str, markdown: str) -> None:
         """Change the text of a short message that was sent."""
 
-    async def typing(self, to: Address) -> None:
-        """Show for a few seconds that a reply is coming."""
-
-    def draft_pause(self, to: Address) -> float | None:
-        """Seconds before a reply's first draft, and between drafts. None if it takes none."""
-
-    async def draft(self, to: Address, draft: Draft) -> str:
-        """Show an unfinished reply. If that leaves a message in the chat, return its id."""
-
     async def show_home(self, person: str, panels: Sequence[Panel]) -> None: ...
-
-    async def download(self, media: Media, max_bytes: int) -> bytes:
-        """Rejected, with the cause, if it is larger or cannot be had."""
-
-    async def earlier(self, to: Address, message_id: str) -> list[Incoming]:
-        """What people said in a thread before this message, oldest first, with their profiles."""
-
-    async def profile(self, person: str) -> Profile: ...
-
-    async def is_member(self, room: str, person: str) -> bool:
-        """Guests and people from other organisations do not count."""
 
 
 def platform_of(handle: str) -> str:

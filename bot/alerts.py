@@ -1,10 +1,10 @@
 """Tells the admins something, in their direct chats."""
 
 import logging
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
-from adapters.protocol import Adapter, native_id
+from adapters.protocol import native_id, platform_of
 from bot.delivery import Delivery
 from context import meta
 from context.conversations import Place
@@ -17,16 +17,14 @@ log = logging.getLogger(__name__)
 @dataclass(frozen=True)
 class Alerts:
     admins: Sequence[str]
-    adapters: Mapping[str, Adapter]
+    accounts: Callable[[], Sequence[str]]
     delivery: Delivery
 
     async def send(
         self, tx: Tx, text: str, about: int | None = None, buttons: Sequence[tuple[str, str]] = ()
     ) -> None:
         # One account a platform, however many bots there are.
-        accounts = {
-            adapter.platform: account for account, adapter in reversed(list(self.adapters.items()))
-        }
+        accounts = {platform_of(account): account for account in reversed(self.accounts())}
         for admin in self.admins:
             if account := accounts.get(admin.partition(":")[0]):
                 await self.delivery.post(

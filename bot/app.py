@@ -2,14 +2,18 @@
 
 import asyncio
 import logging
-from collections.abc import AsyncIterator, Sequence
+import os
+import secrets
+import socket
+from collections.abc import AsyncIterator, Callable, Mapping, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager
 from functools import partial
 
 from adapters.errors import BadCredentials, PlatformError
-from adapters.protocol import Adapter
+from adapters.protocol import Adapter, Platform
 from bot import intake
 from bot.alerts import Alerts
+from bot.cluster.peers import INDEXING, Peers, serving
 from bot.delivery import Delivery
 from bot.engine import Engine
 from bot.features import FEATURES
@@ -26,9 +30,13 @@ from context import credentials
 from context.clock import Clock
 from context.errors import Refusal
 from context.startup import open_database
+from context.storage.database import Database
+from context.storage.sqlite import Sqlite
 
 log = logging.getLogger(__name__)
 
+PLATFORMS = "serve"
+"""The station of every process that is not a terminal."""
 GRACE_SECONDS = 6
 """How long running turns get to finish at shutdown. Container runtimes kill after 10."""
 _LONGEST_PAUSE_SECONDS = 10
@@ -39,19 +47,19 @@ async def running(
     settings: Settings, station: str, clock: Clock, grace_seconds: float = GRACE_SECONDS
 ) -> AsyncIterator[Services]:
     """The bot, at work on whatever is stored. `connected` gives it platforms to listen to."""
-    path = settings.database_path
     async with AsyncExitStack() as stack:
-        db = await stack.enter_async_context(open_database(path, clock))
+        db = await stack.enter_async_context(open_database(settings.database, clock))
         adapters: dict[str, Adapter] = {}
-        delivery = Delivery(db, adapters)
-        alerts = Alerts(settings.admins, adapters, delivery)
+        peers, engine, relay = await _take_part(stack, settings, station, db, adapters)
+        delivery = Delivery(db, adapters, peers)
+        alerts = Alerts(settings.admins, lambda: [*adapters, *peers.accounts], delivery)
         meter = Meter(settings, db, alerts)
         services = Services(
             settings,
             db,
             Gateway(settings, clock, meter),
             Finder(db, settings.embeddings, meter),
-            Engine(path.with_name(f"{path.stem}-queue.db"), station),
+            engine,
             delivery,
             alerts,
             adapters,
@@ -59,6 +67,8 @@ async def running(
             settings.vault,
             Hub(),
             Memberships(),
+            peers,
+            relay,
         )
         jobs = {job.name: job for job in FEATURES.jobs}
 
@@ -72,13 +82,34 @@ async def running(
         stack.push_async_callback(services.engine.stop, grace_seconds)
         stack.push_async_callback(_cancel, asyncio.create_task(keep_sweeping(services)))
         if embedder := services.finder.embedder:
-            stack.push_async_callback(_cancel, asyncio.create_task(keep_embedding(db, embedder)))
+            indexing = peers.when_on_duty(INDEXING, partial(keep_embedding, db, embedder))
+            stack.push_async_callback(_cancel, asyncio.create_task(indexing))
         async with db.write() as tx:
             for prepare in FEATURES.at_start:
                 await prepare(services, tx)
         # Or the first message would wait for it.
         credentials.patterns()
         yield services
+
+
+async def _take_part(
+    stack: AsyncExitStack,
+    settings: Settings,
+    station: str,
+    db: Database,
+    adapters: Mapping[str, Adapter],
+) -> tuple[Peers, Engine, Callable[[str], Platform | None]]:
+    """Alone or, on Postgres, as one of the workers. A terminal is always alone."""
+    if isinstance(db.backend, Sqlite) or station != PLATFORMS:
+        return Peers(db.clock), Engine(db.location, station), lambda _: None
+    from bot.cluster.member import Member
+    from bot.cluster.queues import SharedEngine
+    from bot.cluster.relay import Relay
+
+    name = settings.worker_id or f"{socket.gethostname()}-{os.getpid()}-{secrets.token_hex(2)}"
+    member = Member(db.backend, db.clock, name)
+    await stack.enter_async_context(member.joined())
+    return member, SharedEngine(db.location, station, member), Relay(member, adapters).to
 
 
 @asynccontextmanager
@@ -94,7 +125,9 @@ async def connected(
                 log.error("%s", reason)
             return reason
 
-        raise Refusal(" ".join(await asyncio.gather(*map(listen, adapters))))
+        if reasons := await asyncio.gather(*map(listen, adapters)):
+            raise Refusal(" ".join(reasons))
+        await asyncio.Future()
 
     services.platforms.extend(adapters)
     listening = asyncio.create_task(listen_to_all())
@@ -109,19 +142,29 @@ async def connected(
 
 async def _listen(services: Services, adapter: Adapter) -> str:
     """Returns only if the credentials are wrong. One platform's trouble never stops another."""
-    pause = 1
+    pause, account = 1, ""
+
+    async def listen() -> None:
+        await sweep(services)
+        await adapter.listen(partial(intake.receive, services))
+
     while True:
         try:
             account = await adapter.connect()
             services.adapters[account] = adapter
             log.info("Connected as %s", account)
-            await sweep(services)
-            await adapter.listen(partial(intake.receive, services))
+            if account not in services.served:
+                adapter.health.works()
+            await services.peers.when_on_duty(serving(account), listen)
         except BadCredentials as error:
+            adapter.health.fails(str(error))
+            await services.peers.resign(serving(account))
             return str(error)
         except PlatformError as error:
+            adapter.health.fails(str(error))
             log.warning("Cannot connect to %s; trying again: %s", adapter.platform, error)
-        except Exception:
+        except Exception as error:
+            adapter.health.fails(type(error).__name__)
             log.exception("The connection to %s broke; trying again", adapter.platform)
         await asyncio.sleep(pause)
         pause = min(2 * pause, _LONGEST_PAUSE_SECONDS)

@@ -4,7 +4,7 @@ import asyncio
 import logging
 from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
 from dataclasses import replace
-from datetime import timedelta
+from datetime import datetime, timedelta
 from functools import partial
 
 from sqlalchemy.exc import SQLAlchemyError
@@ -12,6 +12,7 @@ from sqlalchemy.exc import SQLAlchemyError
 from adapters.errors import Blocked, ChatMoved, NotSent, OutcomeUnknown, PlatformError, Rejected
 from adapters.messages import Address, Attachment, Button, Outgoing, RoomMoved, Sent
 from adapters.protocol import Adapter
+from bot.cluster.peers import Peers, serving
 from context import outbox, owners
 from context.conversations import Place
 from context.outbox import Letter, Pending
@@ -31,10 +32,13 @@ async def follow_room(tx: Tx, move: RoomMoved) -> None:
 
 
 class Delivery:
-    def __init__(self, db: Database, adapters: Mapping[str, Adapter]) -> None:
+    """With many workers, an account's letters are sent by the one that serves it."""
+
+    def __init__(self, db: Database, adapters: Mapping[str, Adapter], peers: Peers) -> None:
         self._db = db
         self._adapters = adapters
-        self._started_at = db.clock.now()
+        self._peers = peers
+        peers.listen("letter", self._heard_of)
         self._senders: dict[Place, asyncio.Task[None]] = {}
         self._woken: set[Place] = set()
 
@@ -48,10 +52,20 @@ class Delivery:
             tx.after_commit.append(partial(self.wake, lane))
 
     async def wake(self, place: Place) -> None:
-        if place.account in self._adapters:
-            self._woken.add(place)
-            if place not in self._senders:
-                self._senders[place] = asyncio.create_task(self._empty(place))
+        if not self._sending_since(place):
+            await self._peers.announce("letter", place.account, place.chat, place.thread)
+            return
+        self._woken.add(place)
+        if place not in self._senders:
+            self._senders[place] = asyncio.create_task(self._empty(place))
+
+    async def _heard_of(self, *address: str) -> None:
+        if self._sending_since(place := Place(*address)):
+            await self.wake(place)
+
+    def _sending_since(self, place: Place) -> datetime | None:
+        is_connected = place.account in self._adapters
+        return self._peers.on_duty_since(serving(place.account)) if is_connected else None
 
     async def idle(self) -> None:
         while self._senders:
@@ -69,26 +83,34 @@ class Delivery:
         try:
             while place in self._woken:
                 self._woken.discard(place)
+                since = self._sending_since(place)
                 async with self._db.read() as tx:
                     waiting = await outbox.pending_at(tx, place)
                 for pending in waiting:
-                    if pending.due_at > self._db.clock.now() or not await self._attempt(pending):
+                    # While this process was paused, another may have taken over and sent these.
+                    if not since or self._sending_since(place) != since:
+                        return
+                    if pending.due_at > self._db.clock.now():
+                        return
+                    if not await self._attempt(pending, since):
                         return
         except Exception:
             log.exception("Could not read the outbox for %s", place.chat)
         finally:
             del self._senders[place]
 
-    async def _attempt(self, pending: Pending) -> bool:
+    async def _attempt(self, pending: Pending, since: datetime) -> bool:
         """True if the next message may go."""
         try:
-            async for sent in self._send(pending):
+            async for sent in self._send(pending, since):
                 record = partial(
                     outbox.record_part, pending=pending, sent_id=sent.id, last=sent.last
                 )
                 await self._record(record)
                 if sent.last:
                     return True
+                if self._sending_since(pending.letter.place) != since:
+                    return False
                 pending = replace(pending, unknown_outcomes=0)
             raise Rejected("there was nothing to send")
         except ChatMoved as moved:
@@ -107,7 +129,7 @@ class Delivery:
             await self._put_off(pending, OutcomeUnknown(type(error).__name__))
         return False
 
-    async def _send(self, pending: Pending) -> AsyncIterator[Sent]:
+    async def _send(self, pending: Pending, since: datetime) -> AsyncIterator[Sent]:
         letter, reply_to = pending.letter, pending.letter.reply_to
         if letter.replaces_id:
             yield await self._send_edit(letter, letter.replaces_id)
@@ -122,7 +144,9 @@ class Delivery:
             Attachment(letter.file_name, letter.file_data or b"") if letter.file_name else None,
             pending.parts_sent,
             # The process before this one may have died between sending and recording.
-            unsure=bool(pending.unknown_outcomes) or pending.created_at < self._started_at,
+            unsure=bool(pending.unknown_outcomes) or pending.created_at < since,
+            draft_id=letter.draft_id,
+            only_for=letter.only_for,
         )
         to = Address(**vars(letter.place), reply_to=reply_to)
         async for sent in self._adapters[to.account].send(to, message):

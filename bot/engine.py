@@ -5,7 +5,7 @@ import contextvars
 import logging
 import time
 from collections import Counter
-from collections.abc import Callable, Coroutine
+from collections.abc import Callable, Collection, Coroutine
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from datetime import timedelta
@@ -17,7 +17,8 @@ import sqlalchemy as sa
 from dbos import DBOS, DBOSPortableJSONSerializer, SetEnqueueOptions
 
 from bot.logs import adopt_logger
-from context.storage.database import create_sqlite_file, tune_sqlite
+from context.storage import sqlite
+from context.storage.database import Location
 
 log = logging.getLogger(__name__)
 Worker = Callable[[str, int], Coroutine[Any, Any, None]]
@@ -34,22 +35,23 @@ class Queue(Enum):
     BACKGROUND = 4
 
 
-_Key = tuple[Queue, str, int]
+Key = tuple[Queue, str, int]
 
 
 class Engine:
     """Runs jobs: one at a time for each (job, row id), side by side otherwise.
 
     A job is only a name and an id. It reads how far it got from our own tables, so running it
-    twice is harmless, and the engine's tables hold nobody's words. A station is a process's
-    stable name; it takes only the jobs that it enqueued.
+    twice is harmless, and the engine's tables hold nobody's words. A station is a set of queues:
+    the platforms have one, and each terminal has its own.
     """
 
-    def __init__(self, path: Path, station: str) -> None:
-        self._path = path
+    def __init__(self, database: Location, station: str, executor: str = "") -> None:
+        self._database = database
         self._station = station
-        self._waiting: set[_Key] = set()
-        self._running = Counter[_Key]()
+        self._executor = executor or station
+        self._waiting: set[Key] = set()
+        self._running = Counter[Key]()
         self._tasks: set[asyncio.Task[None]] = set()
         self._stirred = asyncio.Event()
         self._finished = asyncio.Event()
@@ -57,10 +59,7 @@ class Engine:
         self._moved_at = time.monotonic()
 
     async def start(self, worker: Worker) -> None:
-        create_sqlite_file(self._path)
-        url = sa.URL.create("sqlite", database=str(self._path))
-        self._sql = sa.create_engine(url, pool_size=1, max_overflow=0, pool_timeout=120)
-        tune_sqlite(self._sql)
+        self._sql = _connect(self._database)
 
         @DBOS.workflow(name="job")
         async def job(queue: str, name: str, row_id: int) -> None:
@@ -70,11 +69,11 @@ class Engine:
         DBOS(
             config={
                 "name": "kithbot",
-                "system_database_url": url.render_as_string(),
+                "system_database_url": self._sql.url.render_as_string(),
                 "system_database_engine": self._sql,
                 # Fixed, or an upgrade would strand the work that was pending.
                 "application_version": "1",
-                "executor_id": self._station,
+                "executor_id": self._executor,
                 "serializer": DBOSPortableJSONSerializer(),
                 "max_executor_threads": 8,
                 "log_level": "WARNING",
@@ -113,10 +112,7 @@ class Engine:
             self._moved_at = time.monotonic()
         self._waiting.add(key)
         try:
-            with SetEnqueueOptions(queue_partition_key=f"{name} {row_id}"):
-                await DBOS.enqueue_workflow_async(
-                    self._name(queue), self._job, queue.name, name, row_id
-                )
+            await self._submit(key)
         except BaseException:
             self._waiting.discard(key)
             raise
@@ -128,9 +124,11 @@ class Engine:
         held_up = any(key[0] is Queue.TURNS and key not in self._running for key in self._waiting)
         return timedelta(seconds=time.monotonic() - self._moved_at if held_up else 0)
 
-    def has(self, queue: Queue, name: str, row_id: int) -> bool:
-        key = (queue, name, row_id)
-        return key in self._waiting or key in self._running
+    async def unfinished(self) -> Collection[Key]:
+        return {*self._waiting, *self._running}
+
+    async def take_over(self) -> None:
+        """Share out the jobs of workers that have died, where there are others."""
 
     async def idle(self, *queues: Queue) -> None:
         """Wait until these queues have nothing left of what this process enqueued."""
@@ -140,26 +138,32 @@ class Engine:
 
     async def prune(self) -> None:
         """DBOS keeps finished workflows for ever unless told otherwise."""
-        while done := await self._workflows(_FINISHED):
+        queues = [self._name(queue) for queue in Queue]
+        while done := await _workflows(status=_FINISHED, queue_name=queues):
             await DBOS.delete_workflows_async(done)
 
     def _name(self, queue: Queue) -> str:
         return f"{self._station} {queue.name.lower()}"
 
-    async def _workflows(self, status: list[str]) -> list[str]:
-        found = await DBOS.list_workflows_async(
-            status=status, executor_id=self._station, limit=500, load_input=False, load_output=False
-        )
-        return [workflow.workflow_id for workflow in found]
+    async def _submit(self, key: Key) -> None:
+        queue, name, row_id = key
+        with SetEnqueueOptions(queue_partition_key=f"{name} {row_id}"):
+            await DBOS.enqueue_workflow_async(
+                self._name(queue), self._job, queue.name, name, row_id
+            )
 
     async def _until_recorded(self) -> None:
         """Give DBOS a moment to record the jobs that just ended, or it logs errors."""
-        for _ in range(50):
-            if not await self._workflows(["PENDING"]):
-                return
-            await asyncio.sleep(0.02)
+        with suppress(TimeoutError):
+            async with asyncio.timeout(1):
+                while await _workflows(status=["PENDING"], executor_id=self._executor):  # noqa: ASYNC110
+                    await asyncio.sleep(0.02)
 
-    async def _run(self, worker: Worker, key: _Key) -> None:
+    def _ended(self, key: Key) -> None:
+        self._stirred.set()
+        self._finished.set()
+
+    async def _run(self, worker: Worker, key: Key) -> None:
         self._waiting.discard(key)
         if self._stopping:
             return
@@ -171,8 +175,7 @@ class Engine:
         await asyncio.wait([task])
         self._tasks.discard(task)
         self._running -= Counter([key])
-        self._stirred.set()
-        self._finished.set()
+        self._ended(key)
         if not task.cancelled() and (error := task.exception()):
             log.error("Job %s %d failed, and will be tried again", *key[1:], exc_info=error)
 
@@ -193,3 +196,17 @@ class Engine:
             elif len(startable) > 1:
                 # A poll is costly, so in a rush let each one pick up many jobs.
                 await asyncio.sleep(_RUSH_SECONDS)
+
+
+def _connect(database: Location) -> sa.Engine:
+    """On SQLite the engine has a file of its own, and so never waits for our writes."""
+    if isinstance(database, Path):
+        return sqlite.blocking_engine(database.with_name(f"{database.stem}-queue.db"))
+    from context.storage import postgres
+
+    return postgres.blocking_engine(database)
+
+
+async def _workflows(**where: Any) -> list[str]:
+    found = await DBOS.list_workflows_async(**where, limit=500, load_input=False, load_output=False)
+    return [workflow.workflow_id for workflow in found]

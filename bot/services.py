@@ -7,8 +7,9 @@ from collections.abc import Awaitable, Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
-from adapters.protocol import Adapter
+from adapters.protocol import Adapter, Platform
 from bot.alerts import Alerts
+from bot.cluster.peers import Peers, serving
 from bot.delivery import Delivery
 from bot.engine import Engine, Queue
 from bot.model.gateway import Gateway
@@ -64,7 +65,7 @@ class Features:
 class Services:
     """`adapters` holds those of the `platforms` that have connected, by account.
 
-    `stop_signals` holds the running turns.
+    `relay` reaches an account through a peer. `stop_signals` holds the running turns.
     """
 
     settings: Settings
@@ -79,8 +80,18 @@ class Services:
     vault: Vault
     mcp: Hub
     memberships: Memberships
+    peers: Peers
+    relay: Callable[[str], Platform | None]
     platforms: list[Adapter] = field(default_factory=list)
     stop_signals: dict[int, asyncio.Event] = field(default_factory=dict)
+
+    @property
+    def served(self) -> list[str]:
+        """The accounts that this process listens to and sends as."""
+        return [each for each in self.adapters if self.peers.on_duty_since(serving(each))]
+
+    def platform(self, account: str) -> Platform | None:
+        return self.adapters.get(account) or self.relay(account)
 
     def enqueue(self, tx: Tx, job: Job, row_id: int) -> None:
         """Start a job once the transaction has committed."""

@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Mapping
+from contextlib import suppress
 from datetime import timedelta, tzinfo
 from pathlib import Path
 from typing import Annotated, Literal
@@ -11,12 +12,23 @@ import platformdirs
 import tzlocal
 from dotenv import load_dotenv
 from dotenv.parser import parse_stream
-from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    PlainValidator,
+    ValidationError,
+)
+from sqlalchemy import make_url
+from sqlalchemy.exc import ArgumentError
 
 from context import caps
 from context.clock import duration, find_zone, zone_named
 from context.errors import Refusal
 from context.owners import Kind, checked_handle
+from context.storage.database import Location
 from context.vault import Vault
 
 
@@ -78,10 +90,18 @@ def _host_and_port(text: str) -> tuple[str, int] | None:
     return host.strip("[]") or "127.0.0.1", int(port)
 
 
-def _sqlite_file(url: str) -> str:
+def location(url: str) -> Location:
     if match := re.fullmatch(r"sqlite(?:\+aiosqlite)?:///([^:?].*)", url):
-        return match[1]
-    raise ValueError("this version stores its data in SQLite: write sqlite:///PATH, or unset it")
+        return Path(match[1]).expanduser().absolute()
+    url = re.sub(r"^postgres(ql)?(\+\w+)?://", "postgresql://", url)
+    with suppress(ValueError, ArgumentError):
+        parts = make_url(url)
+        if parts.drivername == "postgresql" and "@" not in (parts.host or ""):
+            return url
+    raise ValueError(
+        "write postgresql://USER:PASSWORD@HOST/NAME, with any @ in the password as %40, "
+        "or sqlite:///PATH"
+    )
 
 
 def _variable(field: str) -> str:
@@ -116,7 +136,7 @@ class Settings(BaseModel):
     model_timeout: Duration | None = None
     embeddings: Annotated[str, AfterValidator(_embeddings)] = "local"
     home: HomePath = Field(default_factory=lambda: platformdirs.user_data_path("kithbot"))
-    database_url: Annotated[HomePath | None, BeforeValidator(_sqlite_file)] = None
+    database_url: Annotated[Location | None, PlainValidator(location), Field(repr=False)] = None
     access: Annotated[Literal["pairing", "allowlist", "open"], BeforeValidator(str.lower)] = (
         "pairing"
     )
@@ -155,7 +175,7 @@ class Settings(BaseModel):
             raise Refusal(f"{first['loc'][0]} is not valid: {reason}.") from None
 
     @property
-    def database_path(self) -> Path:
+    def database(self) -> Location:
         return self.database_url or self.home / "kithbot.db"
 
     @property

@@ -17,7 +17,7 @@ _KEEP_DELIVERED = timedelta(days=7)
 
 
 async def sweep(services: Services) -> None:
-    accounts = list(services.adapters)
+    accounts = services.served
     async with services.db.read() as tx:
         due = [(job, await job.due(tx, accounts)) for job in services.features.jobs]
         places = await outbox.places_due(tx, accounts)
@@ -25,10 +25,12 @@ async def sweep(services: Services) -> None:
         signals = dict(services.stop_signals)
         for turn_id in await turns.no_longer_open(tx, signals) if signals else ():
             signals[turn_id].set()
-    for job, row_ids in due:
-        for row_id in row_ids:
-            if not services.engine.has(job.queue, job.name, row_id):
-                await services.engine.enqueue(job.queue, job.name, row_id)
+    await services.engine.take_over()
+    if wanted := [(job.queue, job.name, row_id) for job, row_ids in due for row_id in row_ids]:
+        under_way = await services.engine.unfinished()
+        for key in wanted:
+            if key not in under_way:
+                await services.engine.enqueue(*key)
     for place in places:
         await services.delivery.wake(place)
 

@@ -19,7 +19,8 @@ class Letter:
     """Markdown for one place. A button is a label and the command that pressing it sends.
 
     With no `reply_to`, `under_id` names an earlier letter to reply to instead.
-    `replaces_id` makes it an edit of one. A reply to it finds `turn_id`.
+    `replaces_id` makes it an edit of one. A reply to it finds `turn_id`. It takes the place of
+    the draft `draft_id`. With `only_for`, nobody but that person may see it.
     """
 
     place: Place
@@ -32,6 +33,8 @@ class Letter:
     buttons: Sequence[tuple[str, str]] = ()
     file_name: str | None = None
     file_data: bytes | None = None
+    draft_id: str = ""
+    only_for: str = ""
 
 
 @dataclass(frozen=True)
@@ -105,6 +108,8 @@ async def pending_at(tx: Tx, place: Place) -> list[Pending]:
                 row.buttons or (),
                 row.file_name,
                 row.file_data,
+                row.draft_id,
+                row.only_for,
             ),
             row.parts_sent,
             row.failures,

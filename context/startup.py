@@ -2,18 +2,17 @@
 
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
-from pathlib import Path
 
 from context import agents
 from context.clock import Clock
 from context.files.seeding import seed_agent
-from context.storage.database import Database
+from context.storage.database import Database, Location
 
 
 @asynccontextmanager
-async def open_database(path: Path, clock: Clock) -> AsyncIterator[Database]:
+async def open_database(location: Location, clock: Clock) -> AsyncIterator[Database]:
     """Migrate, make the first agent if there is none, and bring shared files up to date."""
-    database = Database(path, clock)
+    database = Database(location, clock)
     try:
         await database.open()
         async with database.write() as tx:

@@ -53,7 +53,6 @@ class Turn:
     reply_to: str
     attempts: int
     is_discreet: bool
-    needs_platform: bool
     draft_id: str
     sent_at: datetime
 

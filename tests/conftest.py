@@ -3,12 +3,13 @@ import gc
 import os
 import shutil
 import socket
+from concurrent.futures import ThreadPoolExecutor
 from importlib import import_module
 
 import pytest
 from hypothesis import settings
 
-from bot.app import running
+from bot.app import PLATFORMS, running
 from bot.settings import Settings
 from context.clock import Clock
 from context.startup import open_database
@@ -16,6 +17,7 @@ from tests.fakes.model import KEY, FakeModel
 from tests.fakes.slack import FakeSlack
 from tests.fakes.telegram import FakeTelegram
 from tests.harness import Bot, MovableClock
+from tests.postgres import IS_INSTALLED, PostgresServer
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
@@ -52,33 +54,66 @@ def isolated(monkeypatch, tmp_path):
     assert not outside
 
 
+def pytest_addoption(parser):
+    parser.addoption("--postgres", action="store_true", help="store everything in Postgres")
+
+
+def pytest_runtest_setup(item):
+    if item.config.getoption("--postgres") and item.get_closest_marker("sqlite"):
+        pytest.skip("about SQLite's files")
+
+
+def _start_once(**variables):
+    async def start():
+        given = Settings.parse({"KITHBOT_EMBEDDINGS": "off", **variables})
+        async with running(given, PLATFORMS, Clock()):
+            pass
+
+    # In a thread, since a test's own loop may be running.
+    with ThreadPoolExecutor() as pool:
+        pool.submit(asyncio.run, start()).result()
+
+
 @pytest.fixture(scope="session")
 def used_home(tmp_path_factory):
     """A data folder that has been started once, which saves each test from migrating."""
     home = tmp_path_factory.mktemp("used")
-
-    async def start_once():
-        async with running(
-            Settings.parse({"KITHBOT_HOME": str(home), "KITHBOT_EMBEDDINGS": "off"}),
-            "serve",
-            Clock(),
-        ):
-            pass
-
-    asyncio.run(start_once())
+    _start_once(KITHBOT_HOME=str(home))
     import_module("bot.model.provider")
     gc.freeze()
     return home
 
 
+@pytest.fixture(scope="session")
+def postgres(request):
+    if not (IS_INSTALLED or request.config.getoption("--postgres")):
+        pytest.skip("Postgres is not installed")
+    with PostgresServer.running() as server:
+        yield server
+
+
+@pytest.fixture(scope="session")
+def used_postgres(postgres, used_home):
+    url = postgres.new_database()
+    _start_once(KITHBOT_HOME=str(used_home), KITHBOT_DATABASE_URL=url)
+    return url
+
+
 @pytest.fixture
-def home(used_home, tmp_path):
+def on_postgres(postgres, used_postgres):
+    os.environ["KITHBOT_DATABASE_URL"] = postgres.new_database(like=used_postgres)
+
+
+@pytest.fixture
+def home(used_home, tmp_path, request):
+    if request.config.getoption("--postgres"):
+        request.getfixturevalue("on_postgres")
     return shutil.copytree(used_home, tmp_path / "home")
 
 
 @pytest.fixture
 async def db(home):
-    async with open_database(home / "kithbot.db", MovableClock()) as database:
+    async with open_database(Settings.parse(os.environ).database, MovableClock()) as database:
         yield database
 
 

@@ -11,9 +11,11 @@ from datetime import timedelta
 from pathlib import Path
 from unittest import mock
 
+import psycopg
+
 from adapters.slack.adapter import SlackAdapter
 from adapters.telegram.adapter import TelegramAdapter
-from bot.app import connected, running
+from bot.app import PLATFORMS, connected, running
 from bot.cli.main import main
 from bot.engine import Queue
 from bot.settings import Settings
@@ -72,6 +74,15 @@ async def piped_chat(lines, *options, **more):
     return Outcome(child.returncode, out.decode(), err.decode())
 
 
+def sql(database, query, *values):
+    if isinstance(database, Path):
+        with closing(sqlite3.connect(database, timeout=30)) as connection, connection:
+            return connection.execute(query, values).fetchall()
+    with psycopg.connect(database) as connection:
+        cursor = connection.execute(query.replace("%", "%%").replace("?", "%s"), values)
+        return cursor.fetchall() if cursor.description else []
+
+
 class Bot:
     def __init__(self, platforms):
         self.platforms = platforms
@@ -85,7 +96,7 @@ class Bot:
         await self.stop()
         self.settings = Settings.parse(os.environ | variables)
         self.services = await self._stack.enter_async_context(
-            running(self.settings, "serve", self.clock, grace_seconds=0.05)
+            running(self.settings, PLATFORMS, self.clock, grace_seconds=0.05)
         )
         self.services.gateway.first_pause_seconds = 0
         adapters = [make_adapter(p, **self.adapter_options) for p in self.platforms]
@@ -128,8 +139,7 @@ class Bot:
         return outcome.out if outcome.status == 0 else None
 
     def sql(self, query, *values):
-        with closing(sqlite3.connect(self.settings.database_path)) as connection, connection:
-            return connection.execute(query, values).fetchall()
+        return sql(self.settings.database, query, *values)
 
     def stored_bytes(self):
         files = self.settings.home.rglob("*")

@@ -22,7 +22,7 @@ from context.errors import Refusal
 from context.files.workspace import Workspace
 from context.owners import Kind, Owner
 from context.startup import open_database
-from context.storage.database import Database, Tx
+from context.storage.database import Database, Tx, cause, shown
 
 T = TypeVar("T")
 
@@ -33,16 +33,18 @@ def run(work: Coroutine[Any, Any, T]) -> T:
     try:
         return asyncio.run(work)
     except (DBAPIError, sqlite3.Error) as error:
-        reason = getattr(error, "orig", error)
-        path = load_settings().database_path
-        raise Refusal(f"Cannot use {path}: {reason}. Check KITHBOT_HOME and the disk.") from error
+        settings = load_settings()
+        advice = "KITHBOT_DATABASE_URL" if settings.database_url else "KITHBOT_HOME and the disk"
+        raise Refusal(
+            f"Cannot use {shown(settings.database)}: {cause(error)}. Check {advice}."
+        ) from error
 
 
 def with_database(work: Callable[[Database], Awaitable[T]]) -> T:
     settings = load_settings()
 
     async def open_and_work() -> T:
-        async with open_database(settings.database_path, Clock(settings.zone)) as db:
+        async with open_database(settings.database, Clock(settings.zone)) as db:
             return await work(db)
 
     return run(open_and_work())

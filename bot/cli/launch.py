@@ -4,13 +4,17 @@ import asyncio
 import hashlib
 import signal
 from collections.abc import Coroutine
+from contextlib import AbstractContextManager, nullcontext
+from pathlib import Path
 from typing import Any
 
-from filelock import BaseFileLock, FileLock
+from filelock import BaseFileLock, FileLock, Timeout
 
 from bot.logs import set_up_logging
 from bot.model import embedded
 from bot.settings import Settings, load_settings
+from context.errors import Refusal
+from context.storage.database import shown
 
 
 def prepare(default_log_level: str) -> Settings:
@@ -28,10 +32,27 @@ def check_model(settings: Settings) -> None:
 
 def station_lock(settings: Settings, station: str) -> BaseFileLock:
     """Held for as long as a process serves a station, and freed by the system if it dies."""
-    folder = settings.database_path.parent
+    database = settings.database
+    folder = database.parent if isinstance(database, Path) else settings.home
     folder.mkdir(parents=True, exist_ok=True, mode=0o700)
-    digest = hashlib.sha256(f"{settings.database_path.name} {station}".encode()).hexdigest()
+    name = database.name if isinstance(database, Path) else shown(database)
+    digest = hashlib.sha256(f"{name} {station}".encode()).hexdigest()
     return FileLock(folder / "locks" / f"{digest[:16]}.lock", thread_local=False)
+
+
+def only_server(settings: Settings) -> AbstractContextManager[object]:
+    """SQLite has room for one `serve`, and Postgres for any number."""
+    from bot.app import PLATFORMS
+
+    if not isinstance(settings.database, Path):
+        return nullcontext()
+    try:
+        return station_lock(settings, PLATFORMS).acquire(timeout=0)
+    except Timeout:
+        raise Refusal(
+            f"Another `kithbot serve` is already running on {settings.database.parent}. "
+            "Stop it first, or set another KITHBOT_HOME."
+        ) from None
 
 
 async def until_terminated(work: Coroutine[Any, Any, None]) -> None:

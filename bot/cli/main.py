@@ -9,6 +9,7 @@ from context.errors import Refusal
 
 _COMMANDS = {
     "serve": "Run the bot in Slack and Telegram.",
+    "worker": "Add a process to a bot on Postgres.",
     "chat": "Talk to the bot in this terminal.",
     "agent": "Create and inspect agents.",
     "file": "Read and change context files.",
@@ -23,9 +24,10 @@ _COMMANDS = {
     "secret": "Keep named secrets.",
     "account": "Set up mail and calendars for the heartbeat.",
     "usage": "Show what was spent on models.",
+    "move": "Copy this deployment to Postgres.",
     "user": "List, approve, block and erase people.",
 }
-_ELSEWHERE = {"import": "transfer:import_", "export": "transfer:export"}
+_ELSEWHERE = {"import": "transfer:import_", "export": "transfer:export", "worker": "serve:worker"}
 
 
 class _Commands(click.Group):

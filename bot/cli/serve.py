@@ -2,63 +2,75 @@
 
 import gc
 import logging
+from pathlib import Path
 
 import click
-from filelock import Timeout
 
 from adapters.protocol import Adapter
-from bot.app import connected, running
+from bot.app import PLATFORMS, connected, running
 from bot.cli.common import run
-from bot.cli.launch import check_model, prepare, station_lock, until_terminated
+from bot.cli.launch import check_model, only_server, prepare, until_terminated
 from bot.features import FEATURES
 from bot.settings import Settings
 from bot.web.server import serving
 from context import status
 from context.clock import Clock
 from context.errors import Refusal
+from context.storage.database import shown
 
 log = logging.getLogger(__name__)
-STATION = "serve"
 
 
 @click.command()
 def serve() -> None:
     """Run the bot in Slack and Telegram, whichever have tokens."""
     settings = prepare("INFO")
+    _start(settings, needs_platform=True)
+
+
+@click.command()
+def worker() -> None:
+    """Add a process to a bot on Postgres. With platform tokens, it also stands by to listen."""
+    settings = prepare("INFO")
+    if isinstance(settings.database, Path):
+        raise Refusal("Workers share a Postgres database. Set KITHBOT_DATABASE_URL=postgresql://…")
+    _start(settings, needs_platform=False)
+
+
+def _start(settings: Settings, *, needs_platform: bool) -> None:
     _check_tokens(settings)
-    try:
-        held = station_lock(settings, STATION).acquire(timeout=0)
-    except Timeout:
-        raise Refusal(
-            f"Another `kithbot serve` is already running on {settings.database_path.parent}. "
-            "Stop it first, or set another KITHBOT_HOME."
-        ) from None
-    with held:
+    with only_server(settings):
         check_model(settings)
-        run(until_terminated(_serve(settings)))
+        run(until_terminated(_serve(settings, needs_platform)))
     log.info("Stopped")
 
 
 def _check_tokens(settings: Settings) -> None:
-    if not settings.has_platform:
+    if bool(settings.slack_bot_token) != bool(
+        settings.slack_app_token or (settings.slack_bot_token and settings.slack_signing_secret)
+    ):
         raise Refusal(
-            "No platform is set up. Set TELEGRAM_BOT_TOKEN, or SLACK_BOT_TOKEN and "
-            "SLACK_APP_TOKEN, in .env; or try `kithbot chat`."
+            "Slack needs both SLACK_BOT_TOKEN (xoxb-…) and SLACK_APP_TOKEN (xapp-…), or over "
+            "HTTP, SLACK_SIGNING_SECRET in place of the app token."
         )
-    if bool(settings.slack_bot_token) != bool(settings.slack_app_token):
-        raise Refusal("Slack needs both SLACK_BOT_TOKEN (xoxb-…) and SLACK_APP_TOKEN (xapp-…).")
 
 
-async def _serve(settings: Settings) -> None:
-    async with running(settings, STATION, Clock(settings.zone)) as services:
+async def _serve(settings: Settings, needs_platform: bool) -> None:
+    async with running(settings, PLATFORMS, Clock(settings.zone)) as services:
+        platforms = _platforms(settings)
+        if needs_platform and not platforms:
+            raise Refusal(
+                "No platform is set up. Set TELEGRAM_BOT_TOKEN, or SLACK_BOT_TOKEN and "
+                "SLACK_APP_TOKEN, in .env; or try `kithbot chat`."
+            )
         await services.gateway.warm_up()
         # Importing litellm leaves a great many objects that every collection would scan.
         gc.freeze()
-        log.info("Data is in %s; access is %s", settings.database_path.parent, settings.access)
+        log.info("Data is in %s; access is %s", shown(settings.database), settings.access)
         if settings.gist_id or settings.supabase_url:
             async with services.db.write() as tx:
                 await status.plan_sync(tx)
-        async with connected(services, _platforms(settings)) as listening, serving(services):
+        async with connected(services, platforms) as listening, serving(services):
             await listening
 
 

@@ -69,5 +69,5 @@ async def leave(
 
 async def start_next(services: Services, tx: Tx, project_id: int) -> None:
     for task in tasks.startable(await tasks.unfinished(tx, [project_id])):
-        if task.state == "queued" and task.account in services.adapters:
+        if task.state == "queued" and services.platform(task.account):
             services.resume(tx, task.turn)

@@ -6,7 +6,7 @@ from dataclasses import replace
 from datetime import datetime, timedelta
 
 from adapters.errors import PlatformError
-from adapters.protocol import Adapter
+from adapters.protocol import Platform
 from bot.turns.run import Run
 from context import owners, projects, turns
 from context.owners import Access
@@ -22,7 +22,7 @@ class Memberships:
     def __init__(self) -> None:
         self._answers: dict[tuple[str, str], tuple[datetime, bool]] = {}
 
-    async def holds(self, adapter: Adapter, room: str, person: str, now: datetime) -> bool:
+    async def holds(self, adapter: Platform, room: str, person: str, now: datetime) -> bool:
         """No, if the platform cannot say."""
         asked_at, answer = self._answers.get((room, person), (None, False))
         if asked_at and now - asked_at < _TRUSTED_FOR:
@@ -42,7 +42,7 @@ class Memberships:
 
 async def with_joined_projects(run: Run, text: str) -> Run:
     services, workspace = run.services, run.workspace
-    adapter = services.adapters.get(run.conversation.account)
+    adapter = services.platform(run.conversation.account)
     if not adapter or not workspace.is_private:
         return run
     async with services.db.read() as tx:

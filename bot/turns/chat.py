@@ -65,7 +65,7 @@ async def _answer(services: Services, turn_id: int, stopped: asyncio.Event) -> N
 
 async def _converse(run: Run, stopped: asyncio.Event) -> Ending:
     address = Address(**vars(run.conversation.place))
-    adapter = run.services.adapters.get(address.account)
+    adapter = run.services.platform(address.account)
     with typing(adapter, address):
         return await finish(run, stopped, MAX_MODEL_CALLS)
 

@@ -7,7 +7,7 @@ from contextlib import contextmanager, suppress
 
 from adapters.errors import PlatformError, Rejected
 from adapters.messages import Address, Profile
-from adapters.protocol import Adapter
+from adapters.protocol import Platform
 from bot.turns.run import Run
 from context import owners
 from context.owners import Owner
@@ -22,7 +22,7 @@ _LOOKUPS_A_TURN = 10
 
 
 @contextmanager
-def typing(adapter: Adapter | None, address: Address) -> Iterator[None]:
+def typing(adapter: Platform | None, address: Address) -> Iterator[None]:
     """Show that a reply is coming, unless it comes at once."""
 
     async def signal() -> None:
@@ -41,7 +41,7 @@ def typing(adapter: Adapter | None, address: Address) -> Iterator[None]:
 
 async def learn_profiles(run: Run) -> Run:
     """Ask who the speakers are, where messages do not say. Intake has no time for it."""
-    db, adapter = run.services.db, run.services.adapters.get(run.conversation.account)
+    db, adapter = run.services.db, run.services.platform(run.conversation.account)
     unknown = [] if run.speaker.profiled else [run.speaker]
     if not run.workspace.is_private:
         async with db.read() as tx:
@@ -57,7 +57,7 @@ async def learn_profiles(run: Run) -> Run:
         return await Run.open(run.services, tx, run.turn)
 
 
-async def _profile(adapter: Adapter, person: Owner) -> Profile | None:
+async def _profile(adapter: Platform, person: Owner) -> Profile | None:
     """None if it is worth asking again."""
     try:
         async with asyncio.timeout(_LOOKUP_SECONDS):

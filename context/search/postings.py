@@ -17,10 +17,16 @@ from context.shelf import Shelf, on_shelves
 from context.storage.database import Tx
 from context.storage.schema import lines
 
-_LOOKUP = sa.text(
+_SQLITE_LOOKUP = sa.text(
     "SELECT (SELECT group_concat(rowid) FROM line_terms WHERE line_terms MATCH each.value) "
     "FROM json_each(:queries) AS each"
-)
+).columns()
+_POSTGRES_LOOKUP = sa.text(
+    "SELECT (SELECT string_agg(id::text, ',') FROM lines WHERE "
+    "array_to_tsvector(array_remove(string_to_array(terms, ' '), '')) @@ each.value::tsquery) "
+    "FROM json_array_elements_text(CAST(:queries AS json)) WITH ORDINALITY AS each(value, place) "
+    "ORDER BY each.place"
+).columns()
 _LOOSE_MATCH = 0.6
 _TOLD_WITHIN = timedelta(days=10)
 _DAY = timedelta(days=1)
@@ -63,10 +69,11 @@ async def look_up(
     count = sa.select(sa.func.count()).where(on_shelves(lines, *shelves))
     total = (await tx.all(count))[0][0]
     wanted = [term for word in words for term in (stem(word), as_speaker(word), *roots(word))]
+    lookup, either = (_POSTGRES_LOOKUP, " | ") if tx.is_postgres else (_SQLITE_LOOKUP, " OR ")
     queries = [
-        " OR ".join(each) for each in zip(*(tokens(s, wanted) for s in shelves), strict=True)
+        either.join(each) for each in zip(*(tokens(s, wanted) for s in shelves), strict=True)
     ]
-    rows = await tx.all(_LOOKUP, {"queries": json.dumps(queries)})
+    rows = await tx.all(lookup, {"queries": json.dumps(queries)})
     found = {term: _ids(row[0]) for term, row in zip(wanted, rows, strict=True)}
 
     def rarity(line_count: int) -> float:

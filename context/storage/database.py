@@ -2,25 +2,28 @@
 
 import asyncio
 import json
-import sqlite3
 from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
-from contextlib import asynccontextmanager, closing
+from contextlib import asynccontextmanager
 from dataclasses import dataclass, field
 from datetime import datetime
+from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 import sqlalchemy as sa
-from filelock import FileLock
-from sqlalchemy.dialects import sqlite
-from sqlalchemy.ext.asyncio import AsyncConnection, AsyncEngine, create_async_engine
+from sqlalchemy.ext.asyncio import AsyncConnection
 
 from context.clock import Clock
-from context.errors import Refusal
 from context.storage.migrate import migrate
+from context.storage.sqlite import Sqlite
+
+if TYPE_CHECKING:
+    from context.storage.postgres import Postgres
 
 Row = sa.Row[*tuple[Any, ...]]
-_READERS = 4
+Backend: TypeAlias = "Sqlite | Postgres"
+Location = Path | str
+"""A SQLite file, or a postgresql:// URL."""
 
 
 @dataclass
@@ -28,37 +31,36 @@ class Tx:
     """One transaction. Every store function takes one, so callers choose what commits together."""
 
     connection: AsyncConnection
+    backend: Backend
     clock: Clock
     now: datetime
     after_commit: list[Callable[[], Awaitable[None]]] = field(default_factory=list)
 
     async def all(self, statement: sa.Executable, values: Any = None) -> Sequence[Row]:
-        return (await self.connection.execute(statement, values)).all()
+        return (await self.backend.execute(self.connection, statement, values)).all()
 
     async def first(self, statement: sa.Executable, values: Any = None) -> Row | None:
-        return (await self.connection.execute(statement, values)).first()
+        return (await self.backend.execute(self.connection, statement, values)).first()
 
     async def change(self, statement: sa.Executable, values: Any = None) -> int:
-        """Run an insert, update or delete, and return how many rows it touched."""
-        return (await self.connection.execute(statement, values)).rowcount
+        """Run an insert, update or delete. For the last two, returns how many rows it touched."""
+        return (await self.backend.execute(self.connection, statement, values)).rowcount
 
     async def insert(self, table: sa.Table, **values: object) -> Row:
-        return (await self.all(table.insert().returning(table), values))[0]
+        return (await self.all(_insertion(table), values))[0]
 
     async def insert_absent(self, table: sa.Table, rows: Sequence[dict[str, Any]]) -> Sequence[Row]:
         """Insert the rows that break no unique key, and return those."""
-        return await self.all(sqlite.insert(table).on_conflict_do_nothing().returning(table), rows)
+        return await self.all(_careful_insertion(self.backend.insert, table), rows)
 
     async def upsert(self, table: sa.Table, key: dict[str, Any], **values: object) -> None:
         """Set values in the row with this unique key, which is made if it is missing."""
-        statement = sqlite.insert(table).values(**key, **values)
-        await self.change(statement.on_conflict_do_update(list(key), set_=values))
+        statement = _upsertion(self.backend.insert, table, tuple(key), tuple(values))
+        await self.change(statement, key | values)
 
     async def add_to(self, table: sa.Table, rows: Sequence[dict[str, Any]]) -> None:
         """Add to the counters of the rows with these primary keys, which are made if missing."""
-        statement = sqlite.insert(table)
-        sums = {c.name: c + statement.excluded[c.name] for c in table.c if not c.primary_key}
-        await self.change(statement.on_conflict_do_update(table.primary_key, set_=sums), rows)
+        await self.change(_addition(self.backend.insert, table), rows)
 
     @asynccontextmanager
     async def savepoint(self) -> AsyncIterator[None]:
@@ -73,7 +75,7 @@ class Tx:
 
     @property
     def is_postgres(self) -> bool:
-        return self.connection.dialect.name == "postgresql"
+        return self.backend.is_shared
 
     def among(self, column: sa.ColumnElement[int], ids: Sequence[int]) -> sa.ColumnElement[bool]:
         """`IN`, for a list so long that a parameter each would be slow."""
@@ -86,43 +88,91 @@ class Tx:
         await self.change(table.update().where(table.c.id == row_id).values(values))
 
 
-class Database:
-    """A SQLite file with one writer and a few readers in this process."""
+# Building a statement costs more than running it, so these are built once.
+@cache
+def _insertion(table: sa.Table) -> sa.Executable:
+    return table.insert().returning(table)
 
-    def __init__(self, path: Path, clock: Clock) -> None:
-        self.path = path
+
+@cache
+def _careful_insertion(insert: Callable[..., Any], table: sa.Table) -> Any:
+    return insert(table).on_conflict_do_nothing().returning(table)
+
+
+@cache
+def _upsertion(
+    insert: Callable[..., Any], table: sa.Table, key: tuple[str, ...], columns: tuple[str, ...]
+) -> Any:
+    statement = insert(table)
+    changes = {name: statement.excluded[name] for name in columns}
+    return statement.on_conflict_do_update(index_elements=key, set_=changes)
+
+
+@cache
+def _addition(insert: Callable[..., Any], table: sa.Table) -> Any:
+    statement = insert(table)
+    sums = {c.name: c + statement.excluded[c.name] for c in table.c if not c.primary_key}
+    return statement.on_conflict_do_update(index_elements=table.primary_key, set_=sums)
+
+
+def shown(location: Location) -> str:
+    """Without its password."""
+    if isinstance(location, Path):
+        return str(location)
+    return sa.make_url(location).set(query={}).render_as_string(hide_password=True)
+
+
+def cause(error: Exception) -> str:
+    """A database's complaint in one line, without the statement or its values."""
+    return str(getattr(error, "orig", error)).strip().partition("\n")[0].rstrip(".")
+
+
+class Database:
+    """Many readers, and one writer at a time among all the processes that have it open."""
+
+    def __init__(self, location: Location, clock: Clock) -> None:
+        self.location = location
         self.clock = clock
-        self._writer = _engine(path, pool_size=1)
-        self._readers = _engine(path, pool_size=_READERS)
+        self.backend: Backend
+        if isinstance(location, Path):
+            self.backend = Sqlite(location)
+        else:
+            from context.storage.postgres import Postgres
+
+            self.backend = Postgres(location)
         # First come, first served, which keeps messages in the order they arrived.
         self._write_lock = asyncio.Lock()
 
+    @property
+    def is_shared(self) -> bool:
+        """Whether several workers can use it."""
+        return self.backend.is_shared
+
     async def open(self) -> None:
-        create_sqlite_file(self.path)
         async with self.write() as tx:
             await tx.connection.run_sync(migrate)
 
     async def close(self) -> None:
-        await self._readers.dispose()
-        await self._writer.dispose()
+        for engine in self.backend.engines:
+            await engine.dispose()
 
     async def scrub(self) -> None:
-        """Rewrite the files, so that nothing deleted is left in their bytes. Writers wait."""
-        async with self._write_lock, self._writer.connect() as connection:
-            await connection.exec_driver_sql(
-                "INSERT INTO line_terms(line_terms) VALUES ('optimize')"
-            )
-            await connection.commit()
-            # secure_delete would miss the copies that SQLite leaves as it moves rows between pages.
-            await connection.exec_driver_sql("VACUUM")
-            busy = await connection.scalar(sa.text("PRAGMA wal_checkpoint(TRUNCATE)"))
-        if busy:
-            raise Refusal(f"Another program is holding {self.path} open. Close it, and try again.")
+        """Clear what was deleted from the bytes of the files. Writers wait."""
+        async with self._write_lock, self.backend.writer.connect() as connection:
+            await self.backend.scrub(connection)
 
     @asynccontextmanager
     async def read(self) -> AsyncIterator[Tx]:
-        async with self._readers.connect() as connection:
-            yield Tx(connection, self.clock, self.clock.now())
+        """Each statement sees what has been committed by then."""
+        async with self.backend.readers.connect() as connection:
+            yield Tx(connection, self.backend, self.clock, self.clock.now())
+
+    @asynccontextmanager
+    async def snapshot(self) -> AsyncIterator[Tx]:
+        """Every statement sees the same moment."""
+        async with self.read() as tx:
+            await tx.connection.exec_driver_sql(self.backend.begin_snapshot)
+            yield tx
 
     @asynccontextmanager
     async def write(self) -> AsyncIterator[Tx]:
@@ -135,41 +185,6 @@ class Database:
     @asynccontextmanager
     async def rehearse(self) -> AsyncIterator[Tx]:
         """A transaction that may write, and is rolled back."""
-        async with self._write_lock, self._writer.connect() as connection:
-            # Locking at once makes another process wait here rather than fail halfway.
-            await connection.exec_driver_sql("BEGIN IMMEDIATE")
-            yield Tx(connection, self.clock, self.clock.now())
-
-
-def create_sqlite_file(path: Path) -> None:
-    """Make sure that a database file exists, is private, and is in WAL mode."""
-    path.parent.mkdir(parents=True, exist_ok=True, mode=0o700)
-    # Switching to WAL ignores the busy timeout, so simultaneous first starts take turns.
-    with FileLock(path.parent / "create.lock"):
-        if not path.exists():
-            path.touch(mode=0o600)
-        with closing(sqlite3.connect(path)) as connection:
-            connection.execute("PRAGMA journal_mode=WAL")
-
-
-def tune_sqlite(engine: sa.Engine) -> None:
-    """Set up each of an engine's connections."""
-
-    def on_connect(connection: Any, _: object) -> None:
-        with closing(connection.cursor()) as cursor:
-            for pragma in ("busy_timeout=30000", "synchronous=NORMAL", "foreign_keys=ON"):
-                cursor.execute(f"PRAGMA {pragma}")
-
-    sa.event.listen(engine, "connect", on_connect)
-
-
-def _engine(path: Path, pool_size: int) -> AsyncEngine:
-    engine = create_async_engine(
-        sa.URL.create("sqlite+aiosqlite", database=str(path)),
-        pool_size=pool_size,
-        max_overflow=0,
-        pool_timeout=120,
-        hide_parameters=True,
-    )
-    tune_sqlite(engine.sync_engine)
-    return engine
+        async with self._write_lock, self.backend.writer.connect() as connection:
+            await connection.exec_driver_sql(self.backend.begin_writing)
+            yield Tx(connection, self.backend, self.clock, self.clock.now())

@@ -204,7 +204,6 @@ turns = _table(
     _required("reply_to", Text, ""),
     _required("attempts", sa.Integer, 0),
     _required("is_discreet", sa.Boolean, False),
-    _required("needs_platform", sa.Boolean, False),
     _required("draft_id", Text, ""),
     _required("sent_at", Moment),
     sa.Index(None, "conversation_id", "id"),
@@ -412,6 +411,15 @@ leases = sa.Table(
     sa.Column("name", Text, primary_key=True),
     _required("holder", Text),
     _required("until", Moment),
+)
+
+# What a platform told a worker that has no token of its own. It is deleted as it is read.
+relayed = sa.Table(
+    "relayed",
+    metadata,
+    sa.Column("key", Text, primary_key=True),
+    _required("answer", sa.LargeBinary),
+    _required("created_at", Moment),
 )
 
 # What operators did. It names people by handle and holds none of their words.

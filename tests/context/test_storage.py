@@ -21,7 +21,7 @@ async def test_the_migrations_build_the_schema(db):
             lambda sync: compare_metadata(MigrationContext.configure(sync), schema.metadata)
         )
     # The full-text table is made by hand, and brings tables of its own.
-    assert [d for d in differences if "Table('line_terms" not in repr(d)] == []
+    assert [d for d in differences if "line_terms" not in repr(d)] == []
 
 
 async def test_simultaneous_first_starts_make_one_default_agent(tmp_path):

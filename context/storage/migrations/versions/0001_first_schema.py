@@ -99,6 +99,13 @@ def upgrade() -> None:
         sqlite_autoincrement=True,
     )
     op.create_table(
+        "relayed",
+        sa.Column("key", sa.Text(), nullable=False),
+        sa.Column("answer", sa.LargeBinary(), nullable=False),
+        sa.Column("created_at", sa.DateTime(), nullable=False),
+        sa.PrimaryKeyConstraint("key", name="pk_relayed"),
+    )
+    op.create_table(
         "room_moves",
         sa.Column("id", ID, nullable=False),
         sa.Column("old_handle", sa.Text(), nullable=False),
@@ -424,7 +431,6 @@ def upgrade() -> None:
         sa.Column("reply_to", sa.Text(), nullable=False),
         sa.Column("attempts", sa.Integer(), nullable=False),
         sa.Column("is_discreet", sa.Boolean(), nullable=False),
-        sa.Column("needs_platform", sa.Boolean(), nullable=False),
         sa.Column("draft_id", sa.Text(), nullable=False),
         sa.Column("sent_at", sa.DateTime(), nullable=False),
         sa.ForeignKeyConstraint(

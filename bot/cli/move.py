@@ -1,0 +1,48 @@
+"""`kithbot move`."""
+
+import click
+from sqlalchemy.exc import DBAPIError
+
+from bot.cli.common import remark, with_database
+from bot.cli.launch import only_server
+from bot.settings import load_settings, location
+from context import owners
+from context.errors import Refusal
+from context.startup import open_database
+from context.storage.copying import copy_all
+from context.storage.database import Database, Location, cause, shown
+
+
+@click.command()
+@click.argument("url")
+def move(url: str) -> None:
+    """Copy this deployment to the empty database at URL, and check the copy.
+
+    Stop the bot first. The old database is left as it is. Give the password in PGPASSWORD, to
+    keep it out of your shell's history.
+    """
+    try:
+        destination = location(url)
+    except ValueError as error:
+        raise Refusal(f"That is not a database's address: {error}.") from None
+    settings = load_settings()
+    with only_server(settings):
+        rows = with_database(lambda source: _move(source, destination))
+    click.echo(f"Copied and checked {rows:,} rows in {shown(destination)}.")
+    remark("Now set KITHBOT_DATABASE_URL to that address, and start the bot.")
+    if (key := settings.home / "secret.key").exists() and not settings.secret_key:
+        remark(f"Workers on other machines need KITHBOT_SECRET_KEY set to what is in {key}.")
+
+
+async def _move(source: Database, destination: Location) -> int:
+    try:
+        async with open_database(destination, source.clock) as target:
+            async with target.read() as tx:
+                if await owners.everyone(tx):
+                    raise Refusal(
+                        f"{shown(destination)} is in use already. Give an empty database."
+                    )
+            counts = await copy_all(source, target, lambda name, rows: remark(f"{name}: {rows:,}"))
+    except DBAPIError as error:
+        raise Refusal(f"Cannot move to {shown(destination)}: {cause(error)}.") from None
+    return sum(counts.values())

@@ -1,0 +1,163 @@
+"""Takes part in a cluster: holds duties by lease, and notices peers that have died."""
+
+import asyncio
+import json
+import logging
+import secrets
+import time
+from collections.abc import AsyncIterator, Awaitable, Callable, Collection, Coroutine
+from contextlib import asynccontextmanager, suppress
+from datetime import datetime, timedelta
+from typing import Any
+
+import psycopg
+from sqlalchemy.exc import SQLAlchemyError
+
+from bot.cluster.peers import Listener, Peers, serving
+from context.clock import Clock
+from context.errors import Refusal
+from context.storage.coordination import Coordination
+from context.storage.database import cause
+from context.storage.postgres import Postgres
+
+log = logging.getLogger(__name__)
+
+LEASE = timedelta(seconds=10)
+_RENEW_SECONDS = 2
+_ALIVE = "worker "
+
+
+class Member(Peers):
+    """It stops acting on a lease a little before the database would give it to another."""
+
+    def __init__(self, postgres: Postgres, clock: Clock, name: str) -> None:
+        super().__init__(clock)
+        self.name = name
+        self.shared = Coordination(postgres)
+        self._postgres = postgres
+        self._holder = f"{name} {secrets.token_hex(4)}"
+        self._wanted = {_ALIVE + name}
+        self._since: dict[str, datetime] = {}
+        self._sure_until = 0.0
+        self._leases: dict[str, bool] = {}
+        self._renewing = asyncio.Lock()
+        self._renewed = asyncio.Event()
+        self._listeners: dict[str, Listener] = {}
+        self._tasks: set[asyncio.Task[None]] = set()
+
+    @asynccontextmanager
+    async def joined(self) -> AsyncIterator[None]:
+        await self._claim_name()
+        self._spawn(self._keep_renewing())
+        self._spawn(self._keep_hearing())
+        try:
+            yield
+        finally:
+            for task in self._tasks:
+                task.cancel()
+            await asyncio.gather(*self._tasks, return_exceptions=True)
+            self._since = {}
+            with suppress(SQLAlchemyError):
+                await self.shared.release(self._wanted, self._holder)
+
+    @property
+    def accounts(self) -> Collection[str]:
+        return self._named(serving(""), in_force=True)
+
+    @property
+    def dead(self) -> list[str]:
+        return [name for name in self._named(_ALIVE, in_force=False) if name != self.name]
+
+    async def bury(self, name: str) -> None:
+        """Once its work has been handed on."""
+        await self.shared.clear_lapsed(_ALIVE + name)
+        self._leases.pop(_ALIVE + name, None)
+
+    def on_duty_since(self, duty: str) -> datetime | None:
+        return self._since.get(duty) if time.monotonic() < self._sure_until else None
+
+    async def when_on_duty(self, duty: str, work: Callable[[], Awaitable[None]]) -> None:
+        self._wanted.add(duty)
+        await self._renew()
+        while True:
+            if not self.on_duty_since(duty):
+                log.info("Standing by for the %s, which another process has", duty)
+            while not (since := self.on_duty_since(duty)):
+                await self._next_renewal()
+            log.info("Now in charge of the %s", duty)
+            task = asyncio.ensure_future(work())
+            try:
+                while self.on_duty_since(duty) == since:
+                    if (await asyncio.wait([task], timeout=0.5))[0]:
+                        return task.result()
+            finally:
+                task.cancel()
+                await asyncio.gather(task, return_exceptions=True)
+
+    async def resign(self, duty: str) -> None:
+        async with self._renewing:
+            self._wanted.discard(duty)
+            self._since.pop(duty, None)
+
+    def listen(self, topic: str, listener: Listener) -> None:
+        self._listeners[topic] = listener
+
+    async def announce(self, topic: str, *details: Any) -> None:
+        with suppress(SQLAlchemyError):
+            await self._postgres.announce(json.dumps([topic, *details]))
+
+    def _named(self, prefix: str, *, in_force: bool) -> list[str]:
+        found = (name for name, state in self._leases.items() if state == in_force)
+        return [name.removeprefix(prefix) for name in found if name.startswith(prefix)]
+
+    async def _claim_name(self) -> None:
+        """After a kill, the name is free once its lease has run out."""
+        deadline = time.monotonic() + LEASE.total_seconds() + _RENEW_SECONDS
+        await self._renew()
+        while not self._since:
+            if time.monotonic() > deadline:
+                raise Refusal(
+                    f"A worker called {self.name} is running. Set another KITHBOT_WORKER_ID."
+                )
+            await asyncio.sleep(0.5)
+            await self._renew()
+
+    async def _renew(self) -> None:
+        async with self._renewing:
+            asked_at = time.monotonic()
+            held = await self.shared.take(self._wanted, self._holder, LEASE)
+            self._since = {duty: self.on_duty_since(duty) or self._clock.now() for duty in held}
+            self._sure_until = asked_at + LEASE.total_seconds() - _RENEW_SECONDS
+            self._leases = await self.shared.survey()
+        self._renewed.set()
+
+    async def _next_renewal(self) -> None:
+        self._renewed.clear()
+        await self._renewed.wait()
+
+    async def _keep_renewing(self) -> None:
+        while True:
+            await asyncio.sleep(_RENEW_SECONDS)
+            try:
+                await self._renew()
+            except SQLAlchemyError as error:
+                log.warning("Cannot renew this worker's leases: %s", cause(error))
+
+    async def _keep_hearing(self) -> None:
+        while True:
+            with suppress(psycopg.Error):
+                async for news in self._postgres.announcements():
+                    topic, *details = json.loads(news)
+                    if listener := self._listeners.get(topic):
+                        self._spawn(self._tell(listener, details))
+            await asyncio.sleep(1)
+
+    async def _tell(self, listener: Listener, details: list[Any]) -> None:
+        try:
+            await listener(*details)
+        except Exception:
+            log.exception("Could not act on another worker's announcement")
+
+    def _spawn(self, work: Coroutine[Any, Any, None]) -> None:
+        self._tasks.add(task := asyncio.create_task(work))
+        task.add_done_callback(self._tasks.discard)

@@ -1,0 +1,92 @@
+"""The engine, when its queues are shared: any worker may take what any other enqueued."""
+
+import asyncio
+import logging
+import time
+from collections.abc import Collection
+from datetime import timedelta
+
+from dbos import DBOS
+
+from bot.cluster.member import Member
+from bot.engine import Engine, Key, Queue, Worker
+from context.storage.database import Location
+
+log = logging.getLogger(__name__)
+
+_SECONDS_A_JOB = 0.004
+_LONGEST_HESITATION_SECONDS = 0.5
+_FREED_AFTER_SECONDS = 0.05
+
+
+class SharedEngine(Engine):
+    def __init__(self, database: Location, station: str, member: Member) -> None:
+        super().__init__(database, station, member.name)
+        self._member = member
+        self._wakes: dict[Queue, asyncio.TimerHandle] = {}
+        self._oldest_startable: float | None = None
+
+    async def start(self, worker: Worker) -> None:
+        await super().start(worker)
+        self._member.listen("work", self._heard_of)
+
+    async def enqueue(self, queue: Queue, name: str, row_id: int) -> None:
+        if not self._stopping:
+            await self._submit((queue, name, row_id))
+            await self._member.announce("work", queue.name)
+
+    @property
+    def stalled_for(self) -> timedelta:
+        return timedelta(seconds=time.time() - (self._oldest_startable or time.time()))
+
+    async def unfinished(self) -> Collection[Key]:
+        queues = {self._name(queue): queue for queue in Queue}
+        found = await DBOS.list_queued_workflows_async(
+            queue_name=list(queues), load_input=False, load_output=False
+        )
+        started = {each.queue_partition_key for each in found if each.status == "PENDING"}
+        startable = (
+            (each.created_at or 0) / 1000
+            for each in found
+            if each.queue_name == self._name(Queue.TURNS)
+            and each.queue_partition_key not in started
+        )
+        self._oldest_startable = min(startable, default=None)
+        return {
+            (queues[str(each.queue_name)], name, int(row_id))
+            for each in found
+            for name, row_id in [str(each.queue_partition_key).rsplit(" ", 1)]
+        }
+
+    async def idle(self, *queues: Queue) -> None:
+        while any(key[0] in queues for key in await self.unfinished()):  # noqa: ASYNC110
+            await asyncio.sleep(0.02)
+
+    async def prune(self) -> None:
+        await super().prune()
+        await self._member.shared.drop_unread()
+
+    async def take_over(self) -> None:
+        for name in self._member.dead:
+            if recovered := await DBOS.recover_workflows_async([name]):
+                log.warning(
+                    "Worker %s is gone, so its %d jobs are shared out", name, len(recovered)
+                )
+            await self._member.bury(name)
+
+    async def _heard_of(self, queue: str) -> None:
+        """The busier a worker is, the longer it leaves new work to the others."""
+        self._wake(Queue[queue], len(self._tasks) * _SECONDS_A_JOB)
+
+    def _ended(self, key: Key) -> None:
+        self._wake(key[0], _FREED_AFTER_SECONDS + len(self._tasks) * _SECONDS_A_JOB)
+
+    def _wake(self, queue: Queue, after_seconds: float) -> None:
+        def wake() -> None:
+            del self._wakes[queue]
+            if not self._stopping:
+                DBOS.wake_queue(self._name(queue))
+
+        if queue not in self._wakes:
+            pause = min(after_seconds, _LONGEST_HESITATION_SECONDS)
+            self._wakes[queue] = asyncio.get_running_loop().call_later(pause, wake)
