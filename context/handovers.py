@@ -47,7 +47,9 @@ async def _select(
 ) -> list[Handover]:
     query = sa.select(handovers, conversations.c.agent_id, conversations.c.owner_id)
     query = query.join_from(handovers, conversations).where(*where)
-    return [Handover(*row) for row in await tx.all(query.order_by(handovers.c.id.desc()).limit(limit))]
+    return [
+        Handover(*row) for row in await tx.all(query.order_by(handovers.c.id.desc()).limit(limit))
+    ]
 
 
 async def find(tx: Tx, handover_id: int) -> Handover | None:

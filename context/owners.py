@@ -257,9 +257,7 @@ async def record_knock(tx: Tx, owner: Owner, code: str | None, place: dict[str, 
     """Note that a stranger asked to be let in, and where to tell them the outcome."""
     # Someone who is approved may still be a stranger to one agent.
     access = Access.APPROVED if owner.access is Access.APPROVED else Access.PENDING
-    await _update_identity(
-        tx, owner, access=access, code=code, knocked_at=tx.now, knocked_on=place
-    )
+    await _update_identity(tx, owner, access=access, code=code, knocked_at=tx.now, knocked_on=place)
 
 
 async def knocks_since(tx: Tx, moment: datetime) -> int:

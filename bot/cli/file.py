@@ -140,6 +140,7 @@ def undo_change(choice: Choice) -> None:
             tx, folder.shelves, choice.path and folder.full(choice.path)
         )
         await undo.take_back(tx, change, None)
+        await folder.record(tx, "undid a change")
         return change
 
     click.echo("\n".join(undo.described(transact(work))))

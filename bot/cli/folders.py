@@ -7,7 +7,7 @@ from functools import wraps
 import click
 
 from bot.cli.common import Target, with_target
-from context import agents, projects, rituals
+from context import agents, audit, projects, rituals
 from context.errors import Refusal
 from context.files import paths, store
 from context.files.revisions import OPERATOR
@@ -60,15 +60,28 @@ class Folder:
             return await Workspace(agent, Owner(agent.id, Kind.AGENT, ""), chosen).read(tx, path)
         return await store.read(tx, self.shelf, self.full(path))
 
+    async def record(self, tx: Tx, action: str) -> None:
+        """For the audit log."""
+        whose = (
+            self.workspace.owner.handle if self.workspace else self.project and self.project.name
+        )
+        key = (await agents.by_id(tx, self.shelf.agent_id)).key
+        await audit.record(tx, audit.COMMAND_LINE, action, whose or key)
+
     async def write(self, tx: Tx, path: str, content: str) -> None:
         workspace = self.workspace
-        if workspace and path in paths.SHARED_PERSONA and not workspace.agent.lets_people_shape(path):
+        if (
+            workspace
+            and path in paths.SHARED_PERSONA
+            and not workspace.agent.lets_people_shape(path)
+        ):
             raise Refusal(
                 f"{path} is shared by everyone who talks to {workspace.agent.key}. "
                 "Leave out --user and --room to change it for all."
             )
         if not workspace and not self.project and paths.is_memory(path):
             raise Refusal("Memory is never shared. Say whose it is with --user or --room.")
+        await self.record(tx, "wrote a file")
         if workspace and workspace.is_private and path == paths.BOOTSTRAP:
             if not content.strip():
                 await rituals.finish(tx, self.shelf, OPERATOR)

@@ -40,4 +40,4 @@ def print_options(kind: str, current: Options) -> None:
             if isinstance(value, bool)
             else value
         )
-        click.echo(f"{name.replace('_', '-')}: {shown}")
+        click.echo(f"{name.replace('_', '-')}: {shown}".rstrip())

@@ -5,18 +5,21 @@ import sys
 import click
 
 from bot.access.decisions import decide, look_up
+from bot.cli import notes
 from bot.cli.common import Target, json_option, print_listing, transact, with_database, with_target
 from bot.cli.options import given, print_options, with_options
-from context import agents, options, owners
+from bot.support.rooms import change_room
+from context import agents, audit, options, owners
 from context.errors import Refusal
+from context.links import parting
 from context.owners import Access, Kind
 from context.removal import erasure
 from context.storage.database import Database, Tx
 
 
-@click.group()
+@click.group(commands=[notes.note, notes.list_handovers])
 def user() -> None:
-    """List, approve and block people and rooms, and erase people."""
+    """List, approve and block people and rooms; keep notes on people, and erase them."""
 
 
 @user.command("list")
@@ -26,6 +29,8 @@ def list_users(as_json: bool) -> None:
 
     async def work(tx: Tx) -> list[dict[str, object]]:
         keys = {agent.id: agent.key for agent in await agents.everyone(tx)}
+        everyone = await owners.everyone(tx)
+        first = {owner.id: owner.handle for owner in everyone if owner.is_first_account}
         return [
             {
                 "id": owner.handle,
@@ -34,8 +39,9 @@ def list_users(as_json: bool) -> None:
                 "access": owner.access,
                 "code": owner.code if owner.access is Access.PENDING else None,
                 "agent": keys.get(owner.agent_id or 0),
+                "linked_to": None if owner.is_first_account else first[owner.id],
             }
-            for owner in await owners.everyone(tx)
+            for owner in everyone
         ]
 
     print_listing(transact(work), as_json, "Nobody has written yet.")
@@ -74,10 +80,25 @@ def erase(who: str | None, yes: bool, target: Target) -> None:
             if not (person := await owners.find(tx, Kind.PERSON, handle)):
                 return f"Nothing is stored about {handle}."
             await erasure.erase(tx, person)
+            await audit.record(tx, audit.COMMAND_LINE, "erased", handle)
         await db.scrub()
         return f"Erased {handle}. {erasure.WHAT_REMAINS}"
 
     click.echo(with_database(work))
+
+
+@user.command()
+@click.argument("who", metavar="ID")
+def unlink(who: str) -> None:
+    """Detach one of a person's linked accounts. It starts afresh, and the rest keep the memory."""
+    handle = owners.checked_handle(Kind.PERSON, who)
+
+    async def work(tx: Tx) -> None:
+        await parting.detach(tx, await owners.find_or_create(tx, Kind.PERSON, handle))
+        await audit.record(tx, audit.COMMAND_LINE, "unlinked", handle)
+
+    transact(work)
+    click.echo(f"Unlinked {handle}.")
 
 
 @user.command("set")
@@ -90,7 +111,11 @@ def set_options(who: str, **values: object) -> None:
         owner = await look_up(tx, who)
         if stray := set(given(values)) - set(options.names_for(owner.kind)):
             raise Refusal(f"--{stray.pop().replace('_', '-')} is not for a {owner.kind}.")
-        return owner.kind, await options.change(tx, owner.id, **given(values))
+        if chosen := given(values):
+            await audit.record(tx, audit.COMMAND_LINE, f"set {', '.join(chosen)}", owner.handle)
+        if owner.kind is Kind.ROOM:
+            return owner.kind, await change_room(tx, owner, **chosen)
+        return owner.kind, await options.change(tx, owner.id, **chosen)
 
     print_options(*transact(work))
 
@@ -100,6 +125,7 @@ def _set_access(who: str | None, target: Target, access: Access) -> None:
         owner = await (look_up(tx, who) if who else target.owner(tx))
         if owner is None:
             raise Refusal("Say whom: a pairing code, or an ID from `kithbot user list`.")
+        await audit.record(tx, audit.COMMAND_LINE, access, owner.handle)
         return await decide(tx, owner, access)
 
     click.echo(transact(work))

@@ -64,7 +64,11 @@ async def _what_led_to_it(desk: Desk) -> list[Exchange]:
     for each in reversed(await transcript.latest(desk.tx, desk.conversation, _TURNS)):
         # Reports are the bot's reminders and notices, which come from memory.
         theirs = each.turn.kind is TurnKind.CHAT and each.turn.speaker_id == desk.customer.id
-        if said and not in_a_thread and said[0].turn.sent_at - each.turn.sent_at > _SAME_CONVERSATION:
+        if (
+            said
+            and not in_a_thread
+            and said[0].turn.sent_at - each.turn.sent_at > _SAME_CONVERSATION
+        ):
             break
         if theirs or (in_a_thread and each.turn.kind is TurnKind.OVERHEARD):
             said.insert(0, each)
@@ -94,7 +98,10 @@ async def _raise(services: Services, number: int) -> None:
         if not desk or not desk.handover.waiting_since:
             await chores.finish(tx, RAISE, number)
             return
-        handover, minutes = desk.handover, (tx.now - desk.handover.waiting_since) // timedelta(minutes=1)
+        handover, minutes = (
+            desk.handover,
+            (tx.now - desk.handover.waiting_since) // timedelta(minutes=1),
+        )
         text = f"{desk.title} has waited {minutes:,} min for an answer"
         seen = handover.root or desk.room.is_local
         if seen:
@@ -108,7 +115,9 @@ async def _raise(services: Services, number: int) -> None:
         if not handover.raised and not await handovers.last_answer(tx, handover):
             await desk.tell_customer("Nobody on the team has answered yet. I have asked again.")
         await handovers.update(tx, handover, raised=handover.raised + 1)
-        wait = min(desk.patience * 2 ** min(handover.raised + 1, 20), max(_LONGEST_WAIT, desk.patience))
+        wait = min(
+            desk.patience * 2 ** min(handover.raised + 1, 20), max(_LONGEST_WAIT, desk.patience)
+        )
         await chores.replan(tx, RAISE, number, chores.ANYONE, tx.now + wait)
 
 

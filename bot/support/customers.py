@@ -94,7 +94,10 @@ async def _hand_over(tx: Tx, run: Run, *, urgent: bool = False, words: str = "")
         await relaying.pass_on(desk, words)
     # What they wrote while this turn was under way was taken in as if for the bot.
     for turn in await turns.open_in(tx, run.conversation.id):
-        if turn.id > run.turn.id and (turn.kind, turn.speaker_id) == (TurnKind.CHAT, run.speaker.id):
+        if turn.id > run.turn.id and (turn.kind, turn.speaker_id) == (
+            TurnKind.CHAT,
+            run.speaker.id,
+        ):
             await turns.update(
                 tx, turn, kind=TurnKind.RELAY, state=State.DONE, subject_id=handover.id
             )
@@ -107,7 +110,8 @@ async def _account_in(tx: Tx, run: Run, room: Owner) -> str:
     if room.is_local:
         return account_for(room.handle, room.handle)
     platform, agent = platform_of(room.handle), run.workspace.agent
-    connected = [account for account in run.services.adapters if platform_of(account) == platform]
+    live = (*run.services.adapters, *run.services.peers.accounts)
+    connected = [account for account in live if platform_of(account) == platform]
     known = await agents.everyone(tx)
     for account in (
         *await threads.accounts_seen(tx, platform, room),

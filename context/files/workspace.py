@@ -78,6 +78,10 @@ class Workspace:
         return [*self.shelves, *(project.shelf for project in self.joined)]
 
     @property
+    def has_knowledge(self) -> bool:
+        return self.agent.options.has_knowledge and not self.subagent
+
+    @property
     def visible_projects(self) -> tuple[Project, ...]:
         return (*self.projects, *self.joined)
 
@@ -160,7 +164,9 @@ class Workspace:
             raise Refusal(f"A sub-agent writes only under projects/{self.projects[0].name}/.")
         if paths.is_memory(path):
             if self.owner.options.support and not (self.staff_speaking or self.subagent):
-                raise Refusal("Every customer here shares this memory, so only staff can change it.")
+                raise Refusal(
+                    "Every customer here shares this memory, so only staff can change it."
+                )
             return shelf
         if self.unprompted:
             raise Refusal(f"Background work may change memory, and not {path}.")
@@ -179,6 +185,8 @@ class Workspace:
         return shelf
 
     def _may_have_own(self, path: str) -> bool:
+        if paths.is_knowledge(path):
+            return False
         if path == paths.HEARTBEAT:
             return self.agent.allows("heartbeats") or not self.is_private
         if paths.is_skill(path):
@@ -189,6 +197,8 @@ class Workspace:
         """The shelves that may hold a path; a later one overrides an earlier one."""
         if (name := paths.project_name(path)) is not None:
             return [project.shelf for project in self.visible_projects if project.name == name]
+        if paths.is_knowledge(path):
+            return [self.shared] if self.has_knowledge else []
         if paths.is_skill(path):
             return [self.shared, self.shelf] if self._may_have_own(path) else [self.shared]
         if self.subagent and path not in _SUBAGENT_READS:

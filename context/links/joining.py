@@ -68,7 +68,9 @@ async def _repoint(
 def _joined_options(first: Options, second: Options, handles: list[str]) -> dict[str, object]:
     notes = {
         agent_id: "\n".join(
-            dict.fromkeys(each.notes[agent_id] for each in (first, second) if agent_id in each.notes)
+            dict.fromkeys(
+                each.notes[agent_id] for each in (first, second) if agent_id in each.notes
+            )
         )
         for agent_id in first.notes | second.notes
     }
@@ -134,7 +136,9 @@ async def _move_transcripts(tx: Tx, first: Owner, second: Owner) -> None:
         | {
             "owner_id": first.id,
             "embedded": False,
-            "terms": " ".join(tokens(Shelf(row.agent_id, first.id), terms_of(row.text, row.section))),
+            "terms": " ".join(
+                tokens(Shelf(row.agent_id, first.id), terms_of(row.text, row.section))
+            ),
         }
         for row in await tx.all(said.returning(lines))
     ]

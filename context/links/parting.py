@@ -46,7 +46,9 @@ async def _leave_chats(tx: Tx, account: Owner, staying: Sequence[Owner]) -> None
     home = kept[-1] if kept else Place(leaving[0].account, staying[0].handle.partition(":")[2])
     for row in leaving:
         waiting = outbox.c.state != "sent", outbox.c.owner_id == account.id
-        await tx.change(outbox.delete().where(*waiting).filter_by(account=row.account, chat=row.chat))
+        await tx.change(
+            outbox.delete().where(*waiting).filter_by(account=row.account, chat=row.chat)
+        )
         await tx.update(
             conversations, row.id, account=home.account, chat=home.chat, thread=f"/old-{row.id}"
         )
@@ -58,8 +60,15 @@ async def _leave_chats(tx: Tx, account: Owner, staying: Sequence[Owner]) -> None
     await tx.change(
         reminders.update().where(reminders.c.conversation_id.in_(ids)).values(conversation_id=None)
     )
-    handed_over = schema.handovers.c.conversation_id.in_(ids), schema.handovers.c.closed_at.is_(None)
-    for row in await tx.all(sa.select(schema.handovers.c.id, conversations.c.agent_id).join(conversations).where(*handed_over)):
+    handed_over = (
+        schema.handovers.c.conversation_id.in_(ids),
+        schema.handovers.c.closed_at.is_(None),
+    )
+    for row in await tx.all(
+        sa.select(schema.handovers.c.id, conversations.c.agent_id)
+        .join(conversations)
+        .where(*handed_over)
+    ):
         there = await find_or_create(tx, row.agent_id, account.id, home)
         await tx.update(schema.handovers, row.id, conversation_id=there.id)
 
