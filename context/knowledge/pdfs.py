@@ -1,15 +1,15 @@
 """PDF to Markdown. Headings come from its bookmarks or, if it has none, from its pages."""
 
-import io
-import logging
 import re
+import threading
 import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
+from contextlib import closing
 from dataclasses import dataclass
-from typing import Any
 
-from pypdf import PdfReader
+from pypdfium2 import PdfDocument, PdfiumError
+from pypdfium2.raw import FPDF_ERR_PASSWORD
 
 from context.errors import Refusal
 from context.files.store import MAX_FILE_CHARS
@@ -22,9 +22,10 @@ _NUMBERING = re.compile(r"(?:chapter|appendix|part)? ?(?:[a-z]|\d+)?(?:\.\d+)*\.
 _CONTENTS_ENTRY = re.compile(r"(?:\. ?){5} *\w{1,5}$")
 _ITEM = re.compile(r"[•◦▪–*-] |\d{1,2}[.)] ")
 _MARKUP = re.compile(r"#|```|~~~")
-
-# pypdf logs each flaw that it works around.
-logging.getLogger("pypdf").setLevel(logging.CRITICAL)
+_BROKEN_WORD = "\x02"
+"""What PDFium leaves where a word was hyphenated over two lines."""
+# PDFium must not be entered by two threads, even for different documents.
+_PDFIUM = threading.Lock()
 
 
 @dataclass(frozen=True)
@@ -34,20 +35,16 @@ class _Bookmark:
 
 
 def from_pdf(name: str, data: bytes) -> str:
-    reader = PdfReader(io.BytesIO(data))
-    if reader.is_encrypted and not reader.decrypt(""):
-        raise Refusal(f"{name} has a password. Save a copy without one.")
-    pages = _without_margins(list(_pages(name, reader)))
+    with _PDFIUM, closing(_open(name, data)) as document:
+        pages = _without_margins(list(_pages(name, document)))
+        bookmarks = _bookmarks(document)
     if not any(pages):
         raise Refusal(f"{name} has no text in it. If it is a scan, run it through OCR first.")
-    bookmarks: dict[int | None, list[_Bookmark]] = defaultdict(list)
-    for page_number, each in _bookmarks(reader, reader.outline, 1):
-        bookmarks[page_number].append(each)
     widths = sorted(len(line) for page in pages for line in page)
     full = _FULL_LINE * widths[len(widths) * 9 // 10]
     blocks = []
     for number, page in enumerate(pages):
-        if not bookmarks.keys() - {None} and page:
+        if not bookmarks and page:
             blocks.append(f"## Page {number + 1}")
         for bookmark, lines in _divided(page, bookmarks.get(number, [])):
             blocks += [f"{'#' * min(bookmark.level, 6)} {bookmark.title}"] if bookmark else []
@@ -55,12 +52,23 @@ def from_pdf(name: str, data: bytes) -> str:
     return "\n\n".join(blocks)
 
 
-def _pages(name: str, reader: PdfReader) -> Iterator[list[str]]:
-    if len(reader.pages) > MAX_PAGES:
+def _open(name: str, data: bytes) -> PdfDocument:
+    try:
+        return PdfDocument(data)
+    except PdfiumError as error:
+        if error.err_code == FPDF_ERR_PASSWORD:
+            raise Refusal(f"{name} has a password. Save a copy without one.") from None
+        raise
+
+
+def _pages(name: str, document: PdfDocument) -> Iterator[list[str]]:
+    if len(document) > MAX_PAGES:
         raise Refusal(f"{name} is over the limit of {MAX_PAGES:,} pages. Split it up.")
     size = 0
-    for page in reader.pages:
-        lines = (_tidy(line) for line in page.extract_text().splitlines())
+    for page in document:
+        with closing(page):
+            text = page.get_textpage().get_text_bounded()
+        lines = map(_tidy, text.replace(_BROKEN_WORD, "").splitlines())
         kept = [line for line in lines if line and not _CONTENTS_ENTRY.search(line[-40:])]
         if (size := size + sum(map(len, kept))) > MAX_FILE_CHARS:
             raise Refusal(
@@ -93,14 +101,14 @@ def _without_margins(pages: Sequence[list[str]]) -> list[list[str]]:
     return kept
 
 
-def _bookmarks(
-    reader: PdfReader, outline: Sequence[Any], level: int
-) -> Iterator[tuple[int | None, _Bookmark]]:
-    for item in outline:
-        if isinstance(item, list):
-            yield from _bookmarks(reader, item, level + 1)
-        elif title := _tidy(str(item.title or "")):
-            yield reader.get_destination_page_number(item), _Bookmark(level, title)
+def _bookmarks(document: PdfDocument) -> dict[int, list[_Bookmark]]:
+    """By the index of their page."""
+    found = defaultdict(list)
+    for item in document.get_toc():
+        target, title = item.get_dest(), _tidy(item.get_title())
+        if title and target and (page := target.get_index()) is not None:
+            found[page].append(_Bookmark(item.level + 1, title))
+    return found
 
 
 def _divided(
@@ -138,10 +146,7 @@ def _paragraphs(lines: Sequence[str], full: float) -> Iterator[str]:
     """A line that reaches the margin runs on into the next."""
     paragraph = ""
     for line, following in zip(lines, [*lines[1:], ""], strict=True):
-        if paragraph.endswith("-") and paragraph[-2:-1].islower() and line[0].islower():
-            paragraph = paragraph[:-1] + line
-        else:
-            paragraph = f"{paragraph} {line}".lstrip()
+        paragraph = f"{paragraph} {line}".lstrip()
         if len(line) < full or not following or _ITEM.match(following):
             # A shell prompt must not pass for a heading.
             yield f"    {paragraph}" if _MARKUP.match(paragraph) else paragraph

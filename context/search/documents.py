@@ -18,7 +18,7 @@ from context.search.words import WEAK_WORDS, key_words
 from context.shelf import Shelf
 from context.storage.database import Tx
 
-_OWN_WORDS, _NEARBY_WORDS, _WEAK = 0.1, 0.3, 0.5
+_OWN_WORDS, _NEARBY_WORDS, _WEAK = 0.03, 0.1, 0.5
 _NEARBY = {-2: 1 / 3, -1: 2 / 3, 0: 1, 1: 2 / 3, 2: 1 / 3}
 _SATURATION = 1.2
 _SAME_SECTION = 0.1

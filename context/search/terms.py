@@ -13,6 +13,7 @@ PIECE_CHARS = 1_000
 _LEAD = regex.compile(r"(?:[-*+•]\s+)?(?:\d\d:\d\d\s+)?")
 _SPEAKER = regex.compile(r"([\p{Lu}\p{Lo}][\w.'’-]{0,30}(?: \p{Lu}[\w.'’-]{0,30}){0,2}): +")
 _SPEECH_WORDS = 5
+_NUMBERING = regex.compile(r"(?<=^|› )(?:Chapter \d+\.?|\w{1,2}(?:\.\d+)+\.?|\d+\.) ")
 
 
 def pieces(line: str) -> list[str]:
@@ -49,7 +50,7 @@ def meaning_of(line: str, section: str) -> str:
     speaker, body = speaker_and_body(line)
     if speaker and len(body.split()) < _SPEECH_WORDS:
         body = f"{speaker}: {body}"
-    return f"{section}: {body}" if section else body
+    return f"{_NUMBERING.sub('', section)}: {body}" if section else body
 
 
 def tokens(shelf: Shelf, terms: Iterable[str]) -> list[str]:

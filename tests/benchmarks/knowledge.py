@@ -17,7 +17,7 @@ from context.search.passages import UNDER
 from tests.harness import cli
 
 QUESTIONS = Path(__file__).with_name("knowledge_questions.tsv")
-HALVES = {"tuning": slice(0, None, 2), "held out": slice(1, None, 2)}
+SETS = {"tuning": slice(120), "held-out": slice(120, None)}
 
 
 def rank_of(hits, sections):
@@ -40,10 +40,10 @@ def measure(handbook):
         asked = "\n".join(question for _, question in labelled)
         answers = cli("search", "--user", "local:customer", "--json", stdin=asked).out.splitlines()
         ranks = [rank_of(json.loads(a), s) for a, (s, _) in zip(answers, labelled, strict=True)]
-        for name, half in HALVES.items():
-            five, first = (mean(rank <= n for rank in ranks[half]) for n in (5, 1))
+        for name, chosen in SETS.items():
+            five, first = (mean(rank <= n for rank in ranks[chosen]) for n in (5, 1))
             print(
-                f"embeddings {embeddings}, {len(ranks[half])} {name} questions: "
+                f"embeddings {embeddings}, {len(ranks[chosen])} {name} questions: "
                 f"top five {five:.1%}, first {first:.1%}"
             )
 
