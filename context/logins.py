@@ -58,7 +58,7 @@ async def redeem(tx: Tx, link: str) -> Login | None:
     if not (row := await tx.first(spent)):
         return None
     await _issue(tx, "login", login := Login(row.holder, secrets.token_urlsafe(32)), LOGIN_LASTS)
-    await audit.record(tx, login.actor, "sign in", "console")
+    await audit.record(tx, login.actor, "signed in", "console")
     return login
 
 

@@ -61,7 +61,7 @@ async def at_start_of(tx: Tx, turn: Turn, shelves: Collection[Shelf]) -> Tx:
         _stand_in(messages, message, was_stored),
         _stand_in(tasks, task, sa.true(), is_running=is_running),
     ]
-    return _PastTx(tx.connection, tx.clock, moment, stand_ins=stand_ins)
+    return _PastTx(tx.connection, tx.backend, tx.clock, moment, stand_ins=stand_ins)
 
 
 def _real(tx: Tx, table: sa.Table) -> sa.FromClause:

@@ -38,7 +38,7 @@ def console(name: str, revoke: bool) -> None:
 
 async def _revoke(tx: Tx) -> None:
     await logins.end_all(tx)
-    await audit.record(tx, audit.COMMAND_LINE, "sign everyone out", "console")
+    await audit.record(tx, audit.COMMAND_LINE, "signed everyone out", "console")
 
 
 def _address(settings: Settings) -> URL:

@@ -6,8 +6,10 @@ import click
 
 from bot.app import assemble
 from bot.cli.common import Target, json_option, print_listing, remark, with_database, with_target
+from bot.cluster.peers import Peers
 from bot.console import inspection
 from bot.console.inspection import Inspection
+from bot.engine import Engine
 from bot.services import Services
 from bot.settings import load_settings
 from context import audit, conversations, owners, turns
@@ -27,14 +29,15 @@ def prompt(message: str, turn: int | None, sizes: bool, as_json: bool, target: T
     """Show what the model would see if a person or room sent a message now. No model is called."""
 
     async def work(db: Database) -> Inspection:
-        services = assemble(load_settings(), db, "prompt")
+        idle = Engine(db.location, "prompt")
+        services = assemble(load_settings(), db, {}, Peers(db.clock), idle, lambda _: None)
         if turn:
             return await _past(services, turn)
         async with db.rehearse() as tx:
             workspace = await target.workspace(tx)
             shown = await inspection.rehearsed(services, tx, workspace, message)
         async with db.write() as tx:
-            await audit.record(tx, audit.COMMAND_LINE, "read prompt", workspace.owner.handle)
+            await audit.record(tx, audit.COMMAND_LINE, "read a prompt", workspace.owner.handle)
         return shown
 
     shown = with_database(work)
@@ -57,7 +60,9 @@ async def _past(services: Services, turn_id: int) -> Inspection:
         if not (turn and conversation):
             raise Refusal(f"There is no turn {turn_id}. The console lists them.")
         owner = (await owners.by_id(tx, [conversation.owner_id]))[conversation.owner_id]
-        await audit.record(tx, audit.COMMAND_LINE, "read prompt", f"{owner.handle} turn {turn_id}")
+        await audit.record(
+            tx, audit.COMMAND_LINE, "read a prompt", f"{owner.handle} turn {turn_id}"
+        )
     if shown := await inspection.of_turn(services, turn):
         return shown
     raise Refusal(f"Turn {turn_id} ({turn.kind}) was not put to a model.")

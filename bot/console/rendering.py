@@ -83,10 +83,11 @@ def _with_query(url: URL | str, **values: str | int) -> str:
 
 
 @jinja2.pass_context
-def _when(context: jinja2.runtime.Context, moment: datetime | None) -> Markup:
+def _when(context: jinja2.runtime.Context, moment: datetime | str | None) -> Markup:
     """In the deployment's zone, with only as much of the date as is needed."""
     if moment is None:
         return Markup("–")
+    moment = datetime.fromisoformat(moment) if isinstance(moment, str) else moment
     clock: Clock = context["clock"]
     local, now = moment.astimezone(clock.zone), clock.now().astimezone(clock.zone)
     if local.year != now.year:

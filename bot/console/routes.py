@@ -10,6 +10,7 @@ from bot.console.pages import (
     agents,
     board,
     files,
+    knowledge,
     operations,
     people,
     spending,
@@ -17,7 +18,7 @@ from bot.console.pages import (
 )
 from bot.services import Services
 
-_PARTS = (board, agents, files, people, spending, operations, turns)
+_PARTS = (board, agents, knowledge, files, people, spending, operations, turns)
 _STATIC = Path(__file__).with_name("static")
 
 

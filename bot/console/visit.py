@@ -13,6 +13,7 @@ from bot.services import Services
 from context import audit
 from context.logins import Login
 from context.storage.database import Database, Tx
+from context.text import excerpt
 
 T = TypeVar("T")
 _NOTICE = "kithbot_notice"
@@ -69,19 +70,19 @@ class Visit:
         await audit.record(tx, self.login.actor, action, subject)
 
     def show(self, template: str, status: int = 200, **values: object) -> web.Response:
-        notice = unquote(self.request.cookies.get(_NOTICE, ""))
-        text = render(template, clock=self.db.clock, visit=self, notice=notice, **values)
+        tone, _, notice = unquote(self.request.cookies.get(_NOTICE, "")).partition(" ")
+        text = render(template, clock=self.db.clock, visit=self, notice=notice, tone=tone, **values)
         status = 400 if self.error and status == 200 else status
         response = web.Response(text=text, status=status, content_type="text/html")
         if notice:
             response.del_cookie(_NOTICE)
         return response
 
-    def done(self, address: str, notice: str = "") -> web.Response:
+    def done(self, address: str, notice: str = "", tone: str = "good") -> web.Response:
         """Go to a page, which shows the notice once. In a cookie, no link can plant one."""
         response = web.Response(status=303, headers={"Location": address})
         if notice:
-            text = quote(notice[:_NOTICE_CHARS], safe="")
+            text = quote(f"{tone} {excerpt(notice, _NOTICE_CHARS)}", safe="")
             response.set_cookie(_NOTICE, text, max_age=60, httponly=True, samesite="Strict")
         return response
 

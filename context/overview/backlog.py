@@ -10,7 +10,7 @@ from context.conversations import Place
 from context.errors import Refusal
 from context.overview.paging import Page, page_of
 from context.storage.database import Row, Tx
-from context.storage.schema import chores, conversations, outbox, turns, usage
+from context.storage.schema import chores, conversations, handovers, outbox, turns, usage
 from context.turns import State, TurnKind
 
 _FAILED = outbox.c.state == "failed"
@@ -63,6 +63,11 @@ def _is_due_or_failing(tx: Tx) -> sa.ColumnElement[bool]:
 
 async def failed_count(tx: Tx) -> int:
     return int((await tx.all(sa.select(sa.func.count()).where(_FAILED)))[0][0])
+
+
+async def awaiting_staff(tx: Tx) -> int:
+    waiting = handovers.c.closed_at.is_(None), handovers.c.waiting_since.is_not(None)
+    return int((await tx.all(sa.select(sa.func.count()).where(*waiting)))[0][0])
 
 
 async def failed(tx: Tx, number: int) -> Page[Row]:

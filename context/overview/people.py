@@ -64,11 +64,6 @@ async def waiting(tx: Tx) -> int:
     return int((await tx.all(query))[0][0])
 
 
-async def accounts_of(tx: Tx, owner_id: int) -> Sequence[Row]:
-    query = sa.select(*identities.c["handle", "access", "code"]).filter_by(owner_id=owner_id)
-    return await tx.all(query.order_by(identities.c.id))
-
-
 async def names(tx: Tx, ids: Collection[int | None]) -> dict[int, Name]:
     wanted = [each for each in set(ids) if each]
     query = sa.select(owners.c.id, owners.c.kind, LABEL).where(owners.c.id.in_(wanted))

@@ -41,9 +41,9 @@ class Operator:
     def id_of(self, name):
         """By handle, project name or agent key."""
         ((found,),) = self.bot.sql(
-            "SELECT owner_id FROM identities WHERE handle = ?1 UNION "
-            "SELECT id FROM projects WHERE name = ?1 UNION SELECT id FROM agents WHERE key = ?1",
-            name,
+            "SELECT owner_id FROM identities WHERE handle = ? UNION "
+            "SELECT id FROM projects WHERE name = ? UNION SELECT id FROM agents WHERE key = ?",
+            *[name] * 3,
         )
         return found
 
@@ -51,7 +51,8 @@ class Operator:
         return self.bot.sql("SELECT max(id) FROM turns WHERE kind = ?", kind)[0][0]
 
     def audited(self):
-        return self.bot.sql("SELECT action, subject FROM audit WHERE actor = 'ops (console)'")[1:]
+        mine = "SELECT action, subject FROM audit WHERE actor = 'ops (console)' ORDER BY id"
+        return [entry for entry in self.bot.sql(mine) if entry[0] != "signed in"]
 
 
 def words_of(response):

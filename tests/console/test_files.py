@@ -20,7 +20,7 @@ async def test_a_stale_edit_or_undo_is_a_conflict(bot, operator):
     for version, left in [(3, "One\nTheirs\n"), (4, "One\n"), (5, None)]:
         await operator.submit(SOUL % "undo", version=version)
         assert await bot.file("SOUL.md", *SHARED) == left
-    assert operator.audited()[0] == ("edit file", "agent assistant SOUL.md")
+    assert operator.audited()[0] == ("wrote a file", "assistant")
 
 
 async def test_a_file_keeps_its_own_line_endings(bot, operator):

@@ -9,6 +9,7 @@ import httpx
 import pytest
 
 from bot.web.server import application, serving
+from context.storage.schema import metadata
 from tests.console.driving import operating
 from tests.fakes.site import FakeSite
 from tests.harness import cli
@@ -27,8 +28,7 @@ def every_route(bot, method=None):
 
 
 def stored(bot):
-    tables = bot.sql("SELECT name FROM sqlite_master WHERE type = 'table' AND name != 'leases'")
-    return {name: bot.sql(f"SELECT * FROM {name}") for (name,) in tables}
+    return {name: bot.sql(f"SELECT * FROM {name}") for name in metadata.tables if name != "leases"}
 
 
 @pytest.mark.parametrize("who", ["visitor", "expired", "signed out", "revoked", "holding a link"])

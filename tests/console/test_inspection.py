@@ -35,10 +35,12 @@ async def test_direct_turns_after_edits_undo_a_restart_and_days(bot, model):
     await say("What is for lunch?")
     await bot.cli("file", "undo", "SOUL.md", *person)
     await bot.ask(1, "/new")
-    await bot.pass_time(days=3)
     await say("Is kiwi safe?")
     await bot.cli("file", "put", "MEMORY.md", *person, stdin="- Loves geese\n")
     await bot.cli("file", "put", "skills/cook/SKILL.md", stdin="# Cook\nMakes lunch.\n")
+    await bot.pass_time(days=3)
+    await say("What do I love?")
+    await bot.ask(1, "/remember I have moved")
     for turn_id, request in zip(turns_of(bot, "chat"), requests, strict=True):
         await assert_rebuilt(bot, turn_id, request)
 
@@ -91,7 +93,7 @@ async def test_each_private_turn_is_opened_on_the_record(bot, model, operator):
     page = await operator.submit(f"/turns/{second}/open")
     assert 'remember {"text": "Allergic to kiwi"}' in page and "SOUL.md" in page
     await operator.read(f"/turns/{first}", 403)
-    assert operator.audited() == [("open private turn", f"telegram:1 turn {second}")]
+    assert operator.audited() == [("opened a private turn", f"telegram:1 turn {second}")]
 
 
 async def test_the_command_prints_what_the_next_message_will_get(bot, model):
@@ -106,7 +108,7 @@ async def test_the_command_prints_what_the_next_message_will_get(bot, model):
     await bot.ask(1, "Hello")
     assert shown["messages"][:-1] == model.last.messages[:-1]
     assert shown["tools"] == model.last.body["tools"]
-    assert ("read prompt", "telegram:1") in bot.sql("SELECT action, subject FROM audit")
+    assert ("read a prompt", "telegram:1") in bot.sql("SELECT action, subject FROM audit")
 
 
 async def test_the_command_on_a_newcomer_a_room_and_nobody(bot):

@@ -59,7 +59,7 @@ async def test_private_memory_opens_for_one_person_and_one_login_for_a_while(bot
     assert operator.audited() == []
 
     assert "kiwi" in await operator.submit(f"/people/{alice}/open", back=views[1])
-    assert operator.audited() == [("open private memory", "telegram:1")]
+    assert operator.audited() == [("opened private memory", "telegram:1")]
     await operator.read(f"/files/1/{bob}", 403)
     async with operating(bot) as colleague:
         await colleague.read(views[1], 403)
@@ -88,7 +88,7 @@ async def test_people_are_found_approved_and_blocked(launch, telegram):
         await bot.settle()
         assert "approved" in telegram.texts("2")[-1]
         assert (await bot.ask(1, "Hi"), await bot.ask(2, "Hi")) == ("", "You said: Hi")
-        assert operator.audited() == [("approve", "telegram:2"), ("block", "telegram:1")]
+        assert operator.audited() == [("approved", "telegram:2"), ("blocked", "telegram:1")]
 
 
 async def test_a_long_list_is_paged_and_exported_whole(bot, operator):
@@ -111,7 +111,7 @@ async def test_caps_and_secrets_are_set_and_a_secret_is_never_shown(bot, operato
     assert 'value="lots"' in refused.text
     await operator.submit(f"{alice}/options", cap="100/day")
     assert "spending cap" in await bot.ask(1, "Again")
-    await operator.submit(f"{alice}/options", cap="")
+    await operator.submit(f"{alice}/options", cap="", was_cap="100/day")
     assert await bot.ask(1, "Again") == "You said: Again"
 
     form = {"csrf": operator.csrf, "destination": "api.example.com", "value": "hunter2-value"}
@@ -124,7 +124,7 @@ async def test_caps_and_secrets_are_set_and_a_secret_is_never_shown(bot, operato
     assert b"hunter2" not in bot.stored_bytes()
     await operator.submit(f"{alice}/secrets/remove", secret="TOKEN")
     assert await bot.cli("secret", "list", "--user", "telegram:1") == ""
-    actions = ["set cap", "set cap", "set secret TOKEN", "remove secret TOKEN"]
+    actions = ["set cap", "set cap", "set the secret TOKEN", "removed the secret TOKEN"]
     assert operator.audited() == [(action, "telegram:1") for action in actions]
 
 
@@ -142,7 +142,7 @@ async def test_a_person_is_exported_and_then_erased(bot, operator):
     assert "Erased telegram:1" in await operator.submit(f"{alice}/erase", confirm="telegram:1")
     await bot.settle()
     assert b"kiwi" not in bot.stored_bytes() and b"geese" in bot.stored_bytes()
-    assert operator.audited() == [("export", "telegram:1"), ("erase", "telegram:1")]
+    assert operator.audited() == [("exported", "telegram:1"), ("erased", "telegram:1")]
 
 
 async def test_usage_is_split_by_local_day_and_by_spender(bot, operator):

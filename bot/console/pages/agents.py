@@ -1,19 +1,30 @@
-"""Agents: the list, a new one, and each one's page."""
+"""Agents: the list, a new one, each one's page, and summoning."""
+
+from collections.abc import Sequence
 
 from aiohttp import web
 
+from bot.agents import summoning
+from bot.agents.summoning import Change, Summoner
 from bot.console.pages import settings
-from bot.console.pages.holders import Holder
+from bot.console.pages.holders import Holder, agent_with
 from bot.console.visit import Routes, Visit
 from context import agents
 from context.agents import AgentType
+from context.errors import Refusal
 from context.files import paths, store
 from context.files.seeding import seed_agent
 from context.overview import people
-from context.owners import Kind
-from context.shelf import Shelf
 
 routes = Routes()
+
+
+def _summoner(visit: Visit) -> Summoner:
+    return Summoner(visit.db, visit.services.gateway, visit.login.actor)
+
+
+def _told(changes: Sequence[Change]) -> str:
+    return f"Changed {', '.join(change.path for change in changes) or 'nothing'}."
 
 
 @routes.page("/agents")
@@ -26,29 +37,65 @@ async def listing(visit: Visit) -> web.Response:
 @routes.action("/agents", listing)
 async def create(visit: Visit) -> web.Response:
     kind = AgentType.OPEN if visit.typed("type") == AgentType.OPEN else AgentType.PREDEFINED
+    typed = visit.typed("description").strip()
+    description = typed and summoning.checked_request(typed)
     async with visit.db.write() as tx:
         key, default = visit.typed("key").strip(), "default" in visit.form
         agent = await agents.create(tx, key, kind, default=default)
         await seed_agent(tx, agent)
-        await visit.record(tx, "create", f"agent {agent.key}")
-    return visit.done(f"/agents/{agent.id}", f"Created the {agent.type} agent {agent.key}.")
+        await visit.record(tx, "created an agent", agent.key)
+    address, notice = f"/agents/{agent.id}", f"Created the {agent.type} agent {agent.key}."
+    if description:
+        try:
+            notice += f" {_told(await _summoner(visit).summon(agent, description))}"
+        except Refusal as refusal:
+            advice = "It works on its templates for now; try again under Summon."
+            return visit.done(address, f"{notice} {advice} {refusal}", tone="warn")
+    return visit.done(address, notice)
 
 
 @routes.page("/agents/{id}")
 async def agent_page(visit: Visit) -> web.Response:
     async with visit.db.read() as tx:
-        holder = await Holder.find(tx, visit.id(), Kind.AGENT)
-        agent = await agents.by_id(tx, holder.id)
-        files = await store.load(tx, Shelf(agent.id, agent.id))
+        agent = await agent_with(tx, visit.id())
+        holder = await Holder.find(tx, agent.id)
+        stored = await store.paths_on(tx, agent.shelf)
+        shared = [path for path in stored if not paths.is_knowledge(path)]
         usual = (*(paths.OWN_PERSONA if agent.is_open else paths.SHARED_PERSONA), paths.TOOLS)
         return visit.show(
             "agent.html",
             holder=holder,
             agent=agent,
-            files=files,
-            unwritten=[path for path in usual if all(file.path != path for file in files)],
+            files=await store.load(tx, agent.shelf, only=shared),
+            unwritten=[path for path in usual if path not in shared],
+            documents=len(stored) - len(shared),
             **await settings.of(tx, holder),
         )
+
+
+@routes.action("/agents/{id}/default", agent_page)
+async def make_default(visit: Visit) -> web.Response:
+    async with visit.db.write() as tx:
+        await agents.make_default(tx, agent := await agent_with(tx, visit.id()))
+        await visit.record(tx, "made the default", agent.key)
+    return visit.done(f"/agents/{agent.id}", f"New people now meet {agent.key}.")
+
+
+@routes.action("/agents/{id}/summon", agent_page)
+async def summon(visit: Visit) -> web.Response:
+    async with visit.db.read() as tx:
+        agent = await agent_with(tx, visit.id())
+    summoner = _summoner(visit)
+    write = summoner.summon if visit.typed("how") == "afresh" else summoner.resummon
+    return visit.done(f"/agents/{agent.id}", _told(await write(agent, visit.typed("wish"))))
+
+
+@routes.action("/agents/{id}/unsummon", agent_page)
+async def unsummon(visit: Visit) -> web.Response:
+    async with visit.db.write() as tx:
+        agent = await agent_with(tx, visit.id())
+        changes = await summoning.take_back(tx, agent, visit.login.actor)
+    return visit.done(f"/agents/{agent.id}", f"Undone. {_told(changes)}")
 
 
 settings.add_forms(routes, "/agents/{id}", agent_page)

@@ -35,6 +35,7 @@ async def board(visit: Visit) -> web.Response:
             spent=totals.get("day", Spent()),
             month=totals.get("month", Spent()),
             knocking=await people.waiting(tx),
+            handed_over=await backlog.awaiting_staff(tx),
             undelivered=await backlog.failed_count(tx),
         )
 
@@ -65,7 +66,7 @@ async def pause(visit: Visit) -> web.Response:
         holder = await Holder.find(tx, visit.id(), Kind.PROJECT)
         await options.change(tx, holder.id, paused=paused)
         await status.plan_sync(tx)
-        await visit.record(tx, "pause" if paused else "resume", holder.subject)
+        await visit.record(tx, "paused" if paused else "resumed", holder.subject)
     notice = "Paused. Running tasks stop after their current step." if paused else "Resumed."
     return visit.done(holder.address, notice)
 

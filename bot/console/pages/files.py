@@ -8,10 +8,10 @@ from yarl import URL
 
 from bot.cli.folders import Folder
 from bot.console import differences
-from bot.console.pages.holders import Holder
+from bot.console.pages.holders import Holder, agent_with
 from bot.console.visit import NotFound, Routes, Visit, whole_number
 from bot.turns.budgets import clipping_notice
-from context import agents, credentials
+from context import credentials
 from context.agents import Agent
 from context.errors import Refusal
 from context.files import paths, revisions, store, undo
@@ -19,7 +19,6 @@ from context.files.seeding import shipped_templates
 from context.files.store import File
 from context.files.workspace import Workspace
 from context.overview import people
-from context.owners import Kind
 from context.shelf import Shelf
 from context.storage import schema
 from context.storage.database import Tx
@@ -38,7 +37,7 @@ class _Place:
 
     @classmethod
     async def open(cls, tx: Tx, visit: Visit) -> "_Place":
-        agent = await agents.by_id(tx, (await Holder.find(tx, visit.id("agent"), Kind.AGENT)).id)
+        agent = await agent_with(tx, visit.id("agent"))
         holder = await Holder.find(tx, visit.id())
         its_agent = holder.project.agent_id if holder.project else holder.id
         if not holder.owner and its_agent != agent.id:
@@ -64,14 +63,10 @@ class _Place:
             raise Refusal(f"{path} belongs to a project. Open it from that project's page.")
         return path
 
-    async def write(self, tx: Tx, path: str, content: str) -> None:
+    async def write(self, tx: Tx, path: str, content: str, actor: str) -> None:
         owner = self.holder.owner
         workspace = await Workspace.open(tx, self.agent, owner) if owner else None
-        await Folder(self.shelf, workspace, self.holder.project).write(tx, path, content)
-
-    def subject(self, path: str) -> str:
-        """A path in private memory may itself be someone's words."""
-        return self.holder.subject + f" {path}" * (not self.holder.private_to)
+        await Folder(self.shelf, workspace, self.holder.project, actor).write(tx, path, content)
 
 
 async def _unchanged(tx: Tx, visit: Visit, place: _Place, path: str) -> File | None:
@@ -129,8 +124,7 @@ async def save(visit: Visit) -> web.Response:
         place = await _Place.open(tx, visit)
         file = await _unchanged(tx, visit, place, path := place.path(visit))
         ending = "\r\n" if file and "\r\n" in file.content else "\n"
-        await place.write(tx, path, screened.text.replace("\n", ending))
-        await visit.record(tx, "edit file", place.subject(path))
+        await place.write(tx, path, screened.text.replace("\n", ending), visit.login.actor)
     return visit.done(place.address_of("view", path), f"Saved {path}. {screened.notice}".strip())
 
 
@@ -170,5 +164,5 @@ async def take_back(visit: Visit) -> web.Response:
         await _unchanged(tx, visit, place, path := place.path(visit))
         change = await undo.last_change(tx, [place.shelf], path)
         await undo.take_back(tx, change, None)
-        await visit.record(tx, "undo in file", place.subject(path))
+        await visit.record(tx, "undid a change", place.holder.subject)
     return visit.done(place.address_of("history", path), f"Undid version {change[0].version}.")

@@ -2,10 +2,11 @@
 
 from dataclasses import dataclass
 
-from bot.console.privacy import Locked
+from bot.console.privacy import memory_of
 from bot.console.rendering import address_of
 from bot.console.visit import NotFound, Visit, found
-from context import owners, projects
+from context import agents, owners, projects
+from context.agents import Agent
 from context.overview import people, work
 from context.overview.people import Name
 from context.owners import Kind, Owner
@@ -49,8 +50,12 @@ class Holder(Name):
             return self.owner.handle
         if self.private_to:
             return f"project {self.id} of {self.private_to.handle}"
-        return f"{self.kind} {self.label}"
+        return self.label
 
     async def require_open(self, tx: Tx, visit: Visit) -> None:
         if self.private_to:
-            await Locked(self.private_to).require_open(tx, visit)
+            await memory_of(self.private_to).require_open(tx, visit)
+
+
+async def agent_with(tx: Tx, agent_id: int) -> Agent:
+    return found(next((each for each in await agents.everyone(tx) if each.id == agent_id), None))

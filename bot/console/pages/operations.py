@@ -1,4 +1,4 @@
-"""Connections, queues, failed deliveries and the audit log."""
+"""Connections, queues, failed deliveries, hand-overs and the audit log."""
 
 import asyncio
 from functools import partial
@@ -7,7 +7,7 @@ from aiohttp import web
 
 from bot.console.spreadsheet import as_csv
 from bot.console.visit import Routes, Visit
-from context import audit
+from context import audit, handovers
 from context.overview import backlog, people
 
 routes = Routes()
@@ -21,6 +21,9 @@ async def operations(visit: Visit) -> web.Response:
         return visit.show(
             "operations.html",
             connections=[(each, accounts.get(id(each))) for each in visit.services.platforms],
+            served=visit.services.served,
+            elsewhere=sorted(set(visit.services.peers.accounts) - set(accounts.values())),
+            handovers=await handovers.listing(tx, closed=bool(visit.asked("closed")), limit=50),
             queues=await backlog.queues(tx),
             failed=failed,
             names=await people.names(tx, [letter.owner_id for letter in failed.rows]),
@@ -32,7 +35,7 @@ async def retry(visit: Visit) -> web.Response:
     async with visit.db.write() as tx:
         place = await backlog.retry(tx, visit.id())
         tx.after_commit.append(partial(visit.services.delivery.wake, place))
-        await visit.record(tx, "retry", f"delivery {visit.id()}")
+        await visit.record(tx, "retried", f"delivery {visit.id()}")
     return visit.done("/operations", "It is being sent again.")
 
 
@@ -40,7 +43,7 @@ async def retry(visit: Visit) -> web.Response:
 async def discard(visit: Visit) -> web.Response:
     async with visit.db.write() as tx:
         await backlog.discard(tx, visit.id())
-        await visit.record(tx, "discard", f"delivery {visit.id()}")
+        await visit.record(tx, "discarded", f"delivery {visit.id()}")
     return visit.done("/operations", "Discarded.")
 
 

@@ -7,13 +7,14 @@ from aiohttp import web
 
 from bot.access.decisions import decide, look_up
 from bot.console.pages import settings
-from bot.console.pages.holders import Holder
-from bot.console.privacy import Locked
+from bot.console.pages.holders import Holder, agent_with
+from bot.console.privacy import memory_of
 from bot.console.spreadsheet import as_csv
 from bot.console.visit import Routes, Visit, download, found, whole_number
 from bot.memory.commands import zipped
 from bot.spending.meter import share_used
-from context import agents, owners, usage
+from context import agents, operator_notes, owners, usage
+from context.agents import Agent
 from context.errors import Refusal
 from context.files.workspace import Workspace
 from context.overview import backlog, people, work
@@ -78,9 +79,10 @@ async def person_page(visit: Visit) -> web.Response:
             "person.html",
             holder=holder,
             owner=owner,
-            accounts=await people.accounts_of(tx, owner.id),
-            is_closed=holder.private_to and not await Locked(owner).is_open(tx, visit),
+            accounts=await owners.accounts_of(tx, owner),
+            is_closed=holder.private_to and not await memory_of(owner).is_open(tx, visit),
             file_counts=counts,
+            notes=await _notes(tx, owner),
             projects=await work.projects_at(tx, owner.id),
             turns=turns,
             names=await people.names(tx, named),
@@ -91,21 +93,42 @@ async def person_page(visit: Visit) -> web.Response:
         )
 
 
+async def _notes(tx: Tx, owner: Owner) -> list[tuple[Agent, str]]:
+    """One for the agent that a person talks to, and any under other agents."""
+    if owner.kind is not Kind.PERSON:
+        return []
+    return [
+        (agent, note)
+        for agent in await agents.everyone(tx)
+        if (note := operator_notes.of(agent, owner))
+        or (agent.id == owner.agent_id if owner.agent_id else agent.is_default)
+    ]
+
+
+async def _agent(tx: Tx, visit: Visit) -> Agent:
+    return await agent_with(tx, found(whole_number(visit.typed("agent"))))
+
+
+@routes.action("/people/{id}/note", person_page)
+async def set_note(visit: Visit) -> web.Response:
+    async with visit.db.write() as tx:
+        person, agent = await _owner(tx, visit), await _agent(tx, visit)
+        text = visit.typed(f"note-{agent.id}")
+        note = await operator_notes.put(tx, agent, person, text, visit.login.actor)
+    return visit.done(f"/people/{person.id}", "Saved the note." if note else "Removed the note.")
+
+
 @routes.action("/people/{id}/access", person_page)
 async def set_access(visit: Visit) -> web.Response:
     access = Access.APPROVED if visit.typed("access") == Access.APPROVED else Access.BLOCKED
     async with visit.db.write() as tx:
         owner = await _owner(tx, visit)
-        # Someone with linked accounts has a row in the list for each.
-        account = await owners.find(tx, owner.kind, visit.typed("handle") or owner.handle)
-        if not account or account.id != owner.id:
-            raise Refusal("That account is no longer theirs.")
-        notice = await _decide(tx, visit, account, access)
+        notice = await _decide(tx, visit, owner, access)
     return visit.done(_back(visit, f"/people/{owner.id}"), notice)
 
 
 async def _decide(tx: Tx, visit: Visit, owner: Owner, access: Access) -> str:
-    await visit.record(tx, "approve" if access is Access.APPROVED else "block", owner.handle)
+    await visit.record(tx, access, owner.handle)
     return await decide(tx, owner, access)
 
 
@@ -113,7 +136,7 @@ async def _decide(tx: Tx, visit: Visit, owner: Owner, access: Access) -> str:
 async def open_memory(visit: Visit) -> web.Response:
     async with visit.db.write() as tx:
         person = await _owner(tx, visit, Kind.PERSON)
-        await Locked(person).open(tx, visit)
+        await memory_of(person).open(tx, visit)
     return visit.done(_back(visit, f"/people/{person.id}"))
 
 
@@ -121,9 +144,8 @@ async def open_memory(visit: Visit) -> web.Response:
 async def export(visit: Visit) -> web.Response:
     async with visit.db.write() as tx:
         owner = await _owner(tx, visit)
-        holder = await Holder.find(tx, found(whole_number(visit.typed("agent"))), Kind.AGENT)
-        workspace = await Workspace.open(tx, await agents.by_id(tx, holder.id), owner)
-        await visit.record(tx, "export", owner.handle)
+        workspace = await Workspace.open(tx, await _agent(tx, visit), owner)
+        await visit.record(tx, "exported", owner.handle)
     async with visit.db.read() as tx:
         files = await exporting.files_of(tx, workspace)
     name = f"{owner.handle.replace(':', '-')}-{workspace.agent.key}.zip"
@@ -137,7 +159,7 @@ async def erase(visit: Visit) -> web.Response:
         if visit.typed("confirm").strip() != person.handle:
             raise Refusal(f"Nothing was erased. To confirm, type {person.handle} exactly.")
         await erasure.erase(tx, person)
-        await visit.record(tx, "erase", person.handle)
+        await visit.record(tx, "erased", person.handle)
     await visit.db.scrub()
     return visit.done(f"/people/{person.id}", f"Erased {person.handle}. {erasure.WHAT_REMAINS}")
 

@@ -1,14 +1,16 @@
 """Options and named secrets, which agents, projects, people and rooms all have."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Literal, get_args, get_origin
 
 from aiohttp import web
 
+from bot.agents import changes
 from bot.console.pages.holders import Holder
 from bot.console.visit import Handler, Routes, Visit
-from context import options, status, vault
+from context import agents, options, status, vault
 from context.options import Options
+from context.owners import Kind
 from context.storage.database import Tx
 
 
@@ -17,6 +19,7 @@ class Option:
     name: str
     description: str
     value: object
+    choices: tuple[str, ...]
 
 
 async def of(tx: Tx, holder: Holder) -> dict[str, Any]:
@@ -31,9 +34,15 @@ def _listed(holder: Holder, current: Options) -> list[Option]:
     def typed(value: object) -> object:
         return ", ".join(value) if isinstance(value, tuple) else value
 
+    fields = {name: Options.model_fields[name] for name in options.names_for(holder.kind)}
     return [
-        Option(name, Options.model_fields[name].description or "", typed(getattr(current, name)))
-        for name in options.names_for(holder.kind)
+        Option(
+            name,
+            field.description or "",
+            typed(getattr(current, name)),
+            get_args(field.annotation) if get_origin(field.annotation) is Literal else (),
+        )
+        for name, field in fields.items()
     ]
 
 
@@ -46,19 +55,27 @@ def add_forms(routes: Routes, path: str, page: Handler) -> None:
 async def _set_options(visit: Visit) -> web.Response:
     async with visit.db.write() as tx:
         holder = await Holder.find(tx, visit.id())
-        before = await options.of(tx, holder.id)
-        values = {
-            each.name: each.name in visit.form
-            if isinstance(each.value, bool)
-            else visit.typed(each.name).strip() or getattr(Options(), each.name)
-            for each in _listed(holder, before)
-        }
-        after = await options.change(tx, holder.id, **values)
-        if changed := [name for name in values if getattr(before, name) != getattr(after, name)]:
+        changed = _changed(visit, holder)
+        if holder.kind is Kind.AGENT:
+            agent = await agents.by_id(tx, holder.id)
+            await changes.apply(tx, agent, None, changed, visit.login.actor)
+        elif changed:
+            await options.change(tx, holder.id, **changed)
             await visit.record(tx, f"set {', '.join(changed)}", holder.subject)
         if holder.project:
             await status.plan_sync(tx)
-    return visit.done(holder.address, "Saved.")
+    return visit.done(holder.address, "Saved." if changed else "Nothing was changed.")
+
+
+def _changed(visit: Visit, holder: Holder) -> dict[str, object]:
+    """Only what differs from the form as it was shown, so that a colleague's change stands."""
+    changed: dict[str, object] = {}
+    for default in _listed(holder, Options()):
+        name, is_box = default.name, isinstance(default.value, bool)
+        value = name in visit.form if is_box else visit.typed(name).strip() or default.value
+        if str(value) != visit.form.get(f"was_{name}", str(default.value)):
+            changed[name] = value
+    return changed
 
 
 async def _set_secret(visit: Visit) -> web.Response:
@@ -66,7 +83,7 @@ async def _set_secret(visit: Visit) -> web.Response:
     async with visit.db.write() as tx:
         holder = await Holder.find(tx, visit.id())
         stored = await vault.put(tx, visit.services.vault, holder.id, *typed)
-        await visit.record(tx, f"set secret {stored.name}", holder.subject)
+        await visit.record(tx, f"set the secret {stored.name}", holder.subject)
     return visit.done(holder.address, f"Stored {stored.name}, for {stored.destination} only.")
 
 
@@ -75,5 +92,5 @@ async def _remove_secret(visit: Visit) -> web.Response:
     async with visit.db.write() as tx:
         holder = await Holder.find(tx, visit.id())
         await vault.remove(tx, holder.id, name)
-        await visit.record(tx, f"remove secret {name}", holder.subject)
+        await visit.record(tx, f"removed the secret {name}", holder.subject)
     return visit.done(holder.address, f"Removed {name}.")

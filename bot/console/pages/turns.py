@@ -4,7 +4,7 @@ from aiohttp import web
 
 from bot.console import inspection
 from bot.console.pages.holders import Holder
-from bot.console.privacy import Locked
+from bot.console.privacy import Locked, turn_of
 from bot.console.visit import Routes, Visit, found, whole_number
 from context import conversations, transcript, turns
 from context.conversations import Conversation
@@ -29,7 +29,7 @@ async def _find(tx: Tx, visit: Visit) -> tuple[Turn, Conversation, Locked | None
     turn = found(await turns.find(tx, visit.id()))
     conversation = found(await conversations.find(tx, turn.conversation_id))
     person = (await Holder.find(tx, conversation.owner_id)).private_to
-    return turn, conversation, person and Locked(person, turn.id)
+    return turn, conversation, person and turn_of(person, turn.id)
 
 
 @routes.page("/turns/{id}")
