@@ -113,7 +113,7 @@ async def main():
         await operator.submit(f"/people/{FIRST}/open")
         await operator.submit(f"/turns/{chat}/open")
         print(f"{PEOPLE:,} people, {PROJECTS} projects, {TURNS:,} turns in {DAYS} days")
-        print(f"{'page':<46}{'median':>8}{'p95':>8}  ms")
+        print(f"{'page':<46}{'median':>8}{'p95':>8}{'CPU':>8}  ms")
         slowest = 0
         for path in [
             "/",
@@ -138,13 +138,14 @@ async def main():
             "/audit",
             "/audit?q=nothing",
         ]:
-            times = []
+            times, cpu_before = [], time.process_time()
             for _ in range(REQUESTS):
                 started = time.perf_counter()
                 (await operator.http.get(path)).raise_for_status()
                 times.append(1000 * (time.perf_counter() - started))
             slowest = max(slowest, median := statistics.median(times))
-            print(f"{path:<46}{median:>8.0f}{percentile(times, 95):>8.0f}", flush=True)
+            cpu = 1000 * (time.process_time() - cpu_before) / REQUESTS
+            print(f"{path:<46}{median:>8.0f}{percentile(times, 95):>8.0f}{cpu:>8.0f}", flush=True)
         load = os.getloadavg()[0]
         print(f"Slowest median: {slowest:.0f} ms of {BUDGET_MS} allowed. Load average: {load:.1f}")
 

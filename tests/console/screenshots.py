@@ -59,6 +59,7 @@ async def furnish(bot, model, operator):
     await bot.cli(
         "secret", "set", "GITHUB", "--for", "api.github.com", "--user", "telegram:1", stdin="x"
     )
+    await serve_customers(bot, model, operator)
     await spend(bot, [operator.id_of(name) for name in PROJECTS])
     for who, room, text in [
         (1, 1, "Check every link on the pricing page"),
@@ -67,6 +68,21 @@ async def furnish(bot, model, operator):
         model.will(held := Held("Done."), purpose="task")
         await telegram.send(who, f"!task {text}", room=room)
         await held.asked.wait()
+
+
+async def serve_customers(bot, model, operator):
+    support = f"/agents/{operator.id_of('support')}"
+    for name in ("refunds.md", "shipping.md"):
+        await operator.submit(
+            f"{support}/knowledge", files={"documents": (name, b"It takes a week.")}
+        )
+    await operator.submit(f"{support}/options", staff_room="telegram:-1009")
+    await operator.submit(f"{support}/default")
+    await operator.submit("/people", who="telegram:5")
+    for question in ("Do you ship to Norway?", "Can you ship to Norway", "Can I pay by invoice?"):
+        model.will("[not found]")
+        await bot.ask(5, question)
+    await bot.ask(5, "/human")
 
 
 async def spend(bot, project_ids):
@@ -88,12 +104,15 @@ async def spend(bot, project_ids):
 
 def pages(operator):
     support, alice = operator.id_of("support"), operator.id_of("telegram:1")
+    ((turn,),) = operator.bot.sql("SELECT turn_id FROM messages WHERE text LIKE 'I prefer%'")
     soul = f"/files/{support}/{support}/%s?path=SOUL.md"
     return {
         "board": "/",
         "project": f"/projects/{operator.id_of('handbook')}",
         "agents": "/agents",
         "agent": f"/agents/{support}",
+        "knowledge": f"/agents/{support}/knowledge",
+        "gaps": f"/agents/{support}/gaps",
         "file": soul % "view",
         "edit": soul % "edit",
         "history": soul % "history",
@@ -102,7 +121,7 @@ def pages(operator):
         "locked": f"/files/1/{alice}",
         "files": f"/files/1/{operator.id_of('telegram:-1001')}",
         "turns": "/turns",
-        "turn": f"/turns/{operator.last_turn() - 1}",
+        "turn": f"/turns/{turn}",
         "usage": "/usage?in=usd",
         "operations": "/operations",
         "audit": "/audit",
@@ -122,7 +141,7 @@ async def main(folder, *only):
             for name, address in addresses.items():
                 if only and name not in only:
                     continue
-                await page.goto(address)
+                await (page.goto(address) if address else page.wait_for_load_state())
                 for size, scheme in itertools.product(SIZES, ("light", "dark")):
                     await page.set_viewport_size(SIZES[size])
                     await page.emulate_media(color_scheme=scheme)
@@ -134,9 +153,15 @@ async def main(folder, *only):
         await page.goto(await operator.link())
         await shoot({"empty-board": "/", "empty-people": "/people", "empty-usage": "/usage"})
         await furnish(bot, model, operator)
-        await page.goto(pages(operator)["turn"])
-        await page.get_by_role("button", name="Open this turn").click()
+        for private in ("turn", "gaps"):
+            await page.goto(pages(operator)[private])
+            await page.get_by_role("button", name="Open").click()
         await shoot(pages(operator))
+        await page.goto(pages(operator)["edit"])
+        await page.get_by_label("Markdown").fill("# Soul\n\nBe brief and warm.\n")
+        await bot.cli("file", "undo", "SOUL.md", "--agent", "support")
+        await page.get_by_role("button", name="Save").click()
+        await shoot({"conflict": None})
 
 
 if __name__ == "__main__":

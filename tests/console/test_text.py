@@ -12,31 +12,19 @@ from bot.console import differences
 from bot.console.rendering import markdown
 from bot.console.spreadsheet import as_csv
 
-HARMLESS = {
-    "p",
-    "a",
-    "br",
-    "hr",
-    "em",
-    "strong",
-    "s",
-    "code",
-    "pre",
-    "ul",
-    "ol",
-    "li",
-    "blockquote",
-    "h1",
-    "h2",
-}
-MARKUP = ["<script>", "<img src=x onerror=y>", "[a](", "![a](", "javascript:", "JaVa&#115;cript:", "data:text/html,", ")", "<", ">", '"', " onclick=", "`", "```", "\n", "# ", "https://a.example", "*", "x"]  # fmt: skip
+HARMLESS = re.compile(r"p|a|br|hr|em|strong|s|code|pre|[uo]l|li|blockquote|h\d")
+MARKUP = (
+    "<script>|<img src=x onerror=y>|[a](|![a](|javascript:|JaVa&#115;cript:|data:text/html,|)|<|>|"
+    '"| onclick=|`|```|\n|# |https://a.example|*|x'
+)
 
 
-@given(st.lists(st.sampled_from(MARKUP), max_size=12).map("".join))
+@given(st.lists(st.sampled_from(MARKUP.split("|")), max_size=12).map("".join))
 def test_markdown_makes_no_script_image_or_handler(text):
     class Check(HTMLParser):
         def handle_starttag(self, tag, attributes):
-            assert tag in HARMLESS and dict(attributes).keys() <= {"href", "title", "class"}
+            assert HARMLESS.fullmatch(tag)
+            assert dict(attributes).keys() <= {"href", "title", "class"}
             assert not re.match(r"\s*(javascript|data):", dict(attributes).get("href", ""), re.I)
 
     Check().feed(markdown(text))

@@ -20,7 +20,7 @@ async def board(visit: Visit) -> web.Response:
     async with visit.db.read() as tx:
         standings = await work.busiest(tx, visit.page_number)
         now = await work.under_way(tx, _TASKS_ON_BOARD)
-        today = await work.ended_since(tx, costs.midnights(tx, 1)[0], _TASKS_ON_BOARD)
+        today = await work.ended_since(tx, costs.midnights(tx.clock, 1)[0], _TASKS_ON_BOARD)
         tasks = [*now.latest, *today.latest]
         shown = [each.project for each in (*standings.rows, *tasks)]
         totals = {t.period: t.spent for t in await usage.totals(tx, [usage.DEPLOYMENT])}

@@ -1,6 +1,9 @@
 """Usage and cost over time."""
 
 import asyncio
+from collections.abc import Awaitable, Callable, Sequence
+from dataclasses import dataclass
+from datetime import date
 
 from aiohttp import web
 
@@ -9,6 +12,7 @@ from bot.console.rendering import short, usd
 from bot.console.spreadsheet import as_csv
 from bot.console.visit import Routes, Visit
 from context.overview import costs
+from context.storage.database import Row, Tx
 
 routes = Routes()
 _CHARTED = 5
@@ -21,18 +25,49 @@ def _choices(visit: Visit) -> tuple[str, int, bool]:
     return by, days, visit.asked("in", "tokens", "usd") == "usd"
 
 
+@dataclass
+class _Day:
+    """`shares` is what each of the charted groups spent."""
+
+    day: date
+    shares: list[float]
+    calls: int = 0
+    unpriced_calls: int = 0
+    tokens: int = 0
+    usd: float = 0
+
+
 @routes.page("/usage")
 async def usage(visit: Visit) -> web.Response:
     by, period, in_usd = _choices(visit)
-    async with visit.db.read() as tx:
-        bounds = costs.midnights(tx, period)
-        groups = await costs.largest(tx, by, bounds[0], in_usd=in_usd, limit=_LISTED)
-        keys = [group.key for group in groups[:_CHARTED]]
-        days = await costs.daily(tx, by, keys, bounds, in_usd=in_usd)
-    labels = [group.label for group in groups[:_CHARTED]]
-    rest = {day.day: (day.usd if in_usd else day.tokens) - sum(day.shares) for day in days}
+    bounds = costs.midnights(visit.db.clock, period)
+
+    async def read(query: Callable[[Tx], Awaitable[Sequence[Row]]]) -> Sequence[Row]:
+        async with visit.db.read() as tx:
+            return await query(tx)
+
+    # Each goes through all of the period's calls, so they run side by side.
+    groups, totals = await asyncio.gather(
+        read(lambda tx: costs.largest(tx, by, bounds[0], in_usd=in_usd, limit=_LISTED)),
+        read(lambda tx: costs.daily(tx, by, bounds)),
+    )
+    keys, shares = [group.key for group in groups[:_CHARTED]], totals
+    if by in costs.BY_OWNER:
+        shares = await read(lambda tx: costs.daily_of(tx, by, bounds, keys))
+    days = [_Day(bound.date(), [0] * len(keys)) for bound in bounds[:-1]]
+    for row in totals:
+        day = days[row.day]
+        day.calls += row.calls
+        day.unpriced_calls += row.calls - row.priced_calls
+        day.tokens += row.tokens
+        day.usd += row.usd
+    for row in shares:
+        if row.key in keys:
+            days[row.day].shares[keys.index(row.key)] = row.usd if in_usd else row.tokens
     # Sums of floats leave crumbs.
-    amounts = {day.day: [*day.shares, round(rest[day.day], 9)] for day in days}
+    rest = [round((day.usd if in_usd else day.tokens) - sum(day.shares), 9) for day in days]
+    amounts = {day.day: [*day.shares, other] for day, other in zip(days, rest, strict=True)}
+    labels = [group.label for group in groups[:_CHARTED]]
     return visit.show(
         "usage.html",
         by=by,
@@ -41,7 +76,7 @@ async def usage(visit: Visit) -> web.Response:
         groups=groups,
         days=days,
         labels=labels,
-        has_rest=any(each[-1] for each in amounts.values()),
+        has_rest=any(rest),
         chart=charts.stacked(amounts, [*labels, "everything else"], usd if in_usd else short),
     )
 
@@ -50,7 +85,7 @@ async def usage(visit: Visit) -> web.Response:
 async def usage_csv(visit: Visit) -> web.Response:
     by, period, in_usd = _choices(visit)
     async with visit.db.read() as tx:
-        since = costs.midnights(tx, period)[0]
+        since = costs.midnights(tx.clock, period)[0]
         groups = await costs.largest(tx, by, since, in_usd=in_usd, limit=None)
     rows = ((g.label, g.handle, g.calls, g.tokens, round(g.usd, 6)) for g in groups)
     return await asyncio.to_thread(

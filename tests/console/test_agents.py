@@ -1,0 +1,85 @@
+"""Agents, their knowledge, notes and hand-overs, in the console."""
+
+import json
+
+from tests.fakes.model import Fault
+
+SOUL = "- You are cheerful and patient with every cyclist.\n- You keep answers short and plain."
+IDENTITY = "Name: Spoke\nCreature: a workshop gnome\nVibe: sunny\nEmoji: 🚲"
+RULES = "- You serve the shop's customers, new and old.\n- Pass refunds to a person on the team."
+FAQ = b"# Refunds\n\nA refund takes five working days.\n"
+
+
+async def test_an_agent_is_created_summoned_changed_and_changed_back(bot, model, operator):
+    assert "1 to 40 letters" in await operator.submit("/agents", 400, key="no good")
+    model.will(SOUL, Fault(400), purpose="persona")
+    page = await operator.submit("/agents", key="bikes", description="For a bike shop", default="y")
+    assert "works on its templates" in page and "For a bike shop" in page
+    bikes = f"/agents/{operator.id_of('bikes')}"
+
+    model.will(SOUL, IDENTITY, RULES, purpose="persona")
+    await operator.submit(f"{bikes}/summon", how="afresh", wish="For a bike shop")
+    model.will(SOUL.replace("cheerful", "formal"), IDENTITY, RULES, purpose="persona")
+    assert "Changed SOUL.md" in await operator.submit(f"{bikes}/summon", wish="Be formal")
+    await bot.ask(1, "Hi")
+    assert "You are formal" in model.last.system
+    await operator.submit(f"{bikes}/unsummon")
+    await bot.ask(1, "Hi")
+    assert "You are cheerful" in model.last.system
+    await operator.submit("/agents/1/default")
+    await bot.ask(2, "Hi")
+    assert "cyclist" not in model.last.system
+
+
+async def test_saving_options_leaves_alone_what_a_colleague_changed(bot, operator):
+    await bot.cli("agent", "set", "assistant", "--model", "openai/theirs")
+    await operator.submit("/agents/1/options", was_model="", model="", access="invited")
+    options = json.loads(await bot.cli("agent", "show", "--json"))["options"]
+    assert (options["model"], options["access"]) == ("openai/theirs", "invited")
+    assert operator.audited() == [("set access", "assistant")]
+
+
+async def test_documents_are_uploaded_and_removed_and_a_bad_one_is_named(bot, model, operator):
+    files = [("documents", each) for each in [("scan.pdf", b"junk"), ("faq.md", FAQ)]]
+    page = await operator.submit("/agents/1/knowledge", 400, files)
+    assert "scan.pdf cannot be read" in page and "Added: faq.md" in page
+    assert "five working" in await operator.read("/files/1/1/view?path=knowledge/faq.md")
+    await bot.ask(1, "How long does a refund take?")
+    assert "five working days" in model.last.everything
+    page = await operator.submit("/agents/1/knowledge/remove", document="knowledge/faq.md")
+    assert "No documents yet" in page
+
+
+async def test_gaps_open_on_the_record_and_are_answered(bot, model, operator):
+    await operator.submit("/agents/1/knowledge", files={"documents": ("faq.md", FAQ)})
+    model.will("[not found]")
+    await bot.ask(1, "Do you ship to Norway?")
+    assert "Norway" not in await operator.read("/agents/1/gaps", 403)
+    assert "Do you ship to Norway?" in await operator.submit("/agents/1/gaps/open")
+    assert operator.audited()[-1] == ("opened people's questions", "assistant")
+
+    turn = operator.last_turn()
+    form = {"turns": turn, "answering": turn, f"question-{turn}": "Do you ship to Norway?"}
+    assert "Norway" in await operator.submit("/agents/1/gaps", 400, **form)
+    form[f"answer-{turn}"] = "Yes, by ferry."
+    assert "No gaps" in await operator.submit("/agents/1/gaps", **form)
+    await bot.ask(2, "Can you ship to Norway?")
+    assert "by ferry" in model.last.everything
+
+
+async def test_a_note_reaches_the_model_and_a_hand_over_is_listed(bot, telegram, model, operator):
+    await bot.ask(3, "Hello", room=1)
+    await operator.submit("/agents/1/options", staff_room=telegram.room(1))
+    await bot.ask(1, "Hi")
+    alice = f"/people/{operator.id_of('telegram:1')}"
+    assert "On the gold plan" in await operator.submit(
+        f"{alice}/note", agent=1, **{"note-1": "On the gold plan"}
+    )
+    await bot.ask(1, "Hi again")
+    assert "On the gold plan" in model.last.system
+    await bot.ask(1, "/human")
+    assert "1 hand-over waiting for staff" in await operator.read("/")
+    assert "#1 Alice" in await operator.read("/operations")
+    await bot.ask(3, "/close #1", room=1)
+    assert "Nobody is with staff" in await operator.read("/operations")
+    assert "#1 Alice" in await operator.read("/operations?closed=yes")
