@@ -50,8 +50,8 @@ def _address(settings: Settings) -> URL:
 
     deployment, last_taken = transact(look_up)
     # With several processes, the one that started last may have stopped since.
-    candidates = [last_taken and URL(last_taken), settings.http and local_url(*settings.http)]
-    for address in filter(None, candidates if last_taken else ()):
+    configured = [local_url(*settings.http)] if settings.http else []
+    for address in dict.fromkeys([URL(last_taken), *configured] if last_taken else []):
         if _deployment_at(address) == deployment:
             return address
     raise Refusal(

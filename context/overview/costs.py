@@ -51,12 +51,20 @@ async def largest(
         .group_by(_KEYS[by])
         .subquery()
     )
-    query = sa.select(groups, groups.c.key.label("label"), sa.null().label("handle"))
-    if by in BY_OWNER:
-        query = sa.select(groups, LABEL.label("label"), HANDLE.label("handle"))
-        query = query.join(owners, owners.c.id == groups.c.key).where(owners.c.kind == by)
-    order = [groups.c.usd.desc()] * in_usd + [groups.c.tokens.desc()]
-    return await tx.all(query.order_by(*order).limit(limit))
+
+    def ranked(rows: sa.Subquery) -> sa.Select[*tuple[Any, ...]]:
+        return sa.select(rows).order_by(*[rows.c.usd.desc()] * in_usd, rows.c.tokens.desc())
+
+    if by not in BY_OWNER:
+        labelled = ranked(groups).add_columns(
+            groups.c.key.label("label"), sa.null().label("handle")
+        )
+        return await tx.all(labelled.limit(limit))
+    # Names are looked up only for those that are left after the limit.
+    of_kind = ranked(groups).join(owners, owners.c.id == groups.c.key).where(owners.c.kind == by)
+    top = of_kind.limit(limit).subquery()
+    labelled = ranked(top).add_columns(LABEL.label("label"), HANDLE.label("handle"))
+    return await tx.all(labelled.join_from(top, owners, owners.c.id == top.c.key))
 
 
 def _only_those_of(by: str) -> list[sa.ColumnElement[bool]]:

@@ -133,6 +133,7 @@ async def main():
             "/usage",
             "/usage?by=person",
             "/usage?by=project",
+            "/usage?days=90",
             "/usage?by=person&days=90",
             "/operations",
             "/audit",

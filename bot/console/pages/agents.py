@@ -69,6 +69,7 @@ async def agent_page(visit: Visit) -> web.Response:
             files=await store.load(tx, agent.shelf, only=shared),
             unwritten=[path for path in usual if path not in shared],
             documents=len(stored) - len(shared),
+            was_summoned=bool(await summoning.standing(tx, agent)),
             **await settings.of(tx, holder),
         )
 

@@ -22,7 +22,7 @@ async def board(visit: Visit) -> web.Response:
         now = await work.under_way(tx, _TASKS_ON_BOARD)
         today = await work.ended_since(tx, costs.midnights(tx.clock, 1)[0], _TASKS_ON_BOARD)
         tasks = [*now.latest, *today.latest]
-        shown = [each.project for each in (*standings.rows, *tasks)]
+        shown = [each.project for each in standings.rows] + [task.project for task in tasks]
         totals = {t.period: t.spent for t in await usage.totals(tx, [usage.DEPLOYMENT])}
         names = [*(project.home_id for project in shown), *(t.turn.speaker_id for t in tasks)]
         return visit.show(

@@ -29,7 +29,7 @@ async def _find(tx: Tx, visit: Visit) -> tuple[Turn, Conversation, Locked | None
     turn = found(await turns.find(tx, visit.id()))
     conversation = found(await conversations.find(tx, turn.conversation_id))
     person = (await Holder.find(tx, conversation.owner_id)).private_to
-    return turn, conversation, person and turn_of(person, turn.id)
+    return turn, conversation, turn_of(person, turn.id) if person else None
 
 
 @routes.page("/turns/{id}")
