@@ -31,8 +31,8 @@ class Change:
 
     @property
     def diff(self) -> str:
-        lines = (text.splitlines() for text in (self.before, self.after))
-        return "\n".join(difflib.unified_diff(*lines, self.path, self.path, lineterm=""))
+        old, new = self.before.splitlines(), self.after.splitlines()
+        return "\n".join(difflib.unified_diff(old, new, self.path, self.path, lineterm=""))
 
 
 def checked_request(text: str) -> str:

@@ -47,7 +47,7 @@ def note(
     if target.room or (sheet and (who or clear)) or (clear and (text or not who)):
         raise Refusal("Give a person's ID with TEXT or --clear; or --csv FILE.")
     if sheet:
-        _load(target, sheets.notes_in(store.read_text(sheet, sheet.name), sheet.name), add)
+        _load(target, sheets.notes_in(store.read_text(sheet, "The sheet")), add)
     elif who and (clear or text is not None):
         _put(target, owners.checked_handle(Kind.PERSON, who), text or "", add)
     else:
@@ -69,7 +69,7 @@ def _put(target: Target, handle: str, text: str, add: bool) -> None:
     key = transact(target.agent).key
     before, after = transact(lambda tx: _write(tx, target, handle, text, add))
     click.echo(f"{key}'s note on {handle}: {after}" if after else f"{key} has no note on {handle}.")
-    replaced = before and not after.startswith(before) and f"It was: {before}"
+    replaced = "" if after.startswith(before) else f"It was: {before}"
     for line in filter(None, [replaced, credentials.screen(text).notice]):
         remark(line)
 

@@ -25,6 +25,7 @@ _SAME_CONVERSATION = timedelta(hours=6)
 _MESSAGE_CHARS = 2_000
 _POINTS = 8
 _QUOTED_MESSAGES, _QUOTED_CHARS = 8, 400
+_SPEAKERS = {Role.USER: "They", Role.ASSISTANT: "Bot"}
 _LONGEST_WAIT = timedelta(days=1)
 
 
@@ -83,7 +84,7 @@ def _summary(points: list[str], said: list[Exchange]) -> str:
     if points:
         return "\n".join(["**Summary**", *(f"- {literal(point)}" for point in points)])
     lines = [
-        f"{'Bot' if message.role is Role.ASSISTANT else 'They'}: {excerpt(message.text, _QUOTED_CHARS)}"
+        f"{_SPEAKERS[message.role]}: {excerpt(message.text, _QUOTED_CHARS)}"
         for each in said
         for message in each.spoken
     ]
@@ -118,7 +119,7 @@ async def _raise(services: Services, number: int) -> None:
         wait = min(
             desk.patience * 2 ** min(handover.raised + 1, 20), max(_LONGEST_WAIT, desk.patience)
         )
-        await chores.replan(tx, RAISE, number, chores.ANYONE, tx.now + wait)
+        await chores.replan(tx, RAISE, number, desk.raiser, tx.now + wait)
 
 
 # Someone is waiting for both, so neither queues behind notes.

@@ -60,6 +60,11 @@ class Desk:
     def patience(self) -> timedelta:
         return timedelta(minutes=self.agent.options.raise_after)
 
+    @property
+    def raiser(self) -> str:
+        """Raising waits for the staff's platform, since admins are alerted only once connected."""
+        return chores.ANYONE if self.room.is_local else self.handover.account
+
     async def open_thread(self, *, urgent: bool = False) -> None:
         """Post the message that staff reply under, and have the summary follow it."""
         p, number = self.prefix, self.handover.id
@@ -101,7 +106,7 @@ class Desk:
         if not self.handover.waiting_since:
             await handovers.update(self.tx, self.handover, waiting_since=self.tx.now, raised=0)
         await chores.plan(
-            self.tx, RAISE, self.handover.id, chores.ANYONE, self.tx.now + self.patience
+            self.tx, RAISE, self.handover.id, self.raiser, self.tx.now + self.patience
         )
 
     async def stop_waiting(self) -> None:

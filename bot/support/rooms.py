@@ -70,7 +70,9 @@ async def in_its_thread(
     elif room.options.support and await _is_a_new_question(services, tx, incoming, speaker, room):
         addressee = Addressee.BOT
         place = replace(place, thread=incoming.id) if incoming.opens_thread else place
-    address = replace(incoming.address, thread=place.thread)
+    # A button's press is no message, so the answer hangs from the one that has the button.
+    reply_to = incoming.address.reply_to or incoming.quoted
+    address = replace(incoming.address, thread=place.thread, reply_to=reply_to)
     return replace(incoming, address=address, addressee=addressee)
 
 

@@ -28,9 +28,9 @@ class _Columns:
     width: int
 
 
-def notes_in(text: str, name: str) -> dict[str, str]:
+def notes_in(text: str) -> dict[str, str]:
     """Each person's note. A row with none is passed over. One bad row refuses the whole file."""
-    rows, columns = _table(text, name)
+    rows, columns = _table(text)
     found: dict[str, list[str]] = {}
     problems = []
     for line, cells in rows[columns.start :]:
@@ -48,11 +48,11 @@ def notes_in(text: str, name: str) -> dict[str, str]:
     if problems:
         more = len(problems) - _PROBLEMS_SHOWN
         shown = " ".join(problems[:_PROBLEMS_SHOWN]) + f" And {more:,} more." * (more > 0)
-        raise Refusal(f"Nothing in {name} was loaded. {shown}")
+        raise Refusal(f"No note was loaded. {shown}")
     return {handle: "\n".join(notes) for handle, notes in found.items()}
 
 
-def _table(text: str, name: str) -> tuple[list[_Row], _Columns]:
+def _table(text: str) -> tuple[list[_Row], _Columns]:
     """The separator is whichever one shows a header or, failing that, an ID and one more cell."""
     broken = None
     for find in (_by_header, _by_first_row):
@@ -64,8 +64,11 @@ def _table(text: str, name: str) -> tuple[list[_Row], _Columns]:
                 continue
             if columns := find(rows):
                 return rows, columns
-    reason = broken or "It needs a header with the columns id and note, or just those two columns."
-    raise Refusal(f"Nothing in {name} was loaded. {reason}")
+    reason = (
+        broken
+        or "The sheet needs a header with the columns id and note, or just those two columns."
+    )
+    raise Refusal(f"No note was loaded. {reason}")
 
 
 def _rows(text: str, separator: str) -> list[_Row]:
