@@ -50,7 +50,7 @@ async def _sum_up(services: Services, number: int) -> None:
         # Read again: they may have had something forgotten, or been erased.
         if desk := await _desk(services, tx, number):
             now = await _what_led_to_it(desk)
-            await desk.tell_staff(_summary(points if _words(now) == _words(said) else [], now))
+            await desk.tell_staff(_summary(points if _words(said) <= _words(now) else [], now))
 
 
 async def _desk(services: Services, tx: Tx, number: int) -> Desk | None:
@@ -62,22 +62,20 @@ async def _what_led_to_it(desk: Desk) -> list[Exchange]:
     """Back to the last long pause, since a direct chat is one conversation for ever."""
     in_a_thread = threads.root_of(desk.conversation.place)
     said: list[Exchange] = []
+    following = desk.handover.opened_at
     for each in reversed(await transcript.latest(desk.tx, desk.conversation, _TURNS)):
-        # Reports are the bot's reminders and notices, which come from memory.
-        theirs = each.turn.kind is TurnKind.CHAT and each.turn.speaker_id == desk.customer.id
-        if (
-            said
-            and not in_a_thread
-            and said[0].turn.sent_at - each.turn.sent_at > _SAME_CONVERSATION
-        ):
+        turn = each.turn
+        if not in_a_thread and following - turn.sent_at > _SAME_CONVERSATION:
             break
-        if theirs or (in_a_thread and each.turn.kind is TurnKind.OVERHEARD):
+        # Reports are the bot's reminders and notices, which come from memory.
+        if turn.kind is not TurnKind.REPORT and (in_a_thread or turn.speaker_id == desk.customer.id):
             said.insert(0, each)
+            following = min(following, turn.sent_at)
     return said
 
 
-def _words(said: list[Exchange]) -> list[str]:
-    return [message.text for each in said for message in each.spoken]
+def _words(said: list[Exchange]) -> set[str]:
+    return {message.text for each in said for message in each.spoken}
 
 
 def _summary(points: list[str], said: list[Exchange]) -> str:
@@ -99,10 +97,8 @@ async def _raise(services: Services, number: int) -> None:
         if not desk or not desk.handover.waiting_since:
             await chores.finish(tx, RAISE, number)
             return
-        handover, minutes = (
-            desk.handover,
-            (tx.now - desk.handover.waiting_since) // timedelta(minutes=1),
-        )
+        handover = desk.handover
+        minutes = (tx.now - desk.handover.waiting_since) // timedelta(minutes=1)
         text = f"{desk.title} has waited {minutes:,} min for an answer"
         seen = handover.root or desk.room.is_local
         if seen:
@@ -116,9 +112,8 @@ async def _raise(services: Services, number: int) -> None:
         if not handover.raised and not await handovers.last_answer(tx, handover):
             await desk.tell_customer("Nobody on the team has answered yet. I have asked again.")
         await handovers.update(tx, handover, raised=handover.raised + 1)
-        wait = min(
-            desk.patience * 2 ** min(handover.raised + 1, 20), max(_LONGEST_WAIT, desk.patience)
-        )
+        doubled = desk.patience * 2 ** min(handover.raised + 1, 12)
+        wait = max(desk.patience, min(doubled, _LONGEST_WAIT))
         await chores.replan(tx, RAISE, number, desk.raiser, tx.now + wait)
 
 

@@ -26,6 +26,8 @@ async def reply(tx: Tx, run: Run, argument: str) -> str:
         raise Refusal(f"{desk.title} is closed, so that was not sent.")
     if not text:
         raise Refusal(f"Write it as `{prefix(run)}reply TEXT`.")
+    if desk.handover.audience_id == desk.customer.id and not desk.customer.is_reachable:
+        raise Refusal("That was not sent: they have blocked the bot, or are blocked themselves.")
     name = run.speaker.name or "Staff"
     await desk.tell_customer(f"**{literal(name)}:** {as_typed(text)}")
     await _into_history(desk, run, f"({name}, a person on the team, wrote:) {text}")

@@ -8,6 +8,7 @@ from tests.fakes.model import Fault, call
 from tests.fakes.slack import error
 from tests.fakes.support import STAFF, staff_posts, staff_say, with_support
 from tests.fakes.team import Held, posts_with, replying_to
+from tests.fakes.telegram import error as telegram_error
 
 
 @pytest.fixture
@@ -161,6 +162,13 @@ async def test_the_thread_outlasts_the_outbox(bot, slack, telegram):
     assert slack.posts[-1].root == root.id
     await staff_say(bot, "!reply Yes", root)
     assert telegram.texts()[-1] == "Carol: Yes"
+
+
+async def test_staff_hear_when_the_customer_cannot_be_reached(bot, telegram):
+    await bot.ask(1, "/human")
+    telegram.fail("sendMessage", telegram_error(403, "Forbidden: bot was blocked by the user"))
+    await staff_say(bot, "!reply #1 Hello")
+    assert "blocked the bot" in await staff_say(bot, "!reply #1 Hello?")
 
 
 async def test_asking_twice_opens_one_and_the_customer_can_take_it_back(bot, slack):
