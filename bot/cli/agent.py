@@ -102,7 +102,7 @@ def show(key: str | None, as_json: bool) -> None:
         return found, [path for path in stored if not paths.is_knowledge(path)]
 
     found, files = transact(work)
-    details = _summary(found) | {"files": files}
+    details = _summary(found) | {"bots": list(found.options.bots.values()), "files": files}
     if as_json:
         chosen = found.options.model_dump(include={*options.names_for("agent"), "description"})
         click.echo(json.dumps(details | {"options": chosen}, ensure_ascii=False, indent=2))
@@ -112,5 +112,4 @@ def show(key: str | None, as_json: bool) -> None:
 
 
 def _summary(each: Agent) -> dict[str, object]:
-    bots = list(each.options.bots.values())
-    return {"key": each.key, "type": each.type, "default": each.is_default, "bots": bots}
+    return {"key": each.key, "type": each.type, "default": each.is_default}
