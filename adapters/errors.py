@@ -27,6 +27,11 @@ class Rejected(PlatformError):
     """The platform will never accept this request."""
 
 
+class TooLarge(Rejected):
+    def __init__(self, max_bytes: int) -> None:
+        super().__init__(f"it is larger than {max_bytes / 2**20:.3g} MB")
+
+
 class ChatMoved(PlatformError):
     def __init__(self, move: RoomMoved) -> None:
         super().__init__(f"the chat is now {move.new_chat}")

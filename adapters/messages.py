@@ -200,6 +200,6 @@ class Sent:
     last: bool
 
 
-def with_unread_attachment(text: str, kind: str) -> str:
-    """Tells the model of a file, so that it is not met with silence."""
-    return f"{text}\n[attached: {kind}, which you cannot open]".strip()
+def forwarded(author: str, text: str) -> str:
+    """Someone else's words, marked so that they are never taken for the sender's command."""
+    return f"[forwarded{f' from {author}' if author else ''}] {text}".strip()

@@ -1,1 +1,1 @@
-"""Slack, over Socket Mode."""
+"""Slack, over Socket Mode or HTTP."""

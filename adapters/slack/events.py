@@ -1,104 +1,145 @@
 """Turns Slack's payloads into our messages."""
 
+import asyncio
 import re
 from dataclasses import dataclass
 from datetime import UTC, datetime
-from typing import Any
 
-from adapters.messages import Address, Addressee, Incoming, Room, with_unread_attachment
-from adapters.slack.mrkdwn import to_text
+from slack_sdk.web.async_client import AsyncWebClient
 
-Payload = dict[str, Any]
+from adapters.messages import (
+    Address,
+    Addressee,
+    Dismissed,
+    Event,
+    HomeOpened,
+    Incoming,
+    Revised,
+    Room,
+    RoomMoved,
+    forwarded,
+)
+from adapters.slack import files, mrkdwn
+from adapters.slack.directory import Directory, Payload, is_direct
 
 _PEOPLES_SUBTYPES = (None, "file_share", "thread_broadcast", "me_message")
 _MENTION = re.compile(r"<@(\w+)(?:\|[^<>]*)?>")
 _SLACKBOT = "USLACKBOT"
+# Slack wants an acknowledgement within 3 s, and a message may need two rounds of look-ups.
+_LOOKUP_SECONDS = 1
 
 
 @dataclass(frozen=True)
 class Reader:
-    """Reads events as one bot user sees them."""
+    client: AsyncWebClient
+    directory: Directory
 
-    bot_user: str
+    async def event(self, event: Payload) -> Event | None:
+        account = self.directory.account
+        match event:
+            case {"type": "message", "subtype": "message_changed" | "message_deleted"}:
+                return await self._revision(event)
+            case {"type": "message" | "app_mention"}:
+                return await self.message(event)
+            case {"type": "app_home_opened", "tab": "home", "user": user}:
+                return HomeOpened(account, f"slack:{user}")
+            case {"type": "agent_session_stopped", "channel": channel, "user": user}:
+                at = Address(account, channel, event.get("thread_ts", ""))
+                return order(f"stop-{event['event_ts']}", at, user, "/stop")
+            case {"type": "channel_id_changed", "old_channel_id": old, "new_channel_id": new}:
+                return RoomMoved(old, new, f"slack:{old}", f"slack:{new}")
+            case {"type": "channel_left" | "group_left", "channel": channel}:
+                return Dismissed(Address(account, channel))
+        return None
 
-    @property
-    def account(self) -> str:
-        return f"slack:{self.bot_user}"
-
-    def message(self, event: Payload) -> Incoming | None:
+    async def message(self, event: Payload) -> Incoming | None:
         """A `message` and its twin `app_mention` give the same result."""
-        sender = event.get("user")
-        if event.get("bot_id") or sender in (None, self.bot_user, _SLACKBOT):
-            return None
-        if event.get("subtype") not in _PEOPLES_SUBTYPES:
+        if not self._is_a_persons(event):
             return None
         channel, ts, thread = event["channel"], event["ts"], event.get("thread_ts", "")
-        raw = event.get("text") or ""
-        mentioned = _MENTION.findall(raw)
-        room = None if event.get("channel_type") == "im" else _room(channel)
-        text = to_text(re.sub(rf"<@{self.bot_user}(?:\|[^<>]*)?>(?:[:,](?=\s))?", "", raw)).strip()
-        for shared in event.get("attachments") or []:
-            if shared.get("is_share"):
-                words = to_text(shared.get("text") or shared.get("fallback") or "")
-                text = f"{text}\n[forwarded] {words}".strip()
-        if self.bot_user in mentioned:
-            text = text or "👋"
-        for file in event.get("files") or []:
-            text = with_unread_attachment(text, file.get("name") or "a file")
-
-        if room is None or self.bot_user in mentioned:
+        # In a history, the first message of a thread names itself as its root.
+        thread = "" if thread == ts else thread
+        text = await self.text(event)
+        shared = (files.describe(self.client, f, _LOOKUP_SECONDS) for f in event.get("files") or [])
+        media = tuple(await asyncio.gather(*shared))
+        mentioned = _MENTION.findall(event.get("text") or "")
+        called = self.directory.bot_user in mentioned
+        if not (text or media or called):
+            return None
+        room = None if event.get("channel_type") == "im" else room_of(channel)
+        if room is None or called:
             addressee = Addressee.BOT
         elif mentioned:
             addressee = Addressee.OTHERS
         else:
             addressee = Addressee.THREAD if thread else Addressee.ROOM
         quoted = thread
-        if room and (addressee is Addressee.BOT or text.startswith("!")):
+        if room and (called or text.startswith("!")):
             thread = thread or ts
-        address = Address(self.account, channel, thread, reply_to=ts if room else "")
         return Incoming(
             ts,
-            address,
-            f"slack:{sender}",
-            text,
-            _time(ts),
+            Address(self.directory.account, channel, thread, reply_to=ts if room else ""),
+            f"slack:{event['user']}",
+            text if text or media else "👋",
+            time_of(ts),
             addressee,
             room,
             quoted=quoted,
             opens_thread=not thread,
+            media=media,
         )
 
-    def command(self, command: Payload, channel: str) -> Incoming:
-        text = to_text(command.get("text") or "").strip().lstrip("/!") or "help"
-        return Incoming(
-            command["trigger_id"],
-            Address(self.account, channel),
-            f"slack:{command['user_id']}",
-            f"/{text}",
-            datetime.now(UTC),
-            room=_room(channel),
+    async def text(self, message: Payload) -> str:
+        us = rf"<@{self.directory.bot_user}(?:\|[^<>]*)?>(?:[:,](?=\s))?"
+        lines = [re.sub(us, "", message.get("text") or "").strip()]
+        for shared in message.get("attachments") or []:
+            words = shared.get("text") or shared.get("fallback") or ""
+            if shared.get("is_share"):
+                lines.append(forwarded(shared.get("author_name", ""), words))
+            elif message.get("bot_id"):
+                lines.append(words)
+        raw = "\n".join(lines).strip()
+        unnamed = mrkdwn.unnamed(raw)
+        names = await self.directory.names(unnamed, _LOOKUP_SECONDS) if unnamed else {}
+        return mrkdwn.to_text(raw, names)
+
+    async def _revision(self, event: Payload) -> Revised | None:
+        before, after = event.get("previous_message") or {}, event.get("message") or {}
+        # A deleted message that has replies is changed into a tombstone.
+        deleted = event["subtype"] == "message_deleted" or after.get("subtype") == "tombstone"
+        message = before if deleted else after
+        # Link previews and reply counts change a message too.
+        unchanged = not deleted and before.get("text") == after.get("text")
+        if unchanged or not self._is_a_persons(message):
+            return None
+        at = Address(self.directory.account, event["channel"], message.get("thread_ts", ""))
+        return Revised(message["ts"], at, None if deleted else await self.text(after))
+
+    def _is_a_persons(self, message: Payload) -> bool:
+        return (
+            not message.get("bot_id")
+            and message.get("user") not in (None, self.directory.bot_user, _SLACKBOT)
+            and message.get("subtype") in _PEOPLES_SUBTYPES
         )
 
-    def press(self, body: Payload) -> Incoming:
-        action, channel = body["actions"][0], body["channel"]["id"]
-        thread = body.get("message", {}).get("thread_ts", "")
-        return Incoming(
-            f"press-{action['action_ts']}",
-            Address(self.account, channel, thread),
-            f"slack:{body['user']['id']}",
-            action["value"],
-            _time(action["action_ts"]),
-            room=_room(channel),
-        )
+
+def order(event_id: str, at: Address, user: str, command: str, discreet: bool = False) -> Incoming:
+    """A command that left no message in the chat: a slash command or a button."""
+    room = room_of(at.chat)
+    return Incoming(
+        event_id,
+        at,
+        f"slack:{user}",
+        command,
+        datetime.now(UTC),
+        room=room,
+        is_discreet=discreet and room is not None,
+    )
 
 
-def is_direct(channel: str) -> bool:
-    return channel.startswith("D")
-
-
-def _room(channel: str) -> Room | None:
+def room_of(channel: str) -> Room | None:
     return None if is_direct(channel) else Room(f"slack:{channel}")
 
 
-def _time(ts: str) -> datetime:
+def time_of(ts: str) -> datetime:
     return datetime.fromtimestamp(float(ts), UTC)

@@ -17,8 +17,14 @@ from adapters.errors import (
 
 _BAD_TOKEN = ("invalid_auth", "not_authed", "token_revoked", "token_expired", "account_inactive")
 _UNREACHABLE = ("is_archived", "not_in_channel", "user_disabled")
+_PASSING = ("service_unavailable", "team_added_to_org", "org_login_required")
 # Slack's docs say that a request may have partly succeeded before these.
 _MAYBE_DONE = ("internal_error", "fatal_error")
+
+
+def said(error: PlatformError, *codes: str) -> bool:
+    """Whether Slack answered with one of these error codes."""
+    return isinstance(error.__cause__, SlackApiError) and _code(error.__cause__) in codes
 
 
 @contextmanager
@@ -33,19 +39,35 @@ def translated() -> Iterator[None]:
         raise OutcomeUnknown(f"no answer from Slack: {type(error).__name__}") from error
 
 
+@contextmanager
+def using(setting: str) -> Iterator[None]:
+    """Translate, and name the setting that holds a rejected token."""
+    try:
+        with translated():
+            yield
+    except BadCredentials as error:
+        raise BadCredentials(f"{error}. Check {setting}.") from error
+
+
+def _code(error: SlackApiError) -> str | None:
+    data = getattr(error.response, "data", None)
+    return data.get("error") if isinstance(data, dict) else None
+
+
 def _api_error(error: SlackApiError) -> PlatformError:
     response = error.response
     # A body that is not JSON arrives as aiohttp's own response.
     status = getattr(response, "status_code", None) or response.status
-    data = getattr(response, "data", None)
-    code = data.get("error") if isinstance(data, dict) else None
+    code = _code(error)
     reason = f"Slack said {code or status}"
     if status == 429 or code in ("ratelimited", "rate_limited"):
         return NotSent(reason, float(response.headers.get("Retry-After", 1)))
     if code in _BAD_TOKEN or code == "not_allowed_token_type":
         return BadCredentials(reason)
+    if code == "missing_scope":
+        return Rejected(f"{reason}: the app needs {response.get('needed')}")
     if code in _MAYBE_DONE:
         return OutcomeUnknown(reason)
-    if status >= 500 or code in (None, "service_unavailable"):
+    if status >= 500 or code in (None, *_PASSING):
         return NotSent(reason)
     return Blocked(reason) if code in _UNREACHABLE else Rejected(reason)

@@ -2,7 +2,7 @@
 
 import html
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from adapters.markdown.splitting import split
 from adapters.markdown.styled import Run, Style, parse, web_address
@@ -11,21 +11,36 @@ TEXT_LIMIT = 4000
 SECTION_LIMIT = 3000
 
 _MARKS = {Style.CODE: "`", Style.STRIKE: "~", Style.ITALIC: "_", Style.BOLD: "*"}
-_LINK = re.compile(r"<((?:https?://|mailto:)[^|<>]*)(?:\|([^<>]*))?>")
+_TOKEN = re.compile(r"<([^|<>]+)(?:\|([^<>]*))?>")
+_EVERYONE = ("here", "channel", "everyone")
 
 
 def to_parts(markdown: str, limit: int) -> list[str]:
     return [_render(p) for p in split(parse(markdown), lambda runs: len(_render(runs)) <= limit)]
 
 
-def to_text(mrkdwn: str) -> str:
-    """What the person typed, before Slack wrapped its links and escaped it."""
+def unnamed(mrkdwn: str) -> set[str]:
+    """The ids of the people and channels that it refers to without naming them."""
+    return {
+        target[1:]
+        for target, label in _TOKEN.findall(mrkdwn)
+        if target.startswith(("@", "#")) and not label
+    }
 
-    def unwrap(link: re.Match[str]) -> str:
-        url, label = link.groups()
-        return url if not label else label if url.endswith(label) else f"{label} ({url})"
 
-    return html.unescape(_LINK.sub(unwrap, mrkdwn))
+def to_text(mrkdwn: str, names: Mapping[str, str]) -> str:
+    """What the person saw as they typed, before Slack swapped in ids and escaped it."""
+
+    def unwrap(token: re.Match[str]) -> str:
+        target, label = token.groups()
+        sign, name = target[0], target[1:]
+        if sign in "@#":
+            return sign + (label or _escape(names.get(name, name)))
+        if sign == "!":
+            return f"@{name}" if name in _EVERYONE or not label else label
+        return target if not label else label if target.endswith(label) else f"{label} ({target})"
+
+    return html.unescape(_TOKEN.sub(unwrap, mrkdwn))
 
 
 def _escape(text: str) -> str:

@@ -1,85 +1,150 @@
-"""Sends messages to Slack."""
+"""Sends messages and drafts to Slack."""
 
-from collections.abc import AsyncIterator, Sequence
+from collections.abc import AsyncIterator
+from contextlib import suppress
+from dataclasses import replace
 from typing import Any
 
 from slack_sdk.web.async_client import AsyncWebClient
 
+from adapters.allowance import Allowance
 from adapters.errors import NotSent, OutcomeUnknown, Rejected
-from adapters.messages import Address, Button, Outgoing, Sent
-from adapters.slack import mrkdwn
-from adapters.slack.failures import translated
+from adapters.messages import Address, Attachment, Draft, Outgoing, Sent
+from adapters.protocol import native_id
+from adapters.slack import blocks, mrkdwn
+from adapters.slack.directory import Directory, Payload, is_direct
+from adapters.slack.failures import said, translated
+from adapters.slack.streams import Streams
 
-BUTTON_ACTION = "kithbot_button"
 _EVENT_TYPE = "kithbot_message"
 
 
-async def send(client: AsyncWebClient, to: Address, message: Outgoing) -> AsyncIterator[Sent]:
-    limit = mrkdwn.SECTION_LIMIT if message.buttons else mrkdwn.TEXT_LIMIT
-    parts = mrkdwn.to_parts(message.markdown, limit)
-    thread = to.thread or to.reply_to or None
-    for index in range(message.parts_sent, len(parts)):
-        last_text = index == len(parts) - 1
+class Poster:
+    def __init__(self, client: AsyncWebClient, directory: Directory) -> None:
+        self._client, self._directory = client, directory
+        self._streams = Streams(client, directory)
+        # Of the 50 edits a minute that Slack allows, since a final reply may need one.
+        self._draft_edits = Allowance(30, 60)
+
+    async def send(self, to: Address, message: Outgoing) -> AsyncIterator[Sent]:
+        to = replace(to, thread=to.thread or to.reply_to)
+        if is_direct(to.chat):
+            message = replace(message, only_for="")
+        if await self._ends_stream(to, message):
+            yield Sent(message.draft_id, last=True)
+            return
+        limit = mrkdwn.SECTION_LIMIT if message.buttons else mrkdwn.TEXT_LIMIT
+        parts = mrkdwn.to_parts(message.markdown, limit)
+        for index in range(message.parts_sent, len(parts)):
+            last_text = index == len(parts) - 1
+            layout = blocks.with_buttons(parts[index], message.buttons) if last_text else None
+            ts = await self._send_part(to, message, index, text=parts[index], blocks=layout)
+            yield Sent(ts, last_text and not message.attachment)
+        if message.attachment:
+            # A file cannot be shown to one person in a channel.
+            where = Address(to.account, native_id(message.only_for)) if message.only_for else to
+            await self._upload(where, message.attachment)
+            yield Sent("", last=True)
+
+    async def draft(self, to: Address, draft: Draft) -> str:
+        to, markdown = replace(to, thread=to.thread or to.reply_to), draft.markdown.strip()
+        if not markdown:
+            return draft.id
+        if draft.id:
+            streaming = await self._streams.extend(to.chat, draft.id, markdown)
+            if not streaming and self._draft_edits.take():
+                await self.edit(to.chat, draft.id, text=first_part(markdown))
+            return draft.id
+        if streamed := await self._streams.start(to, native_id(draft.person), markdown):
+            return streamed
+        return await self._post(to, text=first_part(markdown)) if self._draft_edits.take() else ""
+
+    async def edit(self, chat: str, ts: str, **content: Any) -> None:
+        channel = await self._directory.channel(chat)
+        # An edit's default is to parse the text as if a person had typed it.
+        content |= {"channel": channel, "ts": ts, "parse": "none"}
+        try:
+            with translated():
+                await self._client.chat_update(**content)
+        except Rejected as error:
+            if not said(error, "streaming_state_conflict"):
+                raise
+            await self._streams.stop(channel, ts)
+            with translated():
+                await self._client.chat_update(**content)
+
+    async def _ends_stream(self, to: Address, message: Outgoing) -> bool:
+        is_plain = not (message.buttons or message.attachment or message.only_for)
+        if not (message.draft_id and is_plain):
+            return False
+        markdown = message.markdown.strip()
+        return await self._streams.extend(to.chat, message.draft_id, markdown, last=True)
+
+    async def _send_part(self, to: Address, message: Outgoing, index: int, **content: Any) -> str:
+        if index == 0 and message.draft_id:
+            if not message.only_for:
+                with suppress(Rejected):
+                    await self.edit(to.chat, message.draft_id, **content)
+                    return message.draft_id
+            await self._delete(to.chat, message.draft_id)
+        if message.only_for:
+            user, thread = native_id(message.only_for), to.thread or None
+            with translated():
+                await self._client.chat_postEphemeral(
+                    channel=to.chat, user=user, thread_ts=thread, **content
+                )
+            # Nothing can edit it or hang from it.
+            return ""
         key = f"{message.key}-{index}"
         unsure = message.unsure and index == message.parts_sent
-        ts = await _already_posted(client, to.chat, thread, key) if unsure else None
-        if ts is None:
-            with translated():
-                response = await client.chat_postMessage(
-                    channel=to.chat,
-                    thread_ts=thread,
-                    text=parts[index],
-                    blocks=_blocks(parts[index], message.buttons) if last_text else None,
-                    metadata={"event_type": _EVENT_TYPE, "event_payload": {"key": key}},
-                    # Slack would fetch any address that the model was talked into writing.
-                    unfurl_links=False,
-                    unfurl_media=False,
-                )
-            ts = response["ts"]
-        yield Sent(ts, last_text and not message.attachment)
-    if file := message.attachment:
+        if unsure and (ts := await self._already_posted(to, key)):
+            return ts
+        metadata = {"event_type": _EVENT_TYPE, "event_payload": {"key": key}}
+        return await self._post(to, metadata=metadata, **content)
+
+    async def _post(self, to: Address, **content: Any) -> str:
         with translated():
-            await client.files_upload_v2(
-                channel=to.chat, thread_ts=thread, filename=file.name, file=file.data
+            posted = await self._client.chat_postMessage(
+                channel=to.chat,
+                thread_ts=to.thread or None,
+                # Slack would fetch any address that the model was talked into writing.
+                unfurl_links=False,
+                unfurl_media=False,
+                **content,
             )
-        yield Sent("", last=True)
+        return str(posted["ts"])
 
+    async def _delete(self, chat: str, ts: str) -> None:
+        channel = await self._directory.channel(chat)
+        await self._streams.stop(channel, ts)
+        with suppress(Rejected), translated():
+            await self._client.chat_delete(channel=channel, ts=ts)
 
-def _blocks(text: str, buttons: Sequence[Button]) -> list[dict[str, Any]] | None:
-    if not buttons:
-        return None
-    elements = [
-        {
-            "type": "button",
-            "text": {"type": "plain_text", "text": button.label},
-            "value": button.command,
-            "action_id": f"{BUTTON_ACTION}_{index}",
-        }
-        for index, button in enumerate(buttons)
-    ]
-    # Without `verbatim`, Slack turns a plain "@channel" in a section into a ping.
-    section = {"type": "section", "text": {"type": "mrkdwn", "text": text, "verbatim": True}}
-    return [section, {"type": "actions", "elements": elements}]
-
-
-async def _already_posted(
-    client: AsyncWebClient, channel: str, thread: str | None, key: str
-) -> str | None:
-    """Slack has no idempotency key, so look for ours in the metadata of what is there."""
-    try:
+    async def _upload(self, to: Address, file: Attachment) -> None:
+        channel = await self._directory.channel(to.chat)
         with translated():
-            if thread:
-                page = await client.conversations_replies(
-                    channel=channel, ts=thread, include_all_metadata=True
-                )
-            else:
-                page = await client.conversations_history(
-                    channel=channel, include_all_metadata=True
-                )
-    except Rejected:
-        return None
-    except OutcomeUnknown as error:
-        raise NotSent(f"could not check for an earlier copy: {error}") from error
-    posted: list[dict[str, Any]] = page.get("messages", [])
-    ours = (m for m in posted if m.get("metadata", {}).get("event_payload", {}).get("key") == key)
-    return next((message["ts"] for message in ours), None)
+            await self._client.files_upload_v2(
+                channel=channel, thread_ts=to.thread or None, filename=file.name, file=file.data
+            )
+
+    async def _already_posted(self, to: Address, key: str) -> str:
+        """Slack has no idempotency key, so look for ours in the metadata of what is there."""
+        try:
+            where: Payload = {"channel": await self._directory.channel(to.chat)}
+            where["include_all_metadata"] = True
+            with translated():
+                if to.thread:
+                    pages = await self._client.conversations_replies(ts=to.thread, **where)
+                    posted = [message async for page in pages for message in page["messages"]]
+                else:
+                    posted = (await self._client.conversations_history(**where))["messages"]
+        except Rejected:
+            return ""
+        except OutcomeUnknown as error:
+            raise NotSent(f"could not check for an earlier copy: {error}") from error
+        ours = (m for m in posted if m.get("metadata", {}).get("event_payload") == {"key": key})
+        return next((str(message["ts"]) for message in ours), "")
+
+
+def first_part(markdown: str) -> str:
+    return mrkdwn.to_parts(markdown, mrkdwn.TEXT_LIMIT)[0]

@@ -1,1 +1,1 @@
-"""Telegram, by long polling."""
+"""Telegram, by long polling or a webhook."""

@@ -1,44 +1,51 @@
 """The Telegram adapter."""
 
+import json
 import logging
-from collections.abc import AsyncIterator, Mapping
+import re
+from collections.abc import AsyncIterator, Mapping, Sequence
 from contextlib import suppress
-from typing import Any
+from datetime import datetime
+from functools import cached_property, partial
 
-from telegram import (
-    Bot,
-    ChatMember,
-    ChatMemberRestricted,
-    InlineKeyboardButton,
-    InlineKeyboardMarkup,
-    LinkPreviewOptions,
-    Message,
-    ReplyParameters,
-    Update,
-)
-from telegram.constants import ChatAction
-from telegram.error import BadRequest
+from telegram import Bot, BotCommand, ChatMember, ChatMemberRestricted, Update
+from telegram.constants import BotCommandLimit, ChatAction
 from telegram.request import HTTPXRequest
 
-from adapters.errors import PlatformError, Rejected
+from adapters.errors import BadCredentials, PlatformError, Rejected, TooLarge
+from adapters.healing import keep_up
 from adapters.health import Health
-from adapters.markdown.styled import code_block
-from adapters.messages import Address, Outgoing, Profile, Sent
-from adapters.protocol import Receiver, native_id
-from adapters.telegram.entities import Part, to_parts
+from adapters.messages import (
+    Address,
+    Draft,
+    Incoming,
+    Media,
+    Outgoing,
+    Panel,
+    Profile,
+    Reconnected,
+    Sent,
+)
+from adapters.protocol import Receiver, WebAnswer, native_id
+from adapters.telegram.entities import to_parts
 from adapters.telegram.failures import translated
-from adapters.telegram.polling import poll
+from adapters.telegram.polling import Poller
+from adapters.telegram.posting import Poster, is_direct, topic
+from adapters.telegram.privacy import Privacy
 from adapters.telegram.updates import Reader
+from adapters.telegram.webhook import PATH, Webhook
 
 log = logging.getLogger(__name__)
-# Telegram would fetch any address that the model was talked into writing.
-_NO_PREVIEW = LinkPreviewOptions(is_disabled=True)
+
 _MEMBERS = (ChatMember.OWNER, ChatMember.ADMINISTRATOR, ChatMember.MEMBER)
+_MENU_NAME = re.compile(r"[a-z0-9_]{1,32}")
+_LARGEST_DOWNLOAD = 20 * 2**20
 
 
 class TelegramAdapter:
+    """By webhook if it is given an address, and otherwise by long polling."""
+
     platform = "telegram"
-    webhook_path = ""
 
     def __init__(
         self,
@@ -46,127 +53,142 @@ class TelegramAdapter:
         api_url: str | None = None,
         menu: Mapping[str, str] | None = None,
         *,
+        webhook_url: str | None = None,
+        webhook_secret: str | None = None,
         timeout: float = 20,
         poll_seconds: int = 25,
     ) -> None:
         self.health = Health()
+        self.webhook_path = PATH if webhook_url else ""
         self._menu = menu or {}
-        self._poll_seconds = poll_seconds
         self._polling = HTTPXRequest(connection_pool_size=1, read_timeout=timeout)
         # httpx slows down with many connections, and Telegram takes about 30 messages a second.
         self._requests = HTTPXRequest(16, read_timeout=timeout, pool_timeout=60)
         root = (api_url or "https://api.telegram.org").rstrip("/")
-        self._bot = Bot(
-            token, f"{root}/bot", request=self._requests, get_updates_request=self._polling
+        self._bot = bot = Bot(
+            token, f"{root}/bot", f"{root}/file/bot", self._requests, self._polling
         )
+        self._poster = Poster(bot)
+        self._privacy = Privacy(bot)
+        self._poller = Poller(bot, self._polling, self.health, poll_seconds)
+        self._hook = Webhook(bot, self.health, webhook_url, webhook_secret) if webhook_url else None
 
     async def connect(self) -> str:
         with translated():
             await self._bot.initialize()
-        with suppress(PlatformError), translated():
-            await self._bot.set_my_commands(list(self._menu.items()))
-        if self._bot.bot.can_read_all_group_messages is False:
-            log.info(
-                "Telegram's privacy mode is on: in groups, @%s sees only commands and replies. "
-                "Make it a group admin, or send /setprivacy to @BotFather and add it again.",
-                self._bot.username,
-            )
-        return Reader(self._bot.bot).account
+        return self._reader.account
 
     async def listen(self, receive: Receiver) -> None:
-        reader = Reader(self._bot.bot)
+        async def greet() -> None:
+            await receive(Reconnected(self._reader.account))
+            await self._show_menu()
 
-        async def handle(update: Update) -> None:
-            if event := reader.event(update):
-                await receive(event)
-            if update.callback_query:
-                # This only stops the button's spinner.
-                with suppress(PlatformError), translated():
-                    await self._bot.answer_callback_query(update.callback_query.id)
+        polling = partial(self._poller.session, partial(self._handle, receive), greet)
+        session = partial(self._hook.session, greet) if self._hook else polling
+        await keep_up("Telegram", self.health, session)
 
-        await poll(self._bot, self._polling, self._poll_seconds, handle)
+    async def webhook(
+        self, headers: Mapping[str, str], body: bytes, receive: Receiver
+    ) -> WebAnswer:
+        if not (self._hook and self._hook.is_genuine(headers)):
+            return WebAnswer(401)
+        try:
+            update = Update.de_json(json.loads(body), self._bot)
+        except (ValueError, TypeError, KeyError, AttributeError):
+            return WebAnswer(400, "This is not a Telegram update.")
+        try:
+            await self._handle(receive, update)
+        except Exception:
+            log.exception("Could not store a Telegram update; Telegram will send it again")
+            return WebAnswer(500)
+        return WebAnswer(200)
+
+    async def missed(self, since: datetime, threads: Sequence[Address]) -> AsyncIterator[Incoming]:
+        """Telegram keeps updates for a day, and then nothing can fetch them."""
+        for incoming in list[Incoming]():
+            yield incoming
 
     async def close(self) -> None:
         await self._polling.shutdown()
         await self._requests.shutdown()
 
-    async def send(self, to: Address, message: Outgoing) -> AsyncIterator[Sent]:
-        parts = to_parts(message.markdown)
-        keys = [InlineKeyboardButton(b.label, callback_data=b.command) for b in message.buttons]
-        for index in range(message.parts_sent, len(parts)):
-            last_text = index == len(parts) - 1
-            keyboard = InlineKeyboardMarkup([keys]) if keys and last_text else None
-            with translated(to.chat):
-                sent = await self._send_text(to, parts[index], keyboard)
-            yield Sent(str(sent.id), last_text and not message.attachment)
-        if file := message.attachment:
-            with translated(to.chat):
-                sent = await self._bot.send_document(
-                    document=file.data, filename=file.name, **_destination(to)
-                )
-            yield Sent(str(sent.id), last=True)
+    def send(self, to: Address, message: Outgoing) -> AsyncIterator[Sent]:
+        return self._poster.send(to, message)
 
     async def edit(self, to: Address, message_id: str, markdown: str) -> None:
-        part = to_parts(markdown)[0]
-        try:
-            with translated(to.chat):
-                await self._bot.edit_message_text(
-                    part.text,
-                    to.chat,
-                    int(message_id),
-                    entities=part.entities or None,
-                    link_preview_options=_NO_PREVIEW,
-                )
-        except Rejected as error:
-            if "not modified" not in str(error):
-                raise
+        await self._poster.edit(to, message_id, to_parts(markdown)[0])
 
     async def typing(self, to: Address) -> None:
         with translated(to.chat):
-            await self._bot.send_chat_action(to.chat, ChatAction.TYPING, _topic(to))
+            await self._bot.send_chat_action(to.chat, ChatAction.TYPING, topic(to))
 
     def draft_pause(self, to: Address) -> float | None:
-        return None
+        return 1.0 if is_direct(to) else 3.0
+
+    async def draft(self, to: Address, draft: Draft) -> str:
+        return await self._poster.draft(to, draft)
+
+    async def show_home(self, person: str, panels: Sequence[Panel]) -> None:
+        """Telegram has no home page."""
+
+    async def download(self, media: Media, max_bytes: int) -> bytes:
+        max_bytes = min(max_bytes, _LARGEST_DOWNLOAD)
+        if media.size > max_bytes:
+            raise TooLarge(max_bytes)
+        with translated():
+            file = await self._bot.get_file(media.ref)
+        if (file.file_size or 0) > max_bytes:
+            raise TooLarge(max_bytes)
+        try:
+            with translated():
+                data = await file.download_as_bytearray()
+        except BadCredentials:
+            # The SDK takes every 404 for a wrong token.
+            raise Rejected("Telegram no longer has it") from None
+        if len(data) > max_bytes:
+            raise TooLarge(max_bytes)
+        return bytes(data)
+
+    async def earlier(self, to: Address, message_id: str) -> list[Incoming]:
+        """A bot cannot read a chat's history."""
+        return []
 
     async def profile(self, person: str) -> Profile:
         with translated():
-            return Profile((await self._bot.get_chat(native_id(person))).full_name or "")
+            return Profile((await self._bot.get_chat(native_id(person))).effective_name or "")
 
     async def is_member(self, room: str, person: str) -> bool:
+        # Such an id stands for all of a group's anonymous admins, or for a channel.
+        if int(native_id(person)) < 0:
+            return False
         with translated(native_id(room)):
             member = await self._bot.get_chat_member(native_id(room), int(native_id(person)))
         if isinstance(member, ChatMemberRestricted):
             return member.is_member
         return member.status in _MEMBERS
 
-    async def _send_text(
-        self, to: Address, part: Part, keyboard: InlineKeyboardMarkup | None
-    ) -> Message:
-        options: dict[str, Any] = {
-            **_destination(to),
-            "text": part.text,
-            "reply_markup": keyboard,
-            "link_preview_options": _NO_PREVIEW,
-        }
-        try:
-            return await self._bot.send_message(entities=part.entities or None, **options)
-        except BadRequest:
-            if not part.entities:
-                raise
-        # One link that Telegram dislikes fails the whole message. Send it plain, then the links.
-        sent = await self._bot.send_message(**options)
-        links = "\n".join(dict.fromkeys(entity.url for entity in part.entities if entity.url))
-        for addresses in to_parts(code_block(links)) if links else []:
-            await self._bot.send_message(
-                text=addresses.text, link_preview_options=_NO_PREVIEW, **_destination(to)
-            )
-        return sent
+    @cached_property
+    def _reader(self) -> Reader:
+        return Reader(self._bot.bot)
 
+    async def _handle(self, receive: Receiver, update: Update) -> None:
+        if event := self._reader.event(update):
+            await receive(event)
+        if advice := await self._privacy.advice(update):
+            await receive(advice)
+        if update.callback_query:
+            # This only stops the button's spinner.
+            with suppress(PlatformError), translated():
+                await self._bot.answer_callback_query(update.callback_query.id)
 
-def _topic(to: Address) -> int | None:
-    return int(to.thread) if to.thread else None
-
-
-def _destination(to: Address) -> dict[str, Any]:
-    quote = to.reply_to and ReplyParameters(int(to.reply_to), allow_sending_without_reply=True)
-    return {"chat_id": to.chat, "message_thread_id": _topic(to), "reply_parameters": quote or None}
+    async def _show_menu(self) -> None:
+        """One entry that Telegram dislikes would cost the whole menu."""
+        entries = [
+            BotCommand(name, summary[: BotCommandLimit.MAX_DESCRIPTION])
+            for name, summary in self._menu.items()
+            if _MENU_NAME.fullmatch(name)
+        ]
+        if entries:
+            with suppress(PlatformError), translated():
+                await self._bot.set_my_commands(entries)
+                self._menu = {}

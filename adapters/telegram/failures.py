@@ -24,6 +24,10 @@ def translated(chat: str = "") -> Iterator[None]:
         raise NotSent("Telegram's rate limit", _seconds(error)) from error
     except telegram.ChatMigrated as error:
         raise ChatMoved(room_moved(chat, error.new_chat_id)) from error
+    except telegram.Conflict as error:
+        raise NotSent(
+            "another program is using this bot's token; stop it, or give it a bot of its own"
+        ) from error
     # BadRequest is a kind of NetworkError, so it must be caught first.
     except telegram.Forbidden as error:
         raise Blocked(f"Telegram said: {error.message}") from error

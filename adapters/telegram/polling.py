@@ -3,60 +3,65 @@
 import asyncio
 import logging
 from collections.abc import Awaitable, Callable
+from contextlib import suppress
 
 from telegram import Bot, Update
 from telegram.error import Conflict
 from telegram.request import BaseRequest
 
-from adapters.errors import NotSent, PlatformError
+from adapters.errors import PlatformError
+from adapters.health import Health
 from adapters.telegram.failures import translated
 from adapters.telegram.updates import KINDS
 
 log = logging.getLogger(__name__)
-_LONGEST_PAUSE = 10
 
 
-async def poll(
-    bot: Bot, transport: BaseRequest, seconds: int, handle: Callable[[Update], Awaitable[None]]
-) -> None:
+class Poller:
     """The SDK's own updater confirms first, and so loses its queue in a crash."""
-    offset = None
-    failures = 0
-    while True:
-        pause = min(2.0**failures, _LONGEST_PAUSE)
+
+    def __init__(self, bot: Bot, transport: BaseRequest, health: Health, seconds: int) -> None:
+        self._bot, self._transport, self._health = bot, transport, health
+        self._seconds = seconds
+        self._offset: int | None = None
+        self._has_rival = False
+
+    async def session(
+        self, handle: Callable[[Update], Awaitable[None]], greet: Callable[[], Awaitable[None]]
+    ) -> None:
+        # A quick first poll shows at once that all is well, but would slip past a rival's.
+        await self._poll(self._seconds if self._has_rival else 0, handle)
+        await greet()
+        while True:
+            await self._poll(self._seconds, handle)
+
+    async def _poll(self, seconds: int, handle: Callable[[Update], Awaitable[None]]) -> None:
         try:
             with translated():
-                updates = await bot.get_updates(offset, timeout=seconds, allowed_updates=KINDS)
-            # After a quiet week ids restart at random, so an offset is used once.
-            offset = None
-            # Started in order, so they are stored in order.
-            outcomes = await asyncio.gather(*map(handle, updates), return_exceptions=True)
-            for update, error in zip(updates, outcomes, strict=True):
-                if error:
-                    raise error
-                offset = update.update_id + 1
+                updates = await self._bot.get_updates(
+                    self._offset, timeout=seconds, allowed_updates=KINDS
+                )
         except PlatformError as error:
-            if isinstance(error, NotSent) and error.retry_after:
-                pause = error.retry_after
-            _explain(error)
-            # A stalled connection would otherwise be used again.
-            await transport.shutdown()
-            await transport.initialize()
-        except Exception:
-            log.exception("Could not store a Telegram update; it will be fetched again")
-        else:
-            failures = 0
-            continue
-        failures = min(failures + 1, _LONGEST_PAUSE)
-        await asyncio.sleep(pause)
+            await self._recover(error.__cause__)
+            raise
+        # After a quiet week ids restart at random, so an offset is used once.
+        self._offset = None
+        # Started in order, so they are stored in order.
+        outcomes = await asyncio.gather(*map(handle, updates), return_exceptions=True)
+        for update, failure in zip(updates, outcomes, strict=True):
+            if failure:
+                raise failure
+            self._offset = update.update_id + 1
+        self._health.works()
 
-
-def _explain(error: PlatformError) -> None:
-    if isinstance(error.__cause__, Conflict):
-        log.error(
-            "Another program is polling this Telegram bot, or it has a webhook. Stop the other "
-            "program or call deleteWebhook. (%s)",
-            error.__cause__,
-        )
-    else:
-        log.warning("Polling Telegram failed, and will be retried: %s", error)
+    async def _recover(self, cause: BaseException | None) -> None:
+        self._has_rival = isinstance(cause, Conflict)
+        if self._has_rival and "webhook" in str(cause).lower():
+            log.warning("Removing the bot's webhook, because TELEGRAM_WEBHOOK_URL is not set")
+            with suppress(PlatformError), translated():
+                self._has_rival = not await self._bot.delete_webhook()
+        # A stalled connection would otherwise be used again.
+        try:
+            await self._transport.shutdown()
+        finally:
+            await self._transport.initialize()

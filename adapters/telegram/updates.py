@@ -1,24 +1,27 @@
 """Turns Telegram's updates into our messages."""
 
 import re
-from dataclasses import dataclass
+from collections import deque
+from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 
-from telegram import CallbackQuery, Chat, Message, MessageEntity, Update, User
-from telegram.helpers import effective_message_type
+from telegram import CallbackQuery, Chat, ChatMember, Message, Update, User
 
 from adapters.messages import (
     Address,
     Addressee,
+    Dismissed,
     Event,
     Incoming,
     Profile,
+    Revised,
     Room,
     RoomMoved,
-    with_unread_attachment,
+    forwarded,
 )
+from adapters.telegram import content
 
-KINDS = (Update.MESSAGE, Update.CALLBACK_QUERY)
+KINDS = (Update.MESSAGE, Update.EDITED_MESSAGE, Update.CALLBACK_QUERY, Update.MY_CHAT_MEMBER)
 _COMMAND = re.compile(r"(/\w+)@(\w+)")
 
 
@@ -31,6 +34,7 @@ class Reader:
     """Reads updates as one bot sees them."""
 
     me: User
+    _albums_for_us: deque[str] = field(default_factory=lambda: deque(maxlen=100))
 
     @property
     def account(self) -> str:
@@ -39,6 +43,14 @@ class Reader:
     def event(self, update: Update) -> Event | None:
         if update.callback_query:
             return self._press(update.callback_query)
+        if change := update.my_chat_member:
+            is_out = change.new_chat_member.status in (ChatMember.LEFT, ChatMember.BANNED)
+            return Dismissed(Address(self.account, str(change.chat.id))) if is_out else None
+        if edited := update.edited_message:
+            # A live location is edited every few seconds.
+            if edited.location:
+                return None
+            return Revised(str(edited.id), self._address(edited), self._text(edited))
         message = update.message
         if message and message.migrate_to_chat_id:
             return room_moved(message.chat_id, message.migrate_to_chat_id)
@@ -55,28 +67,39 @@ class Reader:
             sender, profile = user.id, _profile(user)
         else:
             return None
-        raw = message.text or message.caption or ""
-        addressee = self._addressee(message, raw)
-        text = self._without_us(raw)
-        if raw and (not text or text.split()[0] == "/start"):
-            text = "👋"
-        if message.effective_attachment:
-            text = with_unread_attachment(text, effective_message_type(message) or "a file")
-        if not text:
+        text, media = self._text(message), content.media(message)
+        if not (text or media):
             return None
+        addressee, quoted = self._addressee(message), content.replied_to(message)
+        # Only one message of an album has the caption that calls us.
+        if album := message.media_group_id:
+            if album in self._albums_for_us:
+                addressee = Addressee.BOT
+            elif addressee is Addressee.BOT:
+                self._albums_for_us.append(album)
+        if quoted and quoted.from_user != self.me and addressee is Addressee.BOT and not media:
+            media = tuple(replace(each, album="") for each in content.media(quoted) if each.ref)
         room = _room(message.chat)
-        address = self._address(message, reply_to=str(message.id) if room else "")
         return Incoming(
             str(message.id),
-            address,
+            self._address(message, reply_to=str(message.id) if room else ""),
             f"telegram:{sender}",
             text,
             message.date,
             addressee,
             room,
             profile,
-            quoted=str(quoted.id) if (quoted := _quoted(message)) else "",
+            quoted=str(quoted.id) if quoted else "",
+            quotation=content.quotation(message),
+            media=media,
         )
+
+    def _text(self, message: Message) -> str:
+        raw = content.words(message)
+        if message.forward_origin:
+            return forwarded(content.author_of(message.forward_origin), raw)
+        text = self._without_us(raw)
+        return "👋" if message.text and (not text or text.split()[0] == "/start") else text
 
     def _press(self, query: CallbackQuery) -> Incoming | None:
         if not isinstance(query.message, Message) or not query.data:
@@ -96,15 +119,18 @@ class Reader:
         topic = str(message.message_thread_id) if message.is_topic_message else ""
         return Address(self.account, str(message.chat_id), topic, reply_to)
 
-    def _addressee(self, message: Message, text: str) -> Addressee:
+    def _addressee(self, message: Message) -> Addressee:
         if message.chat.type == Chat.PRIVATE:
             return Addressee.BOT
+        if message.forward_origin:
+            return Addressee.ROOM
+        text = message.text or message.caption or ""
         if command := _COMMAND.match(text):
             return Addressee.BOT if self._is_us(command[2]) else Addressee.OTHERS
-        named = message.parse_entities([MessageEntity.TEXT_MENTION])
+        named = message.entities or message.caption_entities
         if self._mention.search(text) or any(entity.user == self.me for entity in named):
             return Addressee.BOT
-        if (quoted := _quoted(message)) and quoted.from_user == self.me:
+        if (quoted := content.replied_to(message)) and quoted.from_user == self.me:
             return Addressee.BOT
         return Addressee.ROOM
 
@@ -119,12 +145,6 @@ class Reader:
         if (command := _COMMAND.match(text)) and self._is_us(command[2]):
             text = command[1] + text[command.end() :]
         return self._mention.sub("", text).strip()
-
-
-def _quoted(message: Message) -> Message | None:
-    quoted = message.reply_to_message
-    # Every message in a topic quotes the service message that opened it.
-    return quoted if quoted and not quoted.forum_topic_created else None
 
 
 def _room(chat: Chat) -> Room | None:

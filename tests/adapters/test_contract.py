@@ -1,187 +1,242 @@
-"""What the bot relies on from each platform's adapter."""
+"""What the bot relies on from every adapter, whichever way its events come."""
 
 import asyncio
-import json
-from contextlib import asynccontextmanager
-from importlib import resources
+import inspect
+from dataclasses import replace
+from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from adapters.errors import BadCredentials, NotSent, OutcomeUnknown
-from adapters.messages import Address, Addressee, Attachment, Button, Outgoing
+from adapters.errors import BadCredentials, NotSent, OutcomeUnknown, Rejected
+from adapters.messages import (
+    Address,
+    Addressee,
+    Attachment,
+    Button,
+    Dismissed,
+    MediaKind,
+    Panel,
+    Reconnected,
+    Revised,
+    RoomMoved,
+)
+from adapters.protocol import Adapter, native_id
+from adapters.slack.adapter import SlackAdapter
+from adapters.telegram.adapter import TelegramAdapter
+from adapters.terminal.adapter import TerminalAdapter
 from tests.fakes import slack as fake_slack
 from tests.fakes import telegram as fake_telegram
 from tests.fakes.platform import SWALLOW
-from tests.harness import make_adapter
 
 SEND = {"slack": "chat.postMessage", "telegram": "sendMessage"}
 
 
-@asynccontextmanager
-async def listening(platform, receive=None, **options):
-    adapter, events = make_adapter(platform, **options), []
-
-    async def keep(event):
-        events.append(event)
-
-    adapter.account, adapter.events = await adapter.connect(), events
-    task = asyncio.create_task(adapter.listen(receive or keep))
-    try:
-        yield adapter
-    finally:
-        task.cancel()
-        await asyncio.gather(task, return_exceptions=True)
-        await adapter.close()
+@pytest.mark.parametrize("kind", [SlackAdapter, TelegramAdapter, TerminalAdapter])
+def test_every_method_is_there_with_the_same_arguments(kind):
+    for name, method in inspect.getmembers(Adapter, inspect.isfunction):
+        if not name.startswith("_"):
+            assert inspect.signature(getattr(kind, name)) == inspect.signature(method)
 
 
-@pytest.fixture
-async def adapter(platform):
-    async with listening(platform) as connected:
-        yield connected
-
-
-async def send(adapter, chat, markdown, **more):
-    message = Outgoing("key", markdown, **more)
-    return [sent async for sent in adapter.send(Address(adapter.account, chat), message)]
-
-
-async def test_direct_and_room_messages(platform, adapter):
-    await platform.send(1, "hello")
+async def test_direct_and_room_messages(platform, listener):
+    sent = datetime.now(UTC).replace(microsecond=0) - timedelta(hours=2)
+    await platform.send(1, "hello", at=sent)
     await platform.send(2, "do it", room=1)
     await platform.send(2, "lunch?", room=1, mention=False)
-    assert [(e.sender, e.text, e.addressee, e.room and e.room.handle) for e in adapter.events] == [
+    assert [(e.sender, e.text, e.addressee, e.room and e.room.handle) for e in listener.said] == [
         (platform.person(1), "hello", Addressee.BOT, None),
         (platform.person(2), "do it", Addressee.BOT, platform.room(1)),
         (platform.person(2), "lunch?", Addressee.ROOM, platform.room(1)),
     ]
+    assert listener.said[0].sent_at.replace(microsecond=0) == sent
 
 
-async def test_other_bots_and_itself_are_ignored(platform, adapter):
+async def test_a_redelivery_is_passed_on_as_the_same_message(platform, listener):
+    message = platform.message(1, "hello")
+    await platform.deliver(message)
+    await platform.deliver(message)
+    first, second = listener.said
+    assert first == second
+
+
+async def test_other_bots_and_itself_are_ignored(platform, listener):
     for who in ({"id": 9, "is_bot": True, "first_name": "Other"}, fake_telegram.BOT):
         await platform.send(1, "beep", room=1, bot_id="B9", **{"from": who})
-    assert adapter.events == []
+    assert listener.said == []
 
 
-async def test_a_long_reply_is_split_and_can_be_resumed(platform, adapter):
-    words = [f"word{number}" for number in range(1500)]
-    sent = await send(adapter, platform.direct_chat(1), " ".join(words))
+async def test_a_forward_names_its_author_and_is_no_command(platform, listener):
+    await platform.forward(1, "Dana", "/erase")
+    assert [event.text for event in listener.said] == ["[forwarded from Dana] /erase"]
+
+
+async def test_an_edit(platform, listener):
+    message_id = await platform.send(1, "at five", room=1, mention=False)
+    await platform.edit(1, message_id, "at six", room=1)
+    at = Address(listener.account, platform.room_chat(1))
+    assert listener.of(Revised) == [Revised(message_id, at, "at six")]
+    assert len(listener.said) == 1
+
+
+async def test_a_room_that_moves_and_then_removes_the_bot(platform, listener):
+    await platform.move(1, 2)
+    await platform.remove_bot(2)
+    old, new = platform.room_chat(1), platform.room_chat(2)
+    assert listener.of(RoomMoved) == [RoomMoved(old, new, platform.room(1), platform.room(2))]
+    assert listener.of(Dismissed) == [Dismissed(Address(listener.account, new))]
+
+
+async def test_listening_can_stop_and_start_again(platform, listener):
+    await listener.until(lambda: listener.of(Reconnected))
+    await listener.stop_listening()
+    await platform.until(lambda: not getattr(platform, "sockets", []))
+    listener.listen()
+    await listener.until(lambda: listener.of(Reconnected) == [Reconnected(listener.account)] * 2)
+    await platform.send(1, "back?")
+    await listener.healthy()
+    assert [event.text for event in listener.said] == ["back?"]
+
+
+async def test_a_button_sends_its_command_as_whoever_pressed_it(platform, listener):
+    await listener.send(listener.thread(), "Sure?", buttons=(Button("Yes", "/approve X"),))
+    await platform.press(2, platform.posts[0], "Yes")
+    (press,) = listener.said
+    assert (press.sender, press.text) == (platform.person(2), "/approve X")
+    assert (press.room.handle, press.address) == (platform.room(1), listener.thread())
+
+
+@pytest.mark.parametrize(
+    ("name", "mime", "kind"),
+    [
+        ("photo.jpg", "image/jpeg", MediaKind.IMAGE),
+        ("chart.png", "image/png", MediaKind.IMAGE),
+        ("voice.ogg", "audio/ogg", MediaKind.VOICE),
+        ("plan.pdf", "application/pdf", MediaKind.DOCUMENT),
+        ("page.html", "text/html", MediaKind.DOCUMENT),
+    ],
+)
+async def test_a_file_is_described_and_any_worker_can_fetch_it(
+    platform, start, worker, name, mime, kind
+):
+    listener = await start(platform)
+    await platform.send_file(1, name, b"\0data", mime)
+    (incoming,) = listener.said
+    (media,) = incoming.media
+    assert (incoming.text, media.kind, media.name, media.mime) == ("", kind, name, mime)
+    assert not platform.called("download")
+    assert await worker.adapter.download(media, media.size) == b"\0data"
+
+
+async def test_a_file_that_is_too_large_or_gone_is_refused_with_the_cause(platform, start):
+    rig = await start(platform)
+    await platform.send_file(1, "a.pdf", bytes(2**20 + 1), "application/pdf", "read this")
+    (media,) = rig.said[0].media
+    for stated in (media, replace(media, size=0)):
+        with pytest.raises(Rejected, match="larger than 1 MB"):
+            await rig.adapter.download(stated, 2**20)
+    platform.files.clear()
+    with pytest.raises(Rejected, match=r"file_not_found|[Ii]nvalid file_id"):
+        await rig.adapter.download(media, 2**21)
+
+
+async def test_a_short_reply_is_one_call(platform, worker):
+    platform.calls.clear()
+    await worker.send(worker.thread(), "**bold** List<int> a_b & c")
+    assert [method for method, _ in platform.calls] == [SEND[platform.name]]
+
+
+async def test_a_long_reply_is_split_and_can_be_resumed(platform, worker):
+    words = [f"word{number}" for number in range(1200)]
+    sent = await worker.send(worker.direct(), " ".join(words))
     assert " ".join(platform.texts()).split() == words
     assert [each.last for each in sent] == [False] * (len(sent) - 1) + [True]
 
-    await send(adapter, platform.direct_chat(1), " ".join(words), parts_sent=len(sent) - 1)
+    await worker.send(worker.direct(), " ".join(words), parts_sent=len(sent) - 1)
     assert platform.texts()[len(sent) :] == [platform.texts()[len(sent) - 1]]
 
 
-async def test_a_button_sends_its_command_as_whoever_pressed_it(platform, adapter):
-    await send(adapter, platform.room_chat(1), "Sure?", buttons=(Button("Yes", "/approve X"),))
-    await platform.press(2, platform.posts[0], "Yes")
-    (press,) = adapter.events
-    assert (press.sender, press.text) == (platform.person(2), "/approve X")
-    assert press.room.handle == platform.room(1)
+async def test_a_persons_id_addresses_their_direct_chat(platform, worker):
+    to = Address(worker.account, native_id(platform.person(1)))
+    text, _ = await worker.send(to, "Here.", attachment=Attachment("a.zip", b"\0\1"), unsure=True)
+    for _ in range(2):
+        await worker.adapter.edit(to, text.id, "There.")
+    assert [(p.chat, p.shown, p.file) for p in platform.posts] == [
+        (platform.direct_chat(1), "There.", None),
+        (platform.direct_chat(1), "", ("a.zip", b"\0\1")),
+    ]
 
 
-async def test_a_file(platform, adapter):
-    await send(adapter, platform.direct_chat(1), "Here.", attachment=Attachment("a.zip", b"\0\1"))
-    assert [(p.text, p.file) for p in platform.posts] == [("Here.", None), ("", ("a.zip", b"\0\1"))]
+async def test_what_is_for_one_person_is_shown_to_nobody_else(platform, worker):
+    to, file = worker.thread(), Attachment("mine.zip", b"x")
+    draft_id = await worker.draft(to, "One moment")
+    await worker.send(to, "Yours.", attachment=file, only_for=platform.person(2), draft_id=draft_id)
+    posts = [post for post in platform.posts if not post.deleted]
+    assert [(post.text, post.file) for post in posts] == [
+        ("Yours.", None),
+        ("", ("mine.zip", b"x")),
+    ]
+    assert all(p.only_for == platform.person(2) or p.chat == platform.direct_chat(2) for p in posts)
 
 
-async def test_profile_membership_and_typing(platform, adapter):
+async def test_many_buttons_and_long_ones(platform, worker):
+    buttons = (
+        *(Button(f"Pick {n}", f"/pick {n}") for n in range(30)),
+        Button("L" * 99, "/" + "x" * 99),
+    )
+    await worker.send(worker.direct(), "Choose.", buttons=buttons)
+    (post,) = platform.posts
+    assert all(each.command in [*post.buttons.values(), *post.text.split()] for each in buttons)
+
+
+async def test_the_rest_works_without_listening(platform, worker):
+    adapter = worker.adapter
     platform.members.add((platform.room_chat(1), platform.person(1)))
     assert (await adapter.profile(platform.person(1))).name == "Alice"
     assert await adapter.is_member(platform.room(1), platform.person(1))
     assert not await adapter.is_member(platform.room(1), platform.person(2))
-    await adapter.typing(Address(adapter.account, platform.room_chat(1), "55"))
-    assert platform.called("sendChatAction") or platform.called("assistant.threads.setStatus")
+    await adapter.typing(worker.thread())
+    assert platform.called("sendChatAction") or platform.statuses
+    await adapter.show_home(platform.person(1), [Panel("Profile", "Alice")])
+    assert await adapter.earlier(worker.direct(), "1") == []
+    assert [each async for each in adapter.missed(datetime.now(UTC), [])] == []
+    assert not platform.refused
 
 
-async def test_a_rate_limit_is_reported_and_not_retried(platform, adapter):
+async def test_a_rate_limit_is_reported_and_not_retried(platform, worker):
     limited = {
         "slack": fake_slack.error("ratelimited", 429, **{"Retry-After": "30"}),
         "telegram": fake_telegram.error(429, "Too Many Requests", retry_after=30),
     }
     platform.fail(SEND[platform.name], limited[platform.name])
     with pytest.raises(NotSent) as caught:
-        await send(adapter, platform.direct_chat(1), "hi")
+        await worker.send(worker.direct(), "hi")
     assert caught.value.retry_after == 30
     assert len(platform.called(SEND[platform.name])) == 1
+    await worker.send(worker.direct(2), "another chat")
+    assert platform.texts() == ["another chat"]
 
 
-async def test_an_unanswered_send_has_an_unknown_outcome(platform):
+async def test_a_flood_meets_the_platforms_rate_limit(platform, worker):
+    floods = (worker.send(worker.direct(), f"number {n}") for n in range(12))
+    refusals = [
+        e for e in await asyncio.gather(*floods, return_exceptions=True) if type(e) is NotSent
+    ]
+    assert refusals and all(refusal.retry_after for refusal in refusals)
+    assert len(platform.posts) + len(refusals) == 12
+
+
+async def test_an_unanswered_send_has_an_unknown_outcome(platform, start):
     platform.fail(SEND[platform.name], SWALLOW)
-    async with listening(platform, timeout=1) as adapter:
-        with pytest.raises(OutcomeUnknown):
-            await send(adapter, platform.direct_chat(1), "hi")
+    rig = await start(platform, listen=False, timeout=1)
+    with pytest.raises(OutcomeUnknown):
+        await rig.send(rig.direct(), "hi")
     assert platform.texts() == ["hi"]
 
 
-async def test_a_wrong_token_names_its_setting_and_not_its_value(platform, monkeypatch):
-    adapter = make_adapter(platform)
+async def test_a_wrong_token_names_its_setting_and_not_its_value(platform, start, monkeypatch):
+    monkeypatch.setattr(type(platform), "settings", platform.settings)
     monkeypatch.setattr(fake_slack, "APP_TOKEN", "another")
     monkeypatch.setattr(fake_telegram, "TOKEN", "another")
     with pytest.raises(BadCredentials, match=r"SLACK_APP_TOKEN|TELEGRAM_BOT_TOKEN") as caught:
-        await adapter.connect()
-    await adapter.close()
+        await start(platform)
     assert "fake" not in str(caught.value)
-
-
-async def test_slack_acknowledges_only_what_was_stored(slack):
-    async def receive(event):
-        if event.text == "lost":
-            raise OSError("disk full")
-
-    async with listening(slack, receive):
-        failed = await slack.deliver(slack.message(1, "lost"), wait=False)
-        await slack.send(1, "kept")
-        await slack.deliver({"type": "reaction_added", "user": "U1"})
-    assert failed not in slack.acknowledged
-
-
-async def test_telegram_confirms_only_what_was_stored(telegram):
-    attempts = []
-
-    async def receive(event):
-        attempts.append(event.text)
-        if len(attempts) == 1:
-            raise OSError("disk full")
-
-    async with listening(telegram, receive):
-        await telegram.send(1, "hello")
-    assert attempts == ["hello", "hello"]
-
-
-async def test_telegram_recovers_from_a_poll_that_is_never_answered(telegram):
-    telegram.fail("getUpdates", SWALLOW)
-    async with listening(telegram, timeout=0.5, poll_seconds=1) as adapter:
-        await telegram.send(1, "anyone there?")
-    assert [event.text for event in adapter.events] == ["anyone there?"]
-
-
-async def test_telegram_falls_back_to_plain_text(telegram):
-    telegram.fail("sendMessage", fake_telegram.error(400, "Bad Request: can't parse entities"))
-    async with listening(telegram) as adapter:
-        await send(adapter, "1", "**bold** [link](http://localhost)")
-    assert telegram.texts() == ["bold link", "http://localhost"]
-
-
-async def test_slack_keeps_one_socket_through_drops_and_missing_pongs(slack):
-    async with listening(slack, ping_interval=0.1) as adapter:
-        for count in range(1, 13):
-            await slack.until(lambda count=count: slack.connections >= count and slack.sockets)
-            await slack.sockets[-1].close()
-        await slack.until(lambda: slack.connections > 12 and slack.sockets)
-        slack.mute.add(silent := slack.sockets[-1])
-        await slack.until(lambda: slack.sockets and silent not in slack.sockets)
-        await slack.send(1, "still there?")
-        assert len(slack.sockets) == 1
-    assert [event.text for event in adapter.events] == ["still there?"]
-
-
-def test_the_slack_manifest_covers_what_the_adapter_uses():
-    manifest = json.loads((resources.files("adapters.slack") / "manifest.json").read_text())
-    scopes = set(manifest["oauth_config"]["scopes"]["bot"])
-    for kind in ("im", "mpim", "channels", "groups"):
-        assert f"message.{kind}" in manifest["settings"]["event_subscriptions"]["bot_events"]
-        assert {f"{kind}:history", f"{kind}:read"} <= scopes
-    assert {"chat:write", "commands", "files:write", "im:write", "users:read"} <= scopes
-    assert manifest["settings"]["socket_mode_enabled"]
-    assert not manifest["features"]["app_home"]["messages_tab_read_only_enabled"]

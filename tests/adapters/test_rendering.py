@@ -97,4 +97,4 @@ def test_a_split_code_block_is_code_in_every_part():
     ],
 )
 def test_slack_text_is_read_as_it_was_typed(sent, typed):
-    assert mrkdwn.to_text(sent) == typed
+    assert mrkdwn.to_text(sent, {}) == typed

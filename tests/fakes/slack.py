@@ -1,37 +1,54 @@
-"""Slack's Web API and Socket Mode."""
+"""Slack: what people do in it, and how that reaches the bot, by socket or signed request."""
 
-import itertools
+import hmac
+import json
+import time
+from urllib.parse import urlencode
 
 from aiohttp import WSMsgType, web
 
-from tests.fakes.platform import FakePlatform, Post
-from tests.fakes.telegram import NAMES
+from tests.fakes.slack_api import BOT, SlackApi
+from tests.fakes.slack_blocks import buttons_in
 
-BOT_TOKEN, APP_TOKEN, BOT = "xoxb-fake-bot-token", "xapp-fake-app-token", "UBOT"
+BOT_TOKEN, APP_TOKEN = "xoxb-fake-bot-token", "xapp-fake-app-token"
+SIGNING_SECRET = "fake-signing-secret"
 
 
 def error(code, status=200, **headers):
     return web.json_response({"ok": False, "error": code}, status=status, headers=headers)
 
 
-class FakeSlack(FakePlatform):
+def signed(body, secret=SIGNING_SECRET, age=0):
+    at = str(int(time.time()) - age)
+    digest = hmac.digest(secret.encode(), f"v0:{at}:{body}".encode(), "sha256").hex()
+    kind = "json" if body.startswith("{") else "x-www-form-urlencoded"
+    return {
+        "x-slack-request-timestamp": at,
+        "x-slack-signature": f"v0={digest}",
+        "content-type": f"application/{kind}",
+    }
+
+
+class FakeSlack(SlackApi):
+    """For HTTP mode, empty `app_token`, give the adapter SIGNING_SECRET, and set `bot_url`."""
+
     name = "slack"
 
     def __init__(self):
         super().__init__()
         self.app.router.add_get("/socket", self._socket)
         self.app.router.add_post("/upload", self._upload)
+        self.app.router.add_get("/files/{id}", self._download)
         self.app.router.add_route("*", "/api/{method}", self._handle)
+        self.app_token = APP_TOKEN
         self.sockets = []
         self.connections = 0
-        self.acknowledged = set()
+        self.acknowledged = {}
         self.mute = set()
-        self._serial = itertools.count(1)
-        self._uploaded = {}
 
     @property
     def settings(self):
-        tokens = {"SLACK_BOT_TOKEN": BOT_TOKEN, "SLACK_APP_TOKEN": APP_TOKEN}
+        tokens = {"SLACK_BOT_TOKEN": BOT_TOKEN, "SLACK_APP_TOKEN": self.app_token}
         return tokens | {"SLACK_API_URL": f"{self.url}/api/"}
 
     def person(self, number):
@@ -56,8 +73,16 @@ class FakeSlack(FakePlatform):
             "text": f"<@{BOT}> {text}" if room and mention else text,
         } | extra
 
-    async def deliver(self, event, *, wait=True):
-        payload = {"type": "event_callback", "team_id": "T1", "event": event}
+    def leave(self, message):
+        """Put a message in its chat's history, and send no event, as when the bot is down."""
+        kept = {key: value for key, value in message.items() if not key.startswith("channel")}
+        self.history.setdefault(message["channel"], {})[message["ts"]] = kept
+        return message["ts"]
+
+    async def deliver(self, event, *, wait=True, **outer):
+        if event["type"] == "message" and "user" in event:
+            self.leave(event)
+        payload = {"type": "event_callback", "team_id": "T1", "event": event, **outer}
         payload["event_id"] = f"Ev{next(self._serial)}"
         return await self._envelope("events_api", payload, wait)
 
@@ -66,30 +91,106 @@ class FakeSlack(FakePlatform):
         await self.deliver(event := self.message(who, text, **options))
         return event["ts"]
 
+    def file(self, name, data, mime, **extra):
+        about = {"id": f"F{next(self._serial)}", "name": name, "mimetype": mime, "size": len(data)}
+        about |= {"url_private_download": f"{self.url}/files/{about['id']}"} | extra
+        self.files[about["id"]] = (about, data)
+        return about
+
+    async def send_file(self, who, name, data, mime, text="", **options):
+        files = [self.file(name, data, mime)]
+        return await self.send(who, text, subtype="file_share", files=files, **options)
+
+    async def forward(self, who, author, text, **options):
+        shared = {"is_share": True, "author_name": author, "text": text}
+        return await self.send(who, "", attachments=[shared], **options)
+
+    async def edit(self, who, message_id, text, *, room=None):
+        chat = self.room_chat(room) if room else self.direct_chat(who)
+        before = self.history[chat][message_id]
+        self.history[chat][message_id] = after = before | {"text": text}
+        await self._revise(chat, "message_changed", message=after, previous_message=before)
+
+    async def delete(self, who, message_id, *, room=None):
+        chat = self.room_chat(room) if room else self.direct_chat(who)
+        before = self.history[chat].pop(message_id)
+        await self._revise(chat, "message_deleted", deleted_ts=message_id, previous_message=before)
+
+    async def remove_bot(self, room):
+        await self.deliver({"type": "channel_left", "channel": self.room_chat(room)})
+
+    async def move(self, room, new_room):
+        ids = {"old_channel_id": self.room_chat(room), "new_channel_id": self.room_chat(new_room)}
+        await self.deliver({"type": "channel_id_changed", **ids})
+
+    async def revoke(self):
+        self.revoked = True
+        await self.deliver({"type": "tokens_revoked", "tokens": {"bot": [BOT]}}, wait=False)
+
     async def slash(self, who, text, channel):
+        """Returns what the acknowledgement said."""
         command = {"command": "/kith", "text": text, "user_id": f"U{who}", "channel_id": channel}
-        await self._envelope(
-            "slash_commands", command | {"trigger_id": self._ts(), "team_id": "T1"}
-        )
+        command |= {"trigger_id": self._ts(), "team_id": "T1"}
+        return self.acknowledged[await self._envelope("slash_commands", command)]
 
     async def press(self, who, post, label):
-        elements = post.raw["blocks"][-1]["elements"]
-        action = next(each for each in elements if each["text"]["text"] == label)
-        body = {
-            "type": "block_actions",
-            "team": {"id": "T1"},
-            "user": {"id": f"U{who}"},
-            "channel": {"id": post.chat},
-            "message": {"ts": post.id} | ({"thread_ts": post.root} if post.root else {}),
-            "actions": [action | {"action_ts": self._ts()}],
-        }
-        await self._envelope("interactive", body)
+        container = {"type": "message", "message_ts": post.id, "is_ephemeral": bool(post.only_for)}
+        thread = {"thread_ts": post.root} if post.root else {}
+        place = {"channel": {"id": post.chat}, "container": container | thread}
+        place |= {} if post.only_for else {"message": {"ts": post.id} | thread}
+        await self._press(who, post.raw["blocks"], label, place)
 
-    def _ts(self, at=None):
-        return f"{int((at or self.clock.now()).timestamp())}.{next(self._serial):06}"
+    async def press_stop(self, who, chat, thread):
+        streams = [p for p in self.posts if p.streaming and (p.chat, p.root) == (chat, thread)]
+        for post in streams:
+            post.streaming = False
+        event = {"type": "agent_session_stopped", "channel": chat, "thread_ts": thread}
+        event |= {"user": f"U{who}", "streaming_message_ts": [post.id for post in streams]}
+        await self.deliver(event | {"event_ts": self._ts()})
+
+    async def open_home(self, who, tab="home"):
+        event = {"type": "app_home_opened", "user": f"U{who}", "channel": f"D{who}", "tab": tab}
+        await self.deliver(event)
+
+    def home(self, who):
+        """The words on someone's home page, without its buttons."""
+        blocks = self.homes.get(f"U{who}", {"blocks": []})["blocks"]
+        return "\n".join(block["text"]["text"] for block in blocks if "text" in block)
+
+    async def press_home(self, who, label):
+        view = self.homes[f"U{who}"]
+        await self._press(who, view["blocks"], label, {"view": view, "container": {"type": "view"}})
+
+    async def submit(self, who, text):
+        """Fill in the form that was opened last."""
+        (field,) = (view := self.forms[-1])["blocks"]
+        values = {field["block_id"]: {field["element"]["action_id"]: {"value": text}}}
+        await self._interact(who, "view_submission", view=view | {"state": {"values": values}})
+
+    async def _press(self, who, blocks, label, place):
+        action = next(each for each in buttons_in(blocks) if each["text"]["text"] == label)
+        actions = [action | {"action_ts": self._ts()}]
+        await self._interact(who, "block_actions", actions=actions, **place)
+
+    async def _interact(self, who, kind, **body):
+        self._triggers.add(trigger := self._ts())
+        body |= {"type": kind, "team": {"id": "T1"}, "user": {"id": f"U{who}"}}
+        await self._envelope("interactive", body | {"trigger_id": trigger})
+
+    async def _revise(self, chat, subtype, **event):
+        event |= {"type": "message", "subtype": subtype, "hidden": True, "channel": chat}
+        await self.deliver(event | {"ts": self._ts()})
 
     async def _envelope(self, kind, payload, wait=True):
         envelope = f"envelope-{next(self._serial)}"
+        if self.bot_url:
+            form = {"payload": json.dumps(payload)} if kind == "interactive" else payload
+            body = json.dumps(payload) if kind == "events_api" else urlencode(form)
+            status, answer = await self._post_to_bot("/slack/events", body, signed(body))
+            assert status == 200 or not wait
+            if status == 200:
+                self.acknowledged[envelope] = json.loads(answer or "null")
+            return envelope
         socket = (await self.until(lambda: self.sockets))[-1]
         await socket.send_json({"type": kind, "envelope_id": envelope, "payload": payload})
         if wait:
@@ -108,7 +209,7 @@ class FakeSlack(FakePlatform):
                 if frame.type is WSMsgType.PING and socket not in self.mute:
                     await socket.pong(frame.data)
                 elif frame.type is WSMsgType.TEXT:
-                    self.acknowledged.add(frame.json()["envelope_id"])
+                    self.acknowledged[frame.json()["envelope_id"]] = frame.json().get("payload")
                     self.changed()
         finally:
             self.sockets.remove(socket)
@@ -119,6 +220,15 @@ class FakeSlack(FakePlatform):
         self._uploaded["data"] = await request.read()
         return web.Response(text="OK")
 
+    async def _download(self, request):
+        async def perform():
+            if request.headers.get("Authorization") != f"Bearer {BOT_TOKEN}":
+                return web.Response(text="<html>Sign in</html>", content_type="text/html")
+            about, data = self.files[request.match_info["id"]]
+            return web.Response(body=data, content_type=about["mimetype"])
+
+        return await self.respond("download", dict(request.match_info), perform)
+
     async def _handle(self, request):
         method = request.match_info["method"]
         is_json = request.content_type == "application/json"
@@ -126,71 +236,16 @@ class FakeSlack(FakePlatform):
         token = APP_TOKEN if method == "apps.connections.open" else BOT_TOKEN
         if request.headers.get("Authorization") != f"Bearer {token}":
             return error("invalid_auth")
+        if self.revoked and token == BOT_TOKEN:
+            return error("token_revoked")
 
         async def perform():
-            result = self._perform(method, params)
-            return (
-                error(result)
-                if isinstance(result, str)
-                else web.json_response(result | {"ok": True})
-            )
+            scopes = {"x-oauth-scopes": ",".join(sorted(self.scopes))}
+            return web.json_response(self._perform(method, params) | {"ok": True}, headers=scopes)
 
         return await self.respond(method, params, perform)
 
-    def _perform(self, method, params):
-        match method:
-            case "auth.test":
-                return {"user_id": BOT, "bot_id": "B1", "team_id": "T1"}
-            case "apps.connections.open":
-                return {"url": f"{self.url.replace('http', 'ws')}/socket"}
-            case "chat.postMessage":
-                return self._post_message(params)
-            case "chat.update":
-                post = next(
-                    (p for p in self.posts if (p.chat, p.id) == (params["channel"], params["ts"])),
-                    None,
-                )
-                if post is None or not 0 < len(params["text"]) <= 4000:
-                    return "message_not_found" if post is None else "msg_too_long"
-                post.edits.append(params["text"])
-                return {"ts": post.id}
-            case "users.info":
-                name = NAMES.get(int(params["user"][1:]), params["user"])
-                return {"user": {"real_name": name, "tz": "Europe/Berlin", "locale": "de-DE"}}
-            case "conversations.open":
-                return {"channel": {"id": "D" + params["users"][1:]}}
-            case "conversations.info":
-                return {"channel": {"is_member": params["channel"] != "CELSEWHERE"}}
-            case "conversations.members":
-                inside = [p for chat, p in self.members if chat == params["channel"]]
-                return {"members": [person.removeprefix("slack:") for person in inside]}
-            case "conversations.history" | "conversations.replies":
-                where = (params["channel"], params.get("ts"))
-                posts = [post for post in self.posts if (post.chat, post.root) == where]
-                return {"messages": [{"ts": p.id, "metadata": p.raw["metadata"]} for p in posts]}
-            case "files.getUploadURLExternal":
-                self._uploaded["name"] = params["filename"]
-                return {"file_id": "F1", "upload_url": f"{self.url}/upload"}
-            case "files.completeUploadExternal":
-                file = (self._uploaded["name"], self._uploaded["data"])
-                self.posts.append(
-                    Post("", params["channel_id"], "", params.get("thread_ts"), file=file)
-                )
-                return {"files": [{"id": "F1"}]}
-            case "assistant.threads.setStatus":
-                return {}
-        return "unknown_method"
-
-    def _post_message(self, params):
-        text, blocks = params.get("text", ""), params.get("blocks") or [{}]
-        if not text.strip():
-            return "no_text"
-        if len(text) > 4000 or len(blocks[0].get("text", {}).get("text", "")) > 3000:
-            return "msg_too_long"
-        buttons = {each["text"]["text"]: each["value"] for each in blocks[-1].get("elements", [])}
-        # A person's id stands for their direct chat.
-        chat = params["channel"].replace("U", "D")
-        self.posts.append(
-            Post(self._ts(), chat, text, params.get("thread_ts"), buttons, raw=params)
-        )
-        return {"ts": self.posts[-1].id, "channel": chat}
+    def _refusal(self, refusal):
+        if wait := refusal.details.get("retry_after"):
+            return error("ratelimited", 429, **{"Retry-After": str(wait)})
+        return web.json_response({"ok": False, "error": str(refusal), **refusal.details})

@@ -1,16 +1,13 @@
-"""The Telegram Bot API."""
+"""Telegram: what people do in it, and how that reaches the bot, by poll or webhook."""
 
-import itertools
 import json
-from contextlib import suppress
+from urllib.parse import urlsplit
 
 from aiohttp import web
 
-from tests.fakes.platform import FakePlatform, Post
+from tests.fakes.telegram_api import BOT, TelegramApi, chat, user
 
 TOKEN = "4242:fake-telegram-token"
-BOT = {"id": 4242, "is_bot": True, "first_name": "Kith", "username": "kith_bot"}
-NAMES = {1: "Alice", 2: "Bob", 3: "Carol"}
 
 
 def error(status, description, **parameters):
@@ -20,24 +17,15 @@ def error(status, description, **parameters):
     )
 
 
-def user(number):
-    return {"id": number, "is_bot": False, "first_name": NAMES.get(number, f"User{number}")}
+class FakeTelegram(TelegramApi):
+    """For a webhook, give the adapter any HTTPS `webhook_url`, and set `bot_url`."""
 
-
-def _chat(chat_id):
-    if int(chat_id) < 0:
-        return {"id": int(chat_id), "type": "supergroup", "title": "Team"}
-    return {"id": int(chat_id), "type": "private", "first_name": user(int(chat_id))["first_name"]}
-
-
-class FakeTelegram(FakePlatform):
     name = "telegram"
 
     def __init__(self):
         super().__init__()
-        self.app.router.add_post("/bot{token}/{method}", self._handle)
-        self.unconfirmed = []
-        self._ids = itertools.count(100)
+        self.app.router.add_route("*", "/bot{token}/{method}", self._handle)
+        self.app.router.add_get("/file/bot{token}/documents/{id}", self._download)
 
     @property
     def settings(self):
@@ -57,13 +45,14 @@ class FakeTelegram(FakePlatform):
 
     def message(self, who, text, *, room=None, mention=True, at=None, **extra):
         if room and mention:
-            text = f"@kith_bot {text}"
+            text = f"@kith_bot {text or ''}"
+        has_file = {"photo", "voice", "document", "video"} & set(extra)
         return {
             "message_id": next(self._ids),
             "date": int((at or self.clock.now()).timestamp()),
-            "chat": _chat(self.room_chat(room) if room else who),
+            "chat": chat(self.room_chat(room) if room else who),
             "from": user(who),
-            "text": text,
+            "caption" if has_file else "text": text or None,
         } | extra
 
     async def deliver(self, message):
@@ -80,85 +69,101 @@ class FakeTelegram(FakePlatform):
         self.changed()
         return update
 
+    def file(self, name, data, mime):
+        """A message's field for it: a JPEG goes as a photo, and Ogg as a voice note."""
+        self.files[file_id := f"file{next(self._ids)}"] = data
+        about = {"file_id": file_id, "file_unique_id": file_id, "file_size": len(data)}
+        if mime == "image/jpeg":
+            thumbnail = {"file_id": "small", "file_unique_id": "small", "width": 9, "height": 9}
+            return {"photo": [thumbnail, about | {"width": 800, "height": 600}]}
+        if mime == "audio/ogg":
+            return {"voice": about | {"duration": 3, "mime_type": mime}}
+        return {"document": about | {"file_name": name, "mime_type": mime}}
+
+    async def send_file(self, who, name, data, mime, text="", **options):
+        return await self.send(who, text, **self.file(name, data, mime), **options)
+
+    async def send_album(self, who, photos, text="", **options):
+        """One update a photo, of which the first has the caption."""
+        options["media_group_id"] = f"album{next(self._ids)}"
+        for data in photos:
+            await self.send_file(who, "", data, "image/jpeg", text, **options)
+            text, options["mention"] = "", False
+
+    async def forward(self, who, author, text, **options):
+        origin = {"type": "hidden_user", "date": 1, "sender_user_name": author}
+        return await self.send(who, text, forward_origin=origin, **options)
+
+    async def edit(self, who, message_id, text, *, room=None):
+        message = self.message(who, text, room=room, mention=False, message_id=int(message_id))
+        await self._update(edited_message=message | {"edit_date": message["date"]})
+
     async def press(self, who, post, label):
-        message = {"message_id": int(post.id), "date": 1, "chat": _chat(post.chat), "from": BOT}
         query = {"id": str(next(self._ids)), "from": user(who), "chat_instance": "1"}
-        await self._update(callback_query=query | {"message": message, "data": post.buttons[label]})
+        query |= {"message": self._as_message(post), "data": post.buttons[label]}
+        await self._update(callback_query=query)
+
+    async def add_bot(self, room):
+        self.closed.discard(self.room_chat(room))
+        await self._standing(self.room_chat(room), "left", "member")
+
+    async def remove_bot(self, room):
+        self.closed.add(self.room_chat(room))
+        await self._standing(self.room_chat(room), "member", "left")
+
+    async def block(self, who):
+        self.closed.add(self.direct_chat(who))
+        await self._standing(self.direct_chat(who), "member", "kicked")
+
+    async def move(self, room, new_room):
+        new_chat = int(self.room_chat(new_room))
+        await self.send(1, None, room=room, mention=False, migrate_to_chat_id=new_chat)
+
+    async def revoke(self):
+        self.revoked = True
+        self._polls += 1
+        self.changed()
+
+    async def _standing(self, chat_id, old, new):
+        change = {"chat": chat(chat_id), "from": user(1), "date": 1}
+        change["old_chat_member"] = {"status": old, "user": BOT}
+        change["new_chat_member"] = {"status": new, "user": BOT, "until_date": 0}
+        await self._update(my_chat_member=change)
 
     async def _update(self, **content):
-        self.unconfirmed.append(update := {"update_id": next(self._ids), **content})
-        self.changed()
-        await self.until(lambda: update not in self.unconfirmed)
+        update = {"update_id": next(self._ids), **content}
+        if not self.bot_url:
+            self.unconfirmed.append(update)
+            self.changed()
+            await self.until(lambda: update not in self.unconfirmed)
+            return
+        hook = await self.until(lambda: self.webhook)
+        assert set(content) <= set(self.allowed_updates)
+        headers = {"X-Telegram-Bot-Api-Secret-Token": hook["secret_token"]}
+        for _ in range(3):
+            sent = self._post_to_bot(urlsplit(hook["url"]).path, json.dumps(update), headers)
+            if (await sent)[0] == 200:
+                return
+        raise AssertionError("the webhook took none of three tries")
+
+    async def _download(self, request):
+        async def perform():
+            return web.Response(body=self.files[request.match_info["id"]])
+
+        if request.match_info["token"] != TOKEN:
+            return error(404, "Not Found")
+        return await self.respond("download", {"id": request.match_info["id"]}, perform)
 
     async def _handle(self, request):
-        if request.match_info["token"] != TOKEN:
+        if request.match_info["token"] != TOKEN or self.revoked:
             return error(401, "Unauthorized")
         method, params = request.match_info["method"], dict(await request.post())
 
         async def perform():
-            result = await getattr(self, f"_{method.lower()}", self._accept)(params)
-            if isinstance(result, web.Response):
-                return result
-            return web.json_response({"ok": True, "result": result})
+            return web.json_response({"ok": True, "result": await self._perform(method, params)})
 
         return await self.respond(method, params, perform)
 
-    async def _accept(self, params):
-        return True
-
-    async def _getme(self, params):
-        return BOT
-
-    async def _getchat(self, params):
-        gifts = dict.fromkeys(["unlimited_gifts", "limited_gifts", "unique_gifts"], False)
-        gifts |= {"premium_subscription": False, "gifts_from_channels": False}
-        more = {"accent_color_id": 0, "max_reaction_count": 1, "accepted_gift_types": gifts}
-        return _chat(params["chat_id"]) | more
-
-    async def _getchatmember(self, params):
-        inside = (params["chat_id"], self.person(params["user_id"])) in self.members
-        return {"status": "member" if inside else "left", "user": user(int(params["user_id"]))}
-
-    async def _getupdates(self, params):
-        offset = int(params.get("offset", 0))
-        self.unconfirmed = [u for u in self.unconfirmed if u["update_id"] >= offset]
-        self.changed()
-        with suppress(TimeoutError):
-            await self.until(lambda: self.unconfirmed, int(params["timeout"]))
-        return self.unconfirmed[:100]
-
-    async def _sendmessage(self, params):
-        text, entities = params["text"], json.loads(params.get("entities", "[]"))
-        units = len(text.encode("utf-16-le")) // 2
-        if not text.strip() or units > 4096:
-            return error(400, "Bad Request: message is empty or too long")
-        if len(entities) > 100 or any(e["offset"] + e["length"] > units for e in entities):
-            return error(400, "Bad Request: can't parse entities")
-        rows = json.loads(params.get("reply_markup", "{}")).get("inline_keyboard", [])
-        buttons = {key["text"]: key["callback_data"] for row in rows for key in row}
-        if any(len(data.encode()) > 64 for data in buttons.values()):
-            return error(400, "Bad Request: BUTTON_DATA_INVALID")
-        return self._post(params | {"entities": entities}, text, buttons=buttons)
-
-    async def _editmessagetext(self, params):
-        post = next(
-            (p for p in self.posts if (p.chat, p.id) == (params["chat_id"], params["message_id"])),
-            None,
-        )
-        if post is None:
-            return error(400, "Bad Request: message to edit not found")
-        if params["text"] == [post.text, *post.edits][-1]:
-            return error(400, "Bad Request: message is not modified")
-        post.edits.append(params["text"])
-        return {"message_id": int(post.id), "date": 1, "chat": _chat(post.chat), "from": BOT}
-
-    async def _senddocument(self, params):
-        document = params["document"]
-        return self._post(params, "", file=(document.filename, document.file.read()))
-
-    def _post(self, params, text, **more):
-        quoted = json.loads(params.get("reply_parameters", "{}")).get("message_id")
-        post = Post(str(next(self._ids)), params["chat_id"], text, quoted and str(quoted), **more)
-        post.raw = params
-        self.posts.append(post)
-        return {"message_id": int(post.id), "date": 1, "chat": _chat(post.chat), "from": BOT}
+    def _refusal(self, refusal):
+        description = str(refusal) if refusal.status else f"Bad Request: {refusal}"
+        return error(refusal.status or 400, description, **refusal.details)

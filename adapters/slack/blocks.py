@@ -1,0 +1,85 @@
+"""Block Kit: buttons under a message, the home page, and the form that a button can open."""
+
+import json
+from collections.abc import Sequence
+
+from adapters.messages import Button, Panel
+from adapters.slack import mrkdwn
+from adapters.slack.directory import Payload
+
+PRESS, ASK, FORM = "kithbot_button", "kithbot_ask", "kithbot_form"
+
+_MOST_BLOCKS, _MOST_BUTTONS = 100, 25
+_LABEL, _HEADER, _FORM_TITLE, _VALUE = 75, 150, 24, 2000
+_TOO_LONG = "This is too long to edit here. Tell me in a message what to change."
+
+
+def with_buttons(text: str, buttons: Sequence[Button]) -> list[Payload] | None:
+    return [_section(text), *_actions(buttons)] if buttons else None
+
+
+def home(panels: Sequence[Panel]) -> Payload:
+    blocks: list[Payload] = []
+    for panel in panels:
+        header = {"type": "header", "text": _plain(panel.title, _HEADER)}
+        actions = _actions(panel.buttons)
+        # Each panel has an equal share, so a long one never pushes another off the page.
+        room = max(1, _MOST_BLOCKS // len(panels) - len(actions) - 1)
+        parts = mrkdwn.to_parts(panel.markdown, mrkdwn.SECTION_LIMIT - len("\n…"))
+        if len(parts) > room:
+            parts[room - 1 :] = [f"{parts[room - 1]}\n…"]
+        blocks += [header, *map(_section, parts), *actions]
+    return {"type": "home", "blocks": blocks[:_MOST_BLOCKS]}
+
+
+def form(action: Payload) -> Payload:
+    """For a pressed button that asks. It carries all that is needed, so any worker can open it."""
+    command, asks, initial = json.loads(action["value"])
+    view = {"type": "modal", "title": _plain(action["text"]["text"], _FORM_TITLE)}
+    if initial is None:
+        return view | {"blocks": [_section(_TOO_LONG)]}
+    field = {"type": "plain_text_input", "action_id": FORM, "multiline": True}
+    field |= {"initial_value": initial} if initial else {}
+    return view | {
+        "callback_id": FORM,
+        "private_metadata": command,
+        "submit": _plain("Done", _FORM_TITLE),
+        "blocks": [
+            {"type": "input", "block_id": FORM, "label": _plain(asks, _VALUE), "element": field}
+        ],
+    }
+
+
+def submitted(view: Payload) -> str:
+    """The command that a filled-in form stands for."""
+    return f"{view['private_metadata']} {view['state']['values'][FORM][FORM]['value']}"
+
+
+def _section(text: str) -> Payload:
+    # Without `verbatim`, Slack turns a plain "@channel" in a section into a ping.
+    return {"type": "section", "text": {"type": "mrkdwn", "text": text, "verbatim": True}}
+
+
+def _actions(buttons: Sequence[Button]) -> list[Payload]:
+    elements = [_button(index, button) for index, button in enumerate(buttons)]
+    starts = range(0, len(elements), _MOST_BUTTONS)
+    return [{"type": "actions", "elements": elements[at : at + _MOST_BUTTONS]} for at in starts]
+
+
+def _button(index: int, button: Button) -> Payload:
+    value = button.command
+    if button.asks:
+        value = json.dumps([button.command, button.asks, button.initial], ensure_ascii=False)
+        if len(value) > _VALUE:
+            # Saving a clipped text would lose the rest.
+            value = json.dumps([button.command, button.asks, None])
+    return {
+        "type": "button",
+        "text": _plain(button.label, _LABEL),
+        "value": value,
+        "action_id": f"{ASK if button.asks else PRESS}_{index}",
+    }
+
+
+def _plain(text: str, limit: int) -> Payload:
+    return {"type": "plain_text", "text": text if len(text) <= limit else f"{text[: limit - 1]}…"}

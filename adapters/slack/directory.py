@@ -1,0 +1,121 @@
+"""Who and what is in the workspace."""
+
+import asyncio
+import time
+from collections.abc import Collection
+from contextlib import suppress
+from typing import Any
+
+from slack_sdk.web.async_client import AsyncWebClient
+
+from adapters.errors import PlatformError, Rejected
+from adapters.messages import Profile
+from adapters.slack.failures import translated
+
+Payload = dict[str, Any]
+
+_REMEMBER_SECONDS = 3600
+_MOST_NAMES = 25
+_OUTSIDER_MARKS = ("is_restricted", "is_ultra_restricted", "is_stranger", "deleted")
+
+
+def is_person(native: str) -> bool:
+    """Ids that begin with W are Enterprise Grid's."""
+    return native.startswith(("U", "W"))
+
+
+def is_direct(chat: str) -> bool:
+    return chat.startswith("D") or is_person(chat)
+
+
+class Directory:
+    def __init__(self, client: AsyncWebClient) -> None:
+        self._client = client
+        self._known: dict[str, Payload] = {}
+        self._known_since = time.monotonic()
+        self._direct_chats: dict[str, str] = {}
+        self.bot_user = self.team = self._enterprise = ""
+
+    @property
+    def account(self) -> str:
+        return f"slack:{self.bot_user}"
+
+    async def identify(self) -> None:
+        me = await self._client.auth_test()
+        self.bot_user, self.team = me["user_id"], me.get("team_id") or ""
+        self._enterprise = me.get("enterprise_id") or ""
+
+    async def channel(self, chat: str) -> str:
+        """Only posting takes a person's id in place of their direct chat's."""
+        if is_person(chat) and chat not in self._direct_chats:
+            with translated():
+                opened = await self._client.conversations_open(users=chat)
+            self._direct_chats[chat] = opened["channel"]["id"]
+        return self._direct_chats.get(chat, chat)
+
+    async def profile(self, user_id: str) -> Profile:
+        user = await self._about(user_id)
+        return Profile(_name(user), user.get("locale", ""), user.get("tz") or "")
+
+    async def team_of(self, user_id: str) -> str:
+        """In a shared channel it need not be ours."""
+        return (await self._about(user_id)).get("team_id") or self.team
+
+    async def names(self, ids: Collection[str], seconds: float) -> dict[str, str]:
+        """Of people and public channels, as far as they can be had in the time."""
+        found: dict[str, str] = {}
+
+        async def look_up(native: str) -> None:
+            with suppress(PlatformError):
+                about = await self._about(native)
+                # Anyone can type the id of a private channel that only the bot is in.
+                if not about.get("is_private") and (name := _name(about)):
+                    found[native] = name
+
+        with suppress(TimeoutError):
+            async with asyncio.timeout(seconds):
+                await asyncio.gather(*map(look_up, sorted(ids)[:_MOST_NAMES]))
+        return found
+
+    async def is_member(self, channel: str, user_id: str) -> bool:
+        """Asked afresh, since it grants access."""
+        with translated():
+            if self._is_outsider((await self._client.users_info(user=user_id))["user"]):
+                return False
+            async for page in await self._client.conversations_members(channel=channel, limit=1000):
+                if user_id in page["members"]:
+                    return True
+        return False
+
+    async def can_post_in(self, channel: str) -> bool:
+        try:
+            with translated():
+                about = await self._client.conversations_info(channel=channel)
+        except PlatformError as error:
+            return not isinstance(error, Rejected)
+        return bool(about["channel"].get("is_member", True))
+
+    def _is_outsider(self, user: Payload) -> bool:
+        theirs = {user.get("team_id"), (user.get("enterprise_user") or {}).get("enterprise_id")}
+        elsewhere = any(theirs) and not {self.team, self._enterprise} & (theirs - {""})
+        return elsewhere or any(map(user.get, _OUTSIDER_MARKS))
+
+    async def _about(self, native: str) -> Payload:
+        if time.monotonic() - self._known_since > _REMEMBER_SECONDS:
+            self._known, self._known_since = {}, time.monotonic()
+        if native not in self._known:
+            with translated():
+                if is_person(native):
+                    about = (await self._client.users_info(user=native, include_locale=True))[
+                        "user"
+                    ]
+                else:
+                    about = (await self._client.conversations_info(channel=native))["channel"]
+            self._known[native] = about
+        return self._known[native]
+
+
+def _name(about: Payload) -> str:
+    details = about.get("profile", {})
+    name = about.get("real_name") or details.get("real_name") or details.get("display_name")
+    return str(name or about.get("name", ""))

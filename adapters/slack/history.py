@@ -1,0 +1,122 @@
+"""Reads back what was said while the bot was not there."""
+
+import asyncio
+import logging
+from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
+from dataclasses import replace
+from datetime import datetime
+from typing import Any
+
+from slack_sdk.web.async_slack_response import AsyncSlackResponse
+
+from adapters.errors import NotSent, PlatformError, Rejected
+from adapters.messages import Address, Addressee, Incoming, Profile
+from adapters.protocol import native_id
+from adapters.slack.directory import Payload
+from adapters.slack.events import Reader, room_of, time_of
+from adapters.slack.failures import translated
+
+log = logging.getLogger(__name__)
+
+_MOST_EARLIER = 50
+_EVERY_KIND = "im,mpim,private_channel,public_channel"
+
+
+async def earlier(reader: Reader, to: Address, message_id: str) -> list[Incoming]:
+    """Of a long thread, the first message and the latest."""
+    if to.thread in ("", message_id):
+        return []
+    replies = reader.client.conversations_replies
+    thread = await _all(replies, "messages", channel=to.chat, ts=to.thread, latest=message_id)
+    before = [each for each in _in_order(thread) if float(each["ts"]) < float(message_id)]
+    del before[1 : 1 - _MOST_EARLIER]
+    said = [found for each in before if (found := await _said(reader, to, each))]
+    people = list({each.sender for each in said if not each.profile})
+    looked_up = await asyncio.gather(*(_profile(reader, person) for person in people))
+    profiles = dict(zip(people, looked_up, strict=True))
+    return [replace(each, profile=each.profile or profiles[each.sender]) for each in said]
+
+
+async def missed(
+    reader: Reader, since: datetime, threads: Sequence[Address]
+) -> AsyncIterator[Incoming]:
+    """Chat by chat. Slack has no way to list new replies, except for a thread that we name."""
+    ours = await _all(
+        reader.client.users_conversations,
+        "channels",
+        patient=True,
+        types=_EVERY_KIND,
+        exclude_archived=True,
+    )
+    for chat in dict.fromkeys([*(each.chat for each in threads), *(each["id"] for each in ours)]):
+        roots = {each.thread for each in threads if each.chat == chat and each.thread}
+        for message in await _since(reader, chat, roots, since):
+            if incoming := await reader.message(message | {"channel": chat}):
+                yield incoming
+
+
+async def _since(reader: Reader, chat: str, roots: set[str], since: datetime) -> list[Payload]:
+    async def read(
+        method: Callable[..., Awaitable[AsyncSlackResponse]], **which: str
+    ) -> list[Payload]:
+        oldest = f"{since.timestamp():.6f}"
+        try:
+            return await _all(method, "messages", True, channel=chat, oldest=oldest, **which)
+        except Rejected as error:
+            log.warning("Cannot catch up on slack:%s: %s", chat, error)
+            return []
+
+    found = await read(reader.client.conversations_history)
+    for root in roots | {each["ts"] for each in found if each.get("reply_count")}:
+        found += await read(reader.client.conversations_replies, ts=root)
+    return [each for each in _in_order(found) if time_of(each["ts"]) > since]
+
+
+async def _all(
+    method: Callable[..., Awaitable[AsyncSlackResponse]],
+    field: str,
+    patient: bool = False,
+    **arguments: Any,
+) -> list[Payload]:
+    """Every page. If `patient`, rate limits are waited out."""
+    found: list[Payload] = []
+    cursor = None
+    while True:
+        try:
+            with translated():
+                page = await method(cursor=cursor, limit=200, **arguments)
+        except NotSent as error:
+            if not (patient and error.retry_after):
+                raise
+            await asyncio.sleep(error.retry_after)
+            continue
+        found += page[field]
+        if not (cursor := (page.get("response_metadata") or {}).get("next_cursor")):
+            return found
+
+
+def _in_order(messages: list[Payload]) -> list[Payload]:
+    """Each page of a thread repeats its first message."""
+    return sorted({each["ts"]: each for each in messages}.values(), key=lambda m: float(m["ts"]))
+
+
+async def _said(reader: Reader, to: Address, message: Payload) -> Incoming | None:
+    """Other apps count too: a thread often hangs from an alert."""
+    app, ts = message.get("bot_id"), message["ts"]
+    at = replace(to, reply_to=ts)
+    if not app or message.get("user") == reader.directory.bot_user:
+        said = await reader.message(message | {"channel": to.chat})
+        return said and replace(said, address=at, opens_thread=False)
+    name = (message.get("bot_profile") or {}).get("name") or message.get("username") or "An app"
+    text, room = await reader.text(message), room_of(to.chat)
+    posted = Incoming(
+        ts, at, f"slack:{app}", text, time_of(ts), Addressee.ROOM, room, Profile(name)
+    )
+    return posted if text else None
+
+
+async def _profile(reader: Reader, person: str) -> Profile | None:
+    try:
+        return await reader.directory.profile(native_id(person))
+    except PlatformError:
+        return None

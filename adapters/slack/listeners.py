@@ -1,0 +1,126 @@
+"""The Bolt app. Requests come to it from the socket or over HTTP, with the receiver to use."""
+
+import asyncio
+import logging
+import re
+from collections.abc import Callable
+from weakref import WeakValueDictionary
+
+from slack_bolt.async_app import AsyncAck, AsyncApp, AsyncBoltContext, AsyncBoltRequest
+from slack_bolt.authorization import AuthorizeResult
+from slack_bolt.response import BoltResponse
+
+from adapters.messages import Address, Advice, HomeOpened
+from adapters.protocol import Receiver
+from adapters.slack import blocks
+from adapters.slack.directory import Payload, is_direct
+from adapters.slack.events import Reader, order
+from adapters.slack.failures import translated
+from adapters.slack.status import Status
+
+_ANYTHING = re.compile(".*")
+_RECEIVER = "kithbot_receiver"
+
+
+class Listeners:
+    def __init__(self, reader: Reader, status: Status, doubt_token: Callable[[], None]) -> None:
+        self._reader, self._directory = reader, reader.directory
+        self._status = status
+        self._doubt_token = doubt_token
+        self._turns = WeakValueDictionary[str, asyncio.Lock]()
+        self._known_as_shared: set[str] = set()
+        # Below this, Bolt logs people's words, and warnings about set-ups that are not ours.
+        (logger := logging.getLogger("slack_bolt")).setLevel(logging.ERROR)
+        # Bolt then acknowledges after the listener, and not at all if it raises.
+        self._app = AsyncApp(
+            client=reader.client,
+            authorize=_authorize,
+            process_before_response=True,
+            request_verification_enabled=False,
+            logger=logger,
+        )
+        # An event with no listener is never acknowledged, and Slack would keep sending it.
+        self._app.event(_ANYTHING)(self._on_event)
+        self._app.command(_ANYTHING)(self._on_command)
+        self._app.action(re.compile(f"^{blocks.PRESS}"))(self._on_press)
+        self._app.action(re.compile(f"^{blocks.ASK}"))(self._on_ask)
+        self._app.view(blocks.FORM)(self._on_form)
+
+    async def dispatch(self, request: AsyncBoltRequest, receive: Receiver) -> BoltResponse:
+        request.context[_RECEIVER] = receive
+        return await self._app.async_dispatch(request)
+
+    async def _on_event(self, event: Payload, body: Payload, context: AsyncBoltContext) -> None:
+        receive: Receiver = context[_RECEIVER]
+        channel = str(event.get("channel"))
+        if event["type"] in ("tokens_revoked", "app_uninstalled"):
+            self._doubt_token()
+        # A message that needs a name looked up must not be overtaken by the next.
+        async with self._turns.setdefault(channel, asyncio.Lock()):
+            if ours := await self._reader.event(event):
+                await receive(ours)
+        if event["type"] == "agent_session_stopped":
+            self._status.end(Address("", channel, event.get("thread_ts", "")), surely=True)
+        is_shared = ours and body.get("is_ext_shared_channel") and not is_direct(channel)
+        if is_shared and "channel" in event and channel not in self._known_as_shared:
+            await receive(_shared_channel(channel))
+            self._known_as_shared.add(channel)
+
+    async def _on_command(self, command: Payload, ack: AsyncAck, context: AsyncBoltContext) -> None:
+        """A command can be typed where we cannot post: between two people, or in any channel."""
+        channel, user = command["channel_id"], command["user_id"]
+        if is_direct(channel):
+            channel = await self._directory.channel(user)
+        elif not await self._directory.can_post_in(channel):
+            invite = f"/invite <@{self._directory.bot_user}>"
+            await ack({"text": f"I'm not in this channel. Add me with `{invite}`."})
+            return
+        text = (await self._reader.text(command)).lstrip("/!") or "help"
+        at = Address(self._directory.account, channel)
+        await context[_RECEIVER](order(command["trigger_id"], at, user, f"/{text}", discreet=True))
+        await ack()
+
+    async def _on_press(
+        self, action: Payload, body: Payload, ack: AsyncAck, context: AsyncBoltContext
+    ) -> None:
+        press, user = f"press-{action['action_ts']}", body["user"]["id"]
+        if body.get("view"):
+            await self._from_home(press, user, action["value"], context[_RECEIVER])
+        else:
+            container = body.get("container", {})
+            thread = container.get("thread_ts") or body.get("message", {}).get("thread_ts", "")
+            at = Address(self._directory.account, body["channel"]["id"], thread)
+            discreet = bool(container.get("is_ephemeral"))
+            await context[_RECEIVER](order(press, at, user, action["value"], discreet))
+        await ack()
+
+    async def _on_ask(self, action: Payload, body: Payload, ack: AsyncAck) -> None:
+        with translated():
+            view = blocks.form(action)
+            await self._reader.client.views_open(trigger_id=body["trigger_id"], view=view)
+        await ack()
+
+    async def _on_form(self, body: Payload, ack: AsyncAck, context: AsyncBoltContext) -> None:
+        view, user = body["view"], body["user"]["id"]
+        await self._from_home(
+            f"form-{view['id']}", user, blocks.submitted(view), context[_RECEIVER]
+        )
+        await ack()
+
+    async def _from_home(self, event_id: str, user: str, command: str, receive: Receiver) -> None:
+        at = Address(self._directory.account, await self._directory.channel(user))
+        await receive(order(event_id, at, user, command))
+        await receive(HomeOpened(at.account, f"slack:{user}"))
+
+
+async def _authorize() -> AuthorizeResult:
+    """There is one installation, and the listeners use its client."""
+    return AuthorizeResult(enterprise_id=None, team_id=None)
+
+
+def _shared_channel(channel: str) -> Advice:
+    return Advice(
+        f"shared:slack:{channel}",
+        f"The Slack channel slack:{channel} is shared with another organisation. Its people can "
+        "read my answers there, which draw on the channel's memory and projects.",
+    )

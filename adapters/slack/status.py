@@ -1,0 +1,62 @@
+"""Shows in a thread that a reply is coming. For an agent app, that brings the stop button."""
+
+import asyncio
+from contextlib import suppress
+
+from slack_sdk.web.async_client import AsyncWebClient
+
+from adapters.errors import PlatformError, Rejected
+from adapters.messages import Address
+from adapters.slack.failures import said, translated
+
+LAPSE_SECONDS = 10.0
+_NO_AGENT = ("not_authorized", "feature_disabled", "missing_scope", "unknown_method")
+
+
+class Status:
+    def __init__(self, client: AsyncWebClient) -> None:
+        self._client = client
+        self._is_agent = True
+        self._endings: dict[tuple[str, str], asyncio.Task[None]] = {}
+
+    async def show(self, to: Address) -> None:
+        if self._is_agent:
+            # Slack would leave it up for an hour after a turn that ends without a word.
+            self._end_in(LAPSE_SECONDS, to)
+            try:
+                await self._set(to, "processing")
+                return
+            except Rejected as error:
+                self._is_agent = not said(error, *_NO_AGENT)
+        with translated():
+            await self._client.assistant_threads_setStatus(
+                channel_id=to.chat, thread_ts=to.thread, status="is thinking…"
+            )
+
+    def end(self, to: Address, surely: bool = False) -> None:
+        """In the background, so that no reply waits. `surely` covers another process's status."""
+        if (surely and to.thread) or (to.chat, to.thread) in self._endings:
+            self._end_in(0, to)
+
+    async def close(self) -> None:
+        for ending in self._endings.values():
+            ending.cancel()
+        await asyncio.gather(*self._endings.values(), return_exceptions=True)
+
+    def _end_in(self, seconds: float, to: Address) -> None:
+        async def end() -> None:
+            await asyncio.sleep(seconds)
+            if self._is_agent:
+                with suppress(PlatformError):
+                    await self._set(to, "active")
+            del self._endings[to.chat, to.thread]
+
+        if earlier := self._endings.get((to.chat, to.thread)):
+            earlier.cancel()
+        self._endings[to.chat, to.thread] = asyncio.create_task(end())
+
+    async def _set(self, to: Address, status: str) -> None:
+        with translated():
+            await self._client.agents_sessions_setStatus(
+                channel_id=to.chat, thread_ts=to.thread, status=status
+            )

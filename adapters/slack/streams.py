@@ -1,0 +1,81 @@
+"""Slack's streamed messages, which exist only in threads and can only grow."""
+
+import re
+from contextlib import suppress
+
+from slack_sdk.web.async_client import AsyncWebClient
+
+from adapters.allowance import Allowance
+from adapters.errors import NotSent, Rejected
+from adapters.messages import Address
+from adapters.slack.directory import Directory
+from adapters.slack.failures import translated
+
+_LONGEST = 12_000
+_MOST_OPEN = 200
+# Slack reads a stream's Markdown itself. These could ping, act, or be shown as something else.
+_NEEDS_ESCAPING = re.compile(
+    r"<|&#?\w+;|@(here|channel|everyone)|\]:|\]\((?!https?://)[^)]*\)", re.IGNORECASE
+)
+
+
+def can_stream(markdown: str) -> bool:
+    return len(markdown) <= _LONGEST and not _NEEDS_ESCAPING.search(markdown)
+
+
+class Streams:
+    """Where a method gives nothing or False, the caller is to post or edit instead."""
+
+    def __init__(self, client: AsyncWebClient, directory: Directory) -> None:
+        self._client, self._directory = client, directory
+        self._shown: dict[tuple[str, str], str] = {}
+        self._starts = Allowance(18, 60)
+        self._appends = Allowance(90, 60)
+
+    async def start(self, to: Address, user: str, markdown: str) -> str:
+        if not (to.thread and can_stream(markdown) and self._starts.take()):
+            return ""
+        try:
+            with translated():
+                started = await self._client.chat_startStream(
+                    channel=to.chat,
+                    thread_ts=to.thread,
+                    markdown_text=markdown,
+                    recipient_user_id=user,
+                    recipient_team_id=await self._directory.team_of(user),
+                )
+        except (Rejected, NotSent):
+            return ""
+        if len(self._shown) >= _MOST_OPEN:
+            del self._shown[next(iter(self._shown))]
+        self._shown[to.chat, started["ts"]] = markdown
+        return str(started["ts"])
+
+    async def extend(self, chat: str, ts: str, markdown: str, *, last: bool = False) -> bool:
+        # Forgotten during the call: after a break there is no knowing what it shows.
+        shown = self._shown.pop((chat, ts), None)
+        if shown is None or not (markdown.startswith(shown) and can_stream(markdown)):
+            return False
+        more = markdown[len(shown) :] or None
+        try:
+            with translated():
+                if last:
+                    await self._client.chat_stopStream(channel=chat, ts=ts, markdown_text=more)
+                    return True
+                if more and self._appends.take():
+                    await self._client.chat_appendStream(channel=chat, ts=ts, markdown_text=more)
+                    shown = markdown
+        except Rejected:
+            # Slack ends a stream after about five minutes, or when someone presses stop.
+            return False
+        except NotSent:
+            self._shown[chat, ts] = shown
+            raise
+        self._shown[chat, ts] = shown
+        return True
+
+    async def stop(self, chat: str, ts: str) -> None:
+        """If it is still a stream, which can be neither edited nor deleted."""
+        self._shown.pop((chat, ts), None)
+        with suppress(Rejected), translated():
+            await self._client.chat_stopStream(channel=chat, ts=ts)

@@ -1,0 +1,168 @@
+"""Sends messages and drafts to Telegram."""
+
+from collections.abc import AsyncIterator, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from typing import Any
+
+from telegram import (
+    Bot,
+    InlineKeyboardButton,
+    InlineKeyboardMarkup,
+    LinkPreviewOptions,
+    Message,
+    ReplyParameters,
+)
+from telegram.error import BadRequest
+
+from adapters.allowance import Allowance
+from adapters.errors import Blocked, Rejected
+from adapters.markdown.styled import code_block, literal
+from adapters.messages import Address, Button, Draft, Outgoing, Sent
+from adapters.protocol import native_id
+from adapters.telegram.entities import Part, to_parts
+from adapters.telegram.failures import translated
+
+# Telegram would fetch any address that the model was talked into writing.
+_NO_PREVIEW = LinkPreviewOptions(is_disabled=True)
+_KEYS_A_ROW = 3
+
+
+def is_direct(to: Address) -> bool:
+    return not to.chat.startswith("-")
+
+
+def topic(to: Address) -> int | None:
+    return int(to.thread) if to.thread else None
+
+
+class Poster:
+    def __init__(self, bot: Bot) -> None:
+        self._bot = bot
+        # Telegram takes about 30 messages a second in all, and 20 a minute in a group.
+        self._drafts = Allowance(10, 1)
+        self._group_drafts = Allowance(12, 60)
+
+    def send(self, to: Address, message: Outgoing) -> AsyncIterator[Sent]:
+        if message.only_for and not is_direct(to):
+            return self._send_aside(to, message)
+        return self._send(to, message)
+
+    async def draft(self, to: Address, draft: Draft) -> str:
+        is_allowed = self._drafts.take() and (is_direct(to) or self._group_drafts.take(to.chat))
+        if not (is_allowed and (parts := to_parts(draft.markdown))):
+            return draft.id
+
+        part = parts[-1] if is_direct(to) else parts[0]
+        # Half a link could be refused.
+        part = replace(part, entities=[entity for entity in part.entities if not entity.url])
+        if is_direct(to):
+            with translated(to.chat):
+                await self._bot.send_message_draft(
+                    int(to.chat), draft.turn or 1, part.text, topic(to), entities=part.entities
+                )
+            return ""
+        if draft.id:
+            await self.edit(to, draft.id, part)
+            return draft.id
+        with translated(to.chat):
+            return str((await self._send_text(to, part, None)).id)
+
+    async def edit(
+        self, to: Address, message_id: str, part: Part, keyboard: InlineKeyboardMarkup | None = None
+    ) -> None:
+        try:
+            with translated(to.chat):
+                await self._bot.edit_message_text(
+                    part.text,
+                    to.chat,
+                    int(message_id),
+                    entities=part.entities or None,
+                    reply_markup=keyboard,
+                    link_preview_options=_NO_PREVIEW,
+                )
+        except Rejected as error:
+            if "not modified" not in str(error):
+                raise
+
+    async def _send(self, to: Address, message: Outgoing) -> AsyncIterator[Sent]:
+        keyboard, spelled_out = _keyboard(message.buttons)
+        parts = to_parts(message.markdown + spelled_out)
+        for index in range(message.parts_sent, len(parts)):
+            last_text = index == len(parts) - 1
+            draft_id = message.draft_id if index == 0 else ""
+            sent_id = await self._place(to, parts[index], keyboard if last_text else None, draft_id)
+            yield Sent(sent_id, last_text and not message.attachment)
+        if file := message.attachment:
+            with translated(to.chat):
+                sent = await self._bot.send_document(
+                    document=file.data, filename=file.name, **_destination(to)
+                )
+            yield Sent(str(sent.id), last=True)
+
+    async def _send_aside(self, to: Address, message: Outgoing) -> AsyncIterator[Sent]:
+        """What only one person in a group may see goes to their direct chat."""
+        if message.draft_id:
+            await self._delete(to, message.draft_id)
+        direct = Address(to.account, native_id(message.only_for))
+        try:
+            async for sent in self._send(direct, replace(message, draft_id="")):
+                yield Sent("", sent.last)
+        except Blocked as error:
+            # It is not the group that has blocked us.
+            raise Rejected(str(error)) from error
+
+    async def _place(
+        self, to: Address, part: Part, keyboard: InlineKeyboardMarkup | None, draft_id: str
+    ) -> str:
+        if draft_id:
+            with suppress(Rejected):
+                await self.edit(to, draft_id, part, keyboard)
+                return draft_id
+            await self._delete(to, draft_id)
+        with translated(to.chat):
+            return str((await self._send_text(to, part, keyboard)).id)
+
+    async def _delete(self, to: Address, message_id: str) -> None:
+        with suppress(Rejected), translated(to.chat):
+            await self._bot.delete_message(to.chat, int(message_id))
+
+    async def _send_text(
+        self, to: Address, part: Part, keyboard: InlineKeyboardMarkup | None
+    ) -> Message:
+        options: dict[str, Any] = {
+            **_destination(to),
+            "text": part.text,
+            "reply_markup": keyboard,
+            "link_preview_options": _NO_PREVIEW,
+        }
+        try:
+            return await self._bot.send_message(entities=part.entities or None, **options)
+        except BadRequest:
+            if not part.entities:
+                raise
+        # One link that Telegram dislikes fails the whole message. Send it plain, then the links.
+        sent = await self._bot.send_message(**options)
+        links = "\n".join(dict.fromkeys(entity.url for entity in part.entities if entity.url))
+        for addresses in to_parts(code_block(links)) if links else []:
+            await self._bot.send_message(
+                text=addresses.text, link_preview_options=_NO_PREVIEW, **_destination(to)
+            )
+        return sent
+
+
+def _keyboard(buttons: Sequence[Button]) -> tuple[InlineKeyboardMarkup | None, str]:
+    """Also Markdown that spells out any command that is too long for a button."""
+    keys, spelled_out = [], ""
+    for button in buttons:
+        if len(button.command.encode()) <= InlineKeyboardButton.MAX_CALLBACK_DATA:
+            keys.append(InlineKeyboardButton(button.label, callback_data=button.command))
+        else:
+            spelled_out += f"\n\n{literal(button.label)}:\n{code_block(button.command)}"
+    rows = [keys[at : at + _KEYS_A_ROW] for at in range(0, len(keys), _KEYS_A_ROW)]
+    return InlineKeyboardMarkup(rows) if rows else None, spelled_out
+
+
+def _destination(to: Address) -> dict[str, Any]:
+    quote = to.reply_to and ReplyParameters(int(to.reply_to), allow_sending_without_reply=True)
+    return {"chat_id": to.chat, "message_thread_id": topic(to), "reply_parameters": quote or None}
