@@ -80,10 +80,11 @@ async def running(
         stack.push_async_callback(services.mcp.close)
         await services.engine.start(work)
         stack.push_async_callback(services.engine.stop, grace_seconds)
-        stack.push_async_callback(_cancel, asyncio.create_task(keep_sweeping(services)))
+        stack.push_async_callback(services.errands.stop)
+        services.errands.start("sweep", keep_sweeping(services))
         if embedder := services.finder.embedder:
-            indexing = peers.when_on_duty(INDEXING, partial(keep_embedding, db, embedder))
-            stack.push_async_callback(_cancel, asyncio.create_task(indexing))
+            indexing = partial(keep_embedding, db, embedder)
+            services.errands.start("index", peers.when_on_duty(INDEXING, indexing))
         async with db.write() as tx:
             for prepare in FEATURES.at_start:
                 await prepare(services, tx)

@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import time
 from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
 from dataclasses import replace
 from datetime import datetime, timedelta
@@ -22,6 +23,7 @@ log = logging.getLogger(__name__)
 
 GIVE_UP_AFTER = timedelta(hours=24)
 _LONGEST_PAUSE_SECONDS = 60
+_UNPROMPTED_SECONDS_APART = 1 / 20
 # Resending may double a message and not resending may lose it. One resend bounds the harm.
 _RESENDS_WHEN_UNSURE = 1
 
@@ -41,6 +43,7 @@ class Delivery:
         peers.listen("letter", self._heard_of)
         self._senders: dict[Place, asyncio.Task[None]] = {}
         self._woken: set[Place] = set()
+        self._next_slots: dict[str, float] = {}
 
     async def post(self, tx: Tx, letter: Letter) -> int:
         """Store a message, to be sent once the transaction has committed."""
@@ -87,10 +90,12 @@ class Delivery:
                 async with self._db.read() as tx:
                     waiting = await outbox.pending_at(tx, place)
                 for pending in waiting:
+                    if pending.due_at > self._db.clock.now():
+                        return
+                    if pending.letter.turn_id is None:
+                        await self._wait_turn(place.account)
                     # While this process was paused, another may have taken over and sent these.
                     if not since or self._sending_since(place) != since:
-                        return
-                    if pending.due_at > self._db.clock.now():
                         return
                     if not await self._attempt(pending, since):
                         return
@@ -98,6 +103,13 @@ class Delivery:
             log.exception("Could not read the outbox for %s", place.chat)
         finally:
             del self._senders[place]
+
+    async def _wait_turn(self, account: str) -> None:
+        """What nobody is waiting for is spread out, to leave the rate limit to replies."""
+        now = time.monotonic()
+        slot = max(now, self._next_slots.get(account, now))
+        self._next_slots[account] = slot + _UNPROMPTED_SECONDS_APART
+        await asyncio.sleep(slot - now)
 
     async def _attempt(self, pending: Pending, since: datetime) -> bool:
         """True if the next message may go."""

@@ -1,5 +1,6 @@
 """Everything the bot can do. A new command, tool, briefing or job is one line here."""
 
+from adapters.messages import Advice, Dismissed, HomeOpened, Reconnected, Revised, RoomMoved
 from bot.access import commands as access
 from bot.heartbeat import beat, checking, reading
 from bot.heartbeat.checks import agenda, mail, work
@@ -13,6 +14,7 @@ from bot.onboarding import commands as onboarding
 from bot.onboarding import tools as onboarding_tools
 from bot.outside import keys, web
 from bot.outside.mcp.tools import server_tools
+from bot.platforms import catching_up, changes, home
 from bot.projects import briefing as project_briefing
 from bot.projects import commands as projects
 from bot.projects import delegation, publishing, steering, subagent
@@ -24,7 +26,7 @@ from bot.search import commands as search
 from bot.search import recall
 from bot.services import Features
 from bot.spending.commands import usage_command
-from bot.turns import basic_commands, briefings, chat, confirming
+from bot.turns import backstory, basic_commands, briefings, chat, confirming
 from bot.web import health, webhooks
 
 _COMMANDS = (
@@ -37,6 +39,7 @@ _COMMANDS = (
     search.search,
     search.why,
     removal.forget,
+    memory.edit,
     memory.undo_command,
     memory.export,
     removal.erase,
@@ -73,6 +76,14 @@ FEATURES = Features(
     ),
     tool_sources=(server_tools, reminder_tools.cancelling),
     claims=(steering.claim,),
+    reactions={
+        Revised: changes.revised,
+        Dismissed: changes.dismissed,
+        RoomMoved: changes.room_moved,
+        Advice: changes.advice,
+        HomeOpened: home.opened,
+        Reconnected: catching_up.reconnected,
+    },
     # In prompt order: what changes least comes first.
     briefings=(
         briefings.persona,
@@ -83,7 +94,10 @@ FEATURES = Features(
         compaction.summary,
         briefings.room,
     ),
-    riders=(recall.recalled,),
+    riders=(
+        backstory.thread_so_far,
+        recall.recalled,
+    ),
     finishers=(),
     routes=(health.add_route, webhooks.add_routes),
     jobs=(

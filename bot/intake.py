@@ -1,16 +1,16 @@
 """Stores what arrives and enqueues it, so that the adapter may acknowledge it."""
 
-from dataclasses import replace
+from dataclasses import asdict, replace
 from datetime import timedelta
 
 from adapters.markdown.styled import literal
-from adapters.messages import Address, Addressee, Event, Incoming, RoomMoved
+from adapters.messages import Address, Addressee, Event, Incoming
 from adapters.protocol import native_id
 from bot.access.gate import admit
 from bot.arrivals import Arrival, Claim
-from bot.delivery import follow_room
 from bot.services import Services
 from bot.turns import commands
+from bot.turns.backstory import quotation
 from bot.turns.chat import ANSWER
 from bot.turns.commands import Call
 from bot.turns.run import Run
@@ -26,14 +26,15 @@ from context.transcript import Message, Role
 from context.turns import State, TurnKind
 
 MAX_MESSAGE_CHARS = 50_000
+_ALBUM_LOOKBACK = 30
 
 
 async def receive(services: Services, event: Event) -> None:
+    if not isinstance(event, Incoming):
+        await services.features.reactions[type(event)](services, event)
+        return
     async with services.db.write() as tx:
-        if isinstance(event, RoomMoved):
-            await follow_room(tx, event)
-        elif isinstance(event, Incoming):
-            await _take(services, tx, event)
+        await _take(services, tx, event)
 
 
 async def _take(services: Services, tx: Tx, incoming: Incoming) -> None:
@@ -55,6 +56,7 @@ async def _take(services: Services, tx: Tx, incoming: Incoming) -> None:
         await heartbeats.wake(tx, conversation.shelf)
     follows_up = incoming.addressee is Addressee.THREAD and conversation.joined
     addressed = bool(call) or incoming.addressee is Addressee.BOT or follows_up
+    addressed = addressed or await _continues_album(tx, incoming, conversation)
     arrival = Arrival(incoming, speaker, audience, conversation, addressed)
     await _store(services, tx, arrival, call, screened)
 
@@ -82,23 +84,23 @@ async def _store(
         subject_id=claim.subject_id if claim else None,
         reply_to=incoming.address.reply_to,
         sent_at=incoming.sent_at,
+        is_discreet=incoming.is_discreet,
     )
-    key = transcript.event_key(conversation.place, incoming.id)
-    await transcript.add(
-        tx, turn, 0, Message(Role.USER, screened.text, incoming.sent_at, speaker.id, key)
-    )
+    message = _as_stored(tx, arrival, screened.text, is_command=bool(call))
+    await transcript.add(tx, turn, 0, message)
     if screened.names and kind is not TurnKind.OVERHEARD and not excuse:
         excuse = f"🔒 {literal(screened.notice)} The chat still shows it, so delete it there."
     if excuse:
+        letter = Letter(conversation.place, excuse, conversation.owner_id, turn.reply_to)
         await services.delivery.post(
-            tx, Letter(conversation.place, excuse, conversation.owner_id, turn.reply_to)
+            tx, replace(letter, only_for=speaker.handle if incoming.is_discreet else "")
         )
     if state not in (State.OPEN, State.DONE):
         return
     if not call:
         local_time = incoming.sent_at.astimezone(arrival.audience.zone(tx.clock))
         await index.add_message(
-            tx, conversation, turn.id, speaker.speaker_name, screened.text, local_time
+            tx, conversation, turn.id, speaker.speaker_name, message.text, local_time
         )
     if kind is TurnKind.CHAT and not conversation.joined:
         await conversations.update(tx, conversation, joined=True)
@@ -108,6 +110,31 @@ async def _store(
         services.enqueue(tx, ANSWER, conversation.id)
     elif claim and claim.then:
         await claim.then(services, tx, turn)
+
+
+def _as_stored(tx: Tx, arrival: Arrival, text: str, *, is_command: bool) -> Message:
+    incoming = arrival.incoming
+    media = [
+        asdict(each) | ({"album_at": tx.now.timestamp()} if each.album else {})
+        for each in (() if is_command else incoming.media)
+    ]
+    return Message(
+        Role.USER,
+        transcript.with_labels(text, media),
+        incoming.sent_at,
+        arrival.speaker.id,
+        transcript.event_key(arrival.conversation.place, incoming.id),
+        rider=quotation(incoming),
+        media=media or None,
+    )
+
+
+async def _continues_album(tx: Tx, incoming: Incoming, conversation: Conversation) -> bool:
+    """Only one of an album's parts has the caption that mentions the bot."""
+    if not (albums := {each.album for each in incoming.media if each.album}):
+        return False
+    waiting = await transcript.unanswered(tx, conversation.id, [TurnKind.CHAT], _ALBUM_LOOKBACK)
+    return any(m["album"] in albums for each in waiting for m in each.messages[0].media or ())
 
 
 async def _claim(services: Services, tx: Tx, arrival: Arrival) -> Claim | None:

@@ -5,13 +5,14 @@ from __future__ import annotations
 import asyncio
 from collections.abc import Awaitable, Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from adapters.protocol import Adapter, Platform
 from bot.alerts import Alerts
 from bot.cluster.peers import Peers, serving
 from bot.delivery import Delivery
 from bot.engine import Engine, Queue
+from bot.errands import Errands
 from bot.model.gateway import Gateway
 from bot.search.finder import Finder
 from bot.settings import Settings
@@ -52,6 +53,7 @@ class Features:
     tools: Sequence[Tool]
     tool_sources: Sequence[ToolSource]
     claims: Sequence[Claimant]
+    reactions: Mapping[type, Callable[[Services, Any], Awaitable[None]]]
     briefings: Sequence[Briefing]
     riders: Sequence[Rider]
     finishers: Sequence[Finisher]
@@ -82,6 +84,7 @@ class Services:
     memberships: Memberships
     peers: Peers
     relay: Callable[[str], Platform | None]
+    errands: Errands = field(default_factory=Errands)
     platforms: list[Adapter] = field(default_factory=list)
     stop_signals: dict[int, asyncio.Event] = field(default_factory=dict)
 

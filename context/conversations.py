@@ -1,6 +1,7 @@
 """Conversations: one agent, in one thread of one chat, for one audience."""
 
 from dataclasses import dataclass
+from datetime import datetime
 
 import sqlalchemy as sa
 
@@ -64,3 +65,12 @@ async def home(tx: Tx, shelf: Shelf) -> Conversation | None:
         if row
         else None
     )
+
+
+async def lively_threads(tx: Tx, account: str, since: datetime, limit: int) -> list[Place]:
+    """Those that the bot has joined, latest first."""
+    place = conversations.c["account", "chat", "thread"]
+    query = sa.select(*place).join(turns).where(turns.c.sent_at > since, conversations.c.joined)
+    query = query.where(conversations.c.account == account, conversations.c.thread != "")
+    query = query.group_by(*place).order_by(sa.func.max(turns.c.id).desc()).limit(limit)
+    return [Place(*row) for row in await tx.all(query)]

@@ -1,6 +1,6 @@
 """The messages of each turn. They are also its checkpoint: a rerun carries on from the last."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, fields
 from datetime import datetime
 from enum import StrEnum
@@ -25,7 +25,8 @@ class Role(StrEnum):
 class Message:
     """`wire` is a reply with tool calls, exactly as the provider gave it.
 
-    `is_outside` marks what came from a page, a server, a mail or a document.
+    `is_outside` marks what came from a page, a server, a mail or a document. `media`
+    describes the files that came with it, whose bytes stay on the platform.
     """
 
     role: Role
@@ -38,6 +39,7 @@ class Message:
     model: str = ""
     is_outside: bool = False
     wire: dict[str, Any] | None = None
+    media: Sequence[dict[str, Any]] | None = None
 
     @property
     def tool_calls(self) -> list[dict[str, Any]]:
@@ -89,9 +91,20 @@ async def add(tx: Tx, turn: Turn, step: int, message: Message) -> None:
         raise Superseded
 
 
-async def set_rider(tx: Tx, turn: Turn, rider: str) -> None:
+def with_labels(text: str, media: Sequence[Mapping[str, Any]]) -> str:
+    labels = (f"[attached {each['kind']}: {' '.join(each['name'].split())}]" for each in media)
+    return "\n".join([text, *labels]).strip() if media else text
+
+
+async def amend(tx: Tx, turn: Turn, **values: object) -> None:
+    """Change the message that began a turn."""
     first = messages.update().where(messages.c.turn_id == turn.id, messages.c.step == 0)
-    await tx.change(first.values(rider=rider))
+    await tx.change(first.values(values))
+
+
+async def of_event(tx: Tx, key: str) -> Exchange | None:
+    said = sa.select(messages.c.turn_id).where(messages.c.event_key == key).correlate(None)
+    return next(iter(await _exchanges(tx, said)), None)
 
 
 async def of_turn(tx: Tx, turn: Turn) -> list[Message]:
@@ -109,6 +122,14 @@ async def _exchanges(tx: Tx, turn_ids: sa.Select[int]) -> list[Exchange]:
 def _turns_after(conversation: Conversation, turn_id: int) -> sa.Select[int]:
     query = sa.select(turns.c.id).where(turns.c.conversation_id == conversation.id)
     return query.where(turns.c.id > turn_id, _CONVERSATIONAL).correlate(None)
+
+
+async def unanswered(
+    tx: Tx, conversation_id: int, kinds: Collection[TurnKind], limit: int
+) -> list[Exchange]:
+    waiting = sa.select(turns.c.id).where(turns.c.conversation_id == conversation_id)
+    waiting = waiting.where(turns.c.state == State.OPEN, turns.c.kind.in_(kinds))
+    return await _exchanges(tx, waiting.order_by(turns.c.id).limit(limit).correlate(None))
 
 
 async def steers(tx: Tx, task_turn_id: int, after_id: int) -> list[Exchange]:

@@ -1,6 +1,7 @@
 """Turns: each thing said to the bot or near it, and whether it has been dealt with."""
 
 from collections.abc import Collection
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime
 from enum import StrEnum
@@ -77,6 +78,7 @@ async def create(
     subject_id: int | None = None,
     reply_to: str = "",
     sent_at: datetime | None = None,
+    is_discreet: bool = False,
 ) -> Turn:
     row = await tx.insert(
         turns,
@@ -87,6 +89,7 @@ async def create(
         subject_id=subject_id,
         reply_to=reply_to,
         sent_at=sent_at or tx.now,
+        is_discreet=is_discreet,
     )
     return as_turn(row)
 
@@ -94,12 +97,6 @@ async def create(
 async def _select(tx: Tx, *where: sa.ColumnElement[bool]) -> list[Turn]:
     query = sa.select(turns).join(conversations).where(*where)
     return [as_turn(row) for row in await tx.all(query.order_by(turns.c.id))]
-
-
-async def open_in(tx: Tx, conversation_id: int) -> list[Turn]:
-    return await _select(
-        tx, turns.c.state == State.OPEN, turns.c.conversation_id == conversation_id
-    )
 
 
 async def open_on(tx: Tx, accounts: Collection[str]) -> list[Turn]:
@@ -179,6 +176,11 @@ async def begin_attempt(tx: Tx, turn_id: int) -> Turn:
 async def settle(tx: Tx, turn: Turn, state: State) -> None:
     """Give an open turn its state. `State.OPEN` only checks that it is still open."""
     await _change_open(tx, turn.id, state=state)
+
+
+async def close_if_open(tx: Tx, turn: Turn, state: State) -> None:
+    with suppress(Superseded):
+        await settle(tx, turn, state)
 
 
 async def _change_open(tx: Tx, turn_id: int, **values: object) -> Turn:

@@ -1,4 +1,4 @@
-"""`remember`, `memory`, `undo` and `export`."""
+"""`remember`, `memory`, `edit`, `undo` and `export`."""
 
 import asyncio
 import io
@@ -6,7 +6,7 @@ import zipfile
 from collections.abc import Mapping
 from dataclasses import replace
 
-from adapters.markdown.styled import literal
+from adapters.markdown.styled import code_block, literal
 from bot.memory.briefing import recent_paths
 from bot.memory.writing import add_entry, receipt
 from bot.turns.commands import command, prefix
@@ -56,6 +56,22 @@ async def memory(tx: Tx, run: Run, argument: str) -> str:
         return f"Nothing is saved here yet. `{p}remember TEXT` saves something."
     controls = ", ".join(f"`{p}{name}`" for name in ("search", "why", "forget", "undo", "export"))
     return "\n\n".join([*shown, f"I also keep our conversations. See {controls}."])
+
+
+@command("FILE[@VERSION TEXT]", admin_in_rooms=True)
+async def edit(tx: Tx, run: Run, argument: str) -> str:
+    """Rewrite a file by hand"""
+    target, *text = argument.split(maxsplit=1)
+    name, _, based_on = target.partition("@")
+    shelf = run.workspace.writable(path := paths.clean(name))
+    file = await store.read(tx, shelf, path)
+    version = file.version if file else 0
+    if based_on == str(version):
+        await store.write(tx, shelf, path, f"{''.join(text)}\n", run.origin("command"))
+        return receipt("Rewrote", path)
+    why = f"{literal(path)} has changed since then, so nothing was saved. " * bool(based_on)
+    start = f"{prefix(run)}edit {path}@{version}\n{file.content if file else ''}"
+    return f"{why}Send this back with your changes:\n\n{code_block(start)}"
 
 
 @command(admin_in_rooms=True)

@@ -6,6 +6,7 @@ import random
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from importlib import import_module
+from types import ModuleType
 from typing import Any
 
 from bot.model import embedded
@@ -40,6 +41,7 @@ class Request:
     tools: Sequence[dict[str, Any]] = ()
     may_be_silent: bool = False
     model: str = ""
+    images: Sequence[str] = ()
 
 
 @dataclass
@@ -66,6 +68,10 @@ class Gateway:
         self._models = [settings.model or embedded.DEFAULT_MODEL, *settings.fallback_models]
         self._background_model = settings.background_model
         self._timeout = settings.model_timeout
+        self._vision = settings.vision
+        self._transcriber = settings.transcription_model or (
+            "openai/whisper-1" if settings.model.startswith("openai/") else ""
+        )
         self.first_pause_seconds = 0.5
         self._preparing: dict[str, asyncio.Task[int]] = {}
         self._tokens: dict[str, int] = {}
@@ -93,7 +99,10 @@ class Gateway:
             or request.model
             or self._models[0]
         )
-        for model in dict.fromkeys([first, *self._models[1:]]):
+        models = list(dict.fromkeys([first, *self._models[1:]]))
+        if request.images:
+            models = [model for model in models if await self._sees(model)] or models
+        for model in models:
             outcome = await self._meter.check(request.payer, model) or await self._try_model(
                 model, request, allowance, on_text
             )
@@ -101,6 +110,39 @@ class Gateway:
                 return outcome
             problems.append(outcome)
         raise ModelFailure(problems[0].for_person, lasting=all(p.lasting for p in problems))
+
+    async def can_see(self, model: str) -> bool:
+        """Whether this model, which is empty for the main one, or a fallback takes images."""
+        return any(
+            [await self._sees(each) for each in (model or self._models[0], *self._models[1:])]
+        )
+
+    async def _sees(self, model: str) -> bool:
+        if embedded.is_embedded(model) or self._vision != "auto":
+            return self._vision == "on" and not embedded.is_embedded(model)
+        return bool((await _provider()).may_see(model))
+
+    def check_hearing(self) -> None:
+        if not self._transcriber:
+            raise ModelFailure(
+                "I cannot hear voice notes until whoever runs me sets KITHBOT_TRANSCRIPTION_MODEL."
+            )
+
+    async def transcribe(self, name: str, mime: str, audio: bytes, payer: Payer) -> str:
+        provider, model = await _provider(), self._transcriber
+        failure = ModelFailure("I could not transcribe that voice note. Please type it.")
+        if await self._meter.check(payer, model):
+            raise failure
+        try:
+            async with asyncio.timeout(_HOSTED_SECONDS):
+                response = await provider.transcribe(model, (name, audio, mime))
+        except Exception as error:
+            log.warning("%s failed; see KITHBOT_TRANSCRIPTION_MODEL. %s", model, _detail(error))
+            raise failure from None
+        await self._meter.record(payer, provider.usage_of(model, response))
+        if not (text := str(response.text or "").strip()):
+            raise ModelFailure("I heard no words in that voice note.")
+        return text
 
     async def _try_model(
         self,
@@ -121,9 +163,12 @@ class Gateway:
                 return await self._attempt(model, messages, request, on_text)
             except Exception as error:
                 problem = diagnose(error)
-                detail = " ".join(f"{type(error).__name__}: {error}".split())[:500]
                 log.warning(
-                    "%s failed (try %d): %s. %s", model, attempt, problem.for_operator, detail
+                    "%s failed (try %d): %s. %s",
+                    model,
+                    attempt,
+                    problem.for_operator,
+                    _detail(error),
                 )
             if problem is BAD_KEY:
                 await self._meter.key_rejected(model)
@@ -148,7 +193,9 @@ class Gateway:
         seconds = self._timeout.total_seconds() if self._timeout else default
         # litellm's own timeout is between bytes, which a dripping stream never trips.
         async with asyncio.timeout(seconds):
-            response = await provider.request(model, messages, request.tools, seconds, on_text)
+            response = await provider.request(
+                model, messages, request.tools, request.images, seconds, on_text
+            )
         await asyncio.shield(self._meter.record(request.payer, provider.usage_of(model, response)))
         text, wire = provider.reply_of(response)
         if not (text.strip() or wire or request.may_be_silent):
@@ -166,8 +213,16 @@ class Gateway:
             raise
 
 
+def _detail(error: Exception) -> str:
+    return " ".join(f"{type(error).__name__}: {error}".split())[:500]
+
+
+async def _provider() -> ModuleType:
+    return await asyncio.to_thread(import_module, "bot.model.provider")
+
+
 async def _prepare(model: str) -> int:
-    await asyncio.to_thread(import_module, "bot.model.provider")
+    await _provider()
     from bot.model import embedded_provider, provider
 
     if embedded.is_embedded(model):

@@ -36,22 +36,36 @@ def check(model: str) -> None:
         log.warning("The model %s may need %s", model, " and ".join(needs["missing_keys"]))
 
 
+def _facts(model: str) -> Json:
+    return dict(
+        litellm.model_cost.get(model) or litellm.model_cost.get(model.partition("/")[2], {})
+    )
+
+
 def context_tokens(model: str) -> int | None:
-    known = litellm.model_cost.get(model) or litellm.model_cost.get(model.partition("/")[2], {})
-    return known.get("max_input_tokens") or None
+    return _facts(model).get("max_input_tokens") or None
+
+
+def may_see(model: str) -> bool:
+    """One that litellm knows nothing about is worth a try."""
+    return not (facts := _facts(model)).get("max_input_tokens") or bool(
+        facts.get("supports_vision")
+    )
 
 
 async def request(
     model: str,
     messages: Sequence[Json],
     tools: Sequence[Json],
+    images: Sequence[str],
     seconds: float,
     on_text: Callable[[str], None] | None,
 ) -> Any:
     """One attempt, streamed only if someone is watching."""
+    sent = _with_cache_hints(messages) if "claude" in model else list(messages)
     options: Json = {
         "model": model,
-        "messages": _with_cache_hints(messages) if "claude" in model else list(messages),
+        "messages": _with_images(sent, images) if images else sent,
         "tools": list(tools) or None,
         "timeout": seconds,
         # Retrying is the gateway's job.
@@ -74,6 +88,10 @@ async def request(
 
 async def embed(model: str, texts: Sequence[str]) -> Any:
     return await litellm.aembedding(model, list(texts), num_retries=0, max_retries=0)
+
+
+async def transcribe(model: str, file: tuple[str, bytes, str]) -> Any:
+    return await litellm.atranscription(model=model, file=file, max_retries=1)
 
 
 def usage_of(model: str, response: Any) -> Usage:
@@ -124,3 +142,13 @@ def _with_cache_hints(messages: Sequence[Json]) -> list[Json]:
         block = {"type": "text", "text": marked[index]["content"], "cache_control": _CACHE_HINT}
         marked[index] = marked[index] | {"content": [block]}
     return marked
+
+
+def _with_images(messages: Sequence[Json], urls: Sequence[str]) -> list[Json]:
+    shown = list(messages)
+    last_user = max(i for i, message in enumerate(shown) if message["role"] == "user")
+    words = shown[last_user]["content"]
+    blocks = [{"type": "text", "text": words}] if isinstance(words, str) else words
+    pictures = [{"type": "image_url", "image_url": {"url": url}} for url in urls]
+    shown[last_user] = shown[last_user] | {"content": [*blocks, *pictures]}
+    return shown

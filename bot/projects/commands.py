@@ -17,7 +17,7 @@ async def project_command(tx: Tx, run: Run, argument: str) -> str:
     verb, _, rest = argument.partition(" ")
     match verb.lower():
         case "" | "list" | "show" | "status" | "help":
-            return await _describe(tx, run)
+            return await overview(tx, run)
         case "bind":
             return await _bind(tx, run, rest.strip())
         case "pause" | "resume":
@@ -32,10 +32,10 @@ async def project_command(tx: Tx, run: Run, argument: str) -> str:
 @command()
 async def status_command(tx: Tx, run: Run, argument: str) -> str:
     """Show the projects that you can see here, and their tasks"""
-    return await _describe(tx, run)
+    return await overview(tx, run)
 
 
-async def _describe(tx: Tx, run: Run) -> str:
+async def overview(tx: Tx, run: Run) -> str:
     visible = run.workspace.visible_projects
     if not visible:
         return f"No project here. `{prefix(run)}project create NAME` makes one."

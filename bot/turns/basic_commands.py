@@ -77,4 +77,10 @@ async def _meant_by_stop(tx: Tx, run: Run, number: str) -> list[Turn]:
     )
     replies = [turn for turn in here if turn.kind is TurnKind.CHAT]
     work = [turn for turn in here if turn.kind is TurnKind.TASK]
-    return own(replies) or own(work)[-1:] or replies[:1] or work[-1:]
+    return (
+        own(replies)
+        or own(work)[-1:]
+        or [t for t in replies if t.attempts]
+        or replies[:1]
+        or work[-1:]
+    )

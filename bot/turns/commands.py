@@ -3,7 +3,7 @@
 import inspect
 import re
 from collections.abc import Awaitable, Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from adapters.messages import Addressee, Incoming
 from bot.turns.run import Run
@@ -141,4 +141,7 @@ async def _post(tx: Tx, run: Run, call: Call, reply: str | Letter) -> None:
     if call.command.on_yes and isinstance(reply, Letter):
         await turns.update(tx, run.turn, state=State.WAITING)
     if reply:
-        await run.services.delivery.post(tx, run.letter(reply) if isinstance(reply, str) else reply)
+        letter = run.letter(reply) if isinstance(reply, str) else reply
+        if run.turn.is_discreet and letter.place == run.conversation.place:
+            letter = replace(letter, only_for=run.speaker.handle)
+        await run.services.delivery.post(tx, letter)

@@ -14,12 +14,12 @@ from bot.memory import compaction
 from bot.model.failures import ModelFailure
 from bot.model.gateway import Allowance, Request
 from bot.services import Services
-from bot.turns import approvals
+from bot.turns import approvals, attachments
 from bot.turns.prompt import Prompt, build_prompt
 from bot.turns.run import Run
 from bot.turns.toolbox import NeedsYes, Toolbox, close_calls, last_reply
 from context import transcript, turns
-from context.storage.database import Tx
+from context.storage.database import OUTAGES, Tx
 from context.transcript import Message, Role
 from context.turns import State, Superseded, TurnKind
 
@@ -80,7 +80,7 @@ async def finish(
     on_text: Callable[[str], None] | None = None,
     checkpoint: Checkpoint | None = None,
 ) -> Ending:
-    """Take a turn as far as it goes. Whatever goes wrong becomes its ending."""
+    """Take a turn as far as it goes. Whatever goes wrong, but the database, becomes its ending."""
     if run.turn.attempts > MAX_ATTEMPTS:
         log.error("Turn %d was interrupted %d times, and is given up", run.turn.id, MAX_ATTEMPTS)
         return BROKEN
@@ -89,7 +89,7 @@ async def finish(
         ending = await _Loop(run, prompt, max_calls, stopped).finish(on_text, checkpoint)
         await compaction.plan_if_outgrown(run, prompt)
         return ending
-    except Superseded:
+    except (Superseded, *OUTAGES):
         raise
     except Exception:
         log.exception("Turn %d failed", run.turn.id)
@@ -104,6 +104,7 @@ class _Loop:
         self._prompt = prompt
         self._stopped = stopped
         self._steps = list(prompt.steps)
+        self._images = prompt.images
         self._toolbox = Toolbox(run, prompt)
         self._allowance = Allowance(max_calls - len(self._replies()))
 
@@ -124,6 +125,9 @@ class _Loop:
             try:
                 reply = await self._ask(on_text)
             except ModelFailure as failure:
+                if failure.lasting and self._images:
+                    await self._drop_images()
+                    continue
                 return Ending(State.REFUSED if failure.lasting else State.FAILED, str(failure))
             if not reply.tool_calls:
                 return Ending(State.DONE, reply.text, reply.model)
@@ -131,6 +135,13 @@ class _Loop:
                 await turns.settle(tx, self._run.turn, State.OPEN)
                 await transcript.add(tx, self._run.turn, len(self._steps), reply)
             self._steps.append(reply)
+
+    async def _drop_images(self) -> None:
+        """Whether an unknown model can see is found out only by trying."""
+        self._images = ()
+        await attachments.tell(self._run, "My model would not take the image.")
+        async with self._run.services.db.read() as tx:
+            self._steps = await transcript.of_turn(tx, self._run.turn)
 
     def _replies(self) -> list[Message]:
         """Since a person last spoke."""
@@ -156,9 +167,16 @@ class _Loop:
             or any(step.receipt for step in self._steps)
             or any(reply.text.strip() for reply in self._replies()),
             model=run.model,
+            images=self._images,
         )
+        earlier = [reply.text.strip() for reply in reversed(self._replies()) if reply.text.strip()]
+
+        def show(text: str) -> None:
+            assert on_text
+            on_text("\n\n".join([*earlier, text]))
+
         return await self._unless_stopped(
-            run.services.gateway.complete(request, self._allowance, on_text)
+            run.services.gateway.complete(request, self._allowance, show if on_text else None)
         )
 
     async def _unless_stopped(self, work: Coroutine[Any, Any, T]) -> T:

@@ -4,15 +4,17 @@ from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, field, replace
 
 from bot.model.gateway import WireMessage, size_of
+from bot.turns import attachments
 from bot.turns.history import Narrator, one_turn, past_turns, shortened
 from bot.turns.policy import is_on_offer
 from bot.turns.run import Run
 from bot.turns.sections import Section
 from bot.turns.tools import Tool
-from context import owners, transcript
+from context import owners, transcript, turns
 from context.files.workspace import Workspace
 from context.storage.database import Tx
 from context.transcript import Exchange, Message
+from context.turns import State
 
 Briefing = Callable[[Tx, Run], Awaitable[list[Section]]]
 """One feature's part of the system prompt."""
@@ -38,7 +40,11 @@ class Prompt:
     steps: Sequence[Message]
     narrator: Narrator
     tools: Sequence[Tool]
+    images: Sequence[str] = ()
     history_room: list[int] = field(default_factory=list)
+
+    def exchanges(self, run: Run) -> list[Exchange]:
+        return [*self.history, Exchange(run.turn, self.steps)]
 
     def text(self, capacity: int) -> str:
         """All that a model of this size would be shown."""
@@ -73,6 +79,19 @@ async def narrator_for(
 
 
 async def build_prompt(run: Run) -> Prompt:
+    prompt = await _assemble(run)
+    if await attachments.read(run, prompt.exchanges(run)):
+        prompt = await _assemble(run)
+    images, troubles = await attachments.pictures(run, prompt.exchanges(run))
+    for trouble in troubles:
+        await attachments.tell(run, trouble)
+    prompt = replace(await _assemble(run) if troubles else prompt, images=images)
+    # A turn that is carried on keeps what the model has already seen.
+    is_carried_on = len(prompt.steps) != 1 or (prompt.steps[0].rider and run.turn.attempts > 1)
+    return prompt if is_carried_on else await _with_rider(run, prompt)
+
+
+async def _assemble(run: Run) -> Prompt:
     workspace, features = run.workspace, run.services.features
     async with run.services.db.read() as tx:
         sections = [s for brief in features.briefings for s in await brief(tx, run)]
@@ -88,22 +107,16 @@ async def build_prompt(run: Run) -> Prompt:
         narrator = await narrator_for(tx, workspace, everything, named=not workspace.is_private)
     run.seen.update({section.name: section.version for section in sections if section.version})
     shown = [section for section in sections if section.text.strip()]
-    prompt = Prompt(
-        run.turn.id,
-        shown,
-        history,
-        steps,
-        narrator,
-        [tool for tool in tools if is_on_offer(run, tool)],
-    )
-    # A turn that is carried on keeps what the model has already seen.
-    return prompt if len(steps) != 1 or steps[0].rider else await _with_rider(run, prompt)
+    offered = [tool for tool in tools if is_on_offer(run, tool)]
+    return Prompt(run.turn.id, shown, history, steps, narrator, offered)
 
 
 async def _with_rider(run: Run, prompt: Prompt) -> Prompt:
     parts = [await ride(run, prompt) for ride in run.services.features.riders]
-    if not (rider := "\n\n".join(filter(None, parts))):
+    if not any(parts):
         return prompt
+    rider = "\n\n".join(filter(None, [*parts, prompt.steps[0].rider]))
     async with run.services.db.write() as tx:
-        await transcript.set_rider(tx, run.turn, rider)
+        await turns.settle(tx, run.turn, State.OPEN)
+        await transcript.amend(tx, run.turn, rider=rider)
     return replace(prompt, steps=[replace(prompt.steps[0], rider=rider)])

@@ -104,6 +104,28 @@ async def add_message(
     await tx.change(lines.insert(), rows)
 
 
+async def replace_message(
+    tx: Tx, conversation: Conversation, turn_id: int, speaker: str, text: str
+) -> None:
+    """The new lines take the old ones' places. Any more go at the end of the transcript."""
+    theirs = lines.c.turn_id == turn_id, ~lines.c.text.startswith(f"{ASSISTANT}: ")
+    old = sorted(await tx.all(lines.delete().where(*theirs).returning(lines)))
+    if not old:
+        return
+    new = [piece for line in lines_of(text) for piece in pieces(line)]
+    rows = [
+        _row(
+            conversation.shelf, row.path, row.day, row.id, Entry(row.number, f"{speaker}: {said}")
+        )
+        | {"turn_id": turn_id}
+        for row, said in zip(old, new, strict=False)
+    ]
+    if rows:
+        await tx.change(lines.insert(), rows)
+    that_day = datetime.combine(old[0].day, datetime.min.time())
+    await add_message(tx, conversation, turn_id, speaker, "\n".join(new[len(old) :]), that_day)
+
+
 async def rename_speaker(tx: Tx, speaker_id: int, old: str, new: str) -> None:
     """Slack says who someone is only after their first messages have been stored."""
     theirs = sa.select(turns.c.id).where(turns.c.speaker_id == speaker_id)

@@ -22,6 +22,8 @@ if TYPE_CHECKING:
 
 Row = sa.Row[*tuple[Any, ...]]
 Backend: TypeAlias = "Sqlite | Postgres"
+OUTAGES = (sa.exc.OperationalError, sa.exc.InterfaceError, sa.exc.InternalError)
+"""The database is down, full or busy. The work was not at fault, and can be tried again."""
 Location = Path | str
 """A SQLite file, or a postgresql:// URL."""
 

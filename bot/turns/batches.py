@@ -1,0 +1,62 @@
+"""Which of a conversation's waiting messages get one answer together."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from datetime import timedelta
+
+from bot.turns.confirming import as_answer
+from context import transcript, turns
+from context.storage.database import Tx
+from context.transcript import Exchange
+from context.turns import State, Turn, TurnKind
+
+ALBUM_PAUSE = timedelta(seconds=1)
+_QUICK = timedelta(minutes=1)
+_MOST_MESSAGES = 10
+
+
+@dataclass(frozen=True)
+class Batch:
+    """The last turn carries the answer, and the model reads the others just before it.
+
+    `text` is the last one's. While it `is_growing`, more of an album may be on its way.
+    """
+
+    turns: Sequence[Turn]
+    text: str = ""
+    has_more: bool = False
+    is_growing: bool = False
+
+    async def close(self, tx: Tx, outcome: State) -> None:
+        """If the provider refused them, any one may have been the cause."""
+        for turn in self.turns[:-1]:
+            await turns.close_if_open(tx, turn, State.DONE if outcome is State.WAITING else outcome)
+
+
+async def next_batch(tx: Tx, conversation_id: int, kinds: Collection[TurnKind]) -> Batch:
+    waiting = await transcript.unanswered(tx, conversation_id, kinds, _MOST_MESSAGES + 1)
+    if not waiting:
+        return Batch(())
+    taken = waiting[:1]
+    for following in waiting[1:_MOST_MESSAGES]:
+        if not _go_together(taken[-1], following):
+            break
+        taken.append(following)
+    last, has_more = taken[-1].messages[0], len(waiting) > len(taken)
+    # An album's parts are stamped as they are stored, since the platform's stamps are coarse.
+    stored_at = max((each.get("album_at", 0) for each in last.media or ()), default=0)
+    is_growing = abs(tx.now.timestamp() - stored_at) < ALBUM_PAUSE.total_seconds() and not has_more
+    return Batch([each.turn for each in taken], last.text, has_more, is_growing)
+
+
+def _go_together(first: Exchange, second: Exchange) -> bool:
+    """One that was begun keeps the answer, since it may have steps stored."""
+    a, b = first.turn, second.turn
+    return (
+        a.kind is b.kind is TurnKind.CHAT
+        and (a.speaker_id, a.subject_id) == (b.speaker_id, b.subject_id)
+        and not a.attempts
+        and len(first.messages) == 1
+        and b.sent_at - a.sent_at < _QUICK
+        and not any(as_answer(each.messages[0].text) for each in (first, second))
+    )

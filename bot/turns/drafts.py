@@ -1,0 +1,77 @@
+"""Shows a reply as it is written. A fast one is over before its first draft is due."""
+
+import asyncio
+import logging
+from types import TracebackType
+
+from adapters.errors import NotSent, PlatformError
+from adapters.messages import Address, Draft
+from bot.turns.run import Run
+from context import turns
+
+log = logging.getLogger(__name__)
+
+_MOST_AT_ONCE = 16
+"""With more turns than this under way, drafts would only use up the platform's rate limit."""
+_LAST_DRAFT_SECONDS = 5
+
+
+class Drafter:
+    """`id` is the message that the final reply must take the place of, if there is one."""
+
+    def __init__(self, run: Run) -> None:
+        self.id = run.turn.draft_id
+        self.text = ""
+        self._run = run
+        self._to = Address(**vars(run.conversation.place), reply_to=run.turn.reply_to)
+        self._platform = run.services.platform(self._to.account)
+        self._pause = self._platform and self._platform.draft_pause(self._to)
+        self._changed = asyncio.Event()
+        self._task: asyncio.Task[None] | None = None
+        self._showing: asyncio.Task[None] | None = None
+
+    @property
+    def is_wanted(self) -> bool:
+        return self._pause is not None and len(self._run.services.stop_signals) <= _MOST_AT_ONCE
+
+    def show(self, text: str) -> None:
+        self.text = text
+        if text.strip():
+            self._changed.set()
+            self._task = self._task or asyncio.create_task(self._keep_showing(self._pause or 0))
+
+    async def __aenter__(self) -> "Drafter":
+        return self
+
+    async def __aexit__(
+        self, kind: type[BaseException] | None, error: object, trace: TracebackType | None
+    ) -> None:
+        if self._task:
+            self._task.cancel()
+        # One that is on its way could arrive after the reply, or be left beside it.
+        if self._showing and not self._showing.done():
+            await asyncio.wait([self._showing], timeout=_LAST_DRAFT_SECONDS)
+            self._showing.cancel()
+
+    async def _keep_showing(self, pause: float) -> None:
+        await asyncio.sleep(pause)
+        while await self._changed.wait():
+            self._changed.clear()
+            self._showing = asyncio.create_task(self._show_once())
+            await asyncio.wait([self._showing])
+            if error := self._showing.exception():
+                foreseen = isinstance(error, PlatformError)
+                log.info("A draft was not shown: %s", error, exc_info=None if foreseen else error)
+                if not isinstance(error, NotSent):
+                    return
+                await asyncio.sleep(error.retry_after or 0)
+            await asyncio.sleep(pause)
+
+    async def _show_once(self) -> None:
+        assert self._platform
+        run = self._run
+        draft = Draft(run.turn.id, run.speaker.handle, self.text, self.id)
+        if (shown := await self._platform.draft(self._to, draft)) != self.id:
+            self.id = shown
+            async with run.services.db.write() as tx:
+                await turns.update(tx, run.turn, draft_id=shown)
