@@ -110,7 +110,7 @@ async def _take_part(
     name = settings.worker_id or f"{socket.gethostname()}-{os.getpid()}-{secrets.token_hex(2)}"
     member = Member(db.backend, db.clock, name)
     await stack.enter_async_context(member.joined())
-    return member, SharedEngine(db.location, station, member), Relay(member, adapters).to
+    return member, SharedEngine(db.location, member), Relay(member, adapters).to
 
 
 @asynccontextmanager

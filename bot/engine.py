@@ -1,4 +1,4 @@
-"""Durable queues, on DBOS."""
+"""Runs jobs as DBOS workflows."""
 
 import asyncio
 import contextvars
@@ -12,18 +12,17 @@ from datetime import timedelta
 from enum import Enum
 from pathlib import Path
 from typing import Any
+from weakref import WeakValueDictionary
 
 import sqlalchemy as sa
-from dbos import DBOS, DBOSPortableJSONSerializer, SetEnqueueOptions
+from dbos import DBOS, DBOSPortableJSONSerializer
 
 from bot.logs import adopt_logger
 from context.storage import sqlite
-from context.storage.database import Location
+from context.storage.database import OUTAGES, Location, cause
 
 log = logging.getLogger(__name__)
 Worker = Callable[[str, int], Coroutine[Any, Any, None]]
-_WAKE_SECONDS = 0.03
-_RUSH_SECONDS = 0.1
 _FINISHED = ["SUCCESS", "ERROR", "CANCELLED", "MAX_RECOVERY_ATTEMPTS_EXCEEDED"]
 
 
@@ -42,18 +41,19 @@ class Engine:
     """Runs jobs: one at a time for each (job, row id), side by side otherwise.
 
     A job is only a name and an id. It reads how far it got from our own tables, so running it
-    twice is harmless, and the engine's tables hold nobody's words. A station is a set of queues:
-    the platforms have one, and each terminal has its own.
+    twice is harmless, and the engine's tables hold nobody's words. A process that works alone
+    starts its workflows at once and has them wait their turn in memory, as polling one of DBOS's
+    queues would add a third to a reply's cost.
     """
 
-    def __init__(self, database: Location, station: str, executor: str = "") -> None:
+    def __init__(self, database: Location, executor: str) -> None:
         self._database = database
-        self._station = station
-        self._executor = executor or station
+        self._executor = executor
         self._waiting: set[Key] = set()
-        self._running = Counter[Key]()
+        self._present = Counter[Key]()
+        self._turns = WeakValueDictionary[Key, asyncio.Lock]()
+        self._room = {queue: asyncio.Semaphore(queue.value) for queue in Queue}
         self._tasks: set[asyncio.Task[None]] = set()
-        self._stirred = asyncio.Event()
         self._finished = asyncio.Event()
         self._stopping = False
         self._moved_at = time.monotonic()
@@ -80,18 +80,12 @@ class Engine:
             }
         )
         adopt_logger("dbos")
-        DBOS.listen_queues([self._name(queue) for queue in Queue])
+        DBOS.listen_queues(self._queue_names())
         DBOS.launch()
-        for queue in Queue:
-            await DBOS.register_queue_async(
-                self._name(queue), partition_concurrency=1, worker_concurrency=queue.value
-            )
-        self._waker = asyncio.create_task(self._keep_waking())
 
     async def stop(self, grace_seconds: float) -> None:
         """Let running jobs finish for a while. The rest are found again at the next start."""
         self._stopping = True
-        self._waker.cancel()
         if self._tasks:
             _, late = await asyncio.wait(self._tasks, timeout=grace_seconds)
             for task in late:
@@ -112,45 +106,36 @@ class Engine:
             self._moved_at = time.monotonic()
         self._waiting.add(key)
         try:
-            await self._submit(key)
+            await DBOS.start_workflow_async(self._job, queue.name, name, row_id)
         except BaseException:
             self._waiting.discard(key)
             raise
-        self._stirred.set()
 
     @property
     def stalled_for(self) -> timedelta:
         """How long jobs that could start have waited without any starting."""
-        held_up = any(key[0] is Queue.TURNS and key not in self._running for key in self._waiting)
+        held_up = any(key[0] is Queue.TURNS and self._present[key] < 2 for key in self._waiting)
         return timedelta(seconds=time.monotonic() - self._moved_at if held_up else 0)
 
     async def unfinished(self) -> Collection[Key]:
-        return {*self._waiting, *self._running}
+        return {*self._waiting, *self._present}
 
     async def take_over(self) -> None:
         """Share out the jobs of workers that have died, where there are others."""
 
     async def idle(self, *queues: Queue) -> None:
-        """Wait until these queues have nothing left of what this process enqueued."""
-        while any(key[0] in queues for key in (*self._waiting, *self._running)):
+        """Wait until these queues have nothing left."""
+        while any(key[0] in queues for key in await self.unfinished()):
             self._finished.clear()
             await self._finished.wait()
 
     async def prune(self) -> None:
         """DBOS keeps finished workflows for ever unless told otherwise."""
-        queues = [self._name(queue) for queue in Queue]
-        while done := await _workflows(status=_FINISHED, queue_name=queues):
+        while done := await _workflows(status=_FINISHED):
             await DBOS.delete_workflows_async(done)
 
-    def _name(self, queue: Queue) -> str:
-        return f"{self._station} {queue.name.lower()}"
-
-    async def _submit(self, key: Key) -> None:
-        queue, name, row_id = key
-        with SetEnqueueOptions(queue_partition_key=f"{name} {row_id}"):
-            await DBOS.enqueue_workflow_async(
-                self._name(queue), self._job, queue.name, name, row_id
-            )
+    def _queue_names(self) -> list[str]:
+        return []
 
     async def _until_recorded(self) -> None:
         """Give DBOS a moment to record the jobs that just ended, or it logs errors."""
@@ -159,43 +144,34 @@ class Engine:
                 while await _workflows(status=["PENDING"], executor_id=self._executor):  # noqa: ASYNC110
                     await asyncio.sleep(0.02)
 
-    def _ended(self, key: Key) -> None:
-        self._stirred.set()
-        self._finished.set()
-
     async def _run(self, worker: Worker, key: Key) -> None:
-        self._waiting.discard(key)
-        if self._stopping:
-            return
+        self._present[key] += 1
+        try:
+            async with self._turns.setdefault(key, asyncio.Lock()), self._room[key[0]]:
+                self._waiting.discard(key)
+                if not self._stopping:
+                    await self._work(worker, key)
+        finally:
+            self._present[key] -= 1
+            if not self._present[key]:
+                del self._present[key]
+            self._ended(key)
+
+    async def _work(self, worker: Worker, key: Key) -> None:
         self._moved_at = time.monotonic()
-        self._running[key] += 1
         # In a fresh context, DBOS does not take the job's own enqueues for steps to replay.
         task = asyncio.create_task(worker(*key[1:]), context=contextvars.Context())
         self._tasks.add(task)
         await asyncio.wait([task])
         self._tasks.discard(task)
-        self._running -= Counter([key])
-        self._ended(key)
-        if not task.cancelled() and (error := task.exception()):
+        error = None if task.cancelled() else task.exception()
+        if isinstance(error, OUTAGES):
+            log.error("Job %s %d waits for the database: %s", *key[1:], cause(error))
+        elif error:
             log.error("Job %s %d failed, and will be tried again", *key[1:], exc_info=error)
 
-    async def _keep_waking(self) -> None:
-        """DBOS polls once a second, and frees a partition only just after its job returns."""
-        pause = None
-        while True:
-            with suppress(TimeoutError):
-                async with asyncio.timeout(pause):
-                    await self._stirred.wait()
-            pause = _WAKE_SECONDS if self._stirred.is_set() else min(2 * (pause or 1), 1)
-            self._stirred.clear()
-            startable = [key[0] for key in self._waiting if key not in self._running]
-            for queue in set(startable):
-                DBOS.wake_queue(self._name(queue))
-            if not startable:
-                pause = None
-            elif len(startable) > 1:
-                # A poll is costly, so in a rush let each one pick up many jobs.
-                await asyncio.sleep(_RUSH_SECONDS)
+    def _ended(self, key: Key) -> None:
+        self._finished.set()
 
 
 def _connect(database: Location) -> sa.Engine:

@@ -12,6 +12,8 @@ from context import outbox, turns
 log = logging.getLogger(__name__)
 
 _SECONDS_APART = 1
+_BACKLOG = 500
+"""The most jobs to have on a queue. The rest are safe in our own tables."""
 _SWEEPS_BETWEEN_PRUNING = 600
 _KEEP_DELIVERED = timedelta(days=7)
 
@@ -28,8 +30,10 @@ async def sweep(services: Services) -> None:
     await services.engine.take_over()
     if wanted := [(job.queue, job.name, row_id) for job, row_ids in due for row_id in row_ids]:
         under_way = await services.engine.unfinished()
+        room = {queue: _BACKLOG - sum(key[0] is queue for key in under_way) for queue in Queue}
         for key in wanted:
-            if key not in under_way:
+            if key not in under_way and room[key[0]] > 0:
+                room[key[0]] -= 1
                 await services.engine.enqueue(*key)
     for place in places:
         await services.delivery.wake(place)

@@ -6,7 +6,7 @@ import time
 from collections.abc import Collection
 from datetime import timedelta
 
-from dbos import DBOS
+from dbos import DBOS, SetEnqueueOptions
 
 from bot.cluster.member import Member
 from bot.engine import Engine, Key, Queue, Worker
@@ -20,19 +20,24 @@ _FREED_AFTER_SECONDS = 0.05
 
 
 class SharedEngine(Engine):
-    def __init__(self, database: Location, station: str, member: Member) -> None:
-        super().__init__(database, station, member.name)
+    def __init__(self, database: Location, member: Member) -> None:
+        super().__init__(database, member.name)
         self._member = member
         self._wakes: dict[Queue, asyncio.TimerHandle] = {}
         self._oldest_startable: float | None = None
 
     async def start(self, worker: Worker) -> None:
         await super().start(worker)
+        for queue in Queue:
+            await DBOS.register_queue_async(
+                queue.name, partition_concurrency=1, worker_concurrency=queue.value
+            )
         self._member.listen("work", self._heard_of)
 
     async def enqueue(self, queue: Queue, name: str, row_id: int) -> None:
         if not self._stopping:
-            await self._submit((queue, name, row_id))
+            with SetEnqueueOptions(queue_partition_key=f"{name} {row_id}"):
+                await DBOS.enqueue_workflow_async(queue.name, self._job, queue.name, name, row_id)
             await self._member.announce("work", queue.name)
 
     @property
@@ -40,20 +45,18 @@ class SharedEngine(Engine):
         return timedelta(seconds=time.time() - (self._oldest_startable or time.time()))
 
     async def unfinished(self) -> Collection[Key]:
-        queues = {self._name(queue): queue for queue in Queue}
         found = await DBOS.list_queued_workflows_async(
-            queue_name=list(queues), load_input=False, load_output=False
+            queue_name=self._queue_names(), load_input=False, load_output=False
         )
         started = {each.queue_partition_key for each in found if each.status == "PENDING"}
         startable = (
             (each.created_at or 0) / 1000
             for each in found
-            if each.queue_name == self._name(Queue.TURNS)
-            and each.queue_partition_key not in started
+            if each.queue_name == Queue.TURNS.name and each.queue_partition_key not in started
         )
         self._oldest_startable = min(startable, default=None)
         return {
-            (queues[str(each.queue_name)], name, int(row_id))
+            (Queue[str(each.queue_name)], name, int(row_id))
             for each in found
             for name, row_id in [str(each.queue_partition_key).rsplit(" ", 1)]
         }
@@ -74,6 +77,9 @@ class SharedEngine(Engine):
                 )
             await self._member.bury(name)
 
+    def _queue_names(self) -> list[str]:
+        return [queue.name for queue in Queue]
+
     async def _heard_of(self, queue: str) -> None:
         """The busier a worker is, the longer it leaves new work to the others."""
         self._wake(Queue[queue], len(self._tasks) * _SECONDS_A_JOB)
@@ -85,7 +91,7 @@ class SharedEngine(Engine):
         def wake() -> None:
             del self._wakes[queue]
             if not self._stopping:
-                DBOS.wake_queue(self._name(queue))
+                DBOS.wake_queue(queue.name)
 
         if queue not in self._wakes:
             pause = min(after_seconds, _LONGEST_HESITATION_SECONDS)

@@ -4,6 +4,7 @@ import json
 import logging
 import re
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from typing import Any
 
 import litellm
@@ -25,15 +26,25 @@ _CUT_OFF = "\n\n_(The model reached its length limit here.)_"
 def check(model: str) -> None:
     """Catch a misspelt model, or a missing key, at start-up."""
     try:
-        litellm.get_llm_provider(model)
+        name, provider, *_ = litellm.get_llm_provider(model)
     except litellm.exceptions.BadRequestError:
         raise Refusal(
             f"litellm does not know the model {model!r}. Write KITHBOT_MODEL as PROVIDER/NAME, "
             "for example openai/gpt-5-mini."
         ) from None
+    if provider == "openai":
+        _introduce(name)
     needs = litellm.validate_environment(model)
     if not needs["keys_in_environment"] and needs["missing_keys"]:
         log.warning("The model %s may need %s", model, " and ".join(needs["missing_keys"]))
+
+
+def _introduce(name: str) -> None:
+    """A compatible server's model has no price, and litellm would look for one at every call."""
+    with suppress(Exception):
+        litellm.get_model_info(name, "openai")
+        return
+    litellm.register_model({name: {"litellm_provider": "openai", "mode": "chat"}})
 
 
 def _facts(model: str) -> Json:
@@ -83,7 +94,18 @@ async def request(
         if chunk.choices and (piece := chunk.choices[0].delta.content):
             text += piece
             on_text(text)
-    return litellm.stream_chunk_builder(chunks, messages=list(messages))
+    return _whole(chunks, text, messages)
+
+
+def _whole(chunks: Sequence[Any], text: str, messages: Sequence[Json]) -> Any:
+    """litellm prices a stream as it ends. Its builder would do so again, which text does not need."""
+    choices = [chunk.choices[0] for chunk in chunks if chunk.choices]
+    used = getattr(chunks[-1], "usage", None) if chunks else None
+    if not used or not choices or any(choice.delta.tool_calls for choice in choices):
+        return litellm.stream_chunk_builder(list(chunks), messages=list(messages))
+    reason = next(filter(None, (choice.finish_reason for choice in reversed(choices))), "stop")
+    choice = {"message": {"role": "assistant", "content": text}, "finish_reason": reason}
+    return litellm.ModelResponse(choices=[choice], usage=used)
 
 
 async def embed(model: str, texts: Sequence[str]) -> Any:
@@ -102,7 +124,7 @@ def usage_of(model: str, response: Any) -> Usage:
         getattr(used, "prompt_tokens", 0) or 0,
         cached or 0,
         getattr(used, "completion_tokens", 0) or 0,
-        response._hidden_params.get("response_cost"),
+        response._hidden_params.get("response_cost") or getattr(used, "cost", None) or None,
     )
 
 

@@ -114,9 +114,7 @@ async def replace_message(
         return
     new = [piece for line in lines_of(text) for piece in pieces(line)]
     rows = [
-        _row(
-            conversation.shelf, row.path, row.day, row.id, Entry(row.number, f"{speaker}: {said}")
-        )
+        _row(conversation.shelf, row.path, row.day, row.id, Entry(row.number, f"{speaker}: {said}"))
         | {"turn_id": turn_id}
         for row, said in zip(old, new, strict=False)
     ]

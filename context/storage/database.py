@@ -188,5 +188,5 @@ class Database:
     async def rehearse(self) -> AsyncIterator[Tx]:
         """A transaction that may write, and is rolled back."""
         async with self._write_lock, self.backend.writer.connect() as connection:
-            await connection.exec_driver_sql(self.backend.begin_writing)
+            await self.backend.begin_writing(connection)
             yield Tx(connection, self.backend, self.clock, self.clock.now())

@@ -30,7 +30,6 @@ class Postgres:
 
     is_shared = True
     insert = staticmethod(postgresql.insert)
-    begin_writing = f"{_PATIENCE}; SELECT pg_advisory_xact_lock({_WRITE_LOCK})"
     begin_snapshot = "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY"
 
     def __init__(self, url: str) -> None:
@@ -41,6 +40,11 @@ class Postgres:
         self.readers = create_async_engine(**given, pool_size=_READERS)
         self.aside = create_async_engine(**given, pool_size=2)
         self.engines = (self.writer, self.readers, self.aside)
+
+    async def begin_writing(self, connection: AsyncConnection) -> None:
+        await connection.exec_driver_sql(
+            f"{_PATIENCE}; SELECT pg_advisory_xact_lock({_WRITE_LOCK})"
+        )
 
     async def execute(
         self, connection: AsyncConnection, statement: sa.Executable, values: Any

@@ -1,10 +1,11 @@
 """SQLite: one private file, which one writer at a time changes."""
 
+import asyncio
 import math
 import sqlite3
 import time
-from collections.abc import Callable
-from contextlib import closing
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -21,49 +22,55 @@ from context.errors import Refusal
 _READERS = 4
 _QUICK_SECONDS = 0.005
 _QUICK_ROWS = 50
-_STEPS_BETWEEN_LOOKS = 2_000
+_STEPS_A_LOOK = 2_000
+_FAIR_SHARE_SECONDS = 0.02
+_PATIENCE_SECONDS = 30
 
 
 class _Connection(aiosqlite.Connection):
-    """Does quick work without aiosqlite's thread, as the trips there cost more than a statement.
+    """Uses aiosqlite's thread only for slow work, as the trips there cost more than a statement.
 
-    With a `deadline`, calls run on the event loop, and a query is interrupted once it has passed.
+    On the event loop, a query is interrupted once `deadline` has passed.
     """
 
-    def __init__(self, path: Path) -> None:
-        super().__init__(partial(self._open, path), iter_chunk_size=64)
-        self.deadline: float | None = None
+    def __init__(self, path: Path, patience: float) -> None:
+        super().__init__(partial(self._open, path, patience), iter_chunk_size=64)
+        self.deadline = math.inf
+        self.is_slow = False
         self._thread.daemon = True
 
-    def _open(self, path: Path) -> sqlite3.Connection:
-        connection = _connect(path)
-        connection.set_progress_handler(self._is_late, _STEPS_BETWEEN_LOOKS)
+    def _open(self, path: Path, patience: float) -> sqlite3.Connection:
+        connection = _connect(path, patience)
+        connection.set_progress_handler(lambda: time.monotonic() > self.deadline, _STEPS_A_LOOK)
         return connection
 
-    def _is_late(self) -> bool:
-        return self.deadline is not None and time.monotonic() > self.deadline
-
     async def _execute(self, fn: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
-        if self.deadline is None:
+        if not self.is_slow:
+            return fn(*args, **kwargs)
+        try:
             return await super()._execute(fn, *args, **kwargs)  # type: ignore[no-untyped-call]
-        return fn(*args, **kwargs)
+        except asyncio.CancelledError:
+            # The thread is still at it, so closing must queue up behind.
+            self._execute = super()._execute  # type: ignore[method-assign]
+            raise
 
 
 class Sqlite:
     is_shared = False
     insert = staticmethod(sqlite.insert)
-    # Locking at once makes another process wait here rather than fail halfway.
-    begin_writing = "BEGIN IMMEDIATE"
     begin_snapshot = "BEGIN"
 
     def __init__(self, path: Path) -> None:
         create_file(path)
         self._path = path
-        self.engines = self.writer, self.readers = self._engine(1), self._engine(_READERS)
+        self._paused_at = 0.0
+        self.writer = self._engine(1, patience=0)
+        self.readers = self._engine(_READERS, _PATIENCE_SECONDS)
+        self.engines = (self.writer, self.readers)
 
-    def _engine(self, pool_size: int) -> AsyncEngine:
+    def _engine(self, pool_size: int, patience: float) -> AsyncEngine:
         async def connect() -> aiosqlite.Connection:
-            return await _Connection(self._path)
+            return await _Connection(self._path, patience)
 
         return create_async_engine(
             sa.URL.create("sqlite+aiosqlite", database=str(self._path)),
@@ -74,31 +81,60 @@ class Sqlite:
             hide_parameters=True,
         )
 
+    async def begin_writing(self, connection: AsyncConnection) -> None:
+        """Locking at once makes this process wait here for another, rather than fail halfway."""
+        deadline = time.monotonic() + _PATIENCE_SECONDS
+        while True:
+            try:
+                await connection.exec_driver_sql("BEGIN IMMEDIATE")
+                return
+            except OperationalError as error:
+                if _code(error) != sqlite3.SQLITE_BUSY or time.monotonic() > deadline:
+                    raise
+            await asyncio.sleep(_QUICK_SECONDS)
+
     async def execute(
         self, connection: AsyncConnection, statement: sa.Executable, values: Any
     ) -> sa.CursorResult[Any]:
-        driver = _driver(connection)
+        if time.monotonic() - self._paused_at > _FAIR_SHARE_SECONDS:
+            await asyncio.sleep(0)
+            self._paused_at = time.monotonic()
         # A write cannot be interrupted, so those that may be long start on the thread.
         is_bulk = isinstance(values, list) and len(values) > _QUICK_ROWS
-        is_quick_write = (statement.is_insert or statement.is_update) and not is_bulk
-        if is_quick_write or statement.is_select:
-            driver.deadline = math.inf if is_quick_write else time.monotonic() + _QUICK_SECONDS
+        if (statement.is_insert or statement.is_update) and not is_bulk:
+            return await connection.execute(statement, values)
+        if statement.is_select:
+            driver = _driver(connection)
+            driver.deadline = time.monotonic() + _QUICK_SECONDS
             try:
                 return await connection.execute(statement, values)
             except OperationalError as error:
-                if getattr(error.orig, "sqlite_errorcode", 0) != sqlite3.SQLITE_INTERRUPT:
+                if _code(error) != sqlite3.SQLITE_INTERRUPT:
                     raise
             finally:
-                driver.deadline = None
-        return await connection.execute(statement, values)
+                driver.deadline = math.inf
+        with _on_thread(connection):
+            return await connection.execute(statement, values)
 
     async def scrub(self, connection: AsyncConnection) -> None:
-        await connection.exec_driver_sql("INSERT INTO line_terms(line_terms) VALUES ('optimize')")
-        await connection.commit()
-        # secure_delete would miss the copies that SQLite leaves as it moves rows between pages.
-        await connection.exec_driver_sql("VACUUM")
-        if await connection.scalar(sa.text("PRAGMA wal_checkpoint(TRUNCATE)")):
+        run = connection.exec_driver_sql
+        with _on_thread(connection):
+            await run(f"PRAGMA busy_timeout={1000 * _PATIENCE_SECONDS}")
+            try:
+                await run("INSERT INTO line_terms(line_terms) VALUES ('optimize')")
+                await connection.commit()
+                # secure_delete would miss the copies left as SQLite moves rows between pages.
+                await run("VACUUM")
+                is_busy = (await run("PRAGMA wal_checkpoint(TRUNCATE)")).scalar()
+            finally:
+                if not connection.invalidated:
+                    await run("PRAGMA busy_timeout=0")
+        if is_busy:
             raise Refusal(f"Another program is holding {self._path} open. Close it, and try again.")
+
+
+def _code(error: OperationalError) -> int:
+    return getattr(error.orig, "sqlite_errorcode", 0) & 0xFF
 
 
 def _driver(connection: AsyncConnection) -> _Connection:
@@ -106,6 +142,16 @@ def _driver(connection: AsyncConnection) -> _Connection:
     driver = connection.sync_connection.connection.driver_connection
     assert isinstance(driver, _Connection)
     return driver
+
+
+@contextmanager
+def _on_thread(connection: AsyncConnection) -> Iterator[None]:
+    driver = _driver(connection)
+    driver.is_slow = True
+    try:
+        yield
+    finally:
+        driver.is_slow = False
 
 
 def create_file(path: Path) -> None:
@@ -128,8 +174,11 @@ def blocking_engine(path: Path) -> sa.Engine:
     )
 
 
-def _connect(path: Path) -> sqlite3.Connection:
-    connection = sqlite3.connect(path, timeout=30, check_same_thread=False, cached_statements=512)
+def _connect(path: Path, patience: float = _PATIENCE_SECONDS) -> sqlite3.Connection:
+    connection = sqlite3.connect(
+        path, _PATIENCE_SECONDS, check_same_thread=False, cached_statements=512
+    )
     connection.execute("PRAGMA synchronous=NORMAL")
     connection.execute("PRAGMA foreign_keys=ON")
+    connection.execute(f"PRAGMA busy_timeout={1000 * patience:.0f}")
     return connection
