@@ -68,6 +68,16 @@ async def process(*arguments, executable=KITHBOT, **variables):
     )
 
 
+async def logged(child, *phrases):
+    """Wait for a process to log all of these, and return what it logged on the way."""
+    seen = ""
+    while not all(phrase in seen for phrase in phrases):
+        line = await child.stderr.readline()
+        assert line, seen
+        seen += line.decode()
+    return seen
+
+
 async def piped_chat(lines, *options, **more):
     child = await process("chat", *options, **more)
     out, err = await child.communicate("\n".join(lines).encode())

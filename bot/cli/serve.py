@@ -81,13 +81,24 @@ def _platforms(settings: Settings) -> list[Adapter]:
         from adapters.slack.adapter import SlackAdapter
 
         platforms.append(
-            SlackAdapter(settings.slack_bot_token, settings.slack_app_token, settings.slack_api_url)
+            SlackAdapter(
+                settings.slack_bot_token,
+                settings.slack_app_token,
+                settings.slack_api_url,
+                signing_secret=settings.slack_signing_secret,
+            )
         )
     if settings.telegram_bot_token:
         from adapters.telegram.adapter import TelegramAdapter
 
         menu = {name: each.summary for name, each in FEATURES.commands.items() if not each.admin}
         platforms.append(
-            TelegramAdapter(settings.telegram_bot_token, settings.telegram_api_url, menu)
+            TelegramAdapter(
+                settings.telegram_bot_token,
+                settings.telegram_api_url,
+                menu,
+                webhook_url=settings.telegram_webhook_url,
+                webhook_secret=settings.telegram_webhook_secret,
+            )
         )
     return platforms

@@ -4,7 +4,7 @@ import json
 import os
 import statistics
 import tempfile
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, contextmanager
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
@@ -57,21 +57,28 @@ async def scratch_database():
             yield db
 
 
+@contextmanager
+def scratch_settings(model):
+    with tempfile.TemporaryDirectory() as folder:
+        os.environ.update(
+            KITHBOT_HOME=folder,
+            KITHBOT_ACCESS="open",
+            KITHBOT_RATE_LIMIT="off",
+            KITHBOT_TIMEZONE="UTC",
+            KITHBOT_EMBEDDINGS="off",
+            KITHBOT_HTTP="127.0.0.1:0",
+            KITHBOT_MODEL="openai/main",
+            OPENAI_API_BASE=f"{model.url}/v1",
+            OPENAI_API_KEY=KEY,
+        )
+        yield Path(folder)
+
+
 @asynccontextmanager
 async def scripted_bot(**variables):
     """The real bot on a fake Telegram and a fake model."""
     async with FakeModel().serving() as model, FakeTelegram().serving() as telegram:
-        with tempfile.TemporaryDirectory() as folder:
-            os.environ.update(
-                KITHBOT_HOME=folder,
-                KITHBOT_ACCESS="open",
-                KITHBOT_RATE_LIMIT="off",
-                KITHBOT_TIMEZONE="UTC",
-                KITHBOT_EMBEDDINGS="off",
-                KITHBOT_MODEL="openai/main",
-                OPENAI_API_BASE=f"{model.url}/v1",
-                OPENAI_API_KEY=KEY,
-            )
+        with scratch_settings(model):
             bot = await Bot([telegram]).start(**variables)
             try:
                 yield bot, model

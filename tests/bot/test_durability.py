@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+import resource
 import signal
 from datetime import timedelta
 
@@ -9,18 +10,10 @@ import pytest
 
 from bot.turns.loop import MAX_ATTEMPTS
 from tests.fakes import telegram as fake_telegram
-from tests.fakes.model import call
+from tests.fakes.model import call, held_until
 from tests.fakes.platform import IGNORE, SWALLOW
 from tests.fakes.wire import never
-from tests.harness import piped_chat, process
-
-
-def held_until(event, reply):
-    async def wait(_):
-        await event.wait()
-        return reply
-
-    return wait
+from tests.harness import logged, piped_chat, process
 
 
 async def test_in_order_within_a_conversation_and_side_by_side_across(bot, telegram, model):
@@ -28,7 +21,8 @@ async def test_in_order_within_a_conversation_and_side_by_side_across(bot, teleg
     await telegram.send(1, "slow")
     await model.until(lambda: model.requests)
     for number in range(12):
-        telegram.leave(telegram.message(1, f"n{number}"))
+        at = bot.clock.now() - timedelta(minutes=2 * (12 - number))
+        telegram.leave(telegram.message(1, f"n{number}", at=at))
     await telegram.send(2, "quick")
     await telegram.post_with("quick")
     assert telegram.texts("1") == []
@@ -77,8 +71,8 @@ async def test_a_message_stored_but_never_enqueued_is_found(bot, telegram, monke
     with monkeypatch.context() as patch:
         patch.setattr(bot.services.engine, "enqueue", died)
         await telegram.send(1, "one")
-    await bot.ask(1, "two")
-    assert telegram.texts() == ["You said: one", "You said: two"]
+    await telegram.post_with("You said: one")
+    assert len(telegram.posts) == 1
 
 
 async def test_a_turn_that_keeps_being_interrupted_is_given_up(bot, telegram, model):
@@ -147,6 +141,7 @@ async def test_one_platforms_wrong_token_does_not_stop_the_other(
     assert "Check SLACK_BOT_TOKEN" in caplog.text
 
 
+@pytest.mark.sqlite
 async def test_the_real_process_survives_a_kill_and_stops_gracefully(telegram, slack, model, home):
     os.environ.update(telegram.settings | slack.settings, KITHBOT_LOG_LEVEL="debug")
     model.will(call("remember", text="once", long_term=True), lambda _: never(), "Resumed.")
@@ -191,3 +186,22 @@ async def test_a_failed_check_of_slacks_history_is_not_a_resend(slack, launch):
     for _ in range(2):
         await bot.pass_time(seconds=10)
     assert slack.texts() == ["You said: one"]
+
+
+@pytest.mark.sqlite
+@pytest.mark.skipif(not hasattr(resource, "prlimit"), reason="needs Linux")
+async def test_on_a_full_disk_nothing_is_acknowledged_that_was_not_stored(telegram, model, home):
+    server = await process("serve", **telegram.settings)
+    try:
+        await telegram.send(1, "before")
+        await telegram.post_with("before")
+        unlimited = resource.prlimit(server.pid, resource.RLIMIT_FSIZE, (1, -1))
+        update = telegram.leave(telegram.message(1, "during"))
+        await logged(server, "take in")
+        assert update in telegram.unconfirmed
+        resource.prlimit(server.pid, resource.RLIMIT_FSIZE, unlimited)
+        await telegram.post_with("during")
+    finally:
+        server.kill()
+        await server.communicate()
+    assert telegram.texts() == ["You said: before", "You said: during"]

@@ -1,5 +1,7 @@
 """An OpenAI-compatible server that follows a script, and is strict about message order."""
 
+import asyncio
+import base64
 import inspect
 import json
 import re
@@ -40,14 +42,24 @@ class Raw:
     body: dict | str
 
 
+@dataclass
+class Halting:
+    """A stream that stops after its first words until `then` is set. With no `rest`, it breaks."""
+
+    first: str
+    then: asyncio.Event
+    rest: str | None
+
+
 def text_of(message):
     content = message.get("content") or ""
-    return content if isinstance(content, str) else "".join(part["text"] for part in content)
+    return content if isinstance(content, str) else "".join(p.get("text", "") for p in content)
 
 
 @dataclass
 class Seen:
     body: dict
+    key: str = ""
 
     @property
     def messages(self):
@@ -65,6 +77,14 @@ class Seen:
     def said(self):
         """The newest message from a person, with whatever code added to it."""
         return text_of([m for m in self.messages if m["role"] == "user"][-1])
+
+    @property
+    def images(self):
+        parts = (
+            p for m in self.messages if isinstance(m.get("content"), list) for p in m["content"]
+        )
+        urls = (part["image_url"]["url"] for part in parts if part["type"] == "image_url")
+        return [base64.b64decode(url.partition(",")[2]) for url in urls]
 
     @property
     def results(self):
@@ -126,10 +146,12 @@ class FakeModel(Fake):
         super().__init__()
         self.app.router.add_post("/v1/chat/completions", self._complete)
         self.app.router.add_post("/v1/embeddings", self._embed)
+        self.app.router.add_post("/v1/audio/transcriptions", self._transcribe)
         self.embedded = []
         self.before_embedding = None
         self.requests = []
         self.rejected = []
+        self.otherwise = self._default
         self._scripts = {}
 
     def will(self, *replies, purpose="chat"):
@@ -144,11 +166,11 @@ class FakeModel(Fake):
         return self.seen()[-1]
 
     async def _complete(self, http):
-        request = Seen(await http.json())
+        request = Seen(await http.json(), http.headers["Authorization"].removeprefix("Bearer "))
         self.requests.append(request)
         self.changed()
         script = self._scripts.get(request.purpose)
-        reply = script.pop(0) if script else self._default(request)
+        reply = script.pop(0) if script else self.otherwise
         if callable(reply):
             reply = reply(request)
             reply = await reply if inspect.isawaitable(reply) else reply
@@ -160,12 +182,14 @@ class FakeModel(Fake):
             return web.json_response({"error": error}, status=reply.status)
         if isinstance(reply, Raw) and isinstance(reply.body, str):
             return web.Response(text=reply.body, content_type="application/json")
+        halting = reply if isinstance(reply, Halting) else None
+        reply = reply.first + (reply.rest or " ?") if halting else reply
         choice = reply.body if isinstance(reply, Raw) else self._choice(reply)
         usage = {"prompt_tokens": 100, "completion_tokens": 10, "total_tokens": 110}
         usage["prompt_tokens_details"] = {"cached_tokens": 40}
         head = {"id": "reply", "created": 1, "model": request.body["model"]}
         if request.body.get("stream"):
-            return await self._stream(http, head, choice, usage)
+            return await self._stream(http, head, choice, usage, halting)
         whole = {"object": "chat.completion", "choices": [{"index": 0, **choice}], "usage": usage}
         return web.json_response(head | whole)
 
@@ -183,6 +207,10 @@ class FakeModel(Fake):
         return web.json_response(
             {"object": "list", "model": body["model"], "data": data, "usage": usage}
         )
+
+    async def _transcribe(self, http):
+        """The sound is its own words."""
+        return web.json_response({"text": (await http.post())["file"].file.read().decode()})
 
     def _default(self, request):
         if request.purpose == "chat":
@@ -215,7 +243,7 @@ class FakeModel(Fake):
         message = {"role": "assistant", "content": reply.text, "tool_calls": calls}
         return {"message": message, "finish_reason": "tool_calls"}
 
-    async def _stream(self, http, head, choice, usage):
+    async def _stream(self, http, head, choice, usage, halting):
         message = choice["message"]
         deltas = [{"content": word} for word in re.findall(r"\s*\S+", message["content"] or "")]
         for index, each in enumerate(message.get("tool_calls", [])):
@@ -224,8 +252,23 @@ class FakeModel(Fake):
         end = {"index": 0, "delta": {}, "finish_reason": choice["finish_reason"]}
         response = web.StreamResponse(headers={"Content-Type": "text/event-stream"})
         await response.prepare(http)
-        for chunk in [*chunks, {"choices": [end]}, {"choices": [], "usage": usage}]:
+        for index, chunk in enumerate(
+            [*chunks, {"choices": [end]}, {"choices": [], "usage": usage}]
+        ):
+            if halting and index == len(halting.first.split()):
+                await halting.then.wait()
+                if halting.rest is None:
+                    http.transport.abort()
+                    return response
             event = json.dumps(head | {"object": "chat.completion.chunk"} | chunk)
             await response.write(f"data: {event}\n\n".encode())
         await response.write(b"data: [DONE]\n\n")
         return response
+
+
+def held_until(event, reply):
+    async def wait(_):
+        await event.wait()
+        return reply
+
+    return wait

@@ -1,0 +1,133 @@
+"""Several real processes on one Postgres."""
+
+import asyncio
+import os
+import signal
+from contextlib import suppress
+
+import pytest
+
+from bot.cli.launch import only_server
+from tests.fakes.model import held_until
+from tests.fakes.wire import never
+from tests.harness import cli, logged, process, sql
+
+pytestmark = pytest.mark.timeout(240)
+
+
+@pytest.fixture
+async def start(on_postgres, model):
+    children = []
+
+    async def start_one(name, command="worker", **variables):
+        given = {"KITHBOT_WORKER_ID": name, "OPENAI_API_KEY": f"key-of-{name}"} | variables
+        children.append(child := await process(command, **given))
+        await logged(child, "Listening on", *["Connected as"] * bool(variables))
+        child.log = asyncio.create_task(child.stderr.read())
+        return child
+
+    yield start_one
+    for child in children:
+        with suppress(ProcessLookupError):
+            child.kill()
+        await child.wait()
+
+
+def query(text):
+    return sql(os.environ["KITHBOT_DATABASE_URL"], text)
+
+
+def worker_of(request):
+    return request.key.removeprefix("key-of-")
+
+
+async def test_work_is_spread_and_a_worker_needs_no_token(start, slack, model):
+    await asyncio.gather(start("a", "serve", **slack.settings), start("b"))
+    release = asyncio.Event()
+    model.will(*[held_until(release, "hello")] * 30)
+    for who in range(1, 31):
+        await slack.send_file(who, "a.txt", f"file of {who}.".encode(), "text/plain")
+    await model.until(lambda: len(model.requests) == 30)
+    release.set()
+    await slack.until(lambda: len(slack.posts) == 30)
+
+    assert {worker_of(request) for request in model.requests} == {"a", "b"}
+    assert sorted(post.chat for post in slack.posts) == sorted(f"D{n}" for n in range(1, 31))
+    assert all("file of" in request.said for request in model.requests)
+    assert query("SELECT count(*) FROM owners WHERE profiled AND kind = 'person'") == [(30,)]
+    assert query("SELECT count(*) FROM relayed") == [(0,)]
+
+
+async def test_a_paused_worker_is_replaced_and_cannot_answer_twice(start, telegram, model):
+    first = await start("a", "serve", **telegram.settings)
+    model.will(held_until(release := asyncio.Event(), "from a"), "from b")
+    await telegram.send(1, "one")
+    await model.until(lambda: model.requests)
+    await start("b", **telegram.settings)
+    first.send_signal(signal.SIGSTOP)
+    release.set()
+    await telegram.post_with("from b")
+    await telegram.send(1, "two")
+    await telegram.post_with("two")
+
+    first.send_signal(signal.SIGCONT)
+    await telegram.send(1, "three")
+    await telegram.post_with("three")
+    first.terminate()
+    await first.wait()
+    assert telegram.texts() == ["from b", "You said: two", "You said: three"]
+    assert b"Traceback" not in await first.log
+
+
+async def test_stop_and_caps_hold_across_workers(start, telegram, model):
+    os.environ["KITHBOT_CAP_PERSON"] = "100/day"
+    await asyncio.gather(start("a", "serve", **telegram.settings), start("b"))
+    model.will(*[lambda _: never()] * 8)
+    for who in range(1, 9):
+        await telegram.send(who, "slow")
+    await model.until(lambda: len(model.requests) == 8)
+    for text, answer in (("/stop", "Stopped."), ("hi", "You said"), ("more", "spending cap")):
+        for who in range(1, 9):
+            await telegram.send(who, text)
+        await telegram.until(lambda said=answer: sum(said in t for t in telegram.texts()) == 8)
+    assert len(telegram.posts) == 24
+    assert len(model.requests) == 16
+
+
+async def test_simultaneous_starts_migrate_once(postgres):
+    url = postgres.new_database()
+    children = [await process("agent", "list", KITHBOT_DATABASE_URL=url) for _ in range(3)]
+    outcomes = await asyncio.gather(*(child.communicate() for child in children))
+    assert [child.returncode for child in children] == [0, 0, 0], outcomes
+    assert sql(url, "SELECT count(*) FROM agents") == [(1,)]
+
+
+@pytest.mark.sqlite
+async def test_a_deployment_moves_whole(postgres, bot, telegram, model):
+    await bot.ask(1, "/remember my boat is called Petrel")
+    await bot.ask(2, "/remember a secret")
+    url = postgres.new_database()
+    assert "already running" in await refusal_while_locked(bot, url)
+    await bot.cli("user", "erase", "telegram:2", "--yes")
+    await bot.stop()
+    last_turn = bot.sql("SELECT seq FROM sqlite_sequence WHERE name = 'turns'")[0][0]
+
+    assert "Copied and checked" in await bot.cli("move", url)
+    assert "in use already" in (await asyncio.to_thread(cli, "move", url)).err
+    await bot.start(KITHBOT_DATABASE_URL=url)
+    assert "Petrel" in await bot.ask(1, "/search boat")
+    assert bot.sql("SELECT max(id) FROM turns") == [(last_turn + 1,)]
+
+
+async def refusal_while_locked(bot, url):
+    with only_server(bot.settings):
+        return (await asyncio.to_thread(cli, "move", url)).err
+
+
+def test_a_worker_needs_postgres_and_no_password_is_shown():
+    assert "postgresql://" in cli("worker").err
+    os.environ["KITHBOT_DATABASE_URL"] = "postgres://me:hunter22@127.0.0.1:1/none"
+    failure = cli("agent", "list")
+    assert failure.err.count("\n") == 1
+    assert "Check KITHBOT_DATABASE_URL" in failure.err
+    assert "hunter22" not in failure.err
