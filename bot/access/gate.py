@@ -28,11 +28,8 @@ _ADMIN_ALERTS_AN_HOUR = 20
 
 async def admit(
     services: Services, tx: Tx, incoming: Incoming, place: Place, call: Call | None
-) -> tuple[Owner, Owner] | None:
-    """The speaker and the audience, or None if nothing of the message may be stored.
-
-    The audience comes with the agent that is to answer it here.
-    """
+) -> tuple[Owner, Owner, Agent] | None:
+    """The speaker, audience and agent, or None if nothing of the message may be stored."""
     settings = services.settings
     speaker = await owners.find(tx, Kind.PERSON, incoming.sender)
     if speaker and speaker.access is Access.BLOCKED:
@@ -46,15 +43,16 @@ async def admit(
         return None
 
     known = await agents.everyone(tx)
-    wanted = choice.candidates(known, place.account, audience)
+    agent = choice.agent_for(settings, known, place.account, audience)
     vouched_for = call and call.command is approve and settings.is_admin(incoming.sender)
-    for agent in wanted:
-        if vouched_for or choice.may_use(settings, agent, audience):
-            if audience.agent_id is None and not choice.owner_of_bot(known, place.account):
-                await owners.set_agent(tx, audience, agent.id)
-            return await _person(tx, incoming, speaker), replace(audience, agent_id=agent.id)
+    if vouched_for or choice.may_use(settings, agent, audience):
+        # People and rooms stay with the agent that they first met, on a bot that agents share.
+        if audience.agent_id is None and not choice.owner_of_bot(known, place.account):
+            await owners.set_agent(tx, audience, agent.id)
+            audience = replace(audience, agent_id=agent.id)
+        return await _person(tx, incoming, speaker), audience, agent
     if call or incoming.addressee is Addressee.BOT:
-        await _turn_away(services, tx, incoming, place, audience, wanted[-1])
+        await _turn_away(services, tx, incoming, place, audience, agent)
     return None
 
 

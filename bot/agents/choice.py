@@ -23,10 +23,9 @@ def owner_of_bot(known: Sequence[Agent], account: str) -> Agent | None:
     return next((agent for agent in known if account in agent.options.bots.values()), None)
 
 
-def candidates(known: Sequence[Agent], account: str, audience: Owner) -> list[Agent]:
-    """The first of these that they may use answers. A person who loses theirs gets the default."""
-    if own := owner_of_bot(known, account):
-        return [own]
-    theirs = [agent for agent in known if agent.id == audience.agent_id]
-    default = [agent for agent in known if agent.is_default]
-    return theirs + default if audience.kind is Kind.PERSON else theirs or default
+def agent_for(settings: Settings, known: Sequence[Agent], account: str, audience: Owner) -> Agent:
+    """Who would answer, if they may use it. A person who loses their agent gets the default."""
+    theirs = next((agent for agent in known if agent.id == audience.agent_id), None)
+    if theirs and audience.kind is Kind.PERSON and not may_use(settings, theirs, audience):
+        theirs = None
+    return owner_of_bot(known, account) or theirs or next(a for a in known if a.is_default)

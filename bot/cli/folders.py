@@ -26,6 +26,7 @@ class Folder:
     shelf: Shelf
     workspace: Workspace | None = None
     project: Project | None = None
+    actor: str = audit.COMMAND_LINE
 
     @classmethod
     async def open(cls, tx: Tx, target: Target, project_name: str | None) -> "Folder":
@@ -66,7 +67,7 @@ class Folder:
             self.workspace.owner.handle if self.workspace else self.project and self.project.name
         )
         key = (await agents.by_id(tx, self.shelf.agent_id)).key
-        await audit.record(tx, audit.COMMAND_LINE, action, whose or key)
+        await audit.record(tx, self.actor, action, whose or key)
 
     async def write(self, tx: Tx, path: str, content: str) -> None:
         workspace = self.workspace

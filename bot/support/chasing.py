@@ -68,7 +68,9 @@ async def _what_led_to_it(desk: Desk) -> list[Exchange]:
         if not in_a_thread and following - turn.sent_at > _SAME_CONVERSATION:
             break
         # Reports are the bot's reminders and notices, which come from memory.
-        if turn.kind is not TurnKind.REPORT and (in_a_thread or turn.speaker_id == desk.customer.id):
+        if turn.kind is not TurnKind.REPORT and (
+            in_a_thread or turn.speaker_id == desk.customer.id
+        ):
             said.insert(0, each)
             following = min(following, turn.sent_at)
     return said

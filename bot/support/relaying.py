@@ -43,20 +43,14 @@ async def claim(tx: Tx, arrival: Arrival) -> Claim | None:
     if handover.customer_id != arrival.speaker.id:
         return Claim(TurnKind.OVERHEARD, handover.id, partial(_from_bystander, arrival.speaker))
     if arrival.addressed or (root and handover.conversation_id == conversation.id):
-        files = ", ".join(each.name for each in arrival.incoming.media)
-        return Claim(
-            TurnKind.RELAY, handover.id, partial(from_customer, number=handover.id, files=files)
-        )
+        return Claim(TurnKind.RELAY, handover.id, partial(from_customer, handover.id))
     return None
 
 
-async def from_customer(
-    services: Services, tx: Tx, turn: Turn, number: int, files: str = ""
-) -> None:
+async def from_customer(number: int, services: Services, tx: Tx, turn: Turn) -> None:
     if handover := await handovers.find(tx, number):
         desk = await Desk.of(services, tx, handover)
-        text = (await transcript.of_turn(tx, turn))[0].text
-        await pass_on(desk, f"{text}\n[not passed on: {files}]" if files else text)
+        await pass_on(desk, (await transcript.of_turn(tx, turn))[0].text)
         await desk.await_staff()
         if handover.audience_id == handover.customer_id:
             # Staff's answer goes to the direct chat in which they last wrote.

@@ -49,56 +49,43 @@ async def change_room(tx: Tx, room: Owner, **values: object) -> options.Options:
 
 
 async def in_its_thread(
-    services: Services, tx: Tx, incoming: Incoming, speaker: Owner, room: Owner
+    services: Services, tx: Tx, incoming: Incoming, speaker: Owner, room: Owner, agent: Agent
 ) -> Incoming:
     """The message as it is to be taken in this room: in which thread, and meant for whom."""
     if room.kind is not Kind.ROOM or not (room.options.support or room.options.staff):
         return incoming
     if room.options.staff and not speaker.options.staff:
         await options.change(tx, speaker.id, staff=True)
-    place = Place(incoming.address.account, incoming.address.chat, incoming.address.thread)
-    quotes_us = False
-    if threads.uses_chains(place) and (incoming.quoted or incoming.address.reply_to):
-        root = incoming.id
-        if incoming.quoted:
-            root, quotes_us = await threads.root_above(tx, place, incoming.quoted)
-        if room.options.support or await handovers.under(tx, room, place.account, root):
-            place = replace(place, thread=f"{place.thread}{threads.CHAIN}{root}")
+    place, quotes_us = await _place_of(tx, incoming, room)
     addressee = incoming.addressee
-    if room.options.support and incoming.quoted:
-        addressee = await _follower(services, tx, incoming, speaker, room, place, quotes_us)
-    elif room.options.support and await _is_a_new_question(services, tx, incoming, speaker, room):
-        addressee = Addressee.BOT
-        place = replace(place, thread=incoming.id) if incoming.opens_thread else place
+    is_a_mention = addressee is Addressee.BOT and not quotes_us
+    if room.options.support and not is_a_mention:
+        if incoming.quoted:
+            conversation = await conversations.find_or_create(tx, agent.id, room.id, place)
+            present = await owners.by_id(tx, await threads.speaker_ids(tx, conversation))
+            if any(is_staff(services, person) for person in (speaker, *present.values())):
+                addressee = Addressee.OTHERS
+            elif addressee is Addressee.ROOM:
+                addressee = Addressee.THREAD
+        # Another agent's own bot may be in the room too, and only listens.
+        elif addressee is Addressee.ROOM and room.agent_id in (None, agent.id):
+            if not is_staff(services, speaker):
+                addressee = Addressee.BOT
+                place = replace(place, thread=incoming.id) if incoming.opens_thread else place
     # A button's press is no message, so the answer hangs from the one that has the button.
     reply_to = incoming.address.reply_to or incoming.quoted
     address = replace(incoming.address, thread=place.thread, reply_to=reply_to)
     return replace(incoming, address=address, addressee=addressee)
 
 
-async def _is_a_new_question(
-    services: Services, tx: Tx, incoming: Incoming, speaker: Owner, room: Owner
-) -> bool:
-    if incoming.addressee is not Addressee.ROOM or is_staff(services, speaker):
-        return False
-    # Another agent's own bot may be in the room too.
-    return (await owners.by_id(tx, [room.id]))[room.id].agent_id in (None, room.agent_id)
-
-
-async def _follower(
-    services: Services,
-    tx: Tx,
-    incoming: Incoming,
-    speaker: Owner,
-    room: Owner,
-    place: Place,
-    quotes_us: bool,
-) -> Addressee:
-    """Once staff have joined a thread, only a mention is for the bot."""
-    if incoming.addressee is Addressee.BOT and not quotes_us:
-        return Addressee.BOT
-    conversation = await conversations.find_or_create(tx, room.agent_id or 0, room.id, place)
-    present = await owners.by_id(tx, await threads.speaker_ids(tx, conversation))
-    if any(is_staff(services, person) for person in (speaker, *present.values())):
-        return Addressee.OTHERS
-    return Addressee.THREAD if incoming.addressee is Addressee.ROOM else incoming.addressee
+async def _place_of(tx: Tx, incoming: Incoming, room: Owner) -> tuple[Place, bool]:
+    """Where a chain of replies stands in for a thread, also whether it quotes the bot."""
+    place = Place(incoming.address.account, incoming.address.chat, incoming.address.thread)
+    if not threads.uses_chains(place):
+        return place, False
+    root, quotes_us = incoming.id, False
+    if incoming.quoted:
+        root, quotes_us = await threads.root_above(tx, place, incoming.quoted)
+    if room.options.support or await handovers.under(tx, room, place.account, root):
+        place = replace(place, thread=f"{place.thread}{threads.CHAIN}{root}")
+    return place, quotes_us
