@@ -59,19 +59,18 @@ async def in_its_thread(
     place, quotes_us = await _place_of(tx, incoming, room)
     addressee = incoming.addressee
     is_a_mention = addressee is Addressee.BOT and not quotes_us
-    if room.options.support and not is_a_mention:
-        if incoming.quoted:
-            conversation = await conversations.find_or_create(tx, agent.id, room.id, place)
-            present = await owners.by_id(tx, await threads.speaker_ids(tx, conversation))
-            if any(is_staff(services, person) for person in (speaker, *present.values())):
-                addressee = Addressee.OTHERS
-            elif addressee is Addressee.ROOM:
-                addressee = Addressee.THREAD
-        # Another agent's own bot may be in the room too, and only listens.
-        elif addressee is Addressee.ROOM and room.agent_id in (None, agent.id):
-            if not is_staff(services, speaker):
-                addressee = Addressee.BOT
-                place = replace(place, thread=incoming.id) if incoming.opens_thread else place
+    if room.options.support and incoming.quoted and not is_a_mention:
+        conversation = await conversations.find_or_create(tx, agent.id, room.id, place)
+        present = await owners.by_id(tx, await threads.speaker_ids(tx, conversation))
+        if any(is_staff(services, person) for person in (speaker, *present.values())):
+            addressee = Addressee.OTHERS
+        elif addressee is Addressee.ROOM:
+            addressee = Addressee.THREAD
+    # Another agent's own bot may be in the room too, and only listens.
+    is_on_duty = room.options.support and room.agent_id in (None, agent.id)
+    if is_on_duty and addressee is Addressee.ROOM and not is_staff(services, speaker):
+        addressee = Addressee.BOT
+        place = replace(place, thread=incoming.id) if incoming.opens_thread else place
     # A button's press is no message, so the answer hangs from the one that has the button.
     reply_to = incoming.address.reply_to or incoming.quoted
     address = replace(incoming.address, thread=place.thread, reply_to=reply_to)

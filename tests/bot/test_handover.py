@@ -133,6 +133,7 @@ async def test_an_unanswered_hand_over_is_raised_again_and_again(bot, telegram, 
 
     await bot.start()
     await bot.pass_time(minutes=31)
+    await slack.until(lambda: len(posts_with(slack, "has waited")) == 3)
     assert sorted(post.chat for post in posts_with(slack, "has waited")) == ["C9", "C9", "D7"]
     await staff_say(bot, "!reply #1 Here now")
     await bot.pass_time(days=2)
