@@ -2,7 +2,10 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check -c constraints.txt
 
-.PHONY: run test test-embedded constraints
+ON_POSTGRES ?= tests/context/test_storage.py $(addprefix tests/bot/test_,$(addsuffix .py,\
+	durability files isolation search tasks))
+
+.PHONY: run test test-postgres test-embedded constraints
 
 run: .venv/run.stamp
 	@$(BIN)/kithbot
@@ -13,6 +16,10 @@ test: .venv/dev.stamp
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 	$(BIN)/pytest -q -n auto --maxprocesses 4
+
+# Storage, search, isolation and delivery again, with everything stored in Postgres.
+test-postgres: .venv/dev.stamp
+	$(BIN)/pytest -q -n auto --maxprocesses 4 --postgres $(ON_POSTGRES)
 
 # Downloads the embedded model and runs the main job on it.
 test-embedded: .venv/dev.stamp
