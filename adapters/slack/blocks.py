@@ -1,6 +1,8 @@
 """Block Kit: buttons under a message, the home page, and the form that a button can open."""
 
+import base64
 import json
+import zlib
 from collections.abc import Sequence
 
 from adapters.messages import Button, Panel
@@ -10,7 +12,7 @@ from adapters.slack.directory import Payload
 PRESS, ASK, FORM = "kithbot_button", "kithbot_ask", "kithbot_form"
 
 _MOST_BLOCKS, _MOST_BUTTONS = 100, 25
-_LABEL, _HEADER, _FORM_TITLE, _VALUE = 75, 150, 24, 2000
+_LABEL, _HEADER, _FORM_TITLE, _VALUE, _INPUT = 75, 150, 24, 2000, 3000
 _TOO_LONG = "This is too long to edit here. Tell me in a message what to change."
 
 
@@ -34,7 +36,7 @@ def home(panels: Sequence[Panel]) -> Payload:
 
 def form(action: Payload) -> Payload:
     """For a pressed button that asks. It carries all that is needed, so any worker can open it."""
-    command, asks, initial = json.loads(action["value"])
+    command, asks, initial = json.loads(zlib.decompress(base64.b64decode(action["value"])))
     view = {"type": "modal", "title": _plain(action["text"]["text"], _FORM_TITLE)}
     if initial is None:
         return view | {"blocks": [_section(_TOO_LONG)]}
@@ -69,16 +71,21 @@ def _actions(buttons: Sequence[Button]) -> list[Payload]:
 def _button(index: int, button: Button) -> Payload:
     value = button.command
     if button.asks:
-        value = json.dumps([button.command, button.asks, button.initial], ensure_ascii=False)
-        if len(value) > _VALUE:
-            # Saving a clipped text would lose the rest.
-            value = json.dumps([button.command, button.asks, None])
+        value = _packed(button.command, button.asks, button.initial)
+        # Saving a clipped text would lose the rest.
+        if len(value) > _VALUE or len(button.initial) > _INPUT:
+            value = _packed(button.command, button.asks, None)
     return {
         "type": "button",
         "text": _plain(button.label, _LABEL),
         "value": value,
         "action_id": f"{ASK if button.asks else PRESS}_{index}",
     }
+
+
+def _packed(*fields: str | None) -> str:
+    """Compressed, because a form holds more text than a button does."""
+    return base64.b64encode(zlib.compress(json.dumps(fields, ensure_ascii=False).encode())).decode()
 
 
 def _plain(text: str, limit: int) -> Payload:

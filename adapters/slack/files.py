@@ -28,7 +28,7 @@ async def describe(client: AsyncWebClient, file: Payload, seconds: float) -> Med
     elif file.get("subtype") == "slack_audio" or mime.startswith("audio/"):
         kind = MediaKind.VOICE
     elif mime.startswith("video/"):
-        kind, name = MediaKind.OTHER, f"a video, {name}"
+        kind = MediaKind.OTHER
     else:
         kind = MediaKind.IMAGE if mime.startswith("image/") else MediaKind.DOCUMENT
     return Media(kind, name, mime, file.get("size") or 0, file.get("id", ""))

@@ -10,7 +10,7 @@ from slack_bolt.async_app import AsyncAck, AsyncApp, AsyncBoltContext, AsyncBolt
 from slack_bolt.authorization import AuthorizeResult
 from slack_bolt.response import BoltResponse
 
-from adapters.messages import Address, Advice, HomeOpened
+from adapters.messages import Address, Advice, HomeOpened, Incoming
 from adapters.protocol import Receiver
 from adapters.slack import blocks
 from adapters.slack.directory import Payload, is_direct
@@ -61,8 +61,8 @@ class Listeners:
                 await receive(ours)
         if event["type"] == "agent_session_stopped":
             self._status.end(Address("", channel, event.get("thread_ts", "")), surely=True)
-        is_shared = ours and body.get("is_ext_shared_channel") and not is_direct(channel)
-        if is_shared and "channel" in event and channel not in self._known_as_shared:
+        is_shared = isinstance(ours, Incoming) and ours.room and body.get("is_ext_shared_channel")
+        if is_shared and channel not in self._known_as_shared:
             await receive(_shared_channel(channel))
             self._known_as_shared.add(channel)
 

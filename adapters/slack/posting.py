@@ -24,7 +24,7 @@ class Poster:
         self._client, self._directory = client, directory
         self._streams = Streams(client, directory)
         # Of the 50 edits a minute that Slack allows, since a final reply may need one.
-        self._draft_edits = Allowance(30, 60)
+        self._draft_edits = Allowance(10, 20)
 
     async def send(self, to: Address, message: Outgoing) -> AsyncIterator[Sent]:
         to = replace(to, thread=to.thread or to.reply_to)

@@ -29,8 +29,9 @@ class Streams:
     def __init__(self, client: AsyncWebClient, directory: Directory) -> None:
         self._client, self._directory = client, directory
         self._shown: dict[tuple[str, str], str] = {}
+        # Slack allows 20 starts, 20 stops and 100 additions a minute.
         self._starts = Allowance(18, 60)
-        self._appends = Allowance(90, 60)
+        self._appends = Allowance(30, 20)
 
     async def start(self, to: Address, user: str, markdown: str) -> str:
         if not (to.thread and can_stream(markdown) and self._starts.take()):

@@ -6,7 +6,7 @@ import re
 from collections.abc import AsyncIterator, Mapping, Sequence
 from contextlib import suppress
 from datetime import datetime
-from functools import cached_property, partial
+from functools import partial
 
 from telegram import Bot, BotCommand, ChatMember, ChatMemberRestricted, Update
 from telegram.constants import BotCommandLimit, ChatAction
@@ -70,7 +70,7 @@ class TelegramAdapter:
         )
         self._poster = Poster(bot)
         self._privacy = Privacy(bot)
-        self._poller = Poller(bot, self._polling, self.health, poll_seconds)
+        self._poll_seconds = poll_seconds
         self._hook = Webhook(bot, self.health, webhook_url, webhook_secret) if webhook_url else None
 
     async def connect(self) -> str:
@@ -83,7 +83,8 @@ class TelegramAdapter:
             await receive(Reconnected(self._reader.account))
             await self._show_menu()
 
-        polling = partial(self._poller.session, partial(self._handle, receive), greet)
+        poller = Poller(self._bot, self._polling, self.health, self._poll_seconds)
+        polling = partial(poller.session, partial(self._handle, receive), greet)
         session = partial(self._hook.session, greet) if self._hook else polling
         await keep_up("Telegram", self.health, session)
 
@@ -167,7 +168,7 @@ class TelegramAdapter:
             return member.is_member
         return member.status in _MEMBERS
 
-    @cached_property
+    @property
     def _reader(self) -> Reader:
         return Reader(self._bot.bot)
 

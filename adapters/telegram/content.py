@@ -48,7 +48,7 @@ def media(message: Message) -> tuple[Media, ...]:
         return (Media(kind, name, mime, file.file_size or 0, file.file_id, album),)
     if not message.effective_attachment or _in_words(message):
         return ()
-    name = str(effective_message_type(message) or "file").replace("_", " ")
+    name = f"the {effective_message_type(message) or 'file'}".replace("_", " ")
     if message.sticker and message.sticker.emoji:
         name += f" {message.sticker.emoji}"
     return (Media(MediaKind.OTHER, name, album=album),)

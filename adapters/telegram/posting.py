@@ -41,7 +41,7 @@ class Poster:
         self._bot = bot
         # Telegram takes about 30 messages a second in all, and 20 a minute in a group.
         self._drafts = Allowance(10, 1)
-        self._group_drafts = Allowance(12, 60)
+        self._group_drafts = Allowance(4, 20)
 
     def send(self, to: Address, message: Outgoing) -> AsyncIterator[Sent]:
         if message.only_for and not is_direct(to):

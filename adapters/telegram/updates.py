@@ -1,8 +1,7 @@
 """Turns Telegram's updates into our messages."""
 
 import re
-from collections import deque
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 
 from telegram import CallbackQuery, Chat, ChatMember, Message, Update, User
@@ -34,7 +33,6 @@ class Reader:
     """Reads updates as one bot sees them."""
 
     me: User
-    _albums_for_us: deque[str] = field(default_factory=lambda: deque(maxlen=100))
 
     @property
     def account(self) -> str:
@@ -71,12 +69,6 @@ class Reader:
         if not (text or media):
             return None
         addressee, quoted = self._addressee(message), content.replied_to(message)
-        # Only one message of an album has the caption that calls us.
-        if album := message.media_group_id:
-            if album in self._albums_for_us:
-                addressee = Addressee.BOT
-            elif addressee is Addressee.BOT:
-                self._albums_for_us.append(album)
         if quoted and quoted.from_user != self.me and addressee is Addressee.BOT and not media:
             media = tuple(replace(each, album="") for each in content.media(quoted) if each.ref)
         room = _room(message.chat)

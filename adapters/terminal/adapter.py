@@ -70,7 +70,10 @@ class TerminalAdapter:
 
     async def listen(self, receive: Receiver) -> None:
         self._receiver.set_result(receive)
-        await asyncio.Event().wait()
+        try:
+            await asyncio.Event().wait()
+        finally:
+            self._receiver = asyncio.get_running_loop().create_future()
 
     async def close(self) -> None:
         self._screen.clear_draft()

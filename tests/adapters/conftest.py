@@ -73,13 +73,13 @@ class Rig(Fake):
 
     async def trouble(self):
         """Wait for the connection to be failing, and say why."""
-        await self._health(lambda health: health.failing_since)
+        await self.health_is(lambda health: health.failing_since)
         return self.adapter.health.trouble
 
     async def healthy(self):
-        await self._health(lambda health: health.heard_at and not health.failing_since)
+        await self.health_is(lambda health: health.heard_at and not health.failing_since)
 
-    async def _health(self, check):
+    async def health_is(self, check):
         async with asyncio.timeout(60):
             while not check(self.adapter.health):  # noqa: ASYNC110
                 await asyncio.sleep(0.005)

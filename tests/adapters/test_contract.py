@@ -4,6 +4,7 @@ import asyncio
 import inspect
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
+from functools import partial
 
 import pytest
 
@@ -14,7 +15,11 @@ from adapters.messages import (
     Attachment,
     Button,
     Dismissed,
+    Draft,
+    Incoming,
+    Media,
     MediaKind,
+    Outgoing,
     Panel,
     Reconnected,
     Revised,
@@ -24,6 +29,7 @@ from adapters.protocol import Adapter, native_id
 from adapters.slack.adapter import SlackAdapter
 from adapters.telegram.adapter import TelegramAdapter
 from adapters.terminal.adapter import TerminalAdapter
+from adapters.terminal.screen import Screen
 from tests.fakes import slack as fake_slack
 from tests.fakes import telegram as fake_telegram
 from tests.fakes.platform import SWALLOW
@@ -36,6 +42,43 @@ def test_every_method_is_there_with_the_same_arguments(kind):
     for name, method in inspect.getmembers(Adapter, inspect.isfunction):
         if not name.startswith("_"):
             assert inspect.signature(getattr(kind, name)) == inspect.signature(method)
+
+
+@pytest.mark.parametrize("name", ["slack", "telegram", "terminal"])
+async def test_one_exchange_in_any_adapter(name, slack, telegram, start, capsys, tmp_path):
+    heard = asyncio.Queue()
+
+    async def receive(event):
+        if isinstance(event, Incoming):
+            heard.put_nowait(event)
+
+    if platform := {"slack": slack, "telegram": telegram}.get(name):
+        adapter, say = (await start(platform, listen=False)).adapter, partial(platform.send, 1)
+    else:
+        adapter = TerminalAdapter("local:Alice", None, Screen(), tmp_path)
+        say = adapter.say
+    account = await adapter.connect()
+    for text in ("first", "second"):
+        listening = asyncio.create_task(adapter.listen(receive))
+        await say(text)
+        listening.cancel()
+        await asyncio.gather(listening, return_exceptions=True)
+        await slack.until(lambda: not slack.sockets)
+        incoming = await heard.get()
+        assert (incoming.text, incoming.address.account, incoming.room) == (text, account, None)
+
+    to = incoming.address
+    assert (await adapter.profile(incoming.sender)).name == "Alice"
+    await adapter.typing(to)
+    assert adapter.draft_pause(to) > 0
+    draft_id = await adapter.draft(to, Draft(1, incoming.sender, "The ans"))
+    sent = [each async for each in adapter.send(to, Outgoing("k", "The answer", draft_id=draft_id))]
+    assert [each.last for each in sent] == [True]
+    shown = platform.visible() if platform else [capsys.readouterr().out.strip()]
+    assert shown == ["The answer"]
+    assert (await adapter.webhook({}, b"{}", receive)).status in (401, 404)
+    with pytest.raises(Rejected):
+        await adapter.download(Media(MediaKind.DOCUMENT, "a.pdf", ref="unknown"), 10)
 
 
 async def test_direct_and_room_messages(platform, listener):

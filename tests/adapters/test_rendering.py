@@ -8,8 +8,11 @@ from hypothesis import strategies as st
 
 from adapters.markdown.splitting import split
 from adapters.markdown.styled import Run, code_block, literal, parse, plain
-from adapters.slack import mrkdwn
+from adapters.messages import Button, Panel
+from adapters.slack import blocks, mrkdwn
+from adapters.slack.streams import can_stream
 from adapters.telegram import entities
+from tests.fakes.slack_blocks import buttons_in, check_markdown, check_mrkdwn, check_view
 
 PIECES = [
     *"*_`~|[]()<>&#!\\-. \n",
@@ -43,7 +46,7 @@ def test_parts_fit_and_hold_all_the_text_in_order(text, limit):
 def test_slack_parts_fit_and_cannot_ping(text):
     for part in mrkdwn.to_parts(text, mrkdwn.TEXT_LIMIT):
         assert len(part) <= mrkdwn.TEXT_LIMIT
-        assert not re.search(r"<(?!https?://|mailto:)", part)
+        check_mrkdwn(part)
 
 
 @given(long_markdown)
@@ -98,3 +101,25 @@ def test_a_split_code_block_is_code_in_every_part():
 )
 def test_slack_text_is_read_as_it_was_typed(sent, typed):
     assert mrkdwn.to_text(sent, {}) == typed
+
+
+@given(st.text(alphabet=[*"<>&|@#!;a \n", "é"]))
+def test_whatever_was_typed_in_slack_comes_back_and_names_nobody(typed):
+    sent = html.escape(typed, quote=False)
+    assert mrkdwn.to_text(sent, {}) == typed and not mrkdwn.unnamed(sent)
+
+
+@given(markdown)
+def test_what_may_be_streamed_to_slack_holds_no_ping_or_acting_link(text):
+    if can_stream(text):
+        check_markdown(text)
+        assert "(tg://user?id=1)" not in re.findall(r"\](\(.*?\))", text)
+
+
+@given(st.lists(st.tuples(long_markdown, markdown.filter(str.strip)), min_size=1, max_size=6))
+def test_slack_takes_any_home_page_and_its_forms_hold_their_text(contents):
+    panels = [Panel(word, text, (Button(word, "/edit", word, word),)) for text, word in contents]
+    check_view(view := blocks.home(panels), "home")
+    for button, (_, word) in zip(buttons_in(view["blocks"]), contents, strict=True):
+        check_view(form := blocks.form(button), "modal")
+        assert form["blocks"][0]["element"]["initial_value"] == word
