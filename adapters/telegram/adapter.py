@@ -8,7 +8,7 @@ from contextlib import suppress
 from datetime import datetime
 from functools import partial
 
-from telegram import Bot, BotCommand, ChatMember, ChatMemberRestricted, Update
+from telegram import BotCommand, ChatMember, ChatMemberRestricted, Update
 from telegram.constants import BotCommandLimit, ChatAction
 from telegram.request import HTTPXRequest
 
@@ -29,7 +29,7 @@ from adapters.messages import (
 from adapters.protocol import Receiver, WebAnswer, native_id
 from adapters.telegram.entities import to_parts
 from adapters.telegram.failures import translated
-from adapters.telegram.polling import Poller
+from adapters.telegram.polling import Poller, PollingBot, RawUpdate
 from adapters.telegram.posting import Poster, is_direct, topic
 from adapters.telegram.privacy import Privacy
 from adapters.telegram.updates import Reader
@@ -65,7 +65,7 @@ class TelegramAdapter:
         # httpx slows down with many connections, and Telegram takes about 30 messages a second.
         self._requests = HTTPXRequest(16, read_timeout=timeout, pool_timeout=60)
         root = (api_url or "https://api.telegram.org").rstrip("/")
-        self._bot = bot = Bot(
+        self._bot = bot = PollingBot(
             token, f"{root}/bot", f"{root}/file/bot", self._requests, self._polling
         )
         self._poster = Poster(bot)
@@ -94,8 +94,10 @@ class TelegramAdapter:
         if not (self._hook and self._hook.is_genuine(headers)):
             return WebAnswer(401)
         try:
-            update = Update.de_json(json.loads(body), self._bot)
-        except (ValueError, TypeError, KeyError, AttributeError):
+            update = json.loads(body)
+        except ValueError:
+            update = None
+        if not (isinstance(update, dict) and "update_id" in update):
             return WebAnswer(400, "This is not a Telegram update.")
         try:
             await self._handle(receive, update)
@@ -172,8 +174,17 @@ class TelegramAdapter:
     def _reader(self) -> Reader:
         return Reader(self._bot.bot)
 
-    async def _handle(self, receive: Receiver, update: Update) -> None:
-        if event := self._reader.event(update):
+    async def _handle(self, receive: Receiver, raw: RawUpdate) -> None:
+        try:
+            update = Update.de_json(raw, self._bot)
+            event = self._reader.event(update)
+        except (TypeError, ValueError, LookupError, AttributeError) as error:
+            # Telegram would send it again and again, ahead of everything else.
+            log.error(
+                "Skipped Telegram update %s, which is unreadable: %r", raw["update_id"], error
+            )
+            return
+        if event:
             await receive(event)
         if advice := await self._privacy.advice(update):
             await receive(advice)

@@ -4,8 +4,9 @@ import asyncio
 import logging
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
+from typing import Any, cast
 
-from telegram import Bot, Update
+from telegram import Bot
 from telegram.error import Conflict
 from telegram.request import BaseRequest
 
@@ -16,31 +17,42 @@ from adapters.telegram.updates import KINDS
 
 log = logging.getLogger(__name__)
 
+RawUpdate = dict[str, Any]
+Handler = Callable[[RawUpdate], Awaitable[None]]
+
+
+class PollingBot(Bot):
+    async def raw_updates(
+        self, offset: int | None, seconds: int, patience: float
+    ) -> list[RawUpdate]:
+        """`get_updates` fails a whole batch, at every try, over one update that it cannot parse."""
+        asked = {"offset": offset, "timeout": seconds, "allowed_updates": KINDS}
+        return cast(list[RawUpdate], await self._post("getUpdates", asked, read_timeout=patience))
+
 
 class Poller:
     """The SDK's own updater confirms first, and so loses its queue in a crash."""
 
-    def __init__(self, bot: Bot, transport: BaseRequest, health: Health, seconds: int) -> None:
+    def __init__(
+        self, bot: PollingBot, transport: BaseRequest, health: Health, seconds: int
+    ) -> None:
         self._bot, self._transport, self._health = bot, transport, health
         self._seconds = seconds
         self._offset: int | None = None
         self._has_rival = False
 
-    async def session(
-        self, handle: Callable[[Update], Awaitable[None]], greet: Callable[[], Awaitable[None]]
-    ) -> None:
+    async def session(self, handle: Handler, greet: Callable[[], Awaitable[None]]) -> None:
         # A quick first poll shows at once that all is well, but would slip past a rival's.
         await self._poll(self._seconds if self._has_rival else 0, handle)
         await greet()
         while True:
             await self._poll(self._seconds, handle)
 
-    async def _poll(self, seconds: int, handle: Callable[[Update], Awaitable[None]]) -> None:
+    async def _poll(self, seconds: int, handle: Handler) -> None:
+        patience = seconds + (self._transport.read_timeout or 0)
         try:
             with translated():
-                updates = await self._bot.get_updates(
-                    self._offset, timeout=seconds, allowed_updates=KINDS
-                )
+                updates = await self._bot.raw_updates(self._offset, seconds, patience)
         except PlatformError as error:
             await self._recover(error.__cause__)
             raise
@@ -51,7 +63,7 @@ class Poller:
         for update, failure in zip(updates, outcomes, strict=True):
             if failure:
                 raise failure
-            self._offset = update.update_id + 1
+            self._offset = update["update_id"] + 1
         self._health.works()
 
     async def _recover(self, cause: BaseException | None) -> None:

@@ -181,6 +181,17 @@ async def test_telegram_names_a_rival_poller_for_as_long_as_it_is_there(telegram
     assert rig.adapter.health.failing_since == since
 
 
+@pytest.mark.parametrize("by_webhook", [False, True])
+async def test_an_update_that_the_sdk_cannot_parse_blocks_no_other(
+    telegram, start, caplog, by_webhook
+):
+    rig = await start(telegram, by_webhook=by_webhook)
+    await telegram.send(1, "private words", poll={"shape": "new"})
+    await telegram.send(1, "hello")
+    assert [event.text for event in rig.said] == ["hello"]
+    assert "unreadable" in caplog.text and "private words" not in caplog.text
+
+
 async def test_telegram_polling_removes_a_leftover_webhook(telegram, start):
     telegram.webhook = {"url": "https://old.example/telegram"}
     rig = await start(telegram)
@@ -201,7 +212,7 @@ async def test_any_telegram_worker_takes_updates_with_the_secret_alone(telegram,
 
     update = json.dumps({"update_id": 1, "message": telegram.message(1, "hello")}).encode()
     assert [await status(token, update) for token in (None, "wrong", "é\udcff")] == [401] * 3
-    for body in (b"", b"[]", b"{}", b"\xff", b'{"update_id": 1, "message": {"a": 1}}'):
+    for body in (b"", b"[]", b"{}", b"\xff"):
         assert await status(hook["secret_token"], body) == 400
     assert other.events == []
     assert await status(hook["secret_token"], update) == 200 and len(other.said) == 1
