@@ -17,7 +17,7 @@ from adapters.errors import (
 
 _BAD_TOKEN = ("invalid_auth", "not_authed", "token_revoked", "token_expired", "account_inactive")
 _UNREACHABLE = ("is_archived", "not_in_channel", "user_disabled")
-_PASSING = ("service_unavailable", "team_added_to_org", "org_login_required")
+_PASSING = ("service_unavailable", "request_timeout", "team_added_to_org", "org_login_required")
 # Slack's docs say that a request may have partly succeeded before these.
 _MAYBE_DONE = ("internal_error", "fatal_error")
 

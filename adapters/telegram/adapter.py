@@ -126,7 +126,8 @@ class TelegramAdapter:
             await self._bot.send_chat_action(to.chat, ChatAction.TYPING, topic(to))
 
     def draft_pause(self, to: Address) -> float | None:
-        return 1.0 if is_direct(to) else 3.0
+        # A direct chat takes about one message a second, and the final reply must still fit.
+        return 1.5 if is_direct(to) else 3.0
 
     async def draft(self, to: Address, draft: Draft) -> str:
         return await self._poster.draft(to, draft)
