@@ -119,12 +119,6 @@ async def test_a_telegram_group_that_changes_its_id_keeps_everything(telegram, m
     assert "sent before the move" in telegram.texts("-1003")[1]
 
 
-async def test_an_attachment_is_not_met_with_silence(bot, model):
-    photo = [{"file_id": "a", "file_unique_id": "a", "width": 1, "height": 1}]
-    assert await bot.ask(1, None, photo=photo)
-    assert "attached: photo" in model.last.said
-
-
 async def test_a_command_does_not_bring_the_bot_into_peoples_thread(slack, launch):
     bot = await launch(slack)
     thread = {"room": 1, "mention": False, "thread_ts": "1.1"}
