@@ -50,12 +50,13 @@ async def finish(tx: Tx, run: Run, steps: Sequence[Message], letter: Letter) -> 
         checked = _check(text, shown, [*steps, *seen])
     labels = checked.labels or ([] if gave_up else _drawn_from(checked.text, shown))
     parts = [checked.text, _INVENTED * checked.has_invented, _sources(labels)]
-    buttons = [*letter.buttons, *(feedback.buttons(run) if labels else ())]
+    can_be_marked = labels or (sources.any_in(steps) and not gave_up)
+    buttons = [*letter.buttons, *(feedback.buttons(run) if can_be_marked else ())]
     if gave_up or (not labels and (checked.has_invented or _needed_documents(run, steps))):
         agent = run.workspace.agent
         await gaps.record(tx, agent.id, run.turn.id, agent.id, Verdict.UNANSWERED)
         parts.append(_NO_ANSWER * (not gave_up or not checked.text))
-        if feedback.can_offer_person(run) and not _called(steps) & {"hand_over"}:
+        if feedback.can_offer_person(run) and "hand_over" not in _called(steps):
             parts[-1] = f"{parts[-1]} To ask a person, send `{prefix(run)}human`.".strip()
             buttons.append(feedback.PERSON)
     return replace(letter, text="\n\n".join(filter(None, parts)), buttons=buttons)
@@ -88,6 +89,9 @@ def _needed_documents(run: Run, steps: Sequence[Message]) -> bool:
     """A support bot was asked something of substance, and had nothing else to answer from."""
     question, reply = steps[0].text, steps[-1].text
     if run.workspace.agent.is_open or _called(steps).difference(_LOOKING_UP):
+        return False
+    if sources.any_in(steps) and reply.rstrip().endswith(("?", "？")):
+        # It has passages, and is asking which case applies.
         return False
     found = "\n".join(step.text if step.role is Role.TOOL else step.rider for step in steps)
     return (

@@ -76,7 +76,7 @@ def to_markdown(name: str, data: bytes) -> str:
         cause = excerpt(str(error), 120).rstrip(".") or type(error).__name__
         kind = suffix_of(name)[1:].upper()
         raise Refusal(f"{name} cannot be read as {kind} ({cause}). Save it again.") from error
-    text = text.encode(errors="replace").decode().replace("\0", "")
+    text = text.encode(errors="replace").decode().replace("\0", "").replace("\xa0", " ")
     text = _BLANK_LINES.sub("\n\n", text.replace("\r\n", "\n").replace("\r", "\n")).strip("\n")
     if not text.strip():
         raise Refusal(f"{name} has no text in it.")

@@ -30,6 +30,7 @@ def read(name, data):
         ("a.MD", f"## Refunds\r\n\r\n{SAID}".encode("utf-8-sig")),
         ("a.txt", f"Refunds\r\n=======\r\n{SAID}\r\n".encode()),
         ("a.md", f"---\ntitle: 'Refunds'\ntags:\n  - money\n---\n{SAID}".encode()),
+        ("a.md", f"## Refunds\n{SAID}".replace(" ", "\xa0").encode()),
         ("a.html", PAGE.encode()),
         ("a.htm", PAGE.replace("<head>", "<head><meta charset=windows-1252>").encode("cp1252")),
         ("a.docx", docx(("Heading1", "Refunds"), ("Normal", SAID))),
