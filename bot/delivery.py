@@ -2,9 +2,10 @@
 
 import asyncio
 import logging
+import time
 from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
 from dataclasses import replace
-from datetime import timedelta
+from datetime import datetime, timedelta
 from functools import partial
 
 from sqlalchemy.exc import SQLAlchemyError
@@ -12,6 +13,7 @@ from sqlalchemy.exc import SQLAlchemyError
 from adapters.errors import Blocked, ChatMoved, NotSent, OutcomeUnknown, PlatformError, Rejected
 from adapters.messages import Address, Attachment, Button, Outgoing, RoomMoved, Sent
 from adapters.protocol import Adapter
+from bot.cluster.peers import Peers, serving
 from context import outbox, owners
 from context.conversations import Place
 from context.outbox import Letter, Pending
@@ -21,6 +23,7 @@ log = logging.getLogger(__name__)
 
 GIVE_UP_AFTER = timedelta(hours=24)
 _LONGEST_PAUSE_SECONDS = 60
+_UNPROMPTED_SECONDS_APART = 1 / 20
 # Resending may double a message and not resending may lose it. One resend bounds the harm.
 _RESENDS_WHEN_UNSURE = 1
 
@@ -31,12 +34,16 @@ async def follow_room(tx: Tx, move: RoomMoved) -> None:
 
 
 class Delivery:
-    def __init__(self, db: Database, adapters: Mapping[str, Adapter]) -> None:
+    """With many workers, an account's letters are sent by the one that serves it."""
+
+    def __init__(self, db: Database, adapters: Mapping[str, Adapter], peers: Peers) -> None:
         self._db = db
         self._adapters = adapters
-        self._started_at = db.clock.now()
+        self._peers = peers
+        peers.listen("letter", self._heard_of)
         self._senders: dict[Place, asyncio.Task[None]] = {}
         self._woken: set[Place] = set()
+        self._next_slots: dict[str, float] = {}
 
     async def post(self, tx: Tx, letter: Letter) -> int:
         """Store a message, to be sent once the transaction has committed."""
@@ -48,10 +55,20 @@ class Delivery:
             tx.after_commit.append(partial(self.wake, lane))
 
     async def wake(self, place: Place) -> None:
-        if place.account in self._adapters:
-            self._woken.add(place)
-            if place not in self._senders:
-                self._senders[place] = asyncio.create_task(self._empty(place))
+        if not self._sending_since(place):
+            await self._peers.announce("letter", place.account, place.chat, place.thread)
+            return
+        self._woken.add(place)
+        if place not in self._senders:
+            self._senders[place] = asyncio.create_task(self._empty(place))
+
+    async def _heard_of(self, *address: str) -> None:
+        if self._sending_since(place := Place(*address)):
+            await self.wake(place)
+
+    def _sending_since(self, place: Place) -> datetime | None:
+        is_connected = place.account in self._adapters
+        return self._peers.on_duty_since(serving(place.account)) if is_connected else None
 
     async def idle(self) -> None:
         while self._senders:
@@ -69,26 +86,43 @@ class Delivery:
         try:
             while place in self._woken:
                 self._woken.discard(place)
+                since = self._sending_since(place)
                 async with self._db.read() as tx:
                     waiting = await outbox.pending_at(tx, place)
                 for pending in waiting:
-                    if pending.due_at > self._db.clock.now() or not await self._attempt(pending):
+                    if pending.due_at > self._db.clock.now():
+                        return
+                    if pending.letter.turn_id is None:
+                        await self._wait_turn(place.account)
+                    # While this process was paused, another may have taken over and sent these.
+                    if not since or self._sending_since(place) != since:
+                        return
+                    if not await self._attempt(pending, since):
                         return
         except Exception:
             log.exception("Could not read the outbox for %s", place.chat)
         finally:
             del self._senders[place]
 
-    async def _attempt(self, pending: Pending) -> bool:
+    async def _wait_turn(self, account: str) -> None:
+        """What nobody is waiting for is spread out, to leave the rate limit to replies."""
+        now = time.monotonic()
+        slot = max(now, self._next_slots.get(account, now))
+        self._next_slots[account] = slot + _UNPROMPTED_SECONDS_APART
+        await asyncio.sleep(slot - now)
+
+    async def _attempt(self, pending: Pending, since: datetime) -> bool:
         """True if the next message may go."""
         try:
-            async for sent in self._send(pending):
+            async for sent in self._send(pending, since):
                 record = partial(
                     outbox.record_part, pending=pending, sent_id=sent.id, last=sent.last
                 )
                 await self._record(record)
                 if sent.last:
                     return True
+                if self._sending_since(pending.letter.place) != since:
+                    return False
                 pending = replace(pending, unknown_outcomes=0)
             raise Rejected("there was nothing to send")
         except ChatMoved as moved:
@@ -107,7 +141,7 @@ class Delivery:
             await self._put_off(pending, OutcomeUnknown(type(error).__name__))
         return False
 
-    async def _send(self, pending: Pending) -> AsyncIterator[Sent]:
+    async def _send(self, pending: Pending, since: datetime) -> AsyncIterator[Sent]:
         letter, reply_to = pending.letter, pending.letter.reply_to
         if letter.replaces_id:
             yield await self._send_edit(letter, letter.replaces_id)
@@ -122,7 +156,9 @@ class Delivery:
             Attachment(letter.file_name, letter.file_data or b"") if letter.file_name else None,
             pending.parts_sent,
             # The process before this one may have died between sending and recording.
-            unsure=bool(pending.unknown_outcomes) or pending.created_at < self._started_at,
+            unsure=bool(pending.unknown_outcomes) or pending.created_at < since,
+            draft_id=letter.draft_id,
+            only_for=letter.only_for,
         )
         to = Address(**vars(letter.place), reply_to=reply_to)
         async for sent in self._adapters[to.account].send(to, message):

@@ -12,12 +12,14 @@ from context import outbox, turns
 log = logging.getLogger(__name__)
 
 _SECONDS_APART = 1
+_BACKLOG = 500
+"""The most jobs to have on a queue. The rest are safe in our own tables."""
 _SWEEPS_BETWEEN_PRUNING = 600
 _KEEP_DELIVERED = timedelta(days=7)
 
 
 async def sweep(services: Services) -> None:
-    accounts = list(services.adapters)
+    accounts = services.served
     async with services.db.read() as tx:
         due = [(job, await job.due(tx, accounts)) for job in services.features.jobs]
         places = await outbox.places_due(tx, accounts)
@@ -25,10 +27,14 @@ async def sweep(services: Services) -> None:
         signals = dict(services.stop_signals)
         for turn_id in await turns.no_longer_open(tx, signals) if signals else ():
             signals[turn_id].set()
-    for job, row_ids in due:
-        for row_id in row_ids:
-            if not services.engine.has(job.queue, job.name, row_id):
-                await services.engine.enqueue(job.queue, job.name, row_id)
+    await services.engine.take_over()
+    if wanted := [(job.queue, job.name, row_id) for job, row_ids in due for row_id in row_ids]:
+        under_way = await services.engine.unfinished()
+        room = {queue: _BACKLOG - sum(key[0] is queue for key in under_way) for queue in Queue}
+        for key in wanted:
+            if key not in under_way and room[key[0]] > 0:
+                room[key[0]] -= 1
+                await services.engine.enqueue(*key)
     for place in places:
         await services.delivery.wake(place)
 

@@ -1,0 +1,184 @@
+"""SQLite: one private file, which one writer at a time changes."""
+
+import asyncio
+import math
+import sqlite3
+import time
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import aiosqlite
+import sqlalchemy as sa
+from filelock import FileLock
+from sqlalchemy.dialects import sqlite
+from sqlalchemy.exc import OperationalError
+from sqlalchemy.ext.asyncio import AsyncConnection, AsyncEngine, create_async_engine
+
+from context.errors import Refusal
+
+_READERS = 4
+_QUICK_SECONDS = 0.005
+_QUICK_ROWS = 50
+_STEPS_A_LOOK = 2_000
+_FAIR_SHARE_SECONDS = 0.02
+_PATIENCE_SECONDS = 30
+
+
+class _Connection(aiosqlite.Connection):
+    """Uses aiosqlite's thread only for slow work, as the trips there cost more than a statement.
+
+    On the event loop, a query is interrupted once `deadline` has passed.
+    """
+
+    def __init__(self, path: Path, patience: float) -> None:
+        super().__init__(partial(self._open, path, patience), iter_chunk_size=64)
+        self.deadline = math.inf
+        self.is_slow = False
+        self._thread.daemon = True
+
+    def _open(self, path: Path, patience: float) -> sqlite3.Connection:
+        connection = _connect(path, patience)
+        connection.set_progress_handler(lambda: time.monotonic() > self.deadline, _STEPS_A_LOOK)
+        return connection
+
+    async def _execute(self, fn: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
+        if not self.is_slow:
+            return fn(*args, **kwargs)
+        try:
+            return await super()._execute(fn, *args, **kwargs)  # type: ignore[no-untyped-call]
+        except asyncio.CancelledError:
+            # The thread is still at it, so closing must queue up behind.
+            self._execute = super()._execute  # type: ignore[method-assign]
+            raise
+
+
+class Sqlite:
+    is_shared = False
+    insert = staticmethod(sqlite.insert)
+    begin_snapshot = "BEGIN"
+
+    def __init__(self, path: Path) -> None:
+        create_file(path)
+        self._path = path
+        self._paused_at = 0.0
+        self.writer = self._engine(1, patience=0)
+        self.readers = self._engine(_READERS, _PATIENCE_SECONDS)
+        self.engines = (self.writer, self.readers)
+
+    def _engine(self, pool_size: int, patience: float) -> AsyncEngine:
+        async def connect() -> aiosqlite.Connection:
+            return await _Connection(self._path, patience)
+
+        return create_async_engine(
+            sa.URL.create("sqlite+aiosqlite", database=str(self._path)),
+            async_creator=connect,
+            pool_size=pool_size,
+            max_overflow=0,
+            pool_timeout=120,
+            hide_parameters=True,
+        )
+
+    async def begin_writing(self, connection: AsyncConnection) -> None:
+        """Locking at once makes this process wait here for another, rather than fail halfway."""
+        deadline = time.monotonic() + _PATIENCE_SECONDS
+        while True:
+            try:
+                await connection.exec_driver_sql("BEGIN IMMEDIATE")
+                return
+            except OperationalError as error:
+                if _code(error) != sqlite3.SQLITE_BUSY or time.monotonic() > deadline:
+                    raise
+            await asyncio.sleep(_QUICK_SECONDS)
+
+    async def execute(
+        self, connection: AsyncConnection, statement: sa.Executable, values: Any
+    ) -> sa.CursorResult[Any]:
+        if time.monotonic() - self._paused_at > _FAIR_SHARE_SECONDS:
+            await asyncio.sleep(0)
+            self._paused_at = time.monotonic()
+        # A write cannot be interrupted, so those that may be long start on the thread.
+        is_bulk = isinstance(values, list) and len(values) > _QUICK_ROWS
+        if (statement.is_insert or statement.is_update) and not is_bulk:
+            return await connection.execute(statement, values)
+        if statement.is_select:
+            driver = _driver(connection)
+            driver.deadline = time.monotonic() + _QUICK_SECONDS
+            try:
+                return await connection.execute(statement, values)
+            except OperationalError as error:
+                if _code(error) != sqlite3.SQLITE_INTERRUPT:
+                    raise
+            finally:
+                driver.deadline = math.inf
+        with _on_thread(connection):
+            return await connection.execute(statement, values)
+
+    async def scrub(self, connection: AsyncConnection) -> None:
+        run = connection.exec_driver_sql
+        with _on_thread(connection):
+            await run(f"PRAGMA busy_timeout={1000 * _PATIENCE_SECONDS}")
+            try:
+                await run("INSERT INTO line_terms(line_terms) VALUES ('optimize')")
+                await connection.commit()
+                # secure_delete would miss the copies left as SQLite moves rows between pages.
+                await run("VACUUM")
+                is_busy = (await run("PRAGMA wal_checkpoint(TRUNCATE)")).scalar()
+            finally:
+                if not connection.invalidated:
+                    await run("PRAGMA busy_timeout=0")
+        if is_busy:
+            raise Refusal(f"Another program is holding {self._path} open. Close it, and try again.")
+
+
+def _code(error: OperationalError) -> int:
+    return getattr(error.orig, "sqlite_errorcode", 0) & 0xFF
+
+
+def _driver(connection: AsyncConnection) -> _Connection:
+    assert connection.sync_connection
+    driver = connection.sync_connection.connection.driver_connection
+    assert isinstance(driver, _Connection)
+    return driver
+
+
+@contextmanager
+def _on_thread(connection: AsyncConnection) -> Iterator[None]:
+    driver = _driver(connection)
+    driver.is_slow = True
+    try:
+        yield
+    finally:
+        driver.is_slow = False
+
+
+def create_file(path: Path) -> None:
+    """Make sure that a database file exists, is private, and is in WAL mode."""
+    path.parent.mkdir(parents=True, exist_ok=True, mode=0o700)
+    # Switching to WAL ignores the busy timeout, so simultaneous first starts take turns.
+    with FileLock(path.parent / "create.lock"):
+        if not path.exists():
+            path.touch(mode=0o600)
+        with closing(sqlite3.connect(path)) as connection:
+            connection.execute("PRAGMA journal_mode=WAL")
+
+
+def blocking_engine(path: Path) -> sa.Engine:
+    """For code that runs in threads. One connection, as writers would only wait for each other."""
+    create_file(path)
+    url = sa.URL.create("sqlite", database=str(path))
+    return sa.create_engine(
+        url, creator=partial(_connect, path), pool_size=1, max_overflow=0, pool_timeout=120
+    )
+
+
+def _connect(path: Path, patience: float = _PATIENCE_SECONDS) -> sqlite3.Connection:
+    connection = sqlite3.connect(
+        path, _PATIENCE_SECONDS, check_same_thread=False, cached_statements=512
+    )
+    connection.execute("PRAGMA synchronous=NORMAL")
+    connection.execute("PRAGMA foreign_keys=ON")
+    connection.execute(f"PRAGMA busy_timeout={1000 * patience:.0f}")
+    return connection
