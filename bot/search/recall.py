@@ -26,7 +26,9 @@ async def recalled(run: Run, prompt: Prompt) -> str:
     finder, capacity = run.services.finder, run.services.gateway.capacity
     found = await finder.find_all(run.workspace, prompt.steps[0].text, _PATIENCE_SECONDS)
     hits = [hit for hit in _earlier(run, found.memory) if hit.relevant and _states_something(hit)]
-    passages = [hit for hit in found.passages[:_PASSAGES] if hit.relevant]
+    # Once the message is on the documents' subject, a weaker match may hold the answer.
+    best = found.passages[:_PASSAGES]
+    passages = best if any(hit.relevant for hit in best) else []
     if not hits and not passages:
         return ""
     shown = prompt.text(capacity)
