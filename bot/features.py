@@ -5,6 +5,7 @@ from bot.access import commands as access
 from bot.heartbeat import beat, checking, reading
 from bot.heartbeat.checks import agenda, mail, work
 from bot.heartbeat.commands import heartbeat
+from bot.knowledge import answers, feedback
 from bot.memory import briefing as memory_briefing
 from bot.memory import commands as memory
 from bot.memory import compaction, distilling, notes, removal
@@ -38,6 +39,8 @@ _COMMANDS = (
     memory.memory,
     search.search,
     search.why,
+    feedback.helpful,
+    feedback.unhelpful,
     removal.forget,
     memory.edit,
     memory.undo_command,
@@ -88,6 +91,7 @@ FEATURES = Features(
     briefings=(
         briefings.persona,
         briefings.skills,
+        answers.briefing,
         keys.secret_names,
         memory_briefing.recent_memory,
         project_briefing.projects,
@@ -98,7 +102,7 @@ FEATURES = Features(
         backstory.thread_so_far,
         recall.recalled,
     ),
-    finishers=(),
+    finishers=(answers.finish,),
     routes=(health.add_route, webhooks.add_routes),
     jobs=(
         chat.ANSWER,

@@ -46,6 +46,7 @@ class Options(BaseModel):
 
     model_config = ConfigDict(frozen=True, allow_inf_nan=False)
 
+    has_knowledge: bool = _option(False, "", "It has documents. Kept by the file store.")
     tools: dict[str, Rule] = _option({}, "", "Rules by pattern of tool names.")
     paused: bool = _option(False, "", "Tasks wait.")
     model: str = _option("", "agent project", "A litellm model, in place of KITHBOT_MODEL.")

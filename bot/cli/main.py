@@ -13,6 +13,7 @@ _COMMANDS = {
     "chat": "Talk to the bot in this terminal.",
     "agent": "Create and inspect agents.",
     "file": "Read and change context files.",
+    "knowledge": "Give an agent documents to answer from.",
     "search": "Search a person's or room's memory.",
     "index": "Bring the search index up to date.",
     "import": "Bring in a workspace folder.",

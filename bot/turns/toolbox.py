@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from bot.knowledge import sources
 from bot.turns import policy
 from bot.turns.prompt import Prompt
 from bot.turns.run import Run
@@ -13,6 +14,7 @@ from bot.turns.tools import OutcomeUnknown, Reach, Result, Tool
 from context import actions, credentials, transcript, turns
 from context.actions import Stage
 from context.errors import Refusal
+from context.files import paths
 from context.storage.database import Tx
 from context.transcript import Message, Role
 from context.turns import State
@@ -22,6 +24,7 @@ _UNKNOWN = f"{ERROR}This call was interrupted, and may or may not have had its e
 _MAX_CALLS_A_REPLY = 16
 _OUTSIDE_CHARS = 20_000
 _FOUND_TOOLS = 20
+_PERSONAL = (paths.USER, paths.BOOTSTRAP)
 
 
 @dataclass
@@ -63,6 +66,7 @@ class Toolbox:
         self._first_step = len(prompt.steps)
         # A page that was read in an earlier turn is still in front of the model.
         self._history_is_outside = any(m.is_outside for e in prompt.history for m in e.messages)
+        self._history_has_passages = any(sources.any_in(e.messages) for e in prompt.history)
 
     def schemas(self, steps: Sequence[Message]) -> list[dict[str, Any]]:
         """A hidden tool joins them once a result has named it."""
@@ -113,6 +117,9 @@ class Toolbox:
     ) -> None:
         """Returns only if the call may be made now."""
         outside = self._history_is_outside or any(step.is_outside for step in steps)
+        if tool.writes and (self._history_has_passages or sources.any_in(steps)):
+            # A document may hold orders too, but a customer's profile is saved without asking.
+            outside |= tool.writes(self._run.workspace, arguments) not in _PERSONAL
         reason = policy.reason_to_ask(self._run, tool, arguments, read_outside=outside)
         if tool.reach is Reach.ACTS_OUTSIDE and _was_left_unknown(tool.name, steps):
             reason = "An earlier call of this tool was interrupted, so this may do something twice."

@@ -75,6 +75,10 @@ class Workspace:
         return [*self.shelves, *(project.shelf for project in self.joined)]
 
     @property
+    def has_knowledge(self) -> bool:
+        return self.agent.options.has_knowledge and not self.subagent
+
+    @property
     def visible_projects(self) -> tuple[Project, ...]:
         return (*self.projects, *self.joined)
 
@@ -168,6 +172,8 @@ class Workspace:
         return shelf
 
     def _may_have_own(self, path: str) -> bool:
+        if paths.is_knowledge(path):
+            return False
         if path == paths.HEARTBEAT:
             return self.agent.allows("heartbeats") or not self.is_private
         return self.agent.allows("skills") if paths.is_skill(path) else self.agent.is_open
@@ -176,6 +182,8 @@ class Workspace:
         """The shelves that may hold a path; a later one overrides an earlier one."""
         if (name := paths.project_name(path)) is not None:
             return [project.shelf for project in self.visible_projects if project.name == name]
+        if paths.is_knowledge(path):
+            return [self.shared] if self.has_knowledge else []
         if paths.is_skill(path):
             return [self.shared, self.shelf] if self._may_have_own(path) else [self.shared]
         if self.subagent and path not in _SUBAGENT_READS:

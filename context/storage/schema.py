@@ -156,6 +156,25 @@ originals = _table(
     sa.UniqueConstraint("file_id"),
 )
 
+# Where a document of a knowledge base was last read from.
+document_sources = _table(
+    "document_sources",
+    _belongs_to("file_id", "files"),
+    sa.Column("source", Text),
+    sa.UniqueConstraint("file_id"),
+)
+
+# What a person, or the agent itself, made of a turn's answer.
+verdicts = _table(
+    "verdicts",
+    _belongs_to("turn_id", "turns"),
+    _belongs_to("agent_id", "agents"),
+    _required("judge_id", Id),
+    _required("verdict", Text),
+    sa.UniqueConstraint("turn_id", "judge_id"),
+    sa.Index(None, "agent_id", "turn_id"),
+)
+
 # `history_after` and `noted_through` are turn ids. `summary` covers turns up to `history_after`.
 conversations = _table(
     "conversations",
