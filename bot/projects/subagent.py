@@ -21,7 +21,8 @@ from context.text import excerpt
 from context.transcript import Message, Role
 from context.turns import State, Superseded, TurnKind
 
-_PAUSED = Ending(State.OPEN, "")
+_PAUSED = Ending(State.OPEN, "paused")
+_STEERED = Ending(State.OPEN, "steered")
 
 
 async def _run_task(services: Services, turn_id: int) -> None:
@@ -40,12 +41,10 @@ async def _run_task(services: Services, turn_id: int) -> None:
         limits = task.project.options
         try:
             async with asyncio.timeout(60 * limits.max_minutes):
-                ending = await finish(
-                    run,
-                    stopped,
-                    limits.max_steps,
-                    checkpoint=partial(_checkpoint, run, len(stored)),
-                )
+                ending, checkpoint = _STEERED, partial(_checkpoint, run, len(stored))
+                # After a steer the prompt is built again, so that it names whoever spoke.
+                while ending is _STEERED:
+                    ending = await finish(run, stopped, limits.max_steps, checkpoint=checkpoint)
         except TimeoutError:
             ending = Ending(
                 State.FAILED, f"It reached the project's limit of {limits.max_minutes:g} minutes."
@@ -75,7 +74,8 @@ async def _checkpoint(run: Run, steps_at_start: int, steps: list[Message]) -> En
         if run.turn.attempts > 1 and len(steps) > steps_at_start:
             # It has got further, so earlier interruptions were not its own doing.
             await turns.update(tx, run.turn, attempts=1)
-        steps += await steering.take_in(tx, task, steps)
+        if await steering.take_in(tx, task, steps):
+            return _STEERED
         since = steps[max(task.reported_steps - 1, 0)].sent_at
         tokens, usd = await usage.of_turn(tx, run.turn.id, since)
     if tokens >= limits.max_tokens or usd >= limits.max_usd:

@@ -16,7 +16,8 @@ from tests.fakes.team import with_project
 from tests.harness import cli, process
 
 SERVER = str(Path(__file__).parent.parent / "fakes/mcp_server.py")
-STDIO = {"command": sys.executable, "args": [SERVER, "ledger"]}
+# Without -P, the fakes beside it would hide the standard library's `platform`.
+STDIO = {"command": sys.executable, "args": ["-P", SERVER, "ledger"]}
 VALUE = "plain-looking-value"
 
 
@@ -51,7 +52,7 @@ async def test_a_task_reads_freely_asks_to_act_and_outlives_its_server(telegram,
 
 @pytest.fixture
 async def http_server():
-    child = await process(SERVER, "ledger", "http", executable=sys.executable, MORE_TOOLS="300")
+    child = await process(*STDIO["args"], "http", executable=sys.executable, MORE_TOOLS="300")
     port = int(await child.stdout.readline())
     yield child, f"http://127.0.0.1:{port}/mcp"
     if child.returncode is None:

@@ -134,6 +134,7 @@ async def test_a_restart_reports_once_in_the_thread_and_the_status_follows(slack
     root = await give(slack, "Write the FAQ")
     await held.asked.wait()
     await bot.start()
+    await slack.post_with("Task finished.")
     await bot.settle()
     assert [post.root for post in posts_with(slack, "Task finished.")] == [root]
     assert (await bot.file(*MEMORY)).count("[ ] proofread") == 1
@@ -149,8 +150,7 @@ async def test_a_task_that_keeps_dying_at_one_step_is_given_up(bot, telegram, mo
     await bot.start()
     await second.asked.wait()
     await bot.start()
-    await bot.settle()
-    assert posts_with(telegram, "could not finish")
+    assert "went wrong" in (await telegram.post_with("could not finish")).text
 
 
 async def test_open_tasks_outlast_the_history(bot, telegram, model):
