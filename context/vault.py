@@ -13,7 +13,7 @@ from functools import cached_property
 from pathlib import Path
 from secrets import token_urlsafe
 from typing import TYPE_CHECKING
-from urllib.parse import quote, quote_plus, urlsplit
+from urllib.parse import quote_plus, urlsplit
 
 import sqlalchemy as sa
 
@@ -138,13 +138,13 @@ class Keyring:
         for name, secret in self.known.items():
             if secret.destination == self.destination:
                 value = self.value(name)
-                forms = (
-                    value,
-                    quote(value, safe=""),
-                    quote_plus(value),
-                    json.dumps(value)[1:-1],
-                    html.escape(value),
-                )
-                for form in forms:
-                    text = text.replace(form, f"[secret: {name}]")
+                text = re.sub("".join(map(_spellings, value)), f"[secret: {name}]", text)
         return text
+
+
+def _spellings(char: str) -> str:
+    """A pattern for it in an address, JSON or HTML. Each encoder escapes a different set."""
+    escapes = {f"%{char.encode().hex('%')}", quote_plus(char), json.dumps(char)[1:-1]}
+    escapes |= {html.escape(char), f"\\{char}" if char == "/" else char}
+    others = "|".join(map(re.escape, sorted(escapes - {char})))
+    return f"(?:(?i:{others})|{re.escape(char)})"
