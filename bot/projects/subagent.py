@@ -12,6 +12,7 @@ from bot.projects import lifecycle, steering
 from bot.projects.tools import ask
 from bot.services import Job, Services
 from bot.turns.loop import Ending, finish, stop_signal
+from bot.turns.presence import learn_profiles
 from bot.turns.run import Run
 from bot.turns.toolbox import ERROR, last_reply
 from context import tasks, transcript, turns, usage
@@ -44,6 +45,7 @@ async def _run_task(services: Services, turn_id: int) -> None:
                 ending, checkpoint = _STEERED, partial(_checkpoint, run, len(stored))
                 # After a steer the prompt is built again, so that it names whoever spoke.
                 while ending is _STEERED:
+                    await learn_profiles(run)
                     ending = await finish(run, stopped, limits.max_steps, checkpoint=checkpoint)
         except TimeoutError:
             ending = Ending(
