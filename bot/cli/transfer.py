@@ -1,58 +1,95 @@
 """`kithbot import` and `kithbot export`."""
 
+import json
 from collections import Counter
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
+from typing import TypeVar
 
 import click
 
-from bot.cli.common import Target, remark, transact, with_database, with_target
+from bot.cli.common import Target, json_option, remark, transact, with_target
 from bot.turns.budgets import clipping_notice
+from context import audit
+from context.credentials import Screened
 from context.errors import Refusal
-from context.storage.database import Database, Tx
-from context.transfer import exporting, folder
-from context.transfer.importing import Outcome, bring_in
+from context.files import paths
+from context.storage.database import Tx
+from context.transfer import documents, exporting, folder
+from context.transfer.documents import Document
+from context.transfer.importing import Import
+from context.transfer.report import Action, Outcome
+
+T = TypeVar("T")
+_FEWEST_BETWEEN_REPORTS = 100
 
 
 @click.command("import")
 @click.argument("path", type=click.Path(exists=True, file_okay=False, path_type=Path))
 @click.option("--dry-run", is_flag=True, help="Say what would happen, and change nothing.")
 @with_target
-def import_(path: Path, dry_run: bool, target: Target) -> None:
-    """Bring in a workspace folder. Memory that is here already is kept."""
-    entries = folder.entries(path)
+@json_option
+def import_(path: Path, dry_run: bool, target: Target, as_json: bool) -> None:
+    """Bring in an OpenClaw workspace folder. Memory that is here already is kept."""
+    found = folder.survey(path)
+    transact(target.workspace, keep=False)
+    # Reading comes first, so that a running bot waits only for the writing.
+    read, unreadable = documents.read_all(_with_progress("Read", found.files.items()))
 
-    async def work(db: Database) -> Counter[str]:
-        counts = Counter[str]()
-        async with db.rehearse() as tx:
-            await target.workspace(tx)
-        for entry in entries:
-            # A transaction a file, so that a running bot is never kept waiting for long.
-            try:
-                async with db.rehearse() if dry_run else db.write() as tx:
-                    outcome = await _one(tx, target, entry)
-            except Refusal as refusal:
-                outcome = Outcome("failed", entry.name, str(refusal))
-            counts[outcome.action] += 1
-            name = "".join(filter(str.isprintable, outcome.path))
-            click.echo(
-                f"{outcome.action:<9} {name}" + (f": {outcome.remark}" * bool(outcome.remark))
-            )
-        return counts
+    async def work(tx: Tx) -> list[Outcome]:
+        workspace = await target.workspace(tx)
+        run = Import(tx, workspace, read)
+        await run.begin()
+        await audit.record(tx, audit.COMMAND_LINE, "import", workspace.owner.handle)
+        return [
+            _with_clipping(outcome, document)
+            for document in _with_progress("Tried" if dry_run else "Stored", run.documents)
+            for outcome in await run.bring_in(document)
+        ]
 
-    counts = with_database(work)
-    totals = ", ".join(f"{count:,} {action}" for action, count in counts.items()) or "no files"
-    if counts["failed"]:
-        raise Refusal(f"{totals}. Put right what failed, and import again.")
-    remark(f"Dry run, so nothing was changed: {totals}." if dry_run else f"Done: {totals}.")
+    outcomes = [*transact(work, keep=not dry_run), *found.left_out, *unreadable]
+    if as_json:
+        click.echo(json.dumps([vars(each) for each in outcomes], indent=2))
+    else:
+        click.echo("".join(f"{_line(each)}\n" for each in outcomes), nl=False)
+    remark(("Dry run, so nothing was changed: " if dry_run else "Done: ") + _totals(outcomes))
 
 
-async def _one(tx: Tx, target: Target, entry: folder.Entry) -> Outcome:
-    if entry.reason:
-        return Outcome("skipped", entry.name, entry.reason)
-    text = entry.text()
-    outcome = await bring_in(tx, await target.workspace(tx), entry.name, text)
-    remarks = filter(None, [outcome.remark, clipping_notice(outcome.path, text)])
-    return Outcome(outcome.action, outcome.path, " ".join(remarks))
+def _with_progress(verb: str, items: Collection[T]) -> Iterator[T]:
+    """In plain lines, which a log shows as well as a terminal does."""
+    step = max(len(items) // 10, _FEWEST_BETWEEN_REPORTS)
+    for done, item in enumerate(items, 1):
+        yield item
+        if done % step == 0:
+            remark(f"{verb} {done:,} of {len(items):,} files")
+
+
+def _with_clipping(outcome: Outcome, document: Document) -> Outcome:
+    """An old note is reached by search, which sees all of it."""
+    notice = "" if paths.note_date(outcome.path) else clipping_notice(outcome.path, document.text)
+    return replace(outcome, remark=f"{outcome.remark} {notice}".strip())
+
+
+def _line(outcome: Outcome) -> str:
+    name = outcome.name + f" ({outcome.count:,} of them)" * (outcome.count > 1)
+    name += f" → {outcome.path}" * (outcome.path not in ("", outcome.name))
+    remarks = f"{outcome.remark} {Screened('', outcome.credentials).notice}".strip()
+    line = f"{outcome.action:<10} {name}" + f": {remarks}" * bool(remarks)
+    return "".join(char if char.isprintable() else "?" for char in line)
+
+
+def _totals(outcomes: Sequence[Outcome]) -> str:
+    counts = Counter[Action]()
+    for outcome in outcomes:
+        counts[outcome.action] += outcome.count
+    totals = ", ".join(f"{counts[action]:,} {action}" for action in Action if counts[action])
+    sentences = [f"{totals or 'no files'}."]
+    if screened := sum(bool(outcome.credentials) for outcome in outcomes):
+        sentences.append(f"Credentials were taken out of {screened:,}; see `kithbot secret set`.")
+    if counts[Action.UNREADABLE]:
+        sentences.append("Put right what was unreadable, and import again.")
+    return " ".join(sentences)
 
 
 @click.command()
@@ -63,12 +100,14 @@ def export(directory: Path, target: Target) -> None:
     if directory.exists() and any(directory.iterdir()):
         raise Refusal(f"{directory} is not empty. Name a new or empty folder.")
 
-    async def work(tx: Tx) -> dict[str, str]:
-        return await exporting.files_of(tx, await target.workspace(tx))
+    async def work(tx: Tx) -> tuple[str, dict[str, bytes]]:
+        workspace = await target.workspace(tx)
+        return workspace.owner.handle, await exporting.files_of(tx, workspace)
 
-    files = transact(work, keep=False)
+    handle, files = transact(work, keep=False)
+    transact(lambda tx: audit.record(tx, audit.COMMAND_LINE, "export", handle))
     directory.mkdir(parents=True, exist_ok=True, mode=0o700)
-    for path, text in files.items():
+    for path, data in files.items():
         (directory / path).parent.mkdir(parents=True, exist_ok=True)
-        (directory / path).write_bytes(text.encode())
+        (directory / path).write_bytes(data)
     remark(f"Wrote {len(files):,} files to {directory}.")

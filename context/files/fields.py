@@ -5,12 +5,17 @@ from functools import cache
 
 _PLACEHOLDER = re.compile(r"[_*]\(.*\)[_*]")
 _BLANK = r"[^\S\n]*+"
+_ALSO_CALLED = {
+    "Name": ("Имя", "姓名", "名字"),
+    "Time zone": ("TZ", "Zeitzone", "Zona horaria", "Fuso horário", "Часовой пояс", "时区", "時區"),
+}
 
 
 @cache
 def _line(label: str) -> re.Pattern[str]:
     """Matches a field with or without its bullet, bold, or the spaces in its label."""
-    words = _BLANK.join(map(re.escape, label.split()))
+    names = (label, *_ALSO_CALLED.get(label, ()))
+    words = f"(?:{'|'.join(_BLANK.join(map(re.escape, name.split())) for name in names)})"
     return re.compile(
         rf"^{_BLANK}(?:[-*+•][^\S\n]+)?[*_]{{0,2}}{words}[*_]{{0,2}}{_BLANK}[:：](?:\*\*|__)?(.*)$",
         re.IGNORECASE | re.MULTILINE,

@@ -20,13 +20,13 @@ from context.storage.schema import (
     files,
     lines,
     messages,
-    originals,
     outbox,
     reminders,
     revisions,
     turns,
 )
 from context.transcript import Role
+from context.transfer import originals
 from context.turns import TurnKind
 
 GONE = "[forgotten]"
@@ -46,6 +46,7 @@ class _Records:
     conversations: Sequence[Row]
     messages: Sequence[Row]
     reminders: Sequence[Row]
+    imported_jobs: Sequence[str]
 
 
 async def _records(tx: Tx, workspace: Workspace) -> _Records:
@@ -53,6 +54,7 @@ async def _records(tx: Tx, workspace: Workspace) -> _Records:
     changes = changes.where(on_shelves(files, *workspace.shelves))
     theirs = on_shelves(conversations, workspace.shelf)
     said = sa.select(messages, turns.c.kind).select_from(messages.join(turns).join(conversations))
+    jobs = await originals.of_jobs(tx, workspace.shelf)
     return _Records(
         [file for file in await store.load(tx, *workspace.shelves) if not file.follows_template],
         await tx.all(changes.where(revisions.c.source != TEMPLATE.source)),
@@ -61,6 +63,7 @@ async def _records(tx: Tx, workspace: Workspace) -> _Records:
         await tx.all(
             sa.select(*reminders.c["id", "text"]).where(on_shelves(reminders, workspace.shelf))
         ),
+        list(_strings(json.loads(jobs))) if jobs else [],
     )
 
 
@@ -71,6 +74,7 @@ async def find(tx: Tx, workspace: Workspace, phrase: Phrase) -> list[Match]:
     texts = [(file.path, file.content) for file in records.files]
     texts += [(f"said {workspace.local_time(tx, m.sent_at):%Y-%m-%d}", m.text) for m in spoken]
     texts += [("a reminder", row.text) for row in records.reminders]
+    texts += [("an imported job", text) for text in records.imported_jobs]
     texts += [("a summary", row.summary) for row in records.conversations]
     texts += [("an old version", text) for row in records.revisions for text in row[1:]]
     found: dict[str, Match] = {}
@@ -82,17 +86,14 @@ async def find(tx: Tx, workspace: Workspace, phrase: Phrase) -> list[Match]:
 
 async def remove(tx: Tx, workspace: Workspace, phrase: Phrase, author_id: int) -> None:
     records = await _records(tx, workspace)
-    # An earlier version's bytes are of no more use, and may hold the words.
-    outdated = sa.exists().where(
-        files.c.id == originals.c.file_id, files.c.version != originals.c.version
-    )
-    await tx.change(originals.delete().where(outdated))
     for file in records.files:
         if phrase.lines_in(file.content):
-            await tx.change(originals.delete().where(originals.c.file_id == file.id))
             await store.revise(
                 tx, file.shelf, file.path, phrase.taken_from, Origin(FORGET, author_id)
             )
+    await originals.drop_outdated(tx, workspace.shelves)
+    if any(map(phrase.lines_in, records.imported_jobs)):
+        await originals.drop_jobs(tx, workspace.shelf)
     for table, rows, columns in (
         (revisions, records.revisions, ("removed", "added")),
         (conversations, records.conversations, ("summary",)),

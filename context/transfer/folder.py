@@ -1,63 +1,121 @@
-"""Finds the files of a workspace folder that are worth importing."""
+"""Finds the files of a workspace folder that are worth importing, without opening any."""
 
 import os
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from context.errors import Refusal
-from context.files import paths, store
+from context.files import paths
+from context.transfer.report import Outcome, condensed, skipped
 
 MAX_FILES = 20_000
-_FOLDERS = ("memory", "projects", "skills", "transcripts")
-_SIGNS = (*paths.PERSONA, paths.USER, paths.MEMORY, "HEARTBEAT.md", *_FOLDERS)
-_MACHINE_OUTPUT = ("memory/dreaming", "dreams.md")
+JOBS = "cron/jobs.json"
+CORE = {name.lower() for name in (*paths.PERSONA, paths.USER, paths.MEMORY, paths.HEARTBEAT)}
+_FOLDERS = {"memory", "projects", "skills", "transcripts", "cron"}
+_MARKDOWN = (".md", ".md.gz")
+_MACHINE_OUTPUT = ("memory/.dreams", "memory/dreaming", "dreams.md", "memory/dreams.md")
+_PACKAGES = ("node_modules", "site-packages", "__pycache__", "__MACOSX")
+_SIGNS_OF_CODE = {".git", "package.json", "pyproject.toml", "Cargo.toml", "go.mod"}
+_DEEPEST = 20
 
 
-@dataclass(frozen=True)
-class Entry:
-    """`name` is relative to the folder. One with a reason is left out."""
+@dataclass
+class Folder:
+    """`files` maps a name within the workspace to where it really is."""
 
-    name: str
-    source: Path
-    reason: str = ""
-
-    def text(self) -> str:
-        try:
-            with self.source.open("rb") as stream:
-                return store.read_text(stream, "It")
-        except OSError as error:
-            raise Refusal(f"It cannot be read: {error.strerror}.") from None
+    root: Path
+    files: dict[str, Path] = field(default_factory=dict)
+    left_out: list[Outcome] = field(default_factory=list)
 
 
-def entries(root: Path) -> list[Entry]:
-    if not {name.lower() for name in _SIGNS} & {child.name.lower() for child in root.iterdir()}:
+def survey(given: Path) -> Folder:
+    """It may be a workspace, or OpenClaw's own folder, which has one beside the timed jobs."""
+    root = given.resolve()
+    walk, inner = _Walk(Folder(root)), root / "workspace"
+    if not CORE & _names(root) and _is_inside(inner, root) and CORE & _names(inner):
+        walk.through(inner, "")
+        if (jobs := root / JOBS).is_file() and _is_inside(jobs, root):
+            walk.found.files[JOBS] = jobs
+    elif (CORE | _FOLDERS) & _names(root):
+        walk.through(root, "")
+    else:
         raise Refusal(
-            f"{root} is not a workspace: it has no USER.md, MEMORY.md, SOUL.md or memory/."
+            f"{given} is not a workspace: it has no USER.md, MEMORY.md, SOUL.md or memory/."
         )
-    found = []
-    for entry in _walk(root, ""):
-        found.append(entry)
-        if len(found) > MAX_FILES:
-            raise Refusal(f"{root} has over {MAX_FILES:,} files. Import it in parts.")
-    return found
+    return Folder(root, walk.found.files, condensed(walk.found.left_out))
 
 
-def _walk(folder: Path, prefix: str) -> Iterator[Entry]:
-    for source in sorted(folder.iterdir()):
-        name = prefix + source.name
-        if source.name.startswith(".") or source.name in ("node_modules", "__MACOSX"):
-            continue
-        if source.is_symlink():
-            yield Entry(name, source, "it is a link")
-        elif name.lower() in _MACHINE_OUTPUT:
-            yield Entry(name, source, "it is another bot's working notes")
-        elif not source.is_dir():
-            is_markdown = source.is_file() and source.suffix.lower() == ".md"
-            yield Entry(name, source, "" if is_markdown else "it is not Markdown")
-        elif not prefix and name.lower() not in _FOLDERS:
-            yield Entry(f"{name}/", source, "it is not part of a workspace")
-        elif os.access(source, os.R_OK | os.X_OK):
-            yield from _walk(source, f"{name}/")
-        else:
-            yield Entry(f"{name}/", source, "it cannot be read")
+def _names(folder: Path) -> set[str]:
+    return {child.name.lower() for child in folder.iterdir()} if folder.is_dir() else set()
+
+
+def _real(path: str | Path) -> Path:
+    # Path.resolve would raise on a loop of links.
+    return Path(os.path.realpath(path))
+
+
+def _is_inside(path: Path, root: Path) -> bool:
+    return _real(path).is_relative_to(root)
+
+
+@dataclass
+class _Walk:
+    found: Folder
+    followed: set[Path] = field(default_factory=set)
+
+    def through(self, folder: Path, prefix: str) -> None:
+        try:
+            children = sorted(os.scandir(folder), key=lambda child: child.name)
+        except OSError as error:
+            self.found.left_out.append(skipped(prefix, f"It cannot be read: {error.strerror}."))
+            return
+        is_code = prefix.lower().startswith("projects/") and prefix.count("/") > 1
+        is_code = is_code and any(child.name in _SIGNS_OF_CODE for child in children)
+        for child in children:
+            name = prefix + child.name
+            is_folder = os.path.isdir(child)  # noqa: PTH112
+            if reason := next(self._reasons(child, name, is_folder, is_code), None):
+                self.found.left_out.append(skipped(name + "/" * is_folder, reason))
+            elif is_folder:
+                self.through(Path(child), f"{name}/")
+            elif len(self.found.files) < MAX_FILES:
+                self.found.files[name] = Path(child)
+            else:
+                raise Refusal(f"It has over {MAX_FILES:,} Markdown files. Import it in parts.")
+
+    def _reasons(
+        self, child: os.DirEntry[str], name: str, is_folder: bool, is_code: bool
+    ) -> Iterator[str]:
+        """Why to leave something out. Only the first is asked for."""
+        lower, depth = name.lower(), name.count("/")
+        if lower in _MACHINE_OUTPUT:
+            yield "It is machine output, which would crowd recall."
+        if child.name.startswith(".") or child.name in _PACKAGES:
+            yield "It is hidden, or was installed."
+        if child.is_symlink() and not _is_inside(Path(child), self.found.root):
+            yield "It is a link out of the folder."
+        if is_code and (depth > 2 or child.name.lower() != paths.MEMORY.lower()):
+            yield "It is part of a program's source."
+        if lower == paths.STATUS.lower():
+            yield "It is computed here, from the tasks."
+        if lower.startswith("cron/") and lower != JOBS:
+            yield "It is not the list of timed jobs."
+        if is_folder:
+            if (not depth and lower not in _FOLDERS) or depth > _DEEPEST:
+                yield "It is not part of a workspace."
+            if child.is_symlink() and not self._follow(Path(child)):
+                yield "It is a link to a folder that was read already."
+            return
+        if not lower.endswith(_MARKDOWN) and lower not in (JOBS, paths.HEARTBEAT_STATE):
+            yield "It is not Markdown."
+        if depth and child.name in (paths.SOUL, paths.IDENTITY):
+            yield "It is another agent's persona."
+        if not os.path.isfile(child):  # noqa: PTH113
+            yield "It is a broken link, or not a regular file."
+
+    def _follow(self, link: Path) -> bool:
+        target = _real(link)
+        is_new = target not in self.followed and not _is_inside(link.parent, target)
+        self.followed.add(target)
+        return is_new

@@ -1,4 +1,4 @@
-"""A task on the reference filesystem MCP server, whose command is the argument. It is killed twice."""
+"""A task, killed twice, on the reference filesystem MCP server, whose command is the argument."""
 
 import asyncio
 import json
