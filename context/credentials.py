@@ -20,6 +20,8 @@ _DETECTORS = {
 _START = r"(?<![A-Za-z0-9_-])"
 # The words of a file name or an address are short, or all in lower case.
 _RANDOM = r"(?=[\w-]{0,60}(?![a-z]{16})[A-Za-z0-9]{16})"
+_UUID = r"(?=[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-)"
+_WHOSE = r"(?: (?:for|to)(?: [\w.@-]{1,40}){1,2})?"
 _GAP = r"(?:[\s>]|\\[rn])"
 # A value ends at a URL's next parameter, and at the punctuation of scripts without spaces.
 _CHAR = r"(?:(?!&\w{1,30}=)[^\s\"'`，。、；])"
@@ -35,7 +37,8 @@ _OURS = {
     rf"|[A-Za-z0-9+/=]++(?={_GAP}++[-=])))++"
     rf"(?:{_GAP}*+-----END [A-Z0-9 ]{{0,50}}-----)?",
     "ANTHROPIC_KEY": rf"{_START}sk-ant-[\w-]{{20,}}",
-    "API_KEY": rf"{_START}(?:sk-|gsk_|hf_|xai-|sk_test_){_RANDOM}[\w-]{{20,}}",
+    "API_KEY": rf"{_START}(?:sk-|gsk_|hf_|xai-|sk_test_|ntn_|tvly-|pplx-|[a-z]{{2,12}}_sk_)"
+    rf"{_RANDOM}[\w-]{{20,}}",
     "GITHUB_TOKEN": rf"{_START}github_pat_\w{{30,}}",
     "GITLAB_TOKEN": rf"{_START}glpat-[\w-]{{20,}}",
     "GOOGLE_KEY": rf"{_START}AIza[\w-]{{35}}",
@@ -45,9 +48,14 @@ _OURS = {
     "PASSWORD": r"://[^:/@\s\[]{0,100}+:(?![$<{\[*]|\d{1,5}[?#,])(?P<value>[^/\s\"]{3,200})@",
     "SECRET": r"(?i:password|passwd|passphrase"
     r"|(?:api|secret|access)[ _-]?(?:key|token)|client[ _-]?secret)"
-    r"[\"'*]{0,2}(?: (?:for|to)(?: [\w.@-]{1,40}){1,2})?(?: (?:is|was):?|[ \t]{0,20}[:=：])"
+    rf"[\"'*]{{0,2}}{_WHOSE}(?: (?:is|was):?|[ \t]{{0,20}}[:=：])"
     rf"[* \t]{{0,20}}[\"'`]?(?!{_NOT_A_VALUE})(?={_CHAR}{{0,60}}\d)(?={_CHAR}{{0,60}}[A-Za-z])"
     rf"(?P<value>{_CHAR}{{7,}}(?<![.,;)]))",
+    # These words have everyday uses, so the value must be long and look random.
+    "TOKEN": r"(?:(?i:token|secret|bearer)|_KEY|[Тт]окен|令牌|密钥)"
+    rf"[\"'*]{{0,2}}{_WHOSE}(?: (?:is|was):?|[ \t]{{0,20}}[:=：]| )[* \t]{{0,20}}[\"'`]?"
+    rf"(?!0x|{_NOT_A_VALUE})(?=[\w-]{{0,60}}\d)(?=[\w-]{{0,60}}[A-Za-z])(?:{_RANDOM}|{_UUID})"
+    r"(?P<value>[\w-]{20,}+(?:[.+/~][\w-]++)*+={0,2})",
 }
 _REST_OF_TOKEN = re.compile(r"[A-Za-z0-9_-]*")
 # What the library would take for keys: a commit, "xoxo-2024-tickets", and the end of "highs_and_…".
@@ -75,8 +83,8 @@ def patterns() -> list[tuple[str, re.Pattern[str]]]:
     for detector, name in _DETECTORS.items():
         module, _, kind = detector.partition(".")
         theirs = getattr(import_module(f"detect_secrets.plugins.{module}"), kind).denylist
-        # Before the catch-all, so that a key gets its own name.
-        found[-1:-1] = [(name, pattern) for pattern in theirs]
+        # Before the two catch-alls, so that a key gets its own name.
+        found[-2:-2] = [(name, pattern) for pattern in theirs]
     return found
 
 
