@@ -5,7 +5,7 @@ import click
 from bot.cli.common import Target, json_option, print_listing, remark, transact, with_target
 from bot.cli.options import given, print_options, with_options
 from bot.settings import load_settings
-from context import options, owners, projects, status, tasks
+from context import audit, options, owners, projects, status, tasks
 from context.agents import Agent
 from context.errors import Refusal
 from context.files.revisions import OPERATOR
@@ -50,6 +50,7 @@ def bind(name: str, home: str | None, target: Target) -> None:
         _check_room(agent, room)
         found = await projects.find_of(tx, agent, name, home)
         await projects.bind(tx, found, room)
+        await audit.record(tx, audit.COMMAND_LINE, f"bind the project {found.name}", room.handle)
         return f"Bound {room.handle} to {found.name}."
 
     click.echo(transact(work))

@@ -5,7 +5,7 @@ from bot.projects import lifecycle
 from bot.projects.delegation import project_named
 from bot.turns.commands import command, prefix
 from bot.turns.run import Run
-from context import options, owners, projects, status, tasks
+from context import audit, options, owners, projects, status, tasks
 from context.errors import Refusal
 from context.storage.database import Tx
 from context.text import excerpt
@@ -94,4 +94,6 @@ async def _bind(tx: Tx, run: Run, argument: str) -> str:
     if home and home.kind is owners.Kind.PERSON and home.id != run.speaker.id:
         raise Refusal("That project is someone's own, so it is not yours to share.")
     await projects.bind(tx, project, workspace.owner)
+    action = f"bind the project {project.name}"
+    await audit.record(tx, run.speaker.handle, action, workspace.owner.handle)
     return f"This room now works on **{literal(project.name)}**, and can read its memory."

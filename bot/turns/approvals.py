@@ -8,7 +8,7 @@ from bot.projects import lifecycle
 from bot.turns.commands import prefix
 from bot.turns.run import Run
 from bot.turns.toolbox import NeedsYes
-from context import actions, tasks, turns
+from context import actions, audit, tasks, turns
 from context.actions import Stage
 from context.errors import Refusal
 from context.storage.database import Tx
@@ -61,8 +61,11 @@ async def decide(tx: Tx, run: Run, reference: str, *, approved: bool) -> str | N
         choices = ", ".join(f"`{turn.id}.{step}`" for turn, step in meant)
         raise Refusal(f"Several requests are waiting. Use a button, or add one of: {choices}.")
     turn, step = meant[0]
-    if turn.speaker_id != run.speaker.id and not run.workspace.admin_speaking:
-        raise Refusal("Only whoever asked for that, or an admin, can answer.")
+    if turn.speaker_id != run.speaker.id:
+        if not run.workspace.admin_speaking:
+            raise Refusal("Only whoever asked for that, or an admin, can answer.")
+        action = f"{'allow' if approved else 'deny'} the call {turn.id}.{step} for someone else"
+        await audit.record(tx, run.speaker.handle, action, run.workspace.owner.handle)
     await actions.record(tx, turn, step, Stage.APPROVED if approved else Stage.DECLINED)
     await turns.reopen(tx, turn)
     run.services.resume(tx, turn)

@@ -41,7 +41,10 @@ def parse(text: str) -> dict[str, Config]:
     try:
         whole = json.loads(text)
     except json.JSONDecodeError as error:
-        raise Refusal(f"That is not JSON: {error.msg} (line {error.lineno}).") from None
+        raise Refusal(
+            f"That is not JSON: {error.msg} (line {error.lineno}). It can have no comments, "
+            "trailing commas or code fence."
+        ) from None
     except RecursionError:
         raise Refusal("That JSON is nested too deeply.") from None
     servers = whole.get("mcpServers", whole.get("servers")) if isinstance(whole, dict) else None
