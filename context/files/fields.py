@@ -4,7 +4,8 @@ import re
 from functools import cache
 
 _PLACEHOLDER = re.compile(r"[_*]\(.*\)[_*]")
-_BLANK = r"[^\S\n]*+"
+_SPACE = r"[^\S\r\n]"
+_BLANK = rf"{_SPACE}*+"
 _ALSO_CALLED = {
     "Name": ("Имя", "姓名", "名字"),
     "Time zone": ("TZ", "Zeitzone", "Zona horaria", "Fuso horário", "Часовой пояс", "时区", "時區"),
@@ -17,8 +18,9 @@ def _line(label: str) -> re.Pattern[str]:
     names = (label, *_ALSO_CALLED.get(label, ()))
     words = f"(?:{'|'.join(_BLANK.join(map(re.escape, name.split())) for name in names)})"
     return re.compile(
-        rf"^{_BLANK}(?:[-*+•][^\S\n]+)?[*_]{{0,2}}{words}[*_]{{0,2}}{_BLANK}[:：](?:\*\*|__)?(.*)$",
-        re.IGNORECASE | re.MULTILINE,
+        rf"(?<![^\r\n]){_BLANK}(?:[-*+•]{_SPACE}+)?[*_]{{0,2}}{words}[*_]{{0,2}}{_BLANK}[:：]"
+        r"(?:\*\*|__)?([^\r\n]*)",
+        re.IGNORECASE,
     )
 
 

@@ -34,6 +34,7 @@ class Import:
         self.documents = sorted(documents, key=lambda each: each.name.lower() in _RECORDS)
         names = (each.name for each in documents if each.name.lower() not in _RECORDS)
         self._paths = layout.place(name for name in names if not layout.fault_in(name))
+        self._project_names = set(map(paths.project_name, self._paths.values())) - {None}
         self._earlier: dict[str, originals.Original] = {}
 
     async def begin(self) -> None:
@@ -85,7 +86,10 @@ class Import:
             shelf, remark = await self._shelf_for(path), ""
         except Refusal:
             shelf, path = self._workspace.shelf, f"memory/{path}"
-            remark = "It is kept as a note: the project is shared, or the room has another."
+            why = (
+                "the project is shared now" if self._workspace.is_private else "a room has only one"
+            )
+            remark = f"It is kept as a note and not as a project, since {why}."
         file = await store.read(tx, shelf, path)
         action, content = _combined(file, path, document.text)
         if file is None or file.content != content:
@@ -99,6 +103,8 @@ class Import:
     async def _shelf_for(self, path: str) -> Shelf:
         workspace, name = self._workspace, paths.project_name(path)
         if name and all(project.name != name for project in workspace.projects):
+            if not workspace.is_private and len(self._project_names) > 1:
+                raise Refusal("A room can have only one project.")
             made = await projects.create(self._tx, workspace.agent, workspace.owner, name, IMPORT)
             self._workspace = replace(workspace, projects=(*workspace.projects, made))
         return self._workspace.shelf_for(path)

@@ -58,6 +58,8 @@ def _beside(path: str, taken: Collection[str]) -> str:
 
 def fault_in(name: str) -> str:
     """Why no file can have this name; empty if one can."""
+    if not "".join(name.split()).isprintable():
+        return "Its name is not UTF-8, or has a control character. Rename it."
     try:
         paths.clean(_path_for(name))
     except Refusal as refusal:

@@ -30,13 +30,18 @@ def notes():
         yield (name, data) if number % 10 else (f"{name}.gz", gzip.compress(data))
 
 
+def processor_seconds():
+    return os.times().children_user + os.times().children_system
+
+
 def timed(label, *arguments):
-    started = time.perf_counter()
+    started, used = time.perf_counter(), processor_seconds()
     done = subprocess.run(
         [KITHBOT, *arguments, "--user", "local:alice"], capture_output=True, text=True, check=True
     )
     *progress, last = done.stderr.splitlines()
-    print(f"{label}: {time.perf_counter() - started:.1f} s, {len(progress)} progress lines. {last}")
+    took = f"{time.perf_counter() - started:.1f} s ({processor_seconds() - used:.1f} s of CPU)"
+    print(f"{label}: {took}, {len(progress)} progress lines. {last}")
 
 
 def main():

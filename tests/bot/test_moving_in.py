@@ -89,6 +89,7 @@ def test_checks_keep_their_last_run(home, key):
     [
         ("Timezone：Europe/Kyiv (summer time too)", "Time zone: Europe/Kyiv."),
         ("- **时区：** Asia/Shanghai", "Time zone: Asia/Shanghai."),
+        ("# Me\r- Name: Maya\r- Timezone: Asia/Tokyo\r- Notes: UTC", "Time zone: Asia/Tokyo."),
         ("- **Timezone:** PST", "taken to mean America/Los_Angeles"),
         ("- **Timezone:** IST", "is no one time zone, so UTC holds"),
         ("- **Timezone:** _(such as Europe/Paris)_", "has no time zone"),

@@ -139,7 +139,7 @@ async def test_an_admin_cannot_share_someones_own_project(bot):
 
 
 async def test_a_full_log_does_not_hold_back_the_report(bot):
-    await bot.cli("file", "put", *LOG, stdin="x\n" * 499_999)
+    await bot.cli("file", "put", *LOG, stdin=f"{'-' * 999}\n" * 1_000)
     assert "Task finished." in await bot.ask(1, "/task Write the FAQ", room=1)
 
 

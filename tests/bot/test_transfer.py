@@ -224,6 +224,16 @@ def test_a_project_that_has_been_shared_gets_nothing_private(home):
     assert cat("memory/projects/site/MEMORY.md") == "- PRIVATE\n"
 
 
+def test_a_room_is_not_bound_to_one_of_several_projects(home):
+    room = ("--room", "telegram:-5")
+    found = report(folder(FILES), *room)
+    assert found["USER.md"]["action"] == found["cron/jobs.json"]["action"] == "skipped"
+    assert cli("project", "list", "--json").out.strip() == "[]"
+    assert "Hugo" in cli("search", "Hugo", *room).out
+    report(folder({"projects/site/MEMORY.md": "- Uses Hugo\n"}, "one"), "--room", "telegram:-6")
+    assert "telegram:-6" in cli("project", "list").out
+
+
 def test_a_large_import_shows_progress_and_has_a_limit(home, monkeypatch):
     source = folder({f"memory/{n}.md": "note" for n in range(120)})
     assert "Stored 100 of 120 files" in cli("import", source, *ALICE).err
