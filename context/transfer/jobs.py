@@ -140,13 +140,11 @@ async def _add(
         job = replace(job, text=screened.text)
         if _identity(job) in present:
             return Outcome(Action.UNCHANGED, label, credentials=screened.names)
-        added = await reminders.add(
-            tx, workspace.shelf, workspace.owner.id, **vars(job), paused=True
-        )
+        await reminders.add(tx, workspace.shelf, workspace.owner.id, **vars(job), paused=True)
     except Refusal as refusal:
         return skipped(label, str(refusal))
     present.add(_identity(job))
-    remark = f"Paused until its owner sends `!reminders resume {added.id}`."
+    remark = "Paused until its owner resumes it with `!reminders`."
     if isinstance(given, dict) and given.get("enabled") is False:
         remark = f"It was switched off. {remark}"
     return Outcome(Action.ADDED, label, remark, credentials=screened.names)
