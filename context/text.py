@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
 _LINE = re.compile(r"[^\r\n]*(?:\r\n|\r|\n)|[^\r\n]+")
-_HEADING = re.compile(r" {0,3}(#{1,6})[ \t]+(\S.*)")
+_HEADING = re.compile(r" {0,3}(#{1,6})[ \t\xa0]+(\S.*)")
 _FENCE = re.compile(r" {0,3}(```|~~~)")
 BULLET = re.compile(r"^\s*(?:[-*+•]|\d+[.)])\s+")
 _TITLE_CHARS = 200

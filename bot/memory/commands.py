@@ -96,7 +96,7 @@ async def export(run: Run, argument: str) -> Letter:
     return replace(letter, file_name=name, file_data=await asyncio.to_thread(_zipped, files))
 
 
-def _zipped(files: Mapping[str, str]) -> bytes:
+def _zipped(files: Mapping[str, bytes]) -> bytes:
     data = io.BytesIO()
     with zipfile.ZipFile(data, "w", zipfile.ZIP_DEFLATED) as archive:
         for path, text in files.items():

@@ -20,6 +20,7 @@ WHAT_REMAINS = (
 _GONE = "[no longer kept]"
 _OWNED = (
     schema.files,
+    schema.originals,
     schema.rituals,
     schema.distillations,
     schema.outbox,

@@ -145,15 +145,18 @@ revisions = _table(
     sa.UniqueConstraint("file_id", "version"),
 )
 
-# How an imported file was named and, where they are not its text in UTF-8, its bytes. They hold
-# while the file is at `version`.
+# What an owner imported, by its name in the folder. `data` is its bytes, where they are not its
+# text in UTF-8, and holds while the file is at `version`. The list of timed jobs has no file.
 originals = _table(
     "originals",
-    _belongs_to("file_id", "files"),
+    _belongs_to("agent_id", "agents"),
+    _belongs_to("owner_id", "owners"),
     _required("name", Text),
-    _required("version", sa.Integer),
+    _required("digest", Text),
+    sa.Column("file_id", Id, sa.ForeignKey("files.id", ondelete="CASCADE"), index=True),
+    sa.Column("version", sa.Integer),
     sa.Column("data", sa.LargeBinary),
-    sa.UniqueConstraint("file_id"),
+    sa.UniqueConstraint("owner_id", "agent_id", "name"),
 )
 
 # `history_after` and `noted_through` are turn ids. `summary` covers turns up to `history_after`.
