@@ -68,7 +68,7 @@ async def of_turn(services: Services, turn: Turn) -> Inspection | None:
         shelves = [run.workspace.shared, run.workspace.shelf, *run.workspace.searchable]
         prompt = await gather(await past.at_start_of(tx, turn, shelves), run)
     replies = [index for index, step in enumerate(steps) if step.model]
-    last = replies[-1] if replies else 1
+    last = replies[-1] if replies else sum(step.role is Role.USER for step in steps)
     model = steps[last].model if replies else ""
     return replace(_parted(run, prompt, steps[:last], model), caveat=caveat)
 

@@ -15,6 +15,7 @@ async def test_an_agent_is_created_summoned_changed_and_changed_back(bot, model,
     model.will(SOUL, Fault(400), purpose="persona")
     page = await operator.submit("/agents", key="bikes", description="For a bike shop", default="y")
     assert "works on its templates" in page and "For a bike shop" in page
+    assert "Undo the last" not in page
     bikes = f"/agents/{operator.id_of('bikes')}"
 
     model.will(SOUL, IDENTITY, RULES, purpose="persona")
@@ -23,6 +24,7 @@ async def test_an_agent_is_created_summoned_changed_and_changed_back(bot, model,
     assert "Changed SOUL.md" in await operator.submit(f"{bikes}/summon", wish="Be formal")
     await bot.ask(1, "Hi")
     assert "You are formal" in model.last.system
+    assert "Undo the last" in await operator.read(bikes)
     await operator.submit(f"{bikes}/unsummon")
     await bot.ask(1, "Hi")
     assert "You are cheerful" in model.last.system

@@ -6,6 +6,8 @@ import zipfile
 from datetime import UTC, datetime, timedelta
 from zoneinfo import ZoneInfo
 
+import pytest
+
 from context import usage
 from context.shelf import Shelf
 from tests.console.driving import operating
@@ -128,6 +130,7 @@ async def test_caps_and_secrets_are_set_and_a_secret_is_never_shown(bot, operato
     assert operator.audited() == [(action, "telegram:1") for action in actions]
 
 
+@pytest.mark.sqlite
 async def test_a_person_is_exported_and_then_erased(bot, operator):
     await bot.ask(1, "/remember I am allergic to kiwi")
     await bot.ask(2, "/remember I am afraid of geese")

@@ -12,11 +12,13 @@ from bot.console.visit import Routes, Visit
 from context import agents
 from context.agents import AgentType
 from context.errors import Refusal
-from context.files import paths, store
+from context.files import paths, revisions, store
 from context.files.seeding import seed_agent
 from context.overview import people
+from context.storage import schema
 
 routes = Routes()
+_SUMMONED = schema.revisions.c.source == "summoning", ~schema.revisions.c.undone
 
 
 def _summoner(visit: Visit) -> Summoner:
@@ -69,7 +71,7 @@ async def agent_page(visit: Visit) -> web.Response:
             files=await store.load(tx, agent.shelf, only=shared),
             unwritten=[path for path in usual if path not in shared],
             documents=len(stored) - len(shared),
-            was_summoned=bool(await summoning.standing(tx, agent)),
+            was_summoned=bool(await revisions.newest_first(tx, [agent.shelf], *_SUMMONED, limit=1)),
             **await settings.of(tx, holder),
         )
 
