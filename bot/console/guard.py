@@ -123,6 +123,9 @@ async def admit(services: Services, route: Route, request: web.Request) -> web.R
     except Exception:
         log.exception("The console failed on %s %s", route.method, route.path)
         return visit.show("problem.html", 500, title="Something went wrong")
+    finally:
+        for upload in visit.uploads:
+            upload.file.close()
 
 
 async def _take_form(visit: Visit) -> bool:

@@ -16,6 +16,7 @@ from bot.turns.unprompted import suits_background
 from context import conversations, past, tasks, transcript, turns
 from context.conversations import Place
 from context.files.workspace import Workspace
+from context.shelf import Shelf
 from context.storage.database import Tx
 from context.transcript import Message, Role
 from context.turns import State, Turn, TurnKind
@@ -65,7 +66,8 @@ async def of_turn(services: Services, turn: Turn) -> Inspection | None:
         caveat = _LOST_SUMMARY if turn.history_after else ""
     async with services.db.read() as tx:
         run = await _in_its_role(tx, replace(run, conversation=conversation))
-        shelves = [run.workspace.shared, run.workspace.shelf, *run.workspace.searchable]
+        speakers = Shelf(conversation.agent_id, run.speaker.id)
+        shelves = {run.workspace.shared, conversation.shelf, speakers, *run.workspace.searchable}
         prompt = await gather(await past.at_start_of(tx, turn, shelves), run)
     replies = [index for index, step in enumerate(steps) if step.model]
     last = replies[-1] if replies else sum(step.role is Role.USER for step in steps)

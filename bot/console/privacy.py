@@ -36,7 +36,7 @@ def memory_of(person: Owner) -> Locked:
 
 
 def turn_of(person: Owner, turn_id: int) -> Locked:
-    reason = f"Turn {turn_id} is from {person.label}'s direct chat"
+    reason = f"Turn {turn_id} holds {person.label}'s private words or memory"
     return Locked(f"/turns/{turn_id}", "a private turn", f"{person.handle} turn {turn_id}", reason)
 
 

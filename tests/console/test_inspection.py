@@ -96,6 +96,26 @@ async def test_each_private_turn_is_opened_on_the_record(bot, model, operator):
     assert operator.audited() == [("opened a private turn", f"telegram:1 turn {second}")]
 
 
+async def test_a_room_turn_that_was_shown_a_profile_is_private_too(bot, model, operator):
+    await bot.cli("agent", "create", "desk", "--type", "predefined", "--default")
+    await bot.cli("agent", "set", "desk", "--profiles-in-rooms")
+    await bot.cli("file", "put", "USER.md", "--user", "telegram:1", stdin="Allergic to kiwi")
+    await bot.ask(1, "What is for lunch?", room=1)
+    await bot.cli("file", "put", "USER.md", "--user", "telegram:1", stdin="Eats anything")
+    turn = f"/turns/{operator.last_turn()}"
+    await operator.read(turn, 403)
+    assert "Allergic to kiwi" in await operator.submit(f"{turn}/open")
+
+
+async def test_a_summary_that_may_have_been_replaced_is_remarked_on(bot):
+    for text in ("Hello", "/new", "Hello again", "/new"):
+        await bot.ask(1, text)
+    outcomes = [
+        await asyncio.to_thread(cli, "prompt", "--turn", str(n)) for n in turns_of(bot, "chat")
+    ]
+    assert ["latest summary" in outcome.err for outcome in outcomes] == [False, True]
+
+
 async def test_the_command_prints_what_the_next_message_will_get(bot, model):
     await bot.ask(1, "My cat is called Miso")
     await bot.ask(2, "My dog is called Rex")
@@ -118,8 +138,8 @@ async def test_the_command_on_a_newcomer_a_room_and_nobody(bot):
     await bot.ask(1, "/help")
     for arguments, cause in [
         ((), "--user"),
-        (("--turn", "9"), "no turn"),
-        (("--turn", "1"), "not put to"),
+        (("--turn", "999"), "no turn"),
+        (("--turn", str(turns_of(bot, "command")[0])), "not put to"),
     ]:
         outcome = await asyncio.to_thread(cli, "prompt", *arguments)
         assert outcome.status == 1 and cause in outcome.err

@@ -6,7 +6,7 @@ from bot.console import inspection
 from bot.console.pages.holders import Holder
 from bot.console.privacy import Locked, turn_of
 from bot.console.visit import Routes, Visit, found, whole_number
-from context import conversations, transcript, turns
+from context import agents, conversations, transcript, turns
 from context.conversations import Conversation
 from context.overview import backlog, people
 from context.storage.database import Tx
@@ -29,6 +29,10 @@ async def _find(tx: Tx, visit: Visit) -> tuple[Turn, Conversation, Locked | None
     turn = found(await turns.find(tx, visit.id()))
     conversation = found(await conversations.find(tx, turn.conversation_id))
     person = (await Holder.find(tx, conversation.owner_id)).private_to
+    agent = await agents.by_id(tx, conversation.agent_id)
+    if not person and turn.speaker_id and agent.options.profiles_in_rooms:
+        # Its prompt has the speaker's USER.md.
+        person = (await Holder.find(tx, turn.speaker_id)).private_to
     return turn, conversation, turn_of(person, turn.id) if person else None
 
 
