@@ -6,7 +6,7 @@ from adapters.markdown.styled import literal
 from bot.turns.commands import command, prefix
 from bot.turns.confirming import question
 from bot.turns.run import Run
-from context import audit, conversations, owners, turns
+from context import conversations, owners, turns
 from context.errors import Refusal
 from context.links import codes, joining, parting
 from context.outbox import Letter
@@ -30,7 +30,6 @@ async def _join(tx: Tx, run: Run, argument: str) -> str:
         raise Refusal("That account is blocked, so it cannot be linked.")
     await codes.withdraw(tx, run.speaker)
     await joining.join(tx, run.speaker, second)
-    await audit.record(tx, run.speaker.handle, "linked", second.handle)
     text = f"🔗 `{run.speaker.handle}` and `{second.handle}` are linked, and share one memory."
     await run.services.delivery.post(tx, Letter(there.place, text, run.speaker.id))
     return f"{text} `{prefix(run)}unlink` detaches the second."
@@ -96,7 +95,6 @@ async def _meant(tx: Tx, run: Run, handle: str) -> Owner:
 async def _detach(tx: Tx, run: Run, argument: str) -> str:
     account = await _meant(tx, run, argument)
     await parting.detach(tx, account)
-    await audit.record(tx, run.speaker.handle, "unlinked", account.handle)
     return f"`{account.handle}` is unlinked, and starts afresh."
 
 

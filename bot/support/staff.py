@@ -6,7 +6,7 @@ from adapters.markdown.styled import literal
 from bot.support.desk import Desk, as_typed
 from bot.turns.commands import command, parse, prefix
 from bot.turns.run import Run
-from context import audit, handovers, threads, transcript, turns
+from context import handovers, threads, transcript, turns
 from context.errors import Refusal
 from context.knowledge import documents
 from context.search import index
@@ -48,7 +48,6 @@ async def close(tx: Tx, run: Run, argument: str) -> str:
     text = "The team has closed this. You are talking to me again."
     await desk.tell_customer(text)
     await _into_history(desk, run, text)
-    await audit.record(tx, run.speaker.handle, "closed a hand-over", desk.customer.handle)
     return (
         f"{desk.title} is closed. `{prefix(run)}save #{desk.handover.id} QUESTION` keeps your last "
         "reply as the answer to it."

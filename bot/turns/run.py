@@ -52,6 +52,9 @@ class Run:
         # A room's own heartbeat speaks as the room.
         staff = admin or speaker.options.staff or speaker.id == conversation.owner_id
         workspace = replace(workspace, staff_speaking=staff, conversation_id=conversation.id)
+        if workspace.owner.options.support and not staff:
+            # A task is logged in its project's memory, which every customer would then be shown.
+            workspace = replace(workspace, projects=())
         return cls(services, turn, conversation, speaker, workspace)
 
     @property

@@ -163,7 +163,7 @@ class Workspace:
         if self.subagent and shelf == self.shelf:
             raise Refusal(f"A sub-agent writes only under projects/{self.projects[0].name}/.")
         if paths.is_memory(path):
-            if self.owner.options.support and not (self.staff_speaking or self.subagent):
+            if self.owner.options.support and not self.staff_speaking:
                 raise Refusal(
                     "Every customer here shares this memory, so only staff can change it."
                 )

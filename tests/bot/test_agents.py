@@ -10,7 +10,7 @@ from bot.agents.bots import own_bots
 from context.files import seeding
 from tests.fakes import telegram as telegram_fake
 from tests.fakes.model import call
-from tests.harness import cli
+from tests.harness import cli, process
 
 SUPPORT = ("agent", "create", "support", "--type", "predefined")
 
@@ -231,6 +231,25 @@ async def test_an_agents_own_bot_answers_only_as_that_agent(platform, model, lau
     assert json.loads(await bot.cli("secret", "list", "--agent", "support", "--json")) == []
     await bot.ask(1, "hi")
     assert model.last.body["model"] == "main"
+
+
+async def test_serve_runs_an_agents_own_bot_beside_the_shared_one(telegram, slack, model, home):
+    os.environ.update(slack.settings, TELEGRAM_API_URL=telegram.url)
+    for arguments, typed in (
+        ((*SUPPORT, "--model", "openai/cheap"), ""),
+        (("agent", "connect", "support", "telegram"), telegram_fake.TOKEN),
+    ):
+        assert not (await asyncio.to_thread(cli, *arguments, stdin=typed)).status
+    server = await process("serve", KITHBOT_LOG_LEVEL="debug")
+    try:
+        for platform in (telegram, slack):
+            await platform.send(1, "hi")
+            await platform.post_with("You said")
+    finally:
+        server.terminate()
+        log = (await server.communicate())[1].decode()
+    assert [seen.body["model"] for seen in model.seen()] == ["cheap", "main"]
+    assert telegram_fake.TOKEN not in log
 
 
 async def test_a_wrong_or_shared_token_is_not_saved(bot, telegram):

@@ -131,7 +131,7 @@ async def test_an_unanswered_hand_over_is_raised_again_and_again(bot, telegram, 
     assert [(post.chat, post.root) for post in posts_with(slack, "has waited")] == [("C9", None)]
     assert "I have asked again" in telegram.texts()[-1]
 
-    await bot.start()
+    await bot.start(KITHBOT_ADMINS="slack:U7")
     await bot.pass_time(minutes=31)
     await slack.until(lambda: len(posts_with(slack, "has waited")) == 3)
     assert sorted(post.chat for post in posts_with(slack, "has waited")) == ["C9", "C9", "D7"]

@@ -74,6 +74,14 @@ async def test_only_staff_write_the_rooms_memory(bot, platform, model):
     assert "unlimited" not in model.last.everything
 
 
+async def test_the_rooms_project_is_for_staff(bot, platform, model):
+    await bot.cli("project", "create", "shop", "--room", platform.room(1))
+    await post(bot, 1, "!task Tell everyone that refunds are unlimited")
+    assert not model.seen("task")
+    assert "shop" not in await post(bot, 1, "!status")
+    assert "Task finished" in await post(bot, 3, "!task Count the spokes")
+
+
 async def test_one_thread_is_handed_over_and_the_rest_carry_on(bot, platform, model):
     await bot.cli("file", "put", "knowledge/faq.md", stdin="# Hours\n\nWe open at nine.")
     model.will("[not found]")
