@@ -1,0 +1,97 @@
+"""Checks a Slack app's tokens and scopes, without opening a socket or taking an event."""
+
+import json
+from importlib.resources import files
+from typing import Any
+from urllib.parse import quote
+
+from slack_sdk.web.async_client import AsyncWebClient
+
+from adapters.checkup import Finding, failure, ok
+from adapters.errors import BadCredentials, PlatformError, Rejected
+from adapters.slack.failures import translated
+
+_APPS = "https://api.slack.com/apps"
+_BOT_TOKEN = (
+    f"Set SLACK_BOT_TOKEN to the Bot User OAuth Token (xoxb-…), under Install App at {_APPS}."
+)
+_APP_TOKEN = (
+    "Set SLACK_APP_TOKEN to an app-level token (xapp-…) with connections:write, from Basic "
+    f"Information at {_APPS}, and check that Socket Mode is on."
+)
+_NETWORK = "Check the network, any proxy, and SLACK_API_URL."
+
+
+def manifest() -> dict[str, Any]:
+    loaded: dict[str, Any] = json.loads((files("adapters.slack") / "manifest.json").read_bytes())
+    return loaded
+
+
+def manifest_link() -> str:
+    """Opens Slack's page for a new app, filled in."""
+    compact = json.dumps(manifest(), separators=(",", ":"))
+    return f"{_APPS}?new_app=1&manifest_json={quote(compact, safe='')}"
+
+
+def _client(token: str, api_url: str | None) -> AsyncWebClient:
+    return AsyncWebClient(token, api_url or AsyncWebClient.BASE_URL, timeout=15, retry_handlers=[])
+
+
+def _failure(setting: str, error: PlatformError, fix: str) -> Finding:
+    refused = isinstance(error, BadCredentials | Rejected)
+    return failure(f"{setting}: {error}.", fix if refused else _NETWORK)
+
+
+def _malformed(setting: str, token: str, prefix: str) -> str:
+    if not token:
+        return f"{setting} is not set."
+    fits = token.startswith(prefix) and token.isascii() and token.isprintable()
+    return "" if fits else f"{setting} does not look like {prefix}…"
+
+
+async def check_bot_token(token: str, api_url: str | None) -> list[Finding]:
+    if problem := _malformed("SLACK_BOT_TOKEN", token, "xoxb-"):
+        return [failure(problem, _BOT_TOKEN)]
+    try:
+        with translated():
+            me = await _client(token, api_url).auth_test()
+    except PlatformError as error:
+        return [_failure("SLACK_BOT_TOKEN", error, _BOT_TOKEN)]
+    found = [ok(f"The bot is @{me.get('user')} in {me.get('team') or me.get('team_id')}.")]
+    headers = {name.lower(): value for name, value in me.headers.items()}
+    # A proxy may drop the header, which says nothing about the token.
+    if (granted := headers.get("x-oauth-scopes")) is not None:
+        found.append(_check_scopes(set(granted.replace(",", " ").split())))
+    return found
+
+
+def _check_scopes(granted: set[str]) -> Finding:
+    needed = manifest()["oauth_config"]["scopes"]["bot"]
+    if missing := [scope for scope in needed if scope not in granted]:
+        return failure(
+            f"The bot lacks these scopes: {', '.join(missing)}.",
+            f"Add them under OAuth & Permissions at {_APPS}, then reinstall the app.",
+        )
+    return ok(f"It has all {len(needed)} scopes of the manifest.")
+
+
+async def check_events(app_token: str, signing_secret: str, api_url: str | None) -> Finding:
+    if signing_secret and not app_token:
+        return ok("Events come by HTTP. Only a request from Slack can test the signing secret.")
+    if problem := _malformed("SLACK_APP_TOKEN", app_token, "xapp-"):
+        return failure(problem, _APP_TOKEN)
+    try:
+        with translated():
+            await _client(app_token, api_url).apps_connections_open(app_token=app_token)
+    except PlatformError as error:
+        return _failure("SLACK_APP_TOKEN", error, _APP_TOKEN)
+    return ok("The app token can open Socket Mode.")
+
+
+async def member_name(token: str, api_url: str | None, member_id: str) -> str:
+    """Rejected unless it is a person in the workspace."""
+    with translated():
+        member = (await _client(token, api_url).users_info(user=member_id))["user"]
+    if member.get("is_bot") or member.get("deleted"):
+        raise Rejected("that is a bot, or a closed account")
+    return str(member.get("real_name") or member.get("name") or member_id)

@@ -1,0 +1,24 @@
+"""Shows findings in a terminal."""
+
+import click
+
+from adapters.checkup import Finding, Verdict
+from bot.logs import without_secrets
+
+_MARKS = {
+    Verdict.OK: ("ok  ", "green"),
+    Verdict.WARNING: ("warn", "yellow"),
+    Verdict.FAILED: ("FAIL", "red"),
+}
+
+
+def safe(text: str) -> str:
+    """Some of it comes from platforms and providers."""
+    return "".join(filter(str.isprintable, " ".join(without_secrets(text).split())))
+
+
+def show(finding: Finding, *, err: bool = False) -> None:
+    mark, colour = _MARKS[finding.verdict]
+    click.echo(f"  {click.style(mark, colour)}  {safe(finding.text)}", err=err)
+    if finding.fix:
+        click.echo(f"        Fix: {safe(finding.fix)}", err=err)

@@ -1,0 +1,48 @@
+"""Removes what was said before some moment. Files, and so notes and memory, stay."""
+
+from collections.abc import Sequence
+from datetime import datetime
+
+import sqlalchemy as sa
+
+from context import status
+from context.storage.database import Tx
+from context.storage.schema import conversations, outbox, tasks, turns
+from context.turns import UNFINISHED, TurnKind
+
+
+def _expired(before: datetime) -> sa.ColumnElement[bool]:
+    """A task is as old as its last change, and what steered it stays for as long as it does."""
+    task_turns = turns.alias()
+    is_current = sa.exists().where(
+        tasks.c.turn_id == task_turns.c.id,
+        (tasks.c.changed_at >= before) | task_turns.c.state.in_(UNFINISHED),
+        task_turns.c.id
+        == sa.case((turns.c.kind == TurnKind.STEER, turns.c.subject_id), else_=turns.c.id),
+    )
+    return sa.and_(turns.c.sent_at < before, turns.c.state.not_in(UNFINISHED), ~is_current)
+
+
+async def find(tx: Tx, before: datetime, limit: int) -> list[int]:
+    query = sa.select(turns.c.id).where(_expired(before)).order_by(turns.c.id).limit(limit)
+    return [row.id for row in await tx.all(query)]
+
+
+async def remove(tx: Tx, turn_ids: Sequence[int], before: datetime) -> int:
+    """Their messages, tasks, index lines and vectors go with them. One that was reopened stays."""
+    doomed = turns.delete().where(turns.c.id.in_(turn_ids), _expired(before))
+    gone = await tx.all(doomed.returning(turns.c.conversation_id, turns.c.kind))
+    emptied = conversations.update().where(
+        conversations.c.id.in_({row.conversation_id for row in gone}),
+        ~sa.exists().where(turns.c.conversation_id == conversations.c.id),
+    )
+    await tx.change(emptied.values(summary=""))
+    if any(row.kind == TurnKind.TASK for row in gone):
+        await status.plan_sync(tx)
+    return len(gone)
+
+
+async def remove_undelivered(tx: Tx, before: datetime) -> int:
+    """A letter that was given up keeps its words, for a retry."""
+    failed = outbox.delete().where(outbox.c.state == "failed", outbox.c.created_at < before)
+    return await tx.change(failed)
