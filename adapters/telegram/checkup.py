@@ -74,16 +74,11 @@ def _check_hook(webhook: WebhookInfo, wanted: str | None) -> Finding:
     return ok("The webhook is set.")
 
 
-async def start_link(token: str, api_url: str | None, code: str) -> str:
-    async with _connected(token, api_url) as bot:
-        return f"https://t.me/{bot.username}?start={code}"
-
-
 async def who_sent(token: str, api_url: str | None, code: str) -> tuple[str, str] | None:
     """The handle and name of whoever first sent a code to the bot in private."""
     async with _connected(token, api_url) as bot:
         # With no offset, every update stays for the bot to fetch again.
-        updates = await bot.get_updates()
+        updates = await bot.get_updates(timeout=0)
     for message in (update.message for update in updates):
         if not (message and message.from_user and message.chat.type == "private"):
             continue

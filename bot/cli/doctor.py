@@ -1,14 +1,13 @@
 """`kithbot doctor`."""
 
 import json
-import logging
 from collections.abc import AsyncIterator, Callable
 
 import click
 
 from adapters.checkup import Finding, Verdict, failure
-from bot.checkup import data, models, platforms, setup
-from bot.checkup.report import safe, show
+from bot.setup import data_checks, model_checks, platform_checks, settings_checks
+from bot.setup.report import safe, show
 from bot.cli.common import json_option, run
 from bot.logs import set_up_logging
 from bot.settings import Settings, load_settings
@@ -17,12 +16,12 @@ from context.errors import Refusal
 Check = Callable[[Settings], AsyncIterator[Finding]]
 
 _CHECKS: dict[str, Check] = {
-    "Settings": setup.check_settings,
-    "Database": data.check,
-    "Model": models.check_all,
-    "Slack": platforms.check_slack,
-    "Telegram": platforms.check_telegram,
-    "Server": setup.check_running_bot,
+    "Settings": settings_checks.check_settings,
+    "Database": data_checks.check,
+    "Model": model_checks.check_all,
+    "Slack": platform_checks.check_slack,
+    "Telegram": platform_checks.check_telegram,
+    "Server": settings_checks.check_running_bot,
 }
 
 
@@ -34,7 +33,7 @@ def doctor(as_json: bool) -> None:
     It changes nothing, and may run beside the bot. Each model gets one small request.
     """
     # The findings say all that the log would.
-    set_up_logging(logging.getLevelName(logging.CRITICAL))
+    set_up_logging("CRITICAL")
     rows = run(_examine(live=not as_json))
     if as_json:
         click.echo(json.dumps(rows, ensure_ascii=False, indent=2))

@@ -14,20 +14,28 @@ def known_versions() -> list[str]:
     return sorted(script.name[:4] for script in (_SCRIPTS / "versions").glob("[0-9]*.py"))
 
 
+def stored_version(connection: sa.Connection) -> str | None:
+    """None for an empty database. One that this release does not know is refused."""
+    if not sa.inspect(connection).has_table("alembic_version"):
+        return None
+    version: str | None = connection.scalar(sa.text("SELECT version_num FROM alembic_version"))
+    if version is not None and version not in (known := known_versions()):
+        raise Refusal(
+            f"This data is from a newer Kithbot: its format is {version}, and this release reads "
+            f"up to {known[-1]}. Upgrade Kithbot, or restore a backup from before that upgrade."
+        )
+    return version
+
+
 def migrate(connection: sa.Connection, target: str | None = None) -> None:
     """Apply what is missing, inside the caller's transaction."""
-    known = known_versions()
-    current = None
-    if sa.inspect(connection).has_table("alembic_version"):
-        current = connection.scalar(sa.text("SELECT version_num FROM alembic_version"))
-    if current == known[-1]:
+    target = target or known_versions()[-1]
+    if stored_version(connection) == target:
         return
-    if current is not None and current not in known:
-        raise Refusal(f"This data is from a newer Kithbot (format {current}). Upgrade Kithbot.")
 
     # Alembic is slow to import, and most starts have nothing for it to do.
     from alembic import command, config
 
     settings = config.Config(attributes={"connection": connection})
     settings.set_main_option("script_location", str(_SCRIPTS).replace("%", "%%"))
-    command.upgrade(settings, target or known[-1])
+    command.upgrade(settings, target)

@@ -6,29 +6,14 @@ from difflib import get_close_matches
 from pathlib import Path
 
 import aiohttp
-from dotenv import dotenv_values
 from yarl import URL
 
 from adapters.checkup import Finding, failure, ok, warning
 from bot.settings import Settings
+from bot.setup import env_file
 
-ENV_FILE = Path(".env")
 _ANY_HOST = {"0.0.0.0": "127.0.0.1", "::": "::1"}
 _LOOPBACK = ("127.0.0.1", "::1", "localhost")
-
-
-def written() -> dict[str, str]:
-    """What `.env` sets."""
-    values = dotenv_values(ENV_FILE, encoding="utf-8-sig", interpolate=False)
-    return {name: value for name, value in values.items() if value}
-
-
-def overridden() -> list[Finding]:
-    return [
-        warning(f"{name} is set in the environment, which wins over .env.", f"Run: unset {name}")
-        for name, value in written().items()
-        if os.environ.get(name, value) != value
-    ]
 
 
 def _misspelt() -> list[Finding]:
@@ -36,22 +21,22 @@ def _misspelt() -> list[Finding]:
     found = []
     for name in sorted(set(os.environ) - set(known)):
         close = get_close_matches(name.upper(), known, 1, 0.8)
-        if name.upper().startswith("KITHBOT_") or (close and name in written()):
+        if name.upper().startswith("KITHBOT_") or (close and name in env_file.read()):
             fix = f"Did you mean {close[0]}?" if close else "Remove it; .env.example lists them."
             found.append(warning(f"{name} is not a setting, and is ignored.", fix))
     return found
 
 
 def _check_file() -> Finding:
-    if not ENV_FILE.is_file():
+    if not env_file.PATH.is_file():
         return ok(f"There is no .env in {Path.cwd()}, so settings come from the environment.")
-    if os.name == "posix" and ENV_FILE.stat().st_mode & 0o077:
+    if os.name == "posix" and env_file.PATH.stat().st_mode & 0o077:
         return warning("Other users of this machine can open .env.", "Run: chmod 600 .env")
-    return ok(f"{ENV_FILE.absolute()} is valid and private.")
+    return ok(f"{env_file.PATH.absolute()} is valid and private.")
 
 
 async def check_settings(settings: Settings) -> AsyncIterator[Finding]:
-    for finding in (_check_file(), *_misspelt(), *overridden()):
+    for finding in (_check_file(), *_misspelt(), *env_file.overridden(os.environ)):
         yield finding
     yield ok(f"The time zone is {settings.zone}, and access is {settings.access}.")
     if not settings.has_platform:

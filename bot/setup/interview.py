@@ -1,0 +1,95 @@
+"""Asks for settings, tries them, and saves those that are to stay."""
+
+import asyncio
+import os
+import sys
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+
+import click
+
+from adapters.checkup import Finding, Verdict, failure
+from bot.settings import Settings
+from bot.setup import env_file
+from bot.setup.report import show
+from context.errors import Refusal
+
+Values = dict[str, str]
+Check = Callable[[Settings], Sequence[Finding]]
+
+
+def say(text: str = "") -> None:
+    click.echo(text, err=True)
+
+
+def heading(text: str) -> None:
+    click.secho(f"\n{text}", bold=True, err=True)
+
+
+def ask(question: str, default: str = "", *, secret: bool = False) -> str:
+    """What is pasted often brings spaces or quotes along."""
+    answer: str = click.prompt(
+        question,
+        default=default,
+        show_default=bool(default) and not secret,
+        hide_input=secret and sys.stdin.isatty(),
+        err=True,
+    )
+    return answer.strip().strip("\"'`")
+
+
+def ask_secret(name: str, if_empty: str = "skips it") -> str:
+    known = os.environ.get(name, "")
+    question = f"{name} (Enter {'keeps the one that is set' if known else if_empty})"
+    return ask(question, known, secret=True).removeprefix(f"{name}=").strip("\"'")
+
+
+def confirm(question: str, *, default: bool) -> bool:
+    return click.confirm(question, default=default, err=True)
+
+
+@dataclass
+class Interview:
+    """The event loop runs only during a check, so that Ctrl-C works at a prompt."""
+
+    runner: asyncio.Runner
+    saved: Values = field(default_factory=dict)
+
+    @property
+    def settings(self) -> Settings:
+        return Settings.parse(os.environ)
+
+    def settle(self, question: Callable[[], Values], check: Check) -> bool:
+        """Ask until the answers work, or are kept anyway. False if nothing was saved."""
+        before = dict(os.environ)
+        while values := question():
+            # That is where litellm finds keys, and where errors are screened for secrets.
+            os.environ.update(values)
+            try:
+                findings = check(self.settings)
+            except Refusal as refusal:
+                show(failure(str(refusal), ""), err=True)
+                choice = self._after_failure("again", "skip")
+            else:
+                for finding in findings:
+                    show(finding, err=True)
+                works = all(finding.verdict is not Verdict.FAILED for finding in findings)
+                choice = "keep" if works else self._after_failure("again", "keep", "skip")
+            if choice == "keep":
+                self.save(values)
+                return True
+            for name in values:
+                del os.environ[name]
+            os.environ.update(before)
+            if choice == "skip":
+                break
+        return False
+
+    def save(self, values: Values) -> None:
+        env_file.write(values)
+        os.environ.update(values)
+        self.saved |= values
+
+    def _after_failure(self, *choices: str) -> str:
+        kind = click.Choice(choices, case_sensitive=False)
+        return str(click.prompt("What now?", type=kind, default=choices[0], err=True))

@@ -1,0 +1,141 @@
+"""Backups. Each is one SQLite file, whichever database it came from."""
+
+import asyncio
+import logging
+import os
+import sqlite3
+import zlib
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from datetime import datetime
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import sqlalchemy as sa
+
+from context.errors import Refusal
+from context.storage.copying import copy_all, tables_in
+from context.storage.database import Database
+from context.storage.migrate import known_versions, migrate, stored_version
+
+log = logging.getLogger(__name__)
+
+# SQLite's header has two numbers for an application's use: they hold this mark and a checksum.
+_MARK = int.from_bytes(b"Kith")
+_HEADER_BYTES = 100
+
+
+def dated(folder: Path, label: str, now: datetime) -> Path:
+    """A name that is free, and sorts by time."""
+    name = f"{label}-{now:%Y%m%d-%H%M%S}"
+    path, count = folder / f"{name}.db", 1
+    while path.exists():
+        path = folder / f"{name}_{(count := count + 1)}.db"
+    return path
+
+
+@contextmanager
+def scratch_file(folder: Path) -> Iterator[Path]:
+    """A private place for a database, on the same disk as where it will end up."""
+    folder.mkdir(parents=True, exist_ok=True, mode=0o700)
+    with TemporaryDirectory(prefix=".unfinished-", dir=folder) as scratch:
+        yield Path(scratch) / "kithbot.db"
+
+
+async def version_of(db: Database) -> str | None:
+    async with db.read() as tx:
+        return await tx.connection.run_sync(stored_version)
+
+
+async def save(source: Database, path: Path) -> None:
+    """Copy one moment, in the format that it has. Writers carry on; the file appears whole."""
+    with scratch_file(path.parent) as draft:
+        if isinstance(source.location, Path):
+            await asyncio.to_thread(copy_file, source.location, draft)
+        else:
+            await _copy_rows(source, draft)
+        await asyncio.to_thread(_seal, draft, path)
+
+
+async def save_before_migration(db: Database, folder: Path | None) -> None:
+    if (version := await version_of(db)) in (None, known_versions()[-1]):
+        return
+    if folder is None:
+        raise Refusal("This data is from an older Kithbot. Run `kithbot index` to upgrade it.")
+    path = dated(folder, f"format-{version}", db.clock.now())
+    await save(db, path)
+    log.warning("Upgrading the data. It was backed up first, to %s", path)
+
+
+def copy_file(source: Path, target: Path) -> None:
+    """Unlike a copy of its pages, this leaves out what was deleted."""
+    target.touch(mode=0o600)
+    with closing(_reading(source)) as connection:
+        connection.execute("VACUUM INTO ?", [str(target)])
+
+
+async def _copy_rows(source: Database, path: Path) -> None:
+    version = await version_of(source)
+    target = Database(path, source.clock)
+    try:
+        async with target.write() as tx:
+            await tx.connection.run_sync(migrate, version)
+            tables = await tx.connection.run_sync(tables_in)
+        await copy_all(source, target, tables=tables)
+    finally:
+        await target.close()
+
+
+def _seal(draft: Path, path: Path) -> None:
+    with closing(sqlite3.connect(draft)) as connection:
+        connection.execute("PRAGMA journal_mode=DELETE")
+        connection.execute(f"PRAGMA application_id={_MARK}")
+        connection.execute(f"PRAGMA user_version={_checksum(draft)}")
+    # A damaged database must not pass for a good backup.
+    verify(draft, name="The database")
+    with draft.open("r+b") as file:
+        os.fsync(file.fileno())
+    draft.replace(path)
+
+
+def verify(path: Path, name: str = "") -> None:
+    """Refuses all but sound data that this release can read. A plain kithbot.db will do too."""
+    name = name or str(path)
+    engine = sa.create_engine("sqlite://", creator=lambda: _reading(path), poolclass=sa.NullPool)
+    try:
+        with engine.connect() as connection:
+            if not stored_version(connection):
+                raise Refusal(f"{name} is not a Kithbot backup.")
+            fault = _fault(connection, path)
+    except sa.exc.DBAPIError as error:
+        if getattr(error.orig, "sqlite_errorcode", 0) == sqlite3.SQLITE_NOTADB:
+            raise Refusal(f"{name} is not a Kithbot backup. If it is packed, unpack it.") from None
+        fault = str(error.orig)
+    if fault:
+        raise Refusal(f"{name} is damaged ({' '.join(fault.split())}). Use an earlier backup.")
+
+
+def _fault(connection: sa.Connection, path: Path) -> str:
+    def pragma(name: str) -> object:
+        return connection.exec_driver_sql(f"PRAGMA {name}").scalar()
+
+    if pragma("application_id") == _MARK and pragma("user_version") != _checksum(path):
+        return "it has changed since it was made"
+    if (verdict := pragma("integrity_check(1)")) != "ok":
+        return str(verdict)
+    orphans_in = pragma("foreign_key_check")
+    return f"rows of {orphans_in} belong to nothing" if orphans_in else ""
+
+
+def _checksum(path: Path) -> int:
+    total = 0
+    with path.open("rb") as file:
+        file.seek(_HEADER_BYTES)
+        while block := file.read(2**20):
+            total = zlib.crc32(block, total)
+    # The header's numbers are signed.
+    return total >> 1
+
+
+def _reading(path: Path) -> sqlite3.Connection:
+    return sqlite3.connect(f"{path.absolute().as_uri()}?mode=ro", uri=True, timeout=30)
