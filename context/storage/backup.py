@@ -5,17 +5,20 @@ import logging
 import os
 import sqlite3
 import zlib
-from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from collections.abc import AsyncIterator, Iterator
+from contextlib import asynccontextmanager, closing, contextmanager
 from datetime import datetime
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import Any
 
 import sqlalchemy as sa
 
+from context.clock import Clock
 from context.errors import Refusal
-from context.storage.copying import copy_all, tables_in
-from context.storage.database import Database
+from context.storage import schema
+from context.storage.copying import TABLES, copy_all
+from context.storage.database import Database, Location
 from context.storage.migrate import known_versions, migrate, stored_version
 
 log = logging.getLogger(__name__)
@@ -23,6 +26,11 @@ log = logging.getLogger(__name__)
 # SQLite's header has two numbers for an application's use: they hold this mark and a checksum.
 _MARK = int.from_bytes(b"Kith")
 _HEADER_BYTES = 100
+_NOT_COPIED = {"alembic_version", *schema.metadata.tables} - {table.name for table in TABLES}
+_PORTABLE: dict[type, sa.types.TypeEngine[Any]] = {
+    sa.Integer: sa.BigInteger(),
+    sa.JSON: sa.JSON(none_as_null=True),
+}
 
 
 def dated(folder: Path, label: str, now: datetime) -> Path:
@@ -40,6 +48,16 @@ def scratch_file(folder: Path) -> Iterator[Path]:
     folder.mkdir(parents=True, exist_ok=True, mode=0o700)
     with TemporaryDirectory(prefix=".unfinished-", dir=folder) as scratch:
         yield Path(scratch) / "kithbot.db"
+
+
+@asynccontextmanager
+async def as_it_is(location: Location, clock: Clock) -> AsyncIterator[Database]:
+    """A database that is neither migrated nor seeded."""
+    db = Database(location, clock)
+    try:
+        yield db
+    finally:
+        await db.close()
 
 
 async def version_of(db: Database) -> str | None:
@@ -68,22 +86,37 @@ async def save_before_migration(db: Database, folder: Path | None) -> None:
 
 
 def copy_file(source: Path, target: Path) -> None:
-    """Unlike a copy of its pages, this leaves out what was deleted."""
+    """Unlike a copy of its pages, this leaves out what was deleted. The copy has no mark."""
     target.touch(mode=0o600)
     with closing(_reading(source)) as connection:
         connection.execute("VACUUM INTO ?", [str(target)])
+    with closing(sqlite3.connect(target)) as connection:
+        connection.execute("PRAGMA application_id=0")
 
 
 async def _copy_rows(source: Database, path: Path) -> None:
     version = await version_of(source)
-    target = Database(path, source.clock)
-    try:
+    async with as_it_is(path, source.clock) as target:
         async with target.write() as tx:
             await tx.connection.run_sync(migrate, version)
-            tables = await tx.connection.run_sync(tables_in)
+            tables = await tx.connection.run_sync(_tables)
         await copy_all(source, target, tables=tables)
-    finally:
-        await target.close()
+
+
+def _tables(connection: sa.Connection) -> list[sa.Table]:
+    """As they are in this format, which before a migration is not as `schema` has them."""
+    found = sa.MetaData()
+    # Triggers fill the full-text tables.
+    found.reflect(
+        connection, only=lambda name, _: name not in _NOT_COPIED and "line_terms" not in name
+    )
+    counted = sa.text("SELECT name FROM sqlite_master WHERE sql LIKE '%AUTOINCREMENT%'")
+    for name in connection.scalars(counted):
+        found.tables[name].dialect_options["sqlite"]["autoincrement"] = True
+    for column in (column for table in found.tables.values() for column in table.c):
+        kind = column.type.as_generic()
+        column.type = _PORTABLE.get(type(kind), kind)
+    return found.sorted_tables
 
 
 def _seal(draft: Path, path: Path) -> None:
