@@ -51,7 +51,7 @@ def _is_ours(module: str) -> bool:
     return module.partition(".")[0] in _PACKAGES
 
 
-def _may_quote(error: BaseException) -> bool:
+def may_quote(error: BaseException) -> bool:
     """Any error may repeat what it was given, except ours and those about the machine."""
     return bool(str(error)) and not (
         _is_ours(type(error).__module__)
@@ -124,13 +124,18 @@ class _Formatter(logging.Formatter):
         return one_line(error)
 
     def _withholds(self, error: BaseException) -> bool:
-        return not self._with_text and _may_quote(error)
+        return not self._with_text and may_quote(error)
 
 
 class _Handler(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
+        try:
+            line = self.format(record)
+        except (TypeError, ValueError):
+            # Its arguments do not fit its format. The usual report of that would print them.
+            line = self.format(logging.makeLogRecord(vars(record) | {"args": ()}))
         # Looked up each time, because the terminal swaps stderr while someone is typing.
-        print(self.format(record), file=sys.stderr, flush=True)
+        print(line, file=sys.stderr, flush=True)
 
 
 def set_up_logging(level: str, *, as_json: bool = False, with_text: bool = False) -> None:

@@ -11,6 +11,7 @@ from telegram.request import HTTPXRequest
 from adapters.checkup import Finding, failure, ok, warning
 from adapters.errors import BadCredentials, PlatformError
 from adapters.telegram.failures import translated
+from adapters.telegram.updates import KINDS
 
 _TOKEN_FIX = "Send /token to @BotFather, and set TELEGRAM_BOT_TOKEN to all of it (123456:ABC…)."
 _RECENT = timedelta(hours=1)
@@ -57,9 +58,9 @@ def _check_groups(me: User) -> Finding:
 
 def _check_hook(webhook: WebhookInfo, wanted: str | None) -> Finding:
     if not wanted and webhook.url:
-        return failure(
-            "Telegram posts this bot's messages to a webhook, so they cannot be polled.",
-            "Set TELEGRAM_WEBHOOK_URL; or stop whatever set the webhook, and call deleteWebhook.",
+        return warning(
+            "This bot has a webhook, which `kithbot serve` will remove in order to poll.",
+            "If another program uses it, make a new bot. If it is ours, set TELEGRAM_WEBHOOK_URL.",
         )
     if not wanted:
         return ok("No webhook stands in the way of polling.")
@@ -78,7 +79,7 @@ async def who_sent(token: str, api_url: str | None, code: str) -> tuple[str, str
     """The handle and name of whoever first sent a code to the bot in private."""
     async with _connected(token, api_url) as bot:
         # With no offset, every update stays for the bot to fetch again.
-        updates = await bot.get_updates(timeout=0)
+        updates = await bot.get_updates(timeout=0, allowed_updates=KINDS)
     for message in (update.message for update in updates):
         if not (message and message.from_user and message.chat.type == "private"):
             continue

@@ -10,6 +10,7 @@ import click
 from filelock import FileLock, Timeout
 
 from adapters.checkup import Verdict
+from bot.app import PLATFORMS
 from bot.cli.common import remark, run, with_database
 from bot.cli.launch import station_lock
 from bot.settings import Settings, load_settings
@@ -53,7 +54,7 @@ def backup(where: str | None, keep: int | None) -> None:
         "secrets need: keep those somewhere else."
     )
     if keep:
-        earlier = sorted(set(path.parent.glob(f"{_LABEL}-????????-??????*.db")) - {path})
+        earlier = sorted(set(path.parent.glob(f"{_LABEL}-????????-??????-???.db")) - {path})
         for old in earlier[::-1][keep - 1 :]:
             old.unlink()
             remark(f"Deleted {old}")
@@ -118,7 +119,7 @@ def _ask(database: str) -> None:
 def _alone(settings: Settings) -> Iterator[None]:
     """Every bot and chat on this machine holds a lock, and every worker on Postgres a lease."""
     busy = Refusal(f"Kithbot is running on {shown(settings.database)}. Stop it first.")
-    server = Path(station_lock(settings, "serve").lock_file)
+    server = Path(station_lock(settings, PLATFORMS).lock_file)
     with ExitStack() as held:
         try:
             for path in {server, *server.parent.glob("*.lock")}:

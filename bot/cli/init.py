@@ -32,10 +32,11 @@ def init() -> None:
             for step in (questions.model, questions.telegram, questions.slack):
                 step(interview)
         except click.Abort:
-            raise Refusal(f"\nStopped. Saved: {', '.join(interview.saved) or 'nothing'}.") from None
-    say()
-    for finding in env_file.overridden(environment):
-        show(finding, err=True)
+            raise Refusal(f"Stopped. Saved: {', '.join(interview.saved) or 'nothing'}.") from None
+        finally:
+            say()
+            for finding in env_file.overridden(environment):
+                show(finding, err=True)
     if not interview.saved:
         raise Refusal("Nothing was saved. Run `kithbot init` again, or see .env.example.")
     start = "serve" if interview.settings.has_platform else "chat"

@@ -8,11 +8,10 @@ from dataclasses import dataclass, field
 
 import click
 
-from adapters.checkup import Finding, Verdict, failure
+from adapters.checkup import Finding, Verdict
 from bot.settings import Settings
 from bot.setup import env_file
 from bot.setup.report import show
-from context.errors import Refusal
 
 Values = dict[str, str]
 Check = Callable[[Settings], Sequence[Finding]]
@@ -35,7 +34,7 @@ def ask(question: str, default: str = "", *, secret: bool = False) -> str:
         hide_input=secret and sys.stdin.isatty(),
         err=True,
     )
-    return answer.strip().strip("\"'`")
+    return "".join(filter(str.isprintable, answer)).strip().strip("\"'`")
 
 
 def ask_secret(name: str, if_empty: str = "skips it") -> str:
@@ -59,37 +58,33 @@ class Interview:
     def settings(self) -> Settings:
         return Settings.parse(os.environ)
 
-    def settle(self, question: Callable[[], Values], check: Check) -> bool:
-        """Ask until the answers work, or are kept anyway. False if nothing was saved."""
-        before = dict(os.environ)
+    def settle(self, question: Callable[[], Values], check: Check) -> Values:
+        """Ask until the answers work, or are kept anyway. Empty if they are skipped."""
         while values := question():
-            # That is where litellm finds keys, and where errors are screened for secrets.
+            choice = self._try(values, check)
+            if choice != "again":
+                return values if choice == "keep" else {}
+        return {}
+
+    def save(self, values: Values) -> None:
+        if values:
+            env_file.write(values)
             os.environ.update(values)
-            try:
-                findings = check(self.settings)
-            except Refusal as refusal:
-                show(failure(str(refusal), ""), err=True)
-                choice = self._after_failure("again", "skip")
-            else:
-                for finding in findings:
-                    show(finding, err=True)
-                works = all(finding.verdict is not Verdict.FAILED for finding in findings)
-                choice = "keep" if works else self._after_failure("again", "keep", "skip")
-            if choice == "keep":
-                self.save(values)
-                return True
+            self.saved |= values
+
+    def _try(self, values: Values, check: Check) -> str:
+        before = dict(os.environ)
+        # That is where litellm finds keys, and where errors are screened for secrets.
+        os.environ.update(values)
+        try:
+            findings = check(self.settings)
+            for finding in findings:
+                show(finding, err=True)
+        finally:
             for name in values:
                 del os.environ[name]
             os.environ.update(before)
-            if choice == "skip":
-                break
-        return False
-
-    def save(self, values: Values) -> None:
-        env_file.write(values)
-        os.environ.update(values)
-        self.saved |= values
-
-    def _after_failure(self, *choices: str) -> str:
-        kind = click.Choice(choices, case_sensitive=False)
-        return str(click.prompt("What now?", type=kind, default=choices[0], err=True))
+        if all(finding.verdict is not Verdict.FAILED for finding in findings):
+            return "keep"
+        choices = click.Choice(["again", "keep", "skip"], case_sensitive=False)
+        return str(click.prompt("What now?", type=choices, default="again", err=True))

@@ -28,8 +28,9 @@ def model(interview: Interview) -> None:
             return {"KITHBOT_MODEL": name if "/" in name else embedded.DEFAULT_MODEL}
         return {"KITHBOT_MODEL": name} | _provider_variables(name)
 
-    interview.settle(
-        question, lambda chosen: [interview.runner.run(model_checks.check(chosen.model, chosen))]
+    run = interview.runner.run
+    interview.save(
+        interview.settle(question, lambda chosen: [run(model_checks.check(chosen.model, chosen))])
     )
 
 
@@ -54,17 +55,19 @@ def telegram(interview: Interview) -> None:
 
     heading("Telegram")
     say("Send /newbot to https://t.me/BotFather, and paste the token that it gives you.")
-    if not interview.settle(
+    token = interview.settle(
         lambda: _secret("TELEGRAM_BOT_TOKEN"),
         lambda chosen: interview.runner.run(
             checkup.check(
                 chosen.telegram_bot_token, chosen.telegram_api_url, chosen.telegram_webhook_url
             )
         ),
-    ):
+    )
+    if not token:
         return
+    interview.save(token)
     access = interview.settings.telegram_bot_token, interview.settings.telegram_api_url
-    code = secrets.token_hex(4)
+    code = _new_code()
 
     def identify() -> tuple[str, str] | None:
         answer = ask("Press Enter once you have, or type your numeric ID, or skip")
@@ -96,15 +99,19 @@ def slack(interview: Interview) -> None:
         say("2. Under Install App, install it, and copy the Bot User OAuth Token (xoxb-…).")
         say("3. Under Basic Information, generate an app-level token with connections:write.")
     run, url = interview.runner.run, interview.settings.slack_api_url
-    if not interview.settle(
+    bot_token = interview.settle(
         lambda: _secret("SLACK_BOT_TOKEN"),
         lambda chosen: run(checkup.check_bot_token(chosen.slack_bot_token, url)),
-    ):
-        return
-    interview.settle(
+    )
+    app_token = bot_token and interview.settle(
         lambda: _secret("SLACK_APP_TOKEN"),
         lambda chosen: [run(checkup.check_events(chosen.slack_app_token, "", url))],
     )
+    # With only one of the two, the bot would refuse to start.
+    if not (app_token or (bot_token and interview.settings.slack_signing_secret)):
+        say("Slack needs both tokens, so it is left as it was.")
+        return
+    interview.save(bot_token | app_token)
 
     def identify() -> tuple[str, str] | None:
         if not (answer := ask("Your member ID (Enter skips it)").upper()):
@@ -117,6 +124,10 @@ def slack(interview: Interview) -> None:
     if not _has_admin(interview, "slack"):
         say("To become an admin, open your Slack profile, then ⋮, and choose Copy member ID.")
         _make_admin(interview, identify)
+
+
+def _new_code() -> str:
+    return secrets.token_hex(4)
 
 
 def _secret(name: str) -> Values:

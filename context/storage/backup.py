@@ -34,12 +34,8 @@ _PORTABLE: dict[type, sa.types.TypeEngine[Any]] = {
 
 
 def dated(folder: Path, label: str, now: datetime) -> Path:
-    """A name that is free, and sorts by time."""
-    name = f"{label}-{now:%Y%m%d-%H%M%S}"
-    path, count = folder / f"{name}.db", 1
-    while path.exists():
-        path = folder / f"{name}_{(count := count + 1)}.db"
-    return path
+    """A name that sorts by time."""
+    return folder / f"{label}-{now:%Y%m%d-%H%M%S}-{now.microsecond // 1000:03}.db"
 
 
 @contextmanager
