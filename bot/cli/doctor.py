@@ -6,11 +6,11 @@ from collections.abc import AsyncIterator, Callable
 import click
 
 from adapters.checkup import Finding, Verdict, failure
-from bot.setup import data_checks, model_checks, platform_checks, settings_checks
-from bot.setup.report import safe, show
 from bot.cli.common import json_option, run
 from bot.logs import set_up_logging
 from bot.settings import Settings, load_settings
+from bot.setup import data_checks, model_checks, platform_checks, settings_checks
+from bot.setup.report import safe, show
 from context.errors import Refusal
 
 Check = Callable[[Settings], AsyncIterator[Finding]]

@@ -2,14 +2,12 @@ import asyncio
 import itertools
 import os
 import shutil
-import sqlite3
-from contextlib import closing
 from pathlib import Path
 
 import pytest
 
 from bot.settings import Settings
-from context.storage import backup, migrate
+from context.storage import migrate
 from context.storage.copying import TABLES
 from tests.fakes.model import call
 from tests.harness import process, sql

@@ -1,3 +1,4 @@
+# ruff: noqa: ASYNC240
 import json
 import os
 import re

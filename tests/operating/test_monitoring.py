@@ -2,7 +2,6 @@ import asyncio
 from datetime import timedelta
 
 import aiohttp
-import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
 from bot import engine
