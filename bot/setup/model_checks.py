@@ -51,7 +51,8 @@ async def check(model: str, settings: Settings) -> Finding:
     try:
         provider.check(model)
         async with asyncio.timeout(seconds):
-            _, wire = provider.reply_of(await provider.request(model, _ASK, [_TOOL], seconds, None))
+            response = await provider.request(model, _ASK, [_TOOL], (), seconds, None)
+        _, wire = provider.reply_of(response)
     except Refusal:
         return failure(
             f"litellm does not know the model {model}.",

@@ -2,6 +2,7 @@ import asyncio
 from datetime import timedelta
 
 import aiohttp
+import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
 from bot import engine
@@ -71,19 +72,19 @@ async def test_metrics_count_what_happened_and_name_nobody(telegram, launch, mod
     assert not any(private in str(after) for private in ("Alice", "telegram:1", "pertussis"))
 
 
+@pytest.mark.sqlite
 async def test_a_stuck_queue_shows_in_health_and_metrics(telegram, launch, monkeypatch):
     bot = await launch(telegram, KITHBOT_METRICS_TOKEN=TOKEN)
     root = await bot.serve_http()
     assert await health_once(root, 200) == '{"status": "ok", "failing": []}'
     monkeypatch.setattr(health, "_STUCK_AFTER", timedelta())
-    queue = await engine.DBOS.retrieve_queue_async("serve turns")
-    await queue.set_worker_concurrency_async(0)
+    room = bot.services.engine._room[engine.Queue.TURNS] = asyncio.Semaphore(0)
     await telegram.send(1, "anyone there?")
     assert await health_once(root, 503) == '{"status": "failing", "failing": ["queue"]}'
     readings = await scrape(root)
     assert (readings["kithbot_healthy queue"], readings["kithbot_open_turns chat"]) == (0, 1)
     assert readings["kithbot_oldest_open_turn_seconds chat"] > 0
-    await queue.set_worker_concurrency_async(1)
+    room.release()
     await telegram.post_with("anyone there?")
     await health_once(root, 200)
 
