@@ -50,13 +50,11 @@ async def add_history(db, name):
             for step, role in enumerate(("user", "assistant"))
         ]
         await tx.change(schema.messages.insert(), said)
-        ids = index._ids_of(2 * talk.id + 1)
-        lines = [
-            index._row(shelf, "talk.md", tx.now.date(), ids[n], index._Entry(n + 1, each["text"]))
-            | {"turn_id": each["turn_id"]}
-            for n, each in enumerate(said)
-        ]
-        await tx.change(schema.lines.insert(), lines)
+        # Indexed at one go, then shared out among the turns.
+        first, text = min(row.id for row in made), "\n".join(each["text"] for each in said)
+        await index.add_message(tx, talk, first, name, text, tx.now)
+        theirs = schema.lines.update().where(schema.lines.c.turn_id == first)
+        await tx.change(theirs.values(turn_id=first + (schema.lines.c.number - 1) // 2))
         return await turns.create(tx, talk, TurnKind.CHAT, State.DONE)
 
 
