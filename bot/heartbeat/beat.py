@@ -1,4 +1,4 @@
-"""One owner's beat. Each is a chore that falls due only when a check does, so idle ones cost nothing."""
+"""One owner's beat: a chore that falls due only when a check does, so waiting costs nothing."""
 
 import logging
 from collections.abc import Mapping

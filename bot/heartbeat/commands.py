@@ -81,9 +81,8 @@ async def _describe(tx: Tx, run: Run, subject: Subject) -> str:
         check, at = plan.checks[key], quiet.over(run.workspace.local_time(tx, max(due_at, tx.now)))
         when = "due now" if at <= tx.now else f"due {at:%a %H:%M}"
         trouble = f" ⚠️ {states[key].trouble}" if key in states and states[key].trouble else ""
-        lines.append(
-            f"- {literal(check.name)}: every {in_words(cooldown_of(services, check))}, {when}{trouble}"
-        )
+        every = in_words(cooldown_of(services, check))
+        lines.append(f"- {literal(check.name)}: every {every}, {when}{trouble}")
     if not subject.project:
         lines.append("- memory: every night, if the notes have something new")
     if not plan.checks:

@@ -97,7 +97,10 @@ async def _start_job(
         return
     if reminder.schedule and audience.seen_at and tx.now - audience.seen_at > AWAY_AFTER:
         await reminders.update(tx, reminder, paused=True)
-        text = f"It has been quiet here for weeks, so I paused job {reminder.id}. `!reminders resume {reminder.id}` restarts it."
+        text = (
+            f"It has been quiet here for weeks, so I paused job {reminder.id}. "
+            f"`!reminders resume {reminder.id}` restarts it."
+        )
         await services.delivery.post(tx, Letter(conversation.place, text, audience.id))
         return
     turn = await turns.create(

@@ -18,14 +18,15 @@ _LISTED = 15
 
 def described(tx: Tx, run: Run, reminder: Reminder) -> str:
     zone = zone_for(tx.clock, run.speaker, run.workspace.owner, reminder.timezone)
-    when = (
-        f"{reminder.due_at.astimezone(zone):%a %Y-%m-%d %H:%M} ({zone})"
-        if reminder.due_at
-        else "sent"
-    )
-    repeats = f", repeating `{reminder.schedule}`" * bool(reminder.schedule)
+    if not reminder.due_at:
+        when = "sent"
+    elif reminder.paused:
+        when = "paused"
+    else:
+        when = f"{reminder.due_at.astimezone(zone):%a %Y-%m-%d %H:%M} ({zone})"
+    repeats = f", repeating `{reminder.schedule}`" if reminder.schedule else ""
     kind = "Job" if reminder.is_prompt else "Reminder"
-    return f"{kind} {reminder.id}, {'paused' if reminder.paused else when}{repeats}: {literal(excerpt(reminder.text))}"
+    return f"{kind} {reminder.id}, {when}{repeats}: {literal(excerpt(reminder.text))}"
 
 
 @tool(lambda workspace: not workspace.subagent)

@@ -66,23 +66,22 @@ class Meter:
         self._rejections[model] += 1
         self._rejected_at[model] = self._db.clock.now()
         if self._rejections[model] >= _REJECTIONS:
-            text = f"The provider of {literal(model)} keeps rejecting my key, so I have stopped calling it. Check the key."
+            text = (
+                f"The provider of {literal(model)} keeps rejecting my key, "
+                "so I have stopped calling it. Check the key."
+            )
             async with self._db.write() as tx:
                 await self._alerts.once(tx, f"key {model}", text)
 
     async def _warn(self, tx: Tx, total: Total, share: float) -> None:
         owner = (await owners.by_id(tx, [total.owner_id])).get(total.owner_id)
         project = (await projects.by_id(tx, [total.owner_id])).get(total.owner_id)
-        who = (
-            f"`{owner.handle}`"
-            if owner
-            else f"The project `{project.name}`"
-            if project
-            else f"The {total.kind}"
-        )
+        who = f"`{owner.handle}`" if owner else f"The {total.kind}"
+        if project:
+            who = f"The project `{project.name}`"
         text = (
-            f"{who} has used {share:.0%} of its spending cap for the {total.period} ({total.spent}). "
-            "Its background work has stopped, and replies stop at 100%."
+            f"{who} has used {share:.0%} of its spending cap for the {total.period} "
+            f"({total.spent}). Its background work has stopped, and replies stop at 100%."
         )
         await self._alerts.once(tx, f"cap {total.owner_id} {usage.periods(tx)[total.period]}", text)
 
@@ -90,6 +89,7 @@ class Meter:
 def _refusal(total: Total, share: float, settings: Settings) -> str:
     verb = "reached" if share >= 1 else "nearly reached"
     return (
-        f"{_WHOSE.get(total.kind, 'I have')} {verb} the spending cap for the {total.period}. It resets "
-        f"{_RESETS[total.period]} ({settings.zone}), or an admin can raise it. Commands and reminders still work."
+        f"{_WHOSE.get(total.kind, 'I have')} {verb} the spending cap for the {total.period}. "
+        f"It resets {_RESETS[total.period]} ({settings.zone}), or an admin can raise it. "
+        "Commands and reminders still work."
     )

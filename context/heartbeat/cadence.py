@@ -9,7 +9,8 @@ from context.clock import UNITS, duration
 _DAY = timedelta(days=1)
 _NUMBERS = "one two three four five six seven eight nine ten eleven twelve".split()  # noqa: SIM905
 _EVERY = re.compile(
-    rf"(?:\b(?:every|each|once (?:a|an|per|every)|cooldown|interval|кажд\w+|раз в)\b[\s:=*~]*|每隔?\s*)"
+    rf"(?:\b(?:every|each|once (?:a|an|per|every)|cooldown|interval|кажд\w+|раз в)\b[\s:=*~]*"
+    r"|每隔?\s*)"
     rf"(?:(\d{{1,6}}(?:\.\d+)?)(?:\s*[-–]\s*\d+)?\s*)?({UNITS})(?![a-z])(?:\s*(\d\d?)\s*m(?:in)?\b)?"
 )
 _BARE = re.compile(
@@ -30,7 +31,8 @@ _WORDS = {
 _CLOCK = r"(\d\d?)(?:[:.](\d\d))?\s*([ap]m)?"
 _RANGE = re.compile(rf"(?<![\d:.-]){_CLOCK}\s*(?:[-–—~]|to|until|and|до|到|至)\s*{_CLOCK}(?![\d-])")
 _QUIET = re.compile(
-    r"quiet (?:hours|time|from|between)|^\W*quiet\b|not disturb|late night|тихие часы|не беспоко|免打扰|勿扰|静默|安静"
+    r"quiet (?:hours|time|from|between)|^\W*quiet\b|not disturb|late night"
+    r"|тихие часы|не беспоко|免打扰|勿扰|静默|安静"
 )
 _ACTIVE = re.compile(r"^\W*(?:active|working|waking) hours")
 

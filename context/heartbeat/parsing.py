@@ -18,12 +18,14 @@ _PROCEDURE_CHARS = 3_500
 _COMMENT = re.compile(r"<!--.*?(?:-->|\Z)", re.DOTALL)
 _BOX = re.compile(r"^\[([ xX]?)\]\s*")
 _ROUTE = re.compile(
-    r"[`*]*(#[\w.-]+|<#\w+[^>]*>|(?:slack:)?[CG][A-Z0-9]+|(?:telegram:)?-\d+|local:\S+?|this (?:room|channel))[`*]*"
+    r"[`*]*(#[\w.-]+|<#\w+[^>]*>|(?:slack:)?[CG][A-Z0-9]+|(?:telegram:)?-\d+|local:\S+?"
+    r"|this (?:room|channel))[`*]*"
     r"\s*(?:→|->|=>)\s*[`*]*(?:project:? |projects/)?[`*]*([\w. -]+?)(?:/MEMORY\.md|/)?[`*]*\s*"
 )
 _GUIDANCE = re.compile(
-    r"^\W*(?:(?:where|how|when)\b.*\b(?:report|quiet|reach out)|report(?:ing)?\b\W*(?:$|to|in|rules|format)|rules|routing|notes?\W*$|format|tone)",
-    re.I,
+    r"^\W*(?:(?:where|how|when)\b.*\b(?:report|quiet|reach out)"
+    r"|report(?:ing)?\b\W*(?:$|to|in|rules|format)|rules|routing|notes?\W*$|format|tone)",
+    re.IGNORECASE,
 )
 _NAME_COLUMN = re.compile(r"check|task|name|what|провер|задач|检查|任务", re.IGNORECASE)
 _CADENCE_COLUMN = re.compile(

@@ -10,7 +10,10 @@ from context.text import excerpt
 
 MAX_CHECKS = 30
 _LEAD = r"(?:(?:check|review|scan|read|look at|the|my|for|new|unread|urgent|upcoming|any)\s+)*"
-_ALONE = r"(?: check| review| maintenance| status)?(?:\s*[^\w\s].*|\s+(?:every|daily|weekly|hourly|\d).*)?$"
+_ALONE = (
+    r"(?: check| review| maintenance| status)?"
+    r"(?:\s*[^\w\s].*|\s+(?:every|daily|weekly|hourly|\d).*)?$"
+)
 # Wording that means a built-in check. Any check's own name means it too.
 _WORDING = {
     "email": rf"{_LEAD}(?:\w+ (?:and|&) )?(?:e-?mails?|g?mail|inbox)\b(?! [A-Z])",

@@ -41,13 +41,15 @@ async def projects(services: Services, subject: Subject, cursor: Any) -> Finding
         under_way = await tasks.unfinished(tx, [project.id for project in workspace.projects])
         files = await workspace.load(tx, [project.memory_path for project in workspace.projects])
         today = workspace.local_time(tx).date()
-    items = {
-        f"{task.id} {task.state} {task.changed_at}": f"Task {task.id} of {task.project.name} has been {task.state} "
-        f"since {workspace.local_time(tx, task.changed_at):%a %H:%M}: {excerpt(task.text)}"
-        for task in under_way
-        if task.state == "waiting"
-        or (tx.now - task.changed_at > _STALLED_AFTER and not task.project.options.paused)
-    }
+    items = {}
+    for task in under_way:
+        is_stalled = tx.now - task.changed_at > _STALLED_AFTER and not task.project.options.paused
+        if task.state == "waiting" or is_stalled:
+            since = workspace.local_time(tx, task.changed_at)
+            items[f"{task.id} {task.state} {task.changed_at}"] = (
+                f"Task {task.id} of {task.project.name} has been {task.state} "
+                f"since {since:%a %H:%M}: {excerpt(task.text)}"
+            )
     for file in files:
         overdue = [
             todo.text for todo in todos.open_in(file.content) if todo.due and todo.due < today
