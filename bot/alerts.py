@@ -23,21 +23,24 @@ class Alerts:
     async def send(
         self, tx: Tx, text: str, about: int | None = None, buttons: Sequence[tuple[str, str]] = ()
     ) -> None:
-        # One account a platform, however many bots there are.
-        accounts = {
-            adapter.platform: account for account, adapter in reversed(list(self.adapters.items()))
-        }
-        for admin in self.admins:
-            if account := accounts.get(admin.partition(":")[0]):
-                await self.delivery.post(
-                    tx, Letter(Place(account, native_id(admin)), text, about, buttons=buttons)
-                )
+        for place in self._places():
+            await self.delivery.post(tx, Letter(place, text, about, buttons=buttons))
 
     async def once(self, tx: Tx, key: str, text: str) -> None:
-        """Not again for this key until it is cleared, whichever process asks."""
-        if await meta.put(tx, f"alert {key}", "sent"):
+        """Not again until it is cleared. A process that can reach no admin only logs it."""
+        name, outcome = f"alert {key}", "sent" if self._places() else "logged"
+        if await meta.get(tx, name) != "sent" and await meta.put(tx, name, outcome):
             log.warning("%s", text)
             await self.send(tx, f"⚠️ {text}")
 
     async def clear(self, tx: Tx, key: str) -> None:
         await meta.remove(tx, f"alert {key}")
+
+    def _places(self) -> list[Place]:
+        # One account a platform, however many bots there are.
+        accounts = {each.platform: name for name, each in reversed(list(self.adapters.items()))}
+        return [
+            Place(accounts[platform], native_id(admin))
+            for admin in self.admins
+            if (platform := admin.partition(":")[0]) in accounts
+        ]

@@ -17,7 +17,8 @@ class Spent:
     usd: float = 0
 
     def __str__(self) -> str:
-        return f"{self.tokens:,} tokens" + f", ${self.usd:,.2f}" * bool(self.usd)
+        dollars = f", ${self.usd:,.2f}" if self.usd >= 0.005 else ", under $0.01"
+        return f"{self.tokens:,} tokens{dollars if self.usd else ''}"
 
 
 @dataclass(frozen=True)
@@ -47,6 +48,15 @@ def parse(text: str) -> dict[str, Cap]:
         unit = "usd" if found[1] or found[4] == "usd" else "tokens"
         limits.setdefault(found[5], {})[unit] = float(found[2]) * _SCALES[found[3]]
     return {period: Cap(**each) for period, each in limits.items()}
+
+
+def in_force(period: str, chosen: str, *defaults: str) -> Cap:
+    """A cap in money alone keeps a default's tokens, or an unpriced model would have no limit."""
+    cap = parse(chosen).get(period, Cap())
+    if cap.usd and not cap.tokens:
+        others = (parse(text).get(period, Cap()).tokens for text in defaults)
+        return Cap(next(filter(None, others), None), cap.usd)
+    return cap
 
 
 def checked(text: str) -> str:

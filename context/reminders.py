@@ -8,11 +8,12 @@ import sqlalchemy as sa
 from cronsim import CronSim, CronSimError
 
 from context import chores
-from context.clock import duration
+from context.clock import duration, in_words
 from context.errors import Refusal
 from context.shelf import Shelf
 from context.storage.database import Tx
-from context.storage.schema import reminders
+from context.storage.schema import reminders, turns
+from context.turns import State, Turn
 
 CHORE = "reminder"
 """Its row is an owner, so that all that is due for them goes out together."""
@@ -70,17 +71,15 @@ def check_schedule(schedule: str, now: datetime, zone: tzinfo, *, is_prompt: boo
         raise Refusal("That schedule never comes.")
     shortest = _SHORTEST_GAP[is_prompt]
     if any(later - earlier < shortest for earlier, later in pairwise(islice(instants, 1, None))):
-        raise Refusal(f"That can repeat at most every {shortest.seconds // 60} minutes.")
+        raise Refusal(f"That can repeat at most every {in_words(shortest)}.")
     return instants[1]
 
 
 async def add(tx: Tx, shelf: Shelf, author_id: int, text: str, **values: object) -> Reminder:
     if not 0 < len(text.strip()) <= MAX_CHARS:
         raise Refusal(f"A reminder's text has 1 to {MAX_CHARS:,} characters.")
-    if (
-        sum(bool(each.due_at) for each in await of_author(tx, shelf.owner_id, author_id))
-        >= MAX_PER_PERSON
-    ):
+    waiting = [each for each in await of_author(tx, shelf.owner_id, author_id) if each.due_at]
+    if len(waiting) >= MAX_PER_PERSON:
         raise Refusal(f"There are {MAX_PER_PERSON} reminders already. Cancel some first.")
     row = await tx.insert(
         reminders, **vars(shelf), author_id=author_id, text=text.strip(), **values
@@ -103,6 +102,15 @@ async def due_for(tx: Tx, owner_id: int) -> list[Reminder]:
     return await _select(
         tx, reminders.c.owner_id == owner_id, ~reminders.c.paused, reminders.c.due_at <= tx.now
     )
+
+
+async def failed_before(tx: Tx, turn: Turn) -> bool:
+    """Whether the run of the same job before this one failed."""
+    earlier = sa.select(turns.c.state).where(
+        turns.c.subject_id == turn.subject_id, turns.c.kind == turn.kind, turns.c.id < turn.id
+    )
+    row = await tx.first(earlier.order_by(turns.c.id.desc()).limit(1))
+    return bool(row and row.state in (State.FAILED, State.REFUSED))
 
 
 async def update(tx: Tx, reminder: Reminder, **values: object) -> None:

@@ -1,5 +1,7 @@
 """`kithbot account`."""
 
+import re
+
 import click
 from yarl import URL
 
@@ -27,7 +29,10 @@ def account() -> None:
 def email(choice: Choice, login: str, server: str, folder: str) -> None:
     """Set the IMAP account. The password is asked for, or read from standard input."""
     try:
-        mailbox = URL(f"imaps://{server}").with_user(login).with_path(folder)
+        address = URL(f"imaps://{server}")
+        if re.search(r"[/@?#\s]", server):
+            raise ValueError(server)
+        mailbox = address.with_user(login).with_path(folder)
     except ValueError:
         raise Refusal("Write the server as HOST or HOST:PORT.") from None
     _store(choice, mail.SECRET, mailbox.host or "", read_secret("Password"), mailbox=str(mailbox))

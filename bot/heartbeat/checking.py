@@ -4,6 +4,7 @@ from dataclasses import replace
 
 from adapters.markdown.styled import literal
 from bot.engine import Queue
+from bot.heartbeat.builtin import NotSetUp
 from bot.heartbeat.subject import Subject
 from bot.prompts import instructions
 from bot.services import Services
@@ -11,14 +12,13 @@ from bot.turns.loop import Ending
 from bot.turns.run import Run
 from bot.turns.sections import Section
 from bot.turns.tools import Result, tool
-from bot.turns.unprompted import suits_background, unprompted_job
-from context import credentials, owners, transcript, turns
+from bot.turns.unprompted import announce, suits_background, unprompted_job
+from context import credentials, transcript, turns
 from context.errors import Refusal
 from context.heartbeat import current, state
 from context.heartbeat.plan import Check, Plan
 from context.heartbeat.state import CheckState
-from context.outbox import Letter
-from context.search.words import stems
+from context.search.words import stem, words
 from context.storage.database import Tx
 from context.text import excerpt
 from context.transcript import Message, Role
@@ -26,6 +26,7 @@ from context.turns import State, TurnKind
 
 _NOTICES_REMEMBERED, _NOTICES_SHOWN = 50, 5
 _FAILURES_BEFORE_TELLING = 3
+_SENT = "Sent."
 
 
 async def begin(
@@ -40,7 +41,7 @@ async def begin(
     if not (conversation := await subject.conversation(tx)):
         return
     known = services.features.checks.get(check.key)
-    told = await transcript.notices(tx, last.id, _NOTICES_SHOWN)
+    told = [] if known else await transcript.notices(tx, last.id, _NOTICES_SHOWN)
     sections = [
         Section("", instructions("check")),
         Section(
@@ -69,50 +70,49 @@ async def begin(
 @tool(lambda workspace: workspace.unprompted, ends_turn=True)
 async def notify(tx: Tx, run: Run, text: str) -> Result:
     """Tell them something that is worth an interruption. This ends the check."""
-    if not stems(text.replace("HEARTBEAT_OK", "")):
-        return Result("Nothing was sent.")
-    check_id = run.turn.subject_id or 0
-    if stems(text) in map(stems, await transcript.notices(tx, check_id, _NOTICES_REMEMBERED)):
-        return Result("They were told that already, so it was not sent.")
     steps = await transcript.of_turn(tx, run.turn)
-    if not (await owners.by_id(tx, [run.speaker.id]))[run.speaker.id].is_reachable:
-        raise Refusal("They cannot be reached.")
+    has_spoken = any(step.role is Role.TOOL and step.text == _SENT for step in steps)
+    if has_spoken or not _gist(text.replace("HEARTBEAT_OK", "")):
+        return Result("Nothing was sent.")
+    if not (whose := await _whose(tx, run)) or not whose[1].audience.is_reachable:
+        return Result("They cannot be reached.")
+    check = whose[0]
+    # A built-in check shows the model only what is new, though tomorrow's may read like today's.
+    if check.key not in run.services.features.checks:
+        told = await transcript.notices(tx, check.id, _NOTICES_REMEMBERED)
+        if _gist(text) in map(_gist, told):
+            return Result("They were told that already, so it was not sent.")
     await run.say(tx, text)
-    await run.join_history(
-        tx, text, outside=any(step.is_outside for step in steps), subject_id=check_id
-    )
-    return Result("Sent.")
+    outside = any(step.is_outside for step in steps)
+    await run.join_history(tx, text, outside=outside, subject_id=check.id)
+    return Result(_SENT)
+
+
+def _gist(text: str) -> set[str]:
+    """Small words count too: "is up" and "is not up" are two findings."""
+    return set(map(stem, words(text)))
 
 
 async def tell(services: Services, tx: Tx, subject: Subject, text: str) -> None:
     if conversation := await subject.conversation(tx):
-        await services.delivery.post(tx, Letter(conversation.place, text, subject.audience.id))
+        await announce(services, tx, conversation, subject.audience.id, text)
 
 
 async def failed(
-    services: Services,
-    tx: Tx,
-    subject: Subject,
-    name: str,
-    last: CheckState,
-    reason: str,
-    *,
-    lasting: bool = False,
+    services: Services, tx: Tx, subject: Subject, check: Check, last: CheckState, why: Refusal
 ) -> None:
     """Its owner is told once, until it has worked again."""
-    failures = 0 if lasting else last.failures + 1
-    worth_telling = lasting or failures >= _FAILURES_BEFORE_TELLING
-    was_told = last.trouble and (lasting or last.failures >= _FAILURES_BEFORE_TELLING)
-    await state.update_check(tx, last, failures=failures, trouble=reason if worth_telling else "")
-    if last.forced or (worth_telling and not was_told):
-        how = (
-            "is not set up"
-            if lasting
-            else "keeps failing, so I'll try it less often"
-            if worth_telling
-            else "failed"
-        )
-        await tell(services, tx, subject, f"The check “{literal(name)}” {how}. {reason}")
+    if isinstance(why, NotSetUp):
+        failures, trouble, how = 0, str(why), "is not set up"
+        is_news = trouble != last.trouble
+    elif (failures := last.failures + 1) >= _FAILURES_BEFORE_TELLING:
+        trouble, how = str(why), "keeps failing, so I'll try it less often"
+        is_news = failures == _FAILURES_BEFORE_TELLING
+    else:
+        trouble, how, is_news = "", "failed", False
+    await state.update_check(tx, last, failures=failures, trouble=trouble)
+    if is_news or last.forced:
+        await tell(services, tx, subject, f"The check “{literal(check.name)}” {how}. {why}")
 
 
 async def _whose(tx: Tx, run: Run) -> tuple[CheckState, Subject] | None:
@@ -146,7 +146,7 @@ async def _conclude(tx: Tx, run: Run, ending: Ending) -> None:
         # Also past what the provider refuses to read, or it would block all that follows.
         await state.update_check(tx, check, cursor=check.next_cursor, failures=0, trouble="")
     elif listed := (await current.plan_in(tx, await subject.file(tx))).checks.get(check.key):
-        await failed(run.services, tx, subject, listed.name, check, ending.text)
+        await failed(run.services, tx, subject, listed, check, Refusal(ending.text))
 
 
 CHECK = unprompted_job(TurnKind.CHECK, Queue.BACKGROUND, _conclude, _prepare)

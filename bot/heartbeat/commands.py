@@ -1,5 +1,7 @@
 """`heartbeat`."""
 
+from collections.abc import Sequence
+
 from adapters.markdown.styled import literal
 from bot.heartbeat.beat import BEATING, cooldown_of, due_times
 from bot.heartbeat.subject import Subject
@@ -12,6 +14,8 @@ from context.heartbeat import current, state
 from context.heartbeat.cadence import Quiet
 from context.storage.database import Tx
 from context.text import excerpt
+
+_LISTED = 12
 
 
 @command("[pause | resume | run CHECK]")
@@ -27,6 +31,8 @@ async def heartbeat(tx: Tx, run: Run, argument: str) -> str:
     subjects = [each for each in subjects if each is own or await each.file(tx)]
     verb, _, rest = argument.lower().partition(" ")
     if verb in ("", "show", "status", "list"):
+        # So that what it lists is also planned, if the operator has only just allowed it.
+        await state.wake(tx, workspace.shelf)
         return "\n\n".join([await _describe(tx, run, subject) for subject in subjects])
     if not workspace.is_private and not workspace.admin_speaking:
         raise Refusal("Only an admin can do that in a room.")
@@ -34,15 +40,12 @@ async def heartbeat(tx: Tx, run: Run, argument: str) -> str:
         return await _run_now(tx, run, subjects, rest.strip())
     if verb not in ("pause", "resume", "off", "on"):
         raise Refusal(f"Write it as `{prefix(run)}heartbeat {heartbeat.usage}`.")
+    paused = verb in ("pause", "off")
     for subject in subjects:
         row = await state.ensure(tx, subject.shelf)
-        await state.update(tx, row, paused=verb in ("pause", "off"))
+        await state.update(tx, row, paused=paused)
         await chores.replan(tx, BEATING.name, row.id, run.conversation.account, tx.now)
-    return (
-        "My checks are paused. Reminders still arrive."
-        if verb in ("pause", "off")
-        else "My checks are on again."
-    )
+    return "My checks are paused. Reminders still arrive." if paused else "My checks are on again."
 
 
 async def _run_now(tx: Tx, run: Run, subjects: list[Subject], wanted: str) -> str:
@@ -73,13 +76,15 @@ async def _describe(tx: Tx, run: Run, subject: Subject) -> str:
     plan, row = await current.plan_in(tx, file), await state.of_shelf(tx, subject.shelf)
     states = await state.checks_of(tx, row) if row else {}
     quiet = plan.quiet or Quiet()
-    off = " · turned off by the operator" * (not services.settings.heartbeat) or " · paused" * bool(
-        row and row.paused
-    )
-    lines = [f"**{literal(file.path) if file else 'Heartbeat'}**{off} · quiet hours: {quiet}"]
+    title = [f"**{literal(file.path) if file else 'Heartbeat'}**", f"quiet hours: {quiet}"]
+    if not services.settings.heartbeat:
+        title.append("turned off by the operator")
+    elif row and row.paused:
+        title.append("paused")
+    lines = [" · ".join(title)]
     for key, due_at in due_times(services, plan, states, tx.now).items():
         check, at = plan.checks[key], quiet.over(run.workspace.local_time(tx, max(due_at, tx.now)))
-        when = "due now" if at <= tx.now else f"due {at:%a %H:%M}"
+        when = "due now" if at <= tx.now else f"due {at:%a %d %b %H:%M}"
         trouble = f" ⚠️ {states[key].trouble}" if key in states and states[key].trouble else ""
         every = in_words(cooldown_of(services, check))
         lines.append(f"- {literal(check.name)}: every {every}, {when}{trouble}")
@@ -87,14 +92,21 @@ async def _describe(tx: Tx, run: Run, subject: Subject) -> str:
         lines.append("- memory: every night, if the notes have something new")
     if not plan.checks:
         lines.append("\nNo other checks. Ask me to add one to HEARTBEAT.md.")
-    unread = plan.unread + ((row and row.routing_problems) or [])
-    unread += [f"{excerpt(' '.join(plan.prose))} (the model has yet to read this)"] * bool(
-        plan.prose
+    unread = [*plan.unread, *((row and row.routing_problems) or [])]
+    if plan.prose:
+        unread.append(f"{excerpt(' '.join(plan.prose))} (the model has yet to read this)")
+    return "\n".join(
+        [
+            *lines,
+            *_listed("Routing:", [f"{channel} → {name}" for channel, name in plan.routes]),
+            *_listed("How I report (always in this chat):", plan.guidance),
+            *_listed("Not understood, or not done:", unread),
+        ]
     )
-    lines += [
-        f"\nHow I report, always here: {literal(excerpt(' '.join(plan.guidance), 400))}"
-    ] * bool(plan.guidance)
-    lines += ["\nNot understood, or not done:", *(f"- {literal(each)}" for each in unread)] * bool(
-        unread
-    )
-    return "\n".join(lines)
+
+
+def _listed(title: str, items: Sequence[str]) -> list[str]:
+    lines = [f"- {literal(excerpt(item, 300))}" for item in items[:_LISTED]]
+    if len(items) > _LISTED:
+        lines.append(f"- and {len(items) - _LISTED} more")
+    return [f"\n{title}", *lines] if lines else []

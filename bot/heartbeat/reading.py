@@ -87,9 +87,8 @@ async def _read(services: Services, heartbeat_id: int) -> None:
                 tx, heartbeat, routing_problems=problems or None, routed_version=file.version
             )
         await _wake(services, tx, heartbeat)
-        if not (
-            plan.prose and services.settings.heartbeat
-        ) or heartbeat.digest == current.digest_of(plan):
+        is_unread = plan.prose and heartbeat.digest != current.digest_of(plan)
+        if not (is_unread and services.settings.heartbeat):
             await chores.finish(tx, READ, heartbeat_id)
             return
         purges = await owners.purges(tx, heartbeat.owner_id)

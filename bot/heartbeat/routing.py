@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from contextlib import suppress
 
 from bot.services import Services
 from context import agents, owners, projects
@@ -9,28 +10,42 @@ from context.errors import Refusal
 from context.files import paths, revisions
 from context.files.revisions import Origin, Revision
 from context.files.store import File
+from context.heartbeat.parsing import parse
+from context.heartbeat.plan import Route
 from context.owners import Kind, Owner
 from context.storage.database import Tx
 from context.text import excerpt
 
+_REVISIONS_SEARCHED = 50
+
 
 async def apply_routes(
-    services: Services, tx: Tx, file: File, routes: Sequence[tuple[str, str]]
+    services: Services, tx: Tx, file: File, routes: Sequence[Route]
 ) -> list[str]:
     """Returns what could not be done."""
     problems = []
-    history = await revisions.log(tx, [file.shelf], file.path, 200) if routes else []
+    authors = await _brought_in(tx, file, routes)
     for channel, name in routes:
-        # An operator's later edit must not lend its rights to a line that someone else wrote.
-        wrote = (
-            r for r in history if any(channel in line and name in line for line in r.new_lines)
-        )
         try:
             async with tx.savepoint():
-                await _apply(services, tx, file, channel, name, next(wrote, None))
+                await _apply(services, tx, file, channel, name, authors.get((channel, name)))
         except Refusal as refusal:
             problems.append(f"{excerpt(channel, 40)} → {excerpt(name, 40)}: {refusal}")
     return problems
+
+
+async def _brought_in(tx: Tx, file: File, routes: Sequence[Route]) -> dict[Route, Revision]:
+    """The change that made each a rule. An operator's later edit must not lend it their rights."""
+    found: dict[Route, Revision] = {}
+    content, left = file.content, set(routes)
+    with suppress(Refusal):
+        for revision in await revisions.log(tx, [file.shelf], file.path, _REVISIONS_SEARCHED):
+            if not left:
+                break
+            content = revision.taken_back(content) or ""
+            found |= dict.fromkeys(left - set(parse(content).routes), revision)
+            left -= found.keys()
+    return found
 
 
 async def _apply(

@@ -1,7 +1,6 @@
 """`reminders`."""
 
 import re
-from datetime import timedelta
 
 from bot.reminders.firing import zone_for
 from bot.reminders.tools import cancel, described, theirs
@@ -10,6 +9,7 @@ from bot.turns.run import Run
 from context import reminders
 from context.clock import duration
 from context.errors import Refusal
+from context.reminders import Reminder
 from context.shelf import Shelf
 from context.storage.database import Tx
 
@@ -34,31 +34,32 @@ async def reminders_command(tx: Tx, run: Run, argument: str) -> str:
         return await cancel(tx, run, number)
     reminder = await theirs(tx, run, number)
     if verb == "snooze":
-        if not (length := duration(order[3]) if order[3] else timedelta(minutes=15)):
-            raise Refusal("Say for how long, such as 15m, 2h or 1d.")
-        if reminder.schedule:
-            # A copy, so that the series keeps its own times.
-            once = {
-                "conversation_id": reminder.conversation_id,
-                "is_prompt": reminder.is_prompt,
-                "schedule": "",
-            }
-            reminder = await reminders.add(
-                tx,
-                Shelf(reminder.agent_id, reminder.owner_id),
-                reminder.author_id,
-                reminder.text,
-                **once,
-            )
-        await reminders.update(
-            tx, reminder, due_at=max(reminder.due_at or tx.now, tx.now) + length, paused=False
-        )
+        reminder = await _snoozed(tx, reminder, order[3] or "15m")
     else:
-        zone = zone_for(tx.clock, run.speaker, run.workspace.owner, reminder.timezone)
-        due_at = (
-            reminders.next_after(reminder.schedule, tx.now, zone, reminder.due_at)
-            or reminder.due_at
-        )
+        due_at = reminder.due_at
+        if reminder.schedule and due_at and due_at <= tx.now:
+            # What a series missed while it was paused is not made up.
+            zone = zone_for(tx.clock, run.speaker, run.workspace.owner, reminder.timezone)
+            due_at = reminders.next_after(reminder.schedule, tx.now, zone, due_at)
         await reminders.update(tx, reminder, paused=verb == "pause", due_at=due_at)
     await reminders.replan(tx, reminder.owner_id)
     return described(tx, run, await theirs(tx, run, reminder.id))
+
+
+async def _snoozed(tx: Tx, reminder: Reminder, length: str) -> Reminder:
+    if not (wait := duration(length)):
+        raise Refusal("Say for how long, such as 15m, 2h or 1d.")
+    if reminder.schedule:
+        # A copy, so that the series keeps its own times.
+        reminder = await reminders.add(
+            tx,
+            Shelf(reminder.agent_id, reminder.owner_id),
+            reminder.author_id,
+            reminder.text,
+            conversation_id=reminder.conversation_id,
+            is_prompt=reminder.is_prompt,
+            schedule="",
+        )
+    due_at = max(reminder.due_at or tx.now, tx.now) + wait
+    await reminders.update(tx, reminder, due_at=due_at, paused=False)
+    return reminder

@@ -11,12 +11,11 @@ from bot.prompts import instructions
 from bot.services import Services
 from bot.turns.loop import Ending
 from bot.turns.run import Run
-from bot.turns.unprompted import unprompted_job
+from bot.turns.unprompted import announce, unprompted_job
 from context import agents, conversations, owners, reminders, transcript, turns
 from context.clock import Clock, zone_named
 from context.conversations import Conversation
 from context.heartbeat.state import AWAY_AFTER
-from context.outbox import Letter
 from context.owners import Access, Owner
 from context.reminders import Reminder
 from context.shelf import Shelf
@@ -36,52 +35,40 @@ async def _fire(services: Services, owner_id: int) -> None:
         plain: dict[Conversation, list[tuple[Reminder, str]]] = defaultdict(list)
         for reminder in await reminders.due_for(tx, owner_id):
             known = await owners.by_id(tx, {owner_id, reminder.author_id})
-            audience, author, due_at = (
-                known[owner_id],
-                known[reminder.author_id],
-                reminder.due_at or tx.now,
-            )
+            audience, author = known[owner_id], known[reminder.author_id]
             zone = zone_for(tx.clock, author, audience, reminder.timezone)
+            due_at = (reminder.due_at or tx.now).astimezone(zone)
             # However many instants were missed, only this one fires.
-            following = reminders.next_after(reminder.schedule, tx.now, zone, due_at)
+            following = reminders.next_after(reminder.schedule, tx.now, zone, reminder.due_at)
             await reminders.update(tx, reminder, due_at=following, fired_at=tx.now)
-            conversation = await conversations.find(
-                tx, reminder.conversation_id or 0
-            ) or await conversations.home(tx, Shelf(reminder.agent_id, owner_id))
+            conversation = await _conversation_of(tx, reminder)
             if not conversation or not audience.is_reachable or author.access is Access.BLOCKED:
                 continue
-            late = f" (late: it was due {due_at.astimezone(zone):%a %d %b %H:%M})" * (
-                tx.now - due_at > _LATE_AFTER
-            )
-            if not reminder.is_prompt:
-                whose = f" (from {literal(author.label)})" * (author.id != owner_id)
+            is_late = tx.now - due_at > _LATE_AFTER
+            late = f" (late: it was due {due_at:%a %d %b %H:%M})" if is_late else ""
+            if reminder.is_prompt:
+                await _start_job(services, tx, conversation, reminder, audience, late)
+            else:
+                whose = "" if author.id == owner_id else f" (from {literal(author.label)})"
                 text = "\n".join(map(literal, reminder.text.splitlines()))
                 plain[conversation].append((reminder, f"⏰ {text}{whose}{late}"))
-            else:
-                await _start_job(services, tx, conversation, reminder, audience, late)
         for conversation, lines in plain.items():
             await _send(services, tx, conversation, lines)
         await reminders.replan(tx, owner_id)
+
+
+async def _conversation_of(tx: Tx, reminder: Reminder) -> Conversation | None:
+    asked_in = await conversations.find(tx, reminder.conversation_id or 0)
+    return asked_in or await conversations.home(tx, Shelf(reminder.agent_id, reminder.owner_id))
 
 
 async def _send(
     services: Services, tx: Tx, conversation: Conversation, lines: Sequence[tuple[Reminder, str]]
 ) -> None:
     first, text = lines[0][0], "\n".join(line for _, line in lines)
-    buttons = [
-        (f"Snooze {length}", f"/reminders snooze {first.id} {length}") for length in ("15m", "1h")
-    ]
-    await services.delivery.post(
-        tx,
-        Letter(
-            conversation.place, text, conversation.owner_id, buttons=buttons * (len(lines) == 1)
-        ),
-    )
-    turn = await turns.create(
-        tx, conversation, TurnKind.REPORT, State.DONE, speaker_id=first.author_id
-    )
-    said = "\n".join(f"Reminder: {reminder.text}" for reminder, _ in lines)
-    await transcript.add(tx, turn, 0, Message(Role.ASSISTANT, said, tx.now))
+    lengths = ("15m", "1h") if len(lines) == 1 else ()
+    buttons = [(f"Snooze {each}", f"/reminders snooze {first.id} {each}") for each in lengths]
+    await announce(services, tx, conversation, first.author_id, text, buttons)
 
 
 async def _start_job(
@@ -101,7 +88,7 @@ async def _start_job(
             f"It has been quiet here for weeks, so I paused job {reminder.id}. "
             f"`!reminders resume {reminder.id}` restarts it."
         )
-        await services.delivery.post(tx, Letter(conversation.place, text, audience.id))
+        await announce(services, tx, conversation, reminder.author_id, text)
         return
     turn = await turns.create(
         tx,
@@ -122,11 +109,12 @@ async def _report(tx: Tx, run: Run, ending: Ending) -> None:
     steps = await ending.store(tx, run)
     if ending.needs_yes:
         return
-    text = (
-        ending.text
-        if ending.state is State.DONE
-        else f"⚠️ Job {run.turn.subject_id} did not run. {ending.text}"
-    )
+    text = ending.text
+    if ending.state is not State.DONE:
+        # They are told once, or a cap or an outage would write to them at every instant.
+        if await reminders.failed_before(tx, run.turn):
+            return
+        text = f"⚠️ Job {run.turn.subject_id} did not run. {text}"
     receipts = "\n".join(dict.fromkeys(step.receipt for step in steps if step.receipt))
     await run.say(tx, "\n\n".join(filter(None, [text.strip(), receipts])) or "Done.")
     await run.join_history(tx, text or "Done.", outside=any(step.is_outside for step in steps))

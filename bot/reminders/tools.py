@@ -14,6 +14,7 @@ from context.text import excerpt
 
 _DATE_CHARS = len("2026-01-31")
 _LISTED = 15
+_YEARS_AHEAD = 100
 
 
 def described(tx: Tx, run: Run, reminder: Reminder) -> str:
@@ -37,13 +38,10 @@ async def remind(
     is_prompt, text is something for you to do then."""
     if is_prompt and not run.workspace.agent.allows("jobs"):
         raise Refusal("Only plain reminders are allowed here.")
-    zone, schedule = (
-        zone_for(tx.clock, run.speaker, run.workspace.owner),
-        " ".join(repeat.lower().split()),
-    )
-    first = (
-        reminders.check_schedule(schedule, tx.now, zone, is_prompt=is_prompt) if schedule else None
-    )
+    zone = zone_for(tx.clock, run.speaker, run.workspace.owner)
+    first = None
+    if schedule := " ".join(repeat.lower().split()):
+        first = reminders.check_schedule(schedule, tx.now, zone, is_prompt=is_prompt)
     due_at = _instant(at, zone, run.turn.sent_at) if at or not first else first
     values = {
         "is_prompt": is_prompt,
@@ -62,14 +60,14 @@ def _instant(text: str, zone: tzinfo, asked_at: datetime) -> datetime:
         given = datetime.fromisoformat(text.strip())
         given = given.replace(hour=9) if len(text.strip()) <= _DATE_CHARS else given
         instant = given.replace(tzinfo=given.tzinfo or zone).astimezone(UTC)
-        # So that a year which cannot be shown in their zone is refused now.
-        instant.astimezone(zone)
     except (ValueError, OverflowError):
         raise Refusal("Write at as YYYY-MM-DDTHH:MM.") from None
     if instant < asked_at - timedelta(minutes=1):
         raise Refusal(
             f"That is in the past: it is now {asked_at.astimezone(zone):%Y-%m-%dT%H:%M} for them."
         )
+    if instant.year > asked_at.year + _YEARS_AHEAD:
+        raise Refusal(f"A reminder can be at most {_YEARS_AHEAD} years ahead.")
     return instant
 
 

@@ -20,11 +20,10 @@ _RESETS = {"day": "at midnight", "month": "on the 1st"}
 
 
 def share_used(settings: Settings, total: Total) -> float:
-    default = {"deployment": settings.cap_total, "person": settings.cap_person}.get(
-        total.kind, settings.cap_project
-    )
-    cap = caps.parse(total.cap or default).get(total.period)
-    return cap.share_used(total.spent) if cap else 0
+    name = {"deployment": "cap_total", "person": "cap_person"}.get(total.kind, "cap_project")
+    layers = total.cap, getattr(settings, name), Settings.model_fields[name].default
+    cap = caps.in_force(total.period, *filter(None, layers))
+    return cap.share_used(total.spent)
 
 
 class Meter:

@@ -1,6 +1,6 @@
 """Turns that nobody is waiting for: heartbeat checks and timed jobs."""
 
-from collections.abc import Awaitable, Callable, Collection
+from collections.abc import Awaitable, Callable, Collection, Sequence
 from dataclasses import replace
 
 from bot.engine import Queue
@@ -8,9 +8,12 @@ from bot.services import Job, Services
 from bot.turns.loop import Ending, finish, stop_signal
 from bot.turns.run import Run
 from bot.turns.tools import Reach, Tool
-from context import turns
+from context import transcript, turns
+from context.conversations import Conversation
+from context.outbox import Letter
 from context.storage.database import Tx
-from context.turns import TurnKind
+from context.transcript import Message, Role
+from context.turns import State, TurnKind
 
 _MAX_MODEL_CALLS = 10
 _TOOLS = (
@@ -28,6 +31,21 @@ _TOOLS = (
 def suits_background(tool: Tool) -> bool:
     """Not those that start more work, or need someone to be there."""
     return tool.name in _TOOLS or tool.reach is not Reach.INSIDE
+
+
+async def announce(
+    services: Services,
+    tx: Tx,
+    conversation: Conversation,
+    speaker_id: int,
+    text: str,
+    buttons: Sequence[tuple[str, str]] = (),
+) -> None:
+    """Send what code wrote. It joins the conversation, so that people can answer it."""
+    letter = Letter(conversation.place, text, conversation.owner_id, buttons=buttons)
+    await services.delivery.post(tx, letter)
+    turn = await turns.create(tx, conversation, TurnKind.REPORT, State.DONE, speaker_id=speaker_id)
+    await transcript.add(tx, turn, 0, Message(Role.ASSISTANT, text, tx.now))
 
 
 def unprompted_job(

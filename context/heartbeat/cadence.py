@@ -5,9 +5,11 @@ from dataclasses import dataclass
 from datetime import datetime, time, timedelta
 
 from context.clock import UNITS, duration
+from context.text import excerpt
 
 _DAY = timedelta(days=1)
-_NUMBERS = "one two three four five six seven eight nine ten eleven twelve".split()  # noqa: SIM905
+_NUMBERS = "one|two|three|four|five|six|seven|eight|nine|ten|eleven|twelve"
+_READ_CHARS = 1_000
 _EVERY = re.compile(
     rf"(?:\b(?:every|each|once (?:a|an|per|every)|cooldown|interval|кажд\w+|раз в)\b[\s:=*~]*"
     r"|每隔?\s*)"
@@ -38,9 +40,8 @@ _ACTIVE = re.compile(r"^\W*(?:active|working|waking) hours")
 
 
 def cadence_in(text: str) -> timedelta | None:
-    text = text.lower().replace("twice", "2 times")
-    for number, word in enumerate(_NUMBERS, 1):
-        text = re.sub(rf"\b{word}\b", str(number), text)
+    text = excerpt(text, _READ_CHARS).lower().replace("twice", "2 times")
+    text = re.sub(rf"\b({_NUMBERS})\b", lambda n: str(_NUMBERS.split("|").index(n[1]) + 1), text)
     if times := _TIMES.search(text):
         return _DAY * (7 if times[2] == "week" else 1) / int(times[1])
     if every := _EVERY.search(text):
@@ -63,31 +64,30 @@ class Quiet:
     def over(self, local: datetime) -> datetime:
         """The first moment, from this one on, that is not quiet."""
         now = local.time()
-        inside = (
-            self.start <= now < self.end
-            if self.start <= self.end
-            else not self.end <= now < self.start
-        )
-        return (
-            datetime.combine(local.date() + _DAY * (now >= self.end), self.end, local.tzinfo)
-            if inside
-            else local
-        )
+        if self.start <= self.end:
+            inside = self.start <= now < self.end
+        else:
+            inside = now >= self.start or now < self.end
+        if not inside:
+            return local
+        day = local.date() + _DAY if now >= self.end else local.date()
+        return datetime.combine(day, self.end, local.tzinfo)
 
 
 def quiet_in(text: str) -> Quiet | None:
-    text = text.lower()
+    text = excerpt(text, _READ_CHARS).lower()
     if not (_QUIET.search(text) or _ACTIVE.search(text)):
         return None
     if not (found := _RANGE.search(text)):
         return Quiet(time(), time()) if re.search(r"\b(none|off|no quiet)\b", text) else None
-    times = []
-    for hour, minute, half in (found.groups()[:3], found.groups()[3:]):
-        if int(hour) > 24 or int(minute or 0) > 59:
-            return None
-        times.append(
-            time(
-                (int(hour) % 12 + 12 * (half == "pm") if half else int(hour)) % 24, int(minute or 0)
-            )
-        )
-    return Quiet(*times[:: -1 if _ACTIVE.search(text) else 1])
+    start, end = _time(*found.groups()[:3]), _time(*found.groups()[3:])
+    if not (start and end):
+        return None
+    return Quiet(end, start) if _ACTIVE.search(text) else Quiet(start, end)
+
+
+def _time(hours: str, minutes: str | None, half: str | None) -> time | None:
+    hour, minute = int(hours), int(minutes or 0)
+    if hour > 24 or minute > 59:
+        return None
+    return time(hour % 12 + (12 if half == "pm" else 0) if half else hour % 24, minute)

@@ -30,13 +30,10 @@ async def file_for(
     tx: Tx, agent: Agent, shelf: Shelf, *, is_person: bool, project: str | None = None
 ) -> File | None:
     """A person with no file of their own follows the agent's."""
-    own = (
-        await own_file(tx, shelf, project)
-        if project or not is_person or agent.allows("heartbeats")
-        else None
-    )
-    follows = is_person and agent.allows("heartbeats")
-    return own or (await own_file(tx, Shelf(agent.id, agent.id)) if follows else None)
+    if is_person and not agent.allows("heartbeats"):
+        return None
+    own = await own_file(tx, shelf, project)
+    return own or (await own_file(tx, Shelf(agent.id, agent.id)) if is_person else None)
 
 
 async def plan_in(tx: Tx, file: File | None) -> Plan:

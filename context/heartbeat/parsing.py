@@ -4,11 +4,11 @@ import re
 import textwrap
 from dataclasses import dataclass, field
 from datetime import timedelta
-from itertools import takewhile
+from itertools import groupby, takewhile
 
 import yaml
 
-from context.heartbeat.cadence import cadence_in, quiet_in
+from context.heartbeat.cadence import Quiet, cadence_in, quiet_in
 from context.heartbeat.plan import Plan
 from context.text import BULLET, excerpt, lines_of
 
@@ -16,6 +16,10 @@ MAX_CHARS = 60_000
 _PROCEDURE_CHARS = 3_500
 """In a longer file, bullets are the steps of a procedure rather than checks."""
 _COMMENT = re.compile(r"<!--.*?(?:-->|\Z)", re.DOTALL)
+_FRONT_MATTER = re.compile(r"\A\s*---\n\w+:.*?\n---$", re.DOTALL | re.MULTILINE)
+_UNDERLINED = re.compile(r"^(\w.*)\n(?:={3,}|-{3,})$", re.MULTILINE)
+_SILENCE = re.compile(r"\W*(?:if nothing|otherwise|reply|else)\b.*HEARTBEAT_OK", re.IGNORECASE)
+_REPORT = re.compile(r"\W*report(?:ing)?(?:\W*:| to\b| in\b)", re.IGNORECASE)
 _BOX = re.compile(r"^\[([ xX]?)\]\s*")
 _ROUTE = re.compile(
     r"[`*]*(#[\w.-]+|<#\w+[^>]*>|(?:slack:)?[CG][A-Z0-9]+|(?:telegram:)?-\d+|local:\S+?"
@@ -38,11 +42,7 @@ def parse(content: str) -> Plan:
     if len(content) > MAX_CHARS:
         plan.unread.append(f"The file is over the limit of {MAX_CHARS:,} characters.")
         return plan
-    lines = [
-        line.rstrip().replace("\u00a0", " ").expandtabs(4)
-        for line in lines_of(_COMMENT.sub("", content))
-    ]
-    lines = [line for line in lines if not line.lstrip().startswith(("```", "~~~"))]
+    lines = _meant_lines(content)
     rest = _without_tables(plan, _without_tasks(plan, lines))
     worded = [line for line in rest if re.search(r"\w", line) and not line.lstrip().startswith("#")]
     reader = _Reader(plan, is_procedure=sum(map(len, worded)) > _PROCEDURE_CHARS)
@@ -50,6 +50,23 @@ def parse(content: str) -> Plan:
         reader.read(line)
     reader.end_section()
     return plan
+
+
+def _meant_lines(content: str) -> list[str]:
+    """Without comments, front matter and fences, and with one kind of space and of heading."""
+    lines = []
+    for line in lines_of(_COMMENT.sub("", content.removeprefix("\ufeff"))):
+        indent = line[: len(line) - len(line.lstrip())].expandtabs(4)
+        if not line.lstrip().startswith(("```", "~~~")):
+            lines.append((" " * len(indent) + " ".join(line.split())).rstrip())
+    return _UNDERLINED.sub(_as_heading, _FRONT_MATTER.sub("", "\n".join(lines))).split("\n")
+
+
+def _as_heading(underlined: re.Match[str]) -> str:
+    """A sentence or a list item above dashes is followed by a rule, and is no title."""
+    text = underlined[1]
+    is_title = len(text.split()) <= 4 and not BULLET.match(text) and not re.search("[:.]", text)
+    return f"## {text}" if is_title else text
 
 
 def _without_tasks(plan: Plan, lines: list[str]) -> list[str]:
@@ -87,21 +104,14 @@ def _add(plan: Plan, name: str, prompt: str, stated: str) -> None:
 
 
 def _without_tables(plan: Plan, lines: list[str]) -> list[str]:
-    rest, index = [], 0
-    while index < len(lines):
-        table = list(takewhile(lambda line: "|" in line, lines[index:]))
-        if len(table) < 2 or not re.fullmatch(r"[\s|:-]+", table[1]):
-            table = table or [lines[index]]
-            rest += table
+    rest = []
+    for has_bars, run in groupby(lines, lambda line: "|" in line):
+        rows = list(run)
+        if has_bars and len(rows) > 1 and re.fullmatch(r"[\s|:-]+", rows[1]):
+            cells = [row.strip().strip("|").split("|") for row in rows]
+            _read_table(plan, [[cell.strip(" `*") for cell in row] for row in cells])
         else:
-            _read_table(
-                plan,
-                [
-                    [cell.strip(" `*") for cell in row.strip().strip("|").split("|")]
-                    for row in table
-                ],
-            )
-        index += len(table)
+            rest += rows
     return rest
 
 
@@ -148,26 +158,22 @@ class _Reader:
             level = len(heading[1] or "#" * 7)
             self.headings = [
                 *(h for h in self.headings if h[0] < level),
-                (level, heading[2] or heading[3]),
+                (level, excerpt(heading[2] or heading[3])),
             ]
             self.plan.quiet = (level > 1 and quiet_in(self.title)) or self.plan.quiet
         elif route := _ROUTE.fullmatch(text):
             self.plan.routes.append((route[1], route[2]))
         elif not re.search(r"\w", _BOX.sub("", text)) or line.lstrip().startswith("#"):
             return
-        elif quiet := quiet_in(text) or quiet_in(
-            f"{self.title} {text}" * (not quiet_in(self.title))
-        ):
+        elif quiet := quiet_in(text) or self._quiet_under_title(text):
             self.plan.quiet = quiet
+        elif re.match(r"\W*quiet hours", text, re.IGNORECASE):
+            self.plan.unread.append(excerpt(text, 80))
         elif self.is_procedure:
             self.prose.append(line)
-        elif re.match(
-            r"\W*(?:if nothing|otherwise|reply|else)\b.*HEARTBEAT_OK", text, re.IGNORECASE
-        ):
+        elif _SILENCE.match(text):
             return
-        elif _GUIDANCE.search(self.title) or re.match(
-            r"\W*report(?:ing)?(?:\W*:| to\b| in\b)", text, re.IGNORECASE
-        ):
+        elif _GUIDANCE.search(self.title) or _REPORT.match(text):
             self.plan.guidance.append(text)
         elif self.items and indent > self.indent:
             self.items[-1].append(text)
@@ -176,6 +182,9 @@ class _Reader:
             self.indent = indent
         else:
             self.prose.append(text)
+
+    def _quiet_under_title(self, text: str) -> Quiet | None:
+        return None if quiet_in(self.title) else quiet_in(f"{self.title} {text}")
 
     def end_section(self) -> None:
         items, prose, self.items, self.prose = self.items, self.prose, [], []

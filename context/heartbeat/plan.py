@@ -9,15 +9,20 @@ from context.heartbeat.cadence import Quiet
 from context.text import excerpt
 
 MAX_CHECKS = 30
-_LEAD = r"(?:(?:check|review|scan|read|look at|the|my|for|new|unread|urgent|upcoming|any)\s+)*"
+Route = tuple[str, str]
+"""A channel and a project."""
+
+_LEAD = r"(?:(?:check|review|scan|read|look at|the|my|for|new|unread|urgent|upcoming|any)\s+){0,8}"
 _ALONE = (
     r"(?: check| review| maintenance| status)?"
     r"(?:\s*[^\w\s].*|\s+(?:every|daily|weekly|hourly|\d).*)?$"
 )
+_AMONG = r"(?:\w+(?:,| and| &|, and) ){0,4}"
+_TO_SOMEONE = r" (?:me|my|the|an?|(?-i:[A-Z][a-z]+)) \w"
 # Wording that means a built-in check. Any check's own name means it too.
 _WORDING = {
-    "email": rf"{_LEAD}(?:\w+ (?:and|&) )?(?:e-?mails?|g?mail|inbox)\b(?! [A-Z])",
-    "calendar": rf"{_LEAD}(?:\w+ (?:and|&) )?calendars?\b",
+    "email": rf"(?!e?-?mail{_TO_SOMEONE}){_LEAD}{_AMONG}(?:e-?mails?|g?mail|inbox)\b",
+    "calendar": rf"{_LEAD}{_AMONG}calendars?\b",
     "todo_inbox": rf"{_LEAD}(?:to-?dos?(?:[ _]inbox|\.md| list)?){_ALONE}",
     "projects": rf"{_LEAD}projects?{_ALONE}",
     "channel_sync": r"(?:channel[ _-]sync|sync (?:the )?channels?)\b",
@@ -41,11 +46,11 @@ def key_for(name: str) -> str:
 
 @dataclass
 class Plan:
-    """`routes` pairs a channel with a project. `prose` is what code could not read."""
+    """`prose` is what code could not read."""
 
     checks: dict[str, Check] = field(default_factory=dict)
     quiet: Quiet | None = None
-    routes: list[tuple[str, str]] = field(default_factory=list)
+    routes: list[Route] = field(default_factory=list)
     guidance: list[str] = field(default_factory=list)
     prose: list[str] = field(default_factory=list)
     unread: list[str] = field(default_factory=list)

@@ -11,7 +11,7 @@ from context import chores
 from context.files import paths
 from context.shelf import Shelf
 from context.storage.database import Tx
-from context.storage.schema import bindings, checks, files, heartbeats, owners
+from context.storage.schema import bindings, checks, files, heartbeats, owners, projects
 
 BEAT, READ = "beat", "reading"
 AWAY_AFTER = timedelta(weeks=3)
@@ -75,9 +75,11 @@ async def file_changed(tx: Tx, shelf: Shelf, *, forgotten: bool) -> None:
 
 async def wake(tx: Tx, shelf: Shelf) -> None:
     """Someone is here. Whichever heartbeats slept while they were away start again."""
-    project = sa.select(bindings.c.project_id).where(bindings.c.room_id == shelf.owner_id)
+    bound = sa.select(bindings.c.project_id).where(bindings.c.room_id == shelf.owner_id)
+    at_home = sa.select(projects.c.id).where(projects.c.home_id == shelf.owner_id)
     written = sa.select(files.c.owner_id).where(
-        files.c.owner_id.in_([shelf.owner_id, shelf.agent_id]) | files.c.owner_id.in_(project),
+        files.c.owner_id.in_([shelf.owner_id, shelf.agent_id])
+        | files.c.owner_id.in_(bound.union(at_home)),
         files.c.agent_id == shelf.agent_id,
         files.c.path.endswith(paths.HEARTBEAT),
     )

@@ -1,7 +1,6 @@
 """`calendar`: coming events from an ICS feed."""
 
 from datetime import date, datetime, time, timedelta, tzinfo
-from itertools import islice
 from typing import Any
 
 from bot.heartbeat.builtin import Finding, NotSetUp, account_secret, builtin, unseen
@@ -41,13 +40,21 @@ def coming(feed: bytes, now: datetime) -> list[str]:
     import recurring_ical_events
 
     try:
-        query = recurring_ical_events.of(icalendar.Calendar.from_ical(feed), skip_bad_series=True)
-        events = list(islice(query.between(now, now + _AHEAD), 10 * _MAX_EVENTS))
+        parsed = icalendar.Calendar.from_ical(feed)
+        # Finding today's instances of these would mean counting every minute since their start.
+        parsed.subcomponents = [each for each in parsed.subcomponents if not _is_incessant(each)]
+        if parsed.name != "VCALENDAR":
+            raise ValueError(parsed.name)
+        events = recurring_ical_events.of(parsed, skip_bad_series=True).between(now, now + _AHEAD)
     except (ValueError, KeyError, AttributeError):
         raise Refusal("Its address does not give a calendar in ICS form.") from None
     events = [event for event in events if str(event.get("STATUS", "")).upper() != "CANCELLED"]
     events.sort(key=lambda event: _local(event.start, now.tzinfo))
     return [_line(event, now.tzinfo) for event in events[:_MAX_EVENTS]]
+
+
+def _is_incessant(component: Any) -> bool:
+    return any(often in str(component.get("RRULE", "")) for often in ("SECONDLY", "MINUTELY"))
 
 
 def _local(when: date, zone: tzinfo | None) -> datetime:
@@ -58,9 +65,11 @@ def _local(when: date, zone: tzinfo | None) -> datetime:
 
 def _line(event: Any, zone: tzinfo | None) -> str:
     start, end = _local(event.start, zone), _local(event.end, zone)
-    hours = f"{start:%H:%M}–{end:%H:%M}" if isinstance(event.start, datetime) else "all day"
+    is_timed = isinstance(event.start, datetime)
+    when = f"{start:%H:%M}–{end:%H:%M}" if is_timed else "all day"
+    if end - start > timedelta(days=1):
+        # An all-day event ends on the day after its last.
+        when += f", until {end if is_timed else end - timedelta(days=1):%a %Y-%m-%d}"
+    line = f"{start:%a %Y-%m-%d} {when}: {excerpt(str(event.get('SUMMARY', 'Untitled')))}"
     place = excerpt(str(event.get("LOCATION", "")), 100)
-    return (
-        f"{start:%a %Y-%m-%d} {hours}: {excerpt(str(event.get('SUMMARY', 'Untitled')))}"
-        + f" ({place})" * bool(place)
-    )
+    return f"{line} ({place})" if place else line

@@ -77,9 +77,8 @@ def _connect(mailbox: URL, addresses: list[str]) -> Any:
 def _read(mailbox: URL, addresses: list[str], password: str, cursor: Any, today: date) -> Finding:
     with _connect(mailbox, addresses) as client:
         client.login(mailbox.user, password)
-        validity = client.select_folder(mailbox.path.strip("/") or "INBOX", readonly=True)[
-            b"UIDVALIDITY"
-        ]
+        folder = client.select_folder(mailbox.path.strip("/") or "INBOX", readonly=True)
+        validity = folder[b"UIDVALIDITY"]
         # Ids mean nothing once their validity changes. Then, as at first, only recent mail is new.
         after = cursor[1] if cursor and cursor[0] == validity else 0
         newer = ["UID", f"{after + 1}:*"] if after else ["SINCE", today - timedelta(days=2)]

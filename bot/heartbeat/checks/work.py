@@ -1,6 +1,7 @@
 """`todo_inbox`, `projects` and `channel_sync`, which look at the bot's own records."""
 
 from datetime import timedelta
+from itertools import accumulate
 from typing import Any
 
 from bot.heartbeat.builtin import Finding, NotSetUp, builtin, unseen
@@ -13,8 +14,8 @@ from context.projects import rooms_of
 from context.text import excerpt
 
 _STALLED_AFTER = timedelta(hours=2)
-_TURNS_A_SYNC = 60
-_MESSAGE_CHARS = 600
+_TURNS_A_SYNC, _CHARS_A_SYNC = 400, 30_000
+_MESSAGE_CHARS, _STAMP_CHARS = 600, 50
 
 
 @builtin(timedelta(minutes=30))
@@ -23,11 +24,14 @@ async def todo_inbox(services: Services, subject: Subject, cursor: Any) -> Findi
     project, offer to hand it over. Say nothing of the rest."""
     async with services.db.read() as tx:
         workspace = await subject.workspace(tx)
-        file = await workspace.read(tx, paths.TODO)
+        # In a project's room, `todo` adds to the project's memory.
+        project = workspace.room_project
+        files = await workspace.load(tx, [paths.TODO, *([project.memory_path] if project else [])])
         today = workspace.local_time(tx).date()
     items = {
-        f"{todo.text} {bool(todo.due)}": todo.text + " [due now]" * bool(todo.due)
-        for todo in todos.open_in(file.content if file else "")
+        todo.text: f"{todo.text} [due now]" if todo.due else todo.text
+        for file in files
+        for todo in todos.open_in(file.content)
         if not todo.due or todo.due <= today
     }
     return unseen(items, cursor)
@@ -73,5 +77,7 @@ async def channel_sync(services: Services, subject: Subject, cursor: Any) -> Fin
         said = await transcript.in_rooms(
             tx, [room.id for room in rooms], cursor or 0, _TURNS_A_SYNC
         )
+        sizes = accumulate(min(each.size, 2 * _MESSAGE_CHARS) + _STAMP_CHARS for each in said)
+        said = said[: sum(size <= _CHARS_A_SYNC for size in sizes)]
         script = (await narrator_for(tx, workspace, said)).script(said, _MESSAGE_CHARS)
     return Finding(script, said[-1].turn.id if said else cursor)
