@@ -11,7 +11,7 @@ from bot.cli.hidden import read_secret
 from bot.heartbeat.checks import agenda, mail
 from bot.outside import download
 from bot.settings import load_settings
-from context import options, vault
+from context import audit, options, vault
 from context.errors import Refusal
 from context.storage.database import Tx
 
@@ -55,6 +55,8 @@ def _store(choice: Choice, name: str, host: str, value: str, **values: object) -
             )
         await vault.put(tx, load_settings().vault, shelf.owner_id, name, host, value)
         await options.change(tx, shelf.owner_id, **values)
+        whose = choice.project or choice.target.user or choice.target.room
+        await audit.record(tx, audit.COMMAND_LINE, f"set the secret {name}", whose or "")
 
     transact(work)
     remark(f"Stored as the secret {name}. It is checked once their HEARTBEAT.md lists it.")

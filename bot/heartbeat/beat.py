@@ -1,66 +1,38 @@
 """One owner's beat: a chore that falls due only when a check does, so waiting costs nothing."""
 
+import asyncio
 import logging
-from collections.abc import Mapping
+from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 
 from bot.chores import chore
 from bot.heartbeat import checking
-from bot.heartbeat.builtin import Finding
+from bot.heartbeat.builtin import Builtin, Finding
+from bot.heartbeat.cooldowns import due_times
 from bot.heartbeat.subject import Subject, next_slot
 from bot.services import Services
 from context import chores, owners, turns
 from context.errors import Refusal
 from context.heartbeat import current, state
 from context.heartbeat.cadence import Quiet
-from context.heartbeat.plan import Check, Plan
-from context.heartbeat.state import BEAT, READ, CheckState
+from context.heartbeat.plan import Plan
+from context.heartbeat.state import BEAT, READ, CheckState, Heartbeat
 from context.storage.database import Tx
 from context.turns import TurnKind
 
 log = logging.getLogger(__name__)
 
-DEFAULT_COOLDOWN = timedelta(hours=6)
 _CHECKS_A_BEAT = 2
 _LIVE_FOR = timedelta(minutes=2)
-_LONGEST_BACKOFF = timedelta(days=2)
-
-
-def cooldown_of(services: Services, check: Check) -> timedelta:
-    known = services.features.checks.get(check.key)
-    return check.cooldown or (known.cooldown if known else DEFAULT_COOLDOWN)
-
-
-def due_times(
-    services: Services, plan: Plan, states: Mapping[str, CheckState], now: datetime
-) -> dict[str, datetime]:
-    """By key, the most overdue first. `memory` is the nightly distillation, and no beat's."""
-    found = {
-        key: _due_at(states.get(key), cooldown_of(services, check), now)
-        for key, check in plan.checks.items()
-        if key != "memory"
-    }
-    return dict(sorted(found.items(), key=lambda item: item[1]))
-
-
-def _due_at(last: CheckState | None, cooldown: timedelta, now: datetime) -> datetime:
-    if not (last and last.last_run):
-        return now - cooldown
-    doublings = min(max(last.failures - 1, 0), 10)
-    wait = max(min(cooldown * 2**doublings, _LONGEST_BACKOFF), cooldown)
-    # A run is recorded just after its beat, and must not miss the one a cooldown later.
-    return last.last_run + wait - min(wait / 20, timedelta(minutes=1))
+_LOOK_SECONDS = 180
 
 
 async def _beat(services: Services, heartbeat_id: int) -> None:
+    looks = []
     async with services.db.write() as tx:
-        await chores.finish(tx, BEAT, heartbeat_id)
-        heartbeat = await state.find(tx, heartbeat_id)
-        subject = await Subject.of(tx, heartbeat.shelf) if heartbeat else None
-        if not (heartbeat and subject and subject.is_present(tx.now)):
+        if not (taken := await _take(services, tx, heartbeat_id)):
             return
-        if not (conversation := await subject.conversation(tx)):
-            return
+        heartbeat, subject, account = taken
         file = await subject.file(tx)
         plan = await current.plan_in(tx, file)
         states = await state.checks_of(tx, heartbeat, plan.checks)
@@ -70,18 +42,50 @@ async def _beat(services: Services, heartbeat_id: int) -> None:
             due = due_times(services, plan, states, tx.now)
             chosen = [key for key, at in due.items() if at <= tx.now][:_CHECKS_A_BEAT]
         for key in chosen:
-            await state.update_check(tx, states[key], last_run=tx.now, forced=False)
+            last = states[key]
+            states[key] = replace(last, last_run=tx.now)
+            await state.update_check(tx, last, last_run=tx.now, forced=False)
+            if await turns.is_under_way(tx, TurnKind.CHECK, last.id):
+                continue
+            if known := services.features.checks.get(key):
+                looks.append((known, last))
+            else:
+                await checking.begin(services, tx, subject, plan, plan.checks[key], last, "")
         if interval and file and plan.prose:
             # It was written while this owner was allowed no heartbeat.
             source = await state.ensure(tx, file.shelf)
             await chores.plan(tx, READ, source.id, chores.ANYONE, tx.now)
-        due = due_times(services, plan, await state.checks_of(tx, heartbeat), tx.now)
-        if interval and due:
+        if interval and (due := due_times(services, plan, states, tx.now)):
             soonest = _past_quiet(tx, subject, plan, max(min(due.values()), tx.now))
             slot = next_slot(soonest, interval, heartbeat_id)
-            await chores.plan(tx, BEAT, heartbeat_id, conversation.account, slot)
-    for key in chosen:
-        await _run(services, subject, plan, plan.checks[key], states[key])
+            await chores.plan(tx, BEAT, heartbeat_id, account, slot)
+        purges = await owners.purges(tx, subject.audience.id) if looks else 0
+    for known, last in looks:
+        outcome = await _look(services, subject, known, last)
+        async with services.db.write() as tx:
+            if await owners.purges(tx, subject.audience.id) == purges:
+                await _act_on(services, tx, subject, plan, last, outcome)
+
+
+async def _take(
+    services: Services, tx: Tx, heartbeat_id: int
+) -> tuple[Heartbeat, Subject, str] | None:
+    """With the account that it speaks on. Of several processes, only one gets it."""
+    if not await chores.is_due(tx, BEAT, heartbeat_id):
+        return None
+    await chores.finish(tx, BEAT, heartbeat_id)
+    heartbeat = await state.find(tx, heartbeat_id)
+    subject = await Subject.of(tx, heartbeat.shelf) if heartbeat else None
+    if not (heartbeat and subject and subject.is_present(tx.now)):
+        return None
+    if not (conversation := await subject.conversation(tx)):
+        return None
+    if conversation.account not in services.adapters:
+        # A terminal chat's settings and model are not those of the bot that serves them.
+        soon = tx.now + timedelta(seconds=1)
+        await chores.plan(tx, BEAT, heartbeat_id, conversation.account, soon)
+        return None
+    return heartbeat, subject, conversation.account
 
 
 def _past_quiet(tx: Tx, subject: Subject, plan: Plan, moment: datetime) -> datetime:
@@ -96,34 +100,42 @@ async def _keeps_quiet(tx: Tx, subject: Subject, plan: Plan, interval: timedelta
     return await turns.is_live(tx, subject.audience.id, tx.now - min(_LIVE_FOR, interval))
 
 
-async def _run(
-    services: Services, subject: Subject, plan: Plan, check: Check, last: CheckState
-) -> None:
-    async with services.db.read() as tx:
-        if await turns.is_under_way(tx, TurnKind.CHECK, last.id):
-            return
-        purges = await owners.purges(tx, subject.audience.id)
-    known = services.features.checks.get(check.key)
-    outcome: Finding | Refusal
+async def _look(
+    services: Services, subject: Subject, known: Builtin, last: CheckState
+) -> Finding | Refusal:
     try:
-        outcome = await known.look(services, subject, last.cursor) if known else Finding("", None)
+        async with asyncio.timeout(_LOOK_SECONDS):
+            return await known.look(services, subject, last.cursor)
     except Refusal as refusal:
-        outcome = refusal
+        return refusal
+    except TimeoutError:
+        return Refusal(f"It did not finish in {_LOOK_SECONDS} seconds.")
     except Exception:
-        log.exception("The %s check failed", check.key)
-        outcome = Refusal("Something went wrong on my side.")
-    async with services.db.write() as tx:
-        if await owners.purges(tx, subject.audience.id) != purges:
-            return
-        if isinstance(outcome, Refusal):
-            await checking.failed(services, tx, subject, check, last, outcome)
-        elif known and not outcome.text:
-            await state.update_check(tx, last, cursor=outcome.cursor, failures=0, trouble="")
-            if last.forced:
-                await checking.tell(services, tx, subject, f"Nothing new in {check.name}.")
-        else:
-            await state.update_check(tx, last, next_cursor=outcome.cursor)
-            await checking.begin(services, tx, subject, plan, check, last, outcome.text)
+        log.exception("The %s check failed", known.name)
+        return Refusal("Something went wrong on my side.")
 
 
-BEATING = chore(BEAT, _beat)
+async def _act_on(
+    services: Services,
+    tx: Tx,
+    subject: Subject,
+    plan: Plan,
+    last: CheckState,
+    outcome: Finding | Refusal,
+) -> None:
+    check, now = plan.checks[last.key], await state.find_check(tx, last.id)
+    # Another process may have looked at the same source meanwhile.
+    if not now or now.cursor != last.cursor or await turns.is_under_way(tx, TurnKind.CHECK, now.id):
+        return
+    if isinstance(outcome, Refusal):
+        await checking.failed(services, tx, subject, check, last, outcome)
+    elif outcome.text:
+        await state.update_check(tx, last, next_cursor=outcome.cursor)
+        await checking.begin(services, tx, subject, plan, check, last, outcome.text)
+    else:
+        await state.update_check(tx, last, cursor=outcome.cursor, failures=0, trouble="")
+        if last.forced:
+            await checking.tell(services, tx, subject, f"Nothing new in {check.name}.")
+
+
+BEATING = replace(chore(BEAT, _beat), due=state.beats_due)

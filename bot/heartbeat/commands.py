@@ -3,7 +3,8 @@
 from collections.abc import Sequence
 
 from adapters.markdown.styled import literal
-from bot.heartbeat.beat import BEATING, cooldown_of, due_times
+from bot.heartbeat.beat import BEATING
+from bot.heartbeat.cooldowns import cooldown_of, due_times
 from bot.heartbeat.subject import Subject
 from bot.turns.commands import command, prefix
 from bot.turns.run import Run
@@ -44,8 +45,13 @@ async def heartbeat(tx: Tx, run: Run, argument: str) -> str:
     for subject in subjects:
         row = await state.ensure(tx, subject.shelf)
         await state.update(tx, row, paused=paused)
-        await chores.replan(tx, BEATING.name, row.id, run.conversation.account, tx.now)
+        await _beat_now(tx, run, row)
     return "My checks are paused. Reminders still arrive." if paused else "My checks are on again."
+
+
+async def _beat_now(tx: Tx, run: Run, row: state.Heartbeat) -> None:
+    await chores.replan(tx, BEATING.name, row.id, run.conversation.account, tx.now)
+    run.services.enqueue(tx, BEATING, row.id)
 
 
 async def _run_now(tx: Tx, run: Run, subjects: list[Subject], wanted: str) -> str:
@@ -63,8 +69,7 @@ async def _run_now(tx: Tx, run: Run, subjects: list[Subject], wanted: str) -> st
             await state.update_check(
                 tx, (await state.checks_of(tx, row, plan.checks))[found[0].key], forced=True
             )
-            await chores.replan(tx, BEATING.name, row.id, run.conversation.account, tx.now)
-            run.services.enqueue(tx, BEATING, row.id)
+            await _beat_now(tx, run, row)
             return f"Running “{literal(found[0].name)}”. I'll write if it finds something."
     raise Refusal(
         f"Name one check, by words that only it has. `{prefix(run)}heartbeat` lists them."

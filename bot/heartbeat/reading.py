@@ -76,6 +76,8 @@ async def _source(tx: Tx, heartbeat: Heartbeat) -> File | None:
 
 async def _read(services: Services, heartbeat_id: int) -> None:
     async with services.db.write() as tx:
+        if not await chores.is_due(tx, READ, heartbeat_id):
+            return
         if not (heartbeat := await state.find(tx, heartbeat_id)):
             await chores.finish(tx, READ, heartbeat_id)
             return
@@ -91,6 +93,7 @@ async def _read(services: Services, heartbeat_id: int) -> None:
         if not (is_unread and services.settings.heartbeat):
             await chores.finish(tx, READ, heartbeat_id)
             return
+        await state.reserve_reading(tx, heartbeat)
         purges = await owners.purges(tx, heartbeat.owner_id)
     prose = "\n".join(plan.prose)
     reply = await upkeep.ask(
@@ -109,6 +112,8 @@ async def _read(services: Services, heartbeat_id: int) -> None:
             await state.update(
                 tx, heartbeat, digest=current.digest_of(plan), reading=_understood(reply, prose)
             )
+        # The next step finishes the chore, or reads a revision that came meanwhile.
+        await chores.replan(tx, READ, heartbeat_id, chores.ANYONE, tx.now)
 
 
 async def _wake(services: Services, tx: Tx, heartbeat: Heartbeat) -> None:

@@ -102,13 +102,13 @@ async def _start_job(
     await transcript.add(
         tx, turn, 0, Message(Role.USER, text, tx.now, receipt=late and f"⏰{late}")
     )
-    services.resume(tx, turn)
+    # Otherwise the process that serves this chat finds the turn, and both would call the model.
+    if conversation.account in services.adapters:
+        services.resume(tx, turn)
 
 
 async def _report(tx: Tx, run: Run, ending: Ending) -> None:
     steps = await ending.store(tx, run)
-    if ending.needs_yes:
-        return
     text = ending.text
     if ending.state is not State.DONE:
         # They are told once, or a cap or an outage would write to them at every instant.

@@ -26,6 +26,7 @@ _WORDS = {
     r"\bhourly\b|ежечасно": timedelta(hours=1),
     r"\bevery few hours\b": timedelta(hours=4),
     r"\b(?:daily|nightly|(?:every|each) (?:morning|evening|night|weekday))\b|ежедневн|每日": _DAY,
+    r"^\W*(?:morning|evening)\b": _DAY,
     r"\bevery (?:other day|few days)\b": 2 * _DAY,
     r"\b(?:weekly|every (?:mon|tues|wednes|thurs|fri|satur|sun)day)\b|еженедельн": 7 * _DAY,
     r"\bmonthly\b|ежемесячн|每月": 30 * _DAY,
@@ -34,6 +35,7 @@ _CLOCK = r"(\d\d?)(?:[:.](\d\d))?\s*([ap]m)?"
 _RANGE = re.compile(rf"(?<![\d:.-]){_CLOCK}\s*(?:[-–—~]|to|until|and|до|到|至)\s*{_CLOCK}(?![\d-])")
 _QUIET = re.compile(
     r"quiet (?:hours|time|from|between)|^\W*quiet\b|not disturb|late night"
+    r"|(?:never|not|n['’]t) (?:message|ping|notify|bother|disturb) me"
     r"|тихие часы|не беспоко|免打扰|勿扰|静默|安静"
 )
 _ACTIVE = re.compile(r"^\W*(?:active|working|waking) hours")

@@ -2,13 +2,12 @@
 
 import re
 import textwrap
-from dataclasses import dataclass, field
-from datetime import timedelta
 from itertools import groupby, takewhile
 
 import yaml
 
-from context.heartbeat.cadence import Quiet, cadence_in, quiet_in
+from context.heartbeat.cadence import cadence_in
+from context.heartbeat.lists import Reader
 from context.heartbeat.plan import Plan
 from context.text import BULLET, excerpt, lines_of
 
@@ -18,19 +17,6 @@ _PROCEDURE_CHARS = 3_500
 _COMMENT = re.compile(r"<!--.*?(?:-->|\Z)", re.DOTALL)
 _FRONT_MATTER = re.compile(r"\A\s*---\n\w+:.*?\n---$", re.DOTALL | re.MULTILINE)
 _UNDERLINED = re.compile(r"^(\w.*)\n(?:={3,}|-{3,})$", re.MULTILINE)
-_SILENCE = re.compile(r"\W*(?:if nothing|otherwise|reply|else)\b.*HEARTBEAT_OK", re.IGNORECASE)
-_REPORT = re.compile(r"\W*report(?:ing)?(?:\W*:| to\b| in\b)", re.IGNORECASE)
-_BOX = re.compile(r"^\[([ xX]?)\]\s*")
-_ROUTE = re.compile(
-    r"[`*]*(#[\w.-]+|<#\w+[^>]*>|(?:slack:)?[CG][A-Z0-9]+|(?:telegram:)?-\d+|local:\S+?"
-    r"|this (?:room|channel))[`*]*"
-    r"\s*(?:→|->|=>)\s*[`*]*(?:project:? |projects/)?[`*]*([\w. -]+?)(?:/MEMORY\.md|/)?[`*]*\s*"
-)
-_GUIDANCE = re.compile(
-    r"^\W*(?:(?:where|how|when)\b.*\b(?:report|quiet|reach out)"
-    r"|report(?:ing)?\b\W*(?:$|to|in|rules|format)|rules|routing|notes?\W*$|format|tone)",
-    re.IGNORECASE,
-)
 _NAME_COLUMN = re.compile(r"check|task|name|what|провер|задач|检查|任务", re.IGNORECASE)
 _CADENCE_COLUMN = re.compile(
     r"cooldown|interval|frequen|cadence|every|how often|интервал|частот|频率|间隔", re.IGNORECASE
@@ -45,7 +31,7 @@ def parse(content: str) -> Plan:
     lines = _meant_lines(content)
     rest = _without_tables(plan, _without_tasks(plan, lines))
     worded = [line for line in rest if re.search(r"\w", line) and not line.lstrip().startswith("#")]
-    reader = _Reader(plan, is_procedure=sum(map(len, worded)) > _PROCEDURE_CHARS)
+    reader = Reader(plan, is_procedure=sum(map(len, worded)) > _PROCEDURE_CHARS)
     for line in rest:
         reader.read(line)
     reader.end_section()
@@ -134,89 +120,3 @@ def _read_table(plan: Plan, rows: list[list[str]]) -> None:
             )
     else:
         plan.unread.append(f"The table of {excerpt(', '.join(rows[0]), 60)}")
-
-
-@dataclass
-class _Reader:
-    """Goes through the lines, a section at a time. A heading's cadence holds for those under it."""
-
-    plan: Plan
-    is_procedure: bool
-    headings: list[tuple[int, str]] = field(default_factory=list)
-    items: list[list[str]] = field(default_factory=list)
-    prose: list[str] = field(default_factory=list)
-    indent: int = 0
-
-    @property
-    def title(self) -> str:
-        return self.headings[-1][1] if self.headings else ""
-
-    def read(self, line: str) -> None:
-        text, indent = BULLET.sub("", line, count=1).strip(), len(line) - len(line.lstrip())
-        if heading := re.match(r"\s*(#+)\s+(.*)|\s*\*\*([^*]+)\*\*:?$", line):
-            self.end_section()
-            level = len(heading[1] or "#" * 7)
-            self.headings = [
-                *(h for h in self.headings if h[0] < level),
-                (level, excerpt(heading[2] or heading[3])),
-            ]
-            self.plan.quiet = (level > 1 and quiet_in(self.title)) or self.plan.quiet
-        elif route := _ROUTE.fullmatch(text):
-            self.plan.routes.append((route[1], route[2]))
-        elif not re.search(r"\w", _BOX.sub("", text)) or line.lstrip().startswith("#"):
-            return
-        elif quiet := quiet_in(text) or self._quiet_under_title(text):
-            self.plan.quiet = quiet
-        elif re.match(r"\W*quiet hours", text, re.IGNORECASE):
-            self.plan.unread.append(excerpt(text, 80))
-        elif self.is_procedure:
-            self.prose.append(line)
-        elif _SILENCE.match(text):
-            return
-        elif _GUIDANCE.search(self.title) or _REPORT.match(text):
-            self.plan.guidance.append(text)
-        elif self.items and indent > self.indent:
-            self.items[-1].append(text)
-        elif BULLET.match(line):
-            self.items.append([text])
-            self.indent = indent
-        else:
-            self.prose.append(text)
-
-    def _quiet_under_title(self, text: str) -> Quiet | None:
-        return None if quiet_in(self.title) else quiet_in(f"{self.title} {text}")
-
-    def end_section(self) -> None:
-        items, prose, self.items, self.prose = self.items, self.prose, [], []
-        inherited = next(
-            filter(None, (cadence_in(title) for _, title in reversed(self.headings))), None
-        )
-        if (
-            not self.is_procedure
-            and self._names_a_check()
-            and (items or prose or self.headings[-1][0] > 1)
-        ):
-            steps = [*prose, *(line for item in items for line in item)]
-            self.plan.add(self.title, "\n".join([self.title, *steps]), inherited)
-            return
-        for item in items:
-            self._add_item(item, inherited)
-        # A lone line that introduces a list says nothing that the list does not.
-        if prose and not (items and len(prose) == 1 and prose[0].endswith(":")):
-            self.plan.prose += [f"## {self.title}"] * bool(self.title) + prose
-
-    def _names_a_check(self) -> bool:
-        """As in `## Disk space (every 30 minutes)`, and not `## Daily checks (every 24h)`."""
-        named = re.fullmatch(r"(.+?)\s*[(（]([^()]*)[)）]", self.title)
-        return bool(
-            named
-            and cadence_in(f"({named[2]})")
-            and not re.search(r"(?i)checks|tasks|daily|weekly|hourly|heartbeat", named[1])
-        )
-
-    def _add_item(self, item: list[str], inherited: timedelta | None) -> None:
-        box, text = _BOX.match(item[0]), _BOX.sub("", item[0])
-        cooldown = next(filter(None, map(cadence_in, [text, *item[1:]])), inherited)
-        # Ticked under "Daily" means done today. Ticked with no cadence means done.
-        if (cooldown or not (box and box[1].strip())) and not text.startswith("~~"):
-            self.plan.add(text, "\n".join([text, *item[1:]]), cooldown)

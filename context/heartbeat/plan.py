@@ -19,12 +19,16 @@ _ALONE = (
 )
 _AMONG = r"(?:\w+(?:,| and| &|, and) ){0,4}"
 _TO_SOMEONE = r" (?:me|my|the|an?|(?-i:[A-Z][a-z]+)) \w"
+_DECORATION = re.compile(
+    r"[*`]|^\W*(?:\d+[.)]\W*)?(?:(?:every|daily|weekly|hourly)[^,:]{0,30}[,:])?", re.IGNORECASE
+)
 # Wording that means a built-in check. Any check's own name means it too.
 _WORDING = {
-    "email": rf"(?!e?-?mail{_TO_SOMEONE}){_LEAD}{_AMONG}(?:e-?mails?|g?mail|inbox)\b",
+    "email": rf"(?!e?-?mail{_TO_SOMEONE}){_LEAD}{_AMONG}(?:e-?mails?|g?mail|inbox)\b"
+    r"|.*\b(?:(?:unread|urgent) e?-?mails?|in (?:my |the )?inbox(?:es)?)\b",
     "calendar": rf"{_LEAD}{_AMONG}calendars?\b",
     "todo_inbox": rf"{_LEAD}(?:to-?dos?(?:[ _]inbox|\.md| list)?){_ALONE}",
-    "projects": rf"{_LEAD}projects?{_ALONE}",
+    "projects": rf"{_LEAD}projects?{_ALONE}|{_LEAD}(?:stalled|stuck) (?:tasks|projects)\b",
     "channel_sync": r"(?:channel[ _-]sync|sync (?:the )?channels?)\b",
     "memory": rf"{_LEAD}memory{_ALONE}",
 }
@@ -44,6 +48,11 @@ def key_for(name: str) -> str:
     return f"{zlib.crc32(' '.join(re.findall(r'[^ _-]+', name.casefold())).encode()):08x}"
 
 
+def builtins_in(name: str) -> list[str]:
+    plain = _DECORATION.sub("", excerpt(name)).strip()
+    return [key for key, form in _WORDING.items() if re.match(form, plain, re.IGNORECASE)]
+
+
 @dataclass
 class Plan:
     """`prose` is what code could not read."""
@@ -56,10 +65,7 @@ class Plan:
     unread: list[str] = field(default_factory=list)
 
     def add(self, name: str, prompt: str, cooldown: timedelta | None) -> None:
-        plain = re.sub(
-            r"[*`]|^\W+|^(?:every|daily|weekly|hourly)[^,:]{0,30}[,:]", "", name, flags=re.I
-        ).strip()
-        known = [key for key, form in _WORDING.items() if re.match(form, plain, re.IGNORECASE)]
+        known = builtins_in(name)
         for key in known or [key_for(name)]:
             if earlier := self.checks.get(key):
                 prompt = prompt if prompt == earlier.prompt else f"{earlier.prompt}\n{prompt}"

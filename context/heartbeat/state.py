@@ -12,9 +12,12 @@ from context.files import paths
 from context.shelf import Shelf
 from context.storage.database import Tx
 from context.storage.schema import bindings, checks, files, heartbeats, owners, projects
+from context.storage.schema import chores as planned
 
 BEAT, READ = "beat", "reading"
 AWAY_AFTER = timedelta(weeks=3)
+_BEATS_A_SWEEP = 50
+_READING_TAKES = timedelta(minutes=20)
 
 
 @dataclass(frozen=True)
@@ -86,6 +89,23 @@ async def wake(tx: Tx, shelf: Shelf) -> None:
     for (owner_id,) in await tx.all(written):
         own = shelf if owner_id == shelf.agent_id else Shelf(shelf.agent_id, owner_id)
         await chores.plan(tx, BEAT, (await ensure(tx, own)).id, chores.ANYONE, tx.now)
+
+
+async def beats_due(tx: Tx, accounts: Collection[str]) -> list[int]:
+    """Only the longest overdue, so that a backlog holds up no reminder or note."""
+    query = sa.select(planned.c.row_id).where(
+        planned.c.name == BEAT,
+        planned.c.due_at <= tx.now,
+        planned.c.account.in_([*accounts, chores.ANYONE]),
+    )
+    rows = await tx.all(query.order_by(planned.c.due_at).limit(_BEATS_A_SWEEP))
+    return [row.row_id for row in rows]
+
+
+async def reserve_reading(tx: Tx, heartbeat: Heartbeat) -> None:
+    """Keep other processes from it while the model reads. If this one dies, it falls due again."""
+    own = planned.update().where(planned.c.name == READ, planned.c.row_id == heartbeat.id)
+    await tx.change(own.values(due_at=tx.now + _READING_TAKES))
 
 
 async def of_agents_people(tx: Tx, agent_id: int) -> list[Heartbeat]:

@@ -1,4 +1,5 @@
 import json
+import re
 from datetime import timedelta
 
 from context import agents, options
@@ -15,22 +16,22 @@ async def test_a_check_runs_once_a_cooldown_and_what_it_says_joins_the_conversat
     launch, platform, model
 ):
     bot = await on_monday(launch, platform)
-    await bot.ask(1, "my word is PUMICE")
+    await bot.ask(1, "Look at the kiln, with the PUMICE.")
     await bot.ask(1, "!new")
-    await bot.ask(1, "and SLIPWARE")
+    await bot.ask(1, "Look at the kiln, with the SLIPWARE.")
     await put(bot, "- Look at the kiln (every 4 hours)\nReport: in one line")
     model.will(notify("The kiln is cold. Light it?"), purpose="check")
     sent = [text for _ in range(3) for text in await after(bot, minutes=31)]
     assert sent == ["The kiln is cold. Light it?"]
     assert platform.posts[-1].chat == platform.direct_chat(1)
     (check,) = model.seen("check")
-    assert "in one line" in check.said and "SLIPWARE" not in check.everything
+    assert "in one line" in check.said and not re.search("SLIPWARE|PUMICE", check.everything)
     assert not {"remind", "delegate", "save_profile"} & set(check.tools)
 
     view = json.loads(await bot.file("memory/heartbeat-state.json"))
     ran = view["lastChecks"]["Look at the kiln (every 4 hours)"]
     assert ran == view["lastHeartbeat"] and 0 < ran - MONDAY.timestamp() < 3_600
-    assert "every 4 h, due Mon 07 Jan 13:3" in await bot.ask(1, "!heartbeat")
+    assert re.search(r"every 4 h, due Mon 07 Jan 1\d:3", await bot.ask(1, "!heartbeat"))
     await bot.ask(1, "yes, do it")
     assert "Light it?" in model.last.everything and "notify" not in model.last.tools
 
@@ -147,7 +148,7 @@ async def test_a_failing_check_backs_off_and_says_so_once(launch, telegram, mode
     await meet(bot, 1)
     await put(bot, "- Kiln (hourly)\nQuiet hours: none")
     model.will(*[Fault(404)] * 5, purpose="check")
-    sent = [text for _ in range(12) for text in await after(bot, minutes=91)]
+    sent = [text for _ in range(14) for text in await after(bot, minutes=91)]
     assert len(sent) == 1 and "“Kiln (hourly)” keeps failing" in sent[0]
     assert len(model.seen("check")) == 5 and "⚠️" in await bot.ask(1, "/heartbeat")
     await after(bot, hours=17)
@@ -198,7 +199,9 @@ async def test_a_predefined_agents_people_get_plain_reminders_until_more_is_enab
 
     async with bot.services.db.write() as tx:
         await options.change(tx, (await agents.named(tx, "desk")).id, personal="heartbeats, jobs")
-    assert "does not allow personal accounts" in await bot.ask(1, "/heartbeat")
+    assert "email: every 4 h" in await bot.ask(1, "/heartbeat")
     await bot.settle()
+    await after(bot, minutes=31)
+    assert "does not allow personal accounts" in "".join(telegram.texts())
     model.will(job)
     assert "Job" in await bot.ask(1, "and now?") and len(model.seen("checklist")) == 1

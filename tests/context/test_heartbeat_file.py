@@ -48,7 +48,10 @@ def test_a_file_that_is_empty_in_effect_asks_for_nothing(text):
             "## Disk (every 30 minutes)\n- Look at /srv\n- Warn above 90%",
             {"Disk (every 30 minutes)": "30 min"},
         ),
-        ("## Checks (every 2h)\n1. Kiln\n   - above 900°?\n2. Tide", {"Kiln": "2 h", "Tide": "2 h"}),
+        (
+            "## Checks (every 2h)\n1. Kiln\n   - above 900°?\n2. Tide",
+            {"Kiln": "2 h", "Tide": "2 h"},
+        ),
         (
             "tasks:\n- name: tide\n  interval: 90m\n  prompt: 'Is it high?'\n\n"
             "- name: inbox\n  interval: 1h\n  prompt: Anything urgent?",
@@ -59,6 +62,20 @@ def test_a_file_that_is_empty_in_effect_asks_for_nothing(text):
             {"email": None, "Email Dana the figures": None, "projects": None},
         ),
         ("- Check mail, calendar (twice a day)", {"email": "12 h", "calendar": "12 h"}),
+        (
+            "### 1. Email (cooldown: 4h)\n- Sum it up\n### Calendar — every 6 hours\n- Any soon?\n"
+            "### Server\n- **Cooldown:** 30 min\n- Fetch the status\n- Warn if it is down\n"
+            "### Tide\nCooldown: 2h\nIs it high?",
+            {"email": "4 h", "calendar": "6 h", "Server": "30 min", "Tide": "2 h"},
+        ),
+        (
+            "## Email\n- Only from Ida\n## Tasks\nInterval: 2h\n- Kiln\n- Tide\n  - Cooldown: 1h",
+            {"email": None, "Kiln": "2 h", "Tide": "1 h"},
+        ),
+        (
+            "- Anything urgent in my inbox?\n- Check for stalled tasks\n- Never send anything",
+            {"email": None, "projects": None},
+        ),
         ("Daily\n-----\n- Kiln\n---\n- Tide", {"Kiln": "1 d", "Tide": "1 d"}),
         ("## Каждые 3 часа\n- Печь\n## 每天\n- 潮汐", {"Печь": "3 h", "潮汐": "1 d"}),
     ],
@@ -85,6 +102,16 @@ def test_rules_reporting_and_what_is_not_understood_are_kept_apart():
         "The table of Port, Owner",
         "Quiet hours: when I nap",
     ]
+
+
+def test_what_only_looks_like_a_check_is_not_one_and_an_exact_time_is_not_promised():
+    plan = parse(
+        "- #pots (C0123) → glaze\n- Don't message me between 22:00 and 7:00\n"
+        "## Morning (8am)\n- Weather"
+    )
+    assert (plan.routes, plan.quiet) == ([("C0123", "glaze")], Quiet(time(22), time(7)))
+    assert [(c.name, c.cooldown.days) for c in plan.checks.values()] == [("Weather", 1)]
+    assert plan.unread == ["8am for “Weather”: checks drift, so ask me for a reminder"]
 
 
 def test_a_long_procedure_is_left_for_the_model_and_limits_are_stated():

@@ -1,5 +1,6 @@
 """`calendar`: coming events from an ICS feed."""
 
+import threading
 from datetime import date, datetime, time, timedelta, tzinfo
 from typing import Any
 
@@ -15,6 +16,7 @@ SECRET = "CALENDAR_URL"
 _AHEAD = timedelta(hours=24)
 _MAX_BYTES = 20_000_000
 _MAX_EVENTS = 100
+_PARSING = threading.Lock()
 
 
 @builtin(timedelta(hours=6), outside=True)
@@ -40,7 +42,11 @@ def coming(feed: bytes, now: datetime) -> list[str]:
     import recurring_ical_events
 
     try:
-        parsed = icalendar.Calendar.from_ical(feed)
+        with _PARSING:
+            # This clears the zones that the library keeps by name from earlier feeds. Outlook
+            # gives different zones the one name "Customized Time Zone".
+            icalendar.use_zoneinfo()
+            parsed = icalendar.Calendar.from_ical(feed)
         # Finding today's instances of these would mean counting every minute since their start.
         parsed.subcomponents = [each for each in parsed.subcomponents if not _is_incessant(each)]
         if parsed.name != "VCALENDAR":
@@ -64,8 +70,12 @@ def _local(when: date, zone: tzinfo | None) -> datetime:
 
 
 def _line(event: Any, zone: tzinfo | None) -> str:
-    start, end = _local(event.start, zone), _local(event.end, zone)
-    is_timed = isinstance(event.start, datetime)
+    first, last = event.start, event.end
+    # Outlook may write a whole day as midnight to midnight, in its organiser's zone.
+    if isinstance(first, datetime) and event.get("X-MICROSOFT-CDO-ALLDAYEVENT") == "TRUE":
+        first, last = first.date(), last.date()
+    start, end = _local(first, zone), _local(last, zone)
+    is_timed = isinstance(first, datetime)
     when = f"{start:%H:%M}–{end:%H:%M}" if is_timed else "all day"
     if end - start > timedelta(days=1):
         # An all-day event ends on the day after its last.

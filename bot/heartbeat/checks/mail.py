@@ -4,6 +4,7 @@ import imaplib
 import re
 import socket
 import ssl
+import zlib
 from datetime import date, timedelta
 from email import message_from_bytes, policy
 from typing import Any
@@ -12,6 +13,7 @@ from imapclient import IMAPClient
 from imapclient.exceptions import LoginError
 from yarl import URL
 
+from adapters.markdown.styled import literal
 from bot.heartbeat.builtin import Finding, NotSetUp, account_secret, builtin
 from bot.heartbeat.subject import Subject
 from bot.model.threads import in_daemon_thread
@@ -23,7 +25,8 @@ from context.text import excerpt
 
 SECRET = "EMAIL_PASSWORD"
 _SECONDS = 30
-_MAILS_A_RUN = 25
+_MAILS_A_RUN = 35
+_RECENT_AT_FIRST, _RECENT = timedelta(days=2), timedelta(days=31)
 _FETCHED_BYTES = 60_000
 _BODY_CHARS = 500
 
@@ -76,21 +79,27 @@ def _connect(mailbox: URL, addresses: list[str]) -> Any:
 
 def _read(mailbox: URL, addresses: list[str], password: str, cursor: Any, today: date) -> Finding:
     with _connect(mailbox, addresses) as client:
-        client.login(mailbox.user, password)
-        folder = client.select_folder(mailbox.path.strip("/") or "INBOX", readonly=True)
-        validity = folder[b"UIDVALIDITY"]
-        # Ids mean nothing once their validity changes. Then, as at first, only recent mail is new.
-        after = cursor[1] if cursor and cursor[0] == validity else 0
-        newer = ["UID", f"{after + 1}:*"] if after else ["SINCE", today - timedelta(days=2)]
-        ids = sorted(uid for uid in client.search(["UNSEEN", *newer]) if uid > after)
-        ids = ids[:_MAILS_A_RUN] if after else ids[-_MAILS_A_RUN:]
+        # LOGIN takes only ASCII.
+        log_in = client.login if f"{mailbox.user}{password}".isascii() else client.plain_login
+        log_in(mailbox.user, password)
+        if not client.folder_exists(name := mailbox.path.strip("/") or "INBOX"):
+            raise NotSetUp(f"The mailbox has no folder {literal(name)}.")
+        folder = client.select_folder(name, readonly=True)
+        # Ids mean nothing in another mailbox, or once their validity changes.
+        numbering = zlib.crc32(f"{mailbox} {folder[b'UIDVALIDITY']}".encode())
+        is_known = cursor and cursor[0] == numbering
+        after, recent = (cursor[1], _RECENT) if is_known else (0, _RECENT_AT_FIRST)
+        found = client.search(["UNSEEN", "UID", f"{after + 1}:*", "SINCE", today - recent])
+        new = sorted(uid for uid in found if uid > after)
+        ids = new[:_MAILS_A_RUN] if is_known else new[-_MAILS_A_RUN:]
         fetched = client.fetch(ids, [f"BODY.PEEK[]<0.{_FETCHED_BYTES}>"])
     mails = [
         _summary(parts[b"BODY[]<0>"])
         for _, parts in sorted(fetched.items())
         if b"BODY[]<0>" in parts
     ]
-    return Finding("\n\n".join(mails), [validity, max(ids, default=after)])
+    last = max(ids, default=folder.get(b"UIDNEXT", after + 1) - 1)
+    return Finding("\n\n".join(mails), [numbering, last])
 
 
 def _summary(raw: bytes) -> str:
@@ -99,9 +108,9 @@ def _summary(raw: bytes) -> str:
         heading = [
             f"{name}: {excerpt(str(mail.get(name, '')))}" for name in ("From", "Date", "Subject")
         ]
+        body = mail.get_body(("plain", "html"))
     except Exception:  # The parser raises all sorts on malformed headers.
         return "A mail whose headers cannot be read."
-    body = mail.get_body(("plain", "html"))
     try:
         text = body.get_content() if body else ""
     except LookupError:

@@ -1,0 +1,75 @@
+"""Processes that share a database each find the same work due, and it is done once."""
+
+import asyncio
+import json
+from dataclasses import replace
+from datetime import timedelta
+
+from bot.heartbeat.beat import BEATING
+from bot.heartbeat.reading import READING
+from bot.reminders.firing import FIRING
+from context import chores
+from context.heartbeat import state
+from tests.fakes.days import after, meet, on_monday, put
+from tests.fakes.model import call
+from tests.fakes.team import Held
+
+
+async def race(bot, job, runners=3, services=None):
+    """Outside the engine, which keeps only one process's own runs apart."""
+    async with bot.services.db.read() as tx:
+        due = await job.due(tx, list(bot.services.adapters))
+    await asyncio.gather(*(job.run(services or bot.services, row) for row in [*due] * runners))
+
+
+async def test_a_beat_a_reminder_and_a_job_happen_once(launch, telegram, model):
+    bot = await on_monday(launch, telegram)
+    model.will(
+        call("remind", text="Tea", repeat="30 9 * * *"),
+        call("remind", text="Sum up", repeat="30 9 * * *", is_prompt=True),
+    )
+    await bot.ask(1, "remind me")
+    await put(bot, "- Alpha\n- Beta\n- Gamma\n- Delta")
+    telegram.posts.clear()
+    bot.clock.ahead += timedelta(minutes=31)
+    await asyncio.gather(race(bot, BEATING), race(bot, FIRING))
+    await bot.settle()
+    assert (len(model.seen("check")), len(model.seen("job"))) == (2, 1)
+    assert sorted(telegram.texts()) == ["Job done.", "⏰ Tea"]
+
+
+async def test_prose_is_read_once_and_a_revision_during_the_reading_is_not_missed(
+    launch, telegram, model
+):
+    bot = await on_monday(launch, telegram)
+    await meet(bot, 1)
+    held = Held(json.dumps({"checks": [{"name": "Tide"}]}))
+    model.will(held, json.dumps({"checks": [{"name": "Gulls"}]}), purpose="checklist")
+    whose = ("file", "put", "HEARTBEAT.md", "--user", telegram.person(1))
+    await bot.cli(*whose, stdin="Watch the tide.")
+    await held.asked.wait()
+    await READING.run(bot.services, *bot.sql("SELECT id FROM heartbeats")[0])
+    assert len(model.requests) == 1
+    await bot.cli(*whose, stdin="Watch the gulls.")
+    held.set()
+    await bot.settle()
+    shown = await bot.ask(1, "/heartbeat")
+    assert "Gulls" in shown and "Tide" not in shown and len(model.requests) == 2
+
+
+async def test_a_beat_is_left_to_the_process_that_serves_its_chat(launch, telegram, model):
+    bot = await on_monday(launch, telegram)
+    await meet(bot, 1)
+    await put(bot, "- Kiln")
+    off = bot.settings.model_copy(update={"heartbeat": None})
+    bot.clock.ahead += timedelta(minutes=31)
+    await race(bot, BEATING, 1, replace(bot.services, adapters={}, settings=off))
+    await after(bot, seconds=2)
+    assert len(model.seen("check")) == 1
+
+
+async def test_a_backlog_of_beats_is_taken_in_parts_oldest_first(db):
+    async with db.write() as tx:
+        overdue = {row: tx.now - timedelta(seconds=row) for row in range(1, 201)}
+        await chores.replan_many(tx, state.BEAT, overdue)
+        assert await BEATING.due(tx, []) == list(range(200, 150, -1))
