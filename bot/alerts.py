@@ -1,10 +1,10 @@
 """Tells the admins something, in their direct chats."""
 
 import logging
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
-from adapters.protocol import Adapter, native_id
+from adapters.protocol import native_id, platform_of
 from bot.delivery import Delivery
 from context import meta
 from context.conversations import Place
@@ -17,7 +17,7 @@ log = logging.getLogger(__name__)
 @dataclass(frozen=True)
 class Alerts:
     admins: Sequence[str]
-    adapters: Mapping[str, Adapter]
+    accounts: Callable[[], Sequence[str]]
     delivery: Delivery
 
     async def send(
@@ -38,7 +38,7 @@ class Alerts:
 
     def _places(self) -> list[Place]:
         # One account a platform, however many bots there are.
-        accounts = {each.platform: name for name, each in reversed(list(self.adapters.items()))}
+        accounts = {platform_of(account): account for account in reversed(self.accounts())}
         return [
             Place(accounts[platform], native_id(admin))
             for admin in self.admins
