@@ -80,7 +80,7 @@ async def _take(
         return None
     if not (conversation := await subject.conversation(tx)):
         return None
-    if conversation.account not in services.adapters:
+    if not services.platform(conversation.account):
         # A terminal chat's settings and model are not those of the bot that serves them.
         soon = tx.now + timedelta(seconds=1)
         await chores.plan(tx, BEAT, heartbeat_id, conversation.account, soon)

@@ -103,7 +103,7 @@ async def _start_job(
         tx, turn, 0, Message(Role.USER, text, tx.now, receipt=late and f"⏰{late}")
     )
     # Otherwise the process that serves this chat finds the turn, and both would call the model.
-    if conversation.account in services.adapters:
+    if services.platform(conversation.account):
         services.resume(tx, turn)
 
 

@@ -128,6 +128,32 @@ async def test_people_ask_for_a_check_and_pause_or_run_it(launch, telegram, mode
     assert "Only an admin" in await bot.ask(1, "/heartbeat pause", room=1)
 
 
+async def test_adding_a_check_keeps_the_agents_and_changes_it_for_nobody_else(
+    launch, telegram, model
+):
+    bot = await on_monday(launch, telegram)
+    await put(bot, "- Kiln", "--agent", "assistant")
+    model.will(
+        call("write_file", path="HEARTBEAT.md", content="- Tide"),
+        call("memory_get", path="HEARTBEAT.md"),
+        call("write_file", path="HEARTBEAT.md", content="- Kiln\n- Tide"),
+    )
+    await bot.ask(1, "watch the tide too")
+    assert "Read it with memory_get first" in model.last.results[0]
+    mine, theirs = await bot.ask(1, "/heartbeat"), await bot.ask(2, "/heartbeat")
+    assert "Kiln" in mine and "Tide" in mine and "Kiln" in theirs and "Tide" not in theirs
+
+
+async def test_a_weekly_check_that_fails_is_tried_again_the_same_day(launch, telegram, model):
+    bot = await on_monday(launch, telegram)
+    await meet(bot, 1)
+    await put(bot, "- Kiln (weekly)")
+    model.will(Fault(404), notify("Cold."), purpose="check")
+    assert not await after(bot, minutes=31)
+    assert await after(bot, hours=5) == ["Cold."]
+    assert not await after(bot, days=6) and len(model.requests) == 2
+
+
 async def test_memory_runs_with_the_heartbeat_off_and_checks_start_when_it_is_on(
     launch, telegram, model
 ):

@@ -3,7 +3,7 @@
 import asyncio
 import json
 from dataclasses import replace
-from datetime import timedelta
+from datetime import UTC, datetime, timedelta
 
 from bot.heartbeat.beat import BEATING
 from bot.heartbeat.reading import READING
@@ -11,8 +11,9 @@ from bot.reminders.firing import FIRING
 from context import chores
 from context.heartbeat import state
 from tests.fakes.days import after, meet, on_monday, put
-from tests.fakes.model import call
+from tests.fakes.model import Calls, call
 from tests.fakes.team import Held
+from tests.harness import cli, process
 
 
 async def race(bot, job, runners=3, services=None):
@@ -63,7 +64,9 @@ async def test_a_beat_is_left_to_the_process_that_serves_its_chat(launch, telegr
     await put(bot, "- Kiln")
     off = bot.settings.model_copy(update={"heartbeat": None})
     bot.clock.ahead += timedelta(minutes=31)
-    await race(bot, BEATING, 1, replace(bot.services, adapters={}, settings=off))
+    await race(
+        bot, BEATING, 1, replace(bot.services, adapters={}, relay=lambda _: None, settings=off)
+    )
     await after(bot, seconds=2)
     assert len(model.seen("check")) == 1
 
@@ -73,3 +76,30 @@ async def test_a_backlog_of_beats_is_taken_in_parts_oldest_first(db):
         overdue = {row: tx.now - timedelta(seconds=row) for row in range(1, 201)}
         await chores.replan_many(tx, state.BEAT, overdue)
         assert await BEATING.due(tx, []) == list(range(200, 150, -1))
+
+
+async def test_two_real_workers_on_postgres(on_postgres, home, telegram, model):
+    def in_a_moment(_request):
+        at = (datetime.now(UTC) + timedelta(seconds=2)).isoformat()
+        plain, job = {"text": "Tea", "at": at}, {"text": "Sum up", "at": at, "is_prompt": True}
+        return Calls([("remind", plain), ("remind", job)])
+
+    model.will(in_a_moment)
+    model.will(json.dumps({"checks": [{"name": "Tide"}]}), purpose="checklist")
+    model.will(call("notify", text="High tide."), purpose="check")
+    bots = [await process("serve", KITHBOT_HEARTBEAT="1s", **telegram.settings) for _ in range(2)]
+    try:
+        for each in bots:
+            while b"Connected as" not in (line := await each.stderr.readline()):
+                assert line
+        command = ("file", "put", "HEARTBEAT.md", "--agent", "assistant")
+        await asyncio.to_thread(cli, *command, stdin="Watch the tide.\nQuiet hours: none")
+        await telegram.send(1, "remind me")
+        for text in ("⏰ Tea", "Job done.", "High tide."):
+            await telegram.post_with(text)
+    finally:
+        for each in bots:
+            each.terminate()
+        await asyncio.gather(*(each.communicate() for each in bots))
+    assert [len(model.seen(purpose)) for purpose in ("checklist", "check", "job")] == [1, 1, 1]
+    assert len(telegram.posts) == 4
