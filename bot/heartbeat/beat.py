@@ -133,7 +133,7 @@ async def _act_on(
         await state.update_check(tx, last, next_cursor=outcome.cursor)
         await checking.begin(services, tx, subject, plan, check, last, outcome.text)
     else:
-        await state.update_check(tx, last, cursor=outcome.cursor, failures=0, trouble="")
+        await checking.succeeded(services, tx, last, outcome.cursor)
         if last.forced:
             await checking.tell(services, tx, subject, f"Nothing new in {check.name}.")
 

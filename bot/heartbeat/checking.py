@@ -5,7 +5,7 @@ from dataclasses import replace
 from adapters.markdown.styled import literal
 from bot.engine import Queue
 from bot.heartbeat.builtin import NotSetUp
-from bot.heartbeat.subject import Subject
+from bot.heartbeat.subject import Subject, next_slot
 from bot.prompts import instructions
 from bot.services import Services
 from bot.turns.loop import Ending
@@ -13,7 +13,7 @@ from bot.turns.run import Run
 from bot.turns.sections import Section
 from bot.turns.tools import Result, tool
 from bot.turns.unprompted import announce, suits_background, unprompted_job
-from context import credentials, transcript, turns
+from context import chores, credentials, transcript, turns
 from context.errors import Refusal
 from context.heartbeat import current, state
 from context.heartbeat.plan import Check, Plan
@@ -98,6 +98,20 @@ async def tell(services: Services, tx: Tx, subject: Subject, text: str) -> None:
         await announce(services, tx, conversation, subject.audience.id, text)
 
 
+async def _record(
+    services: Services, tx: Tx, last: CheckState, failures: int, **values: object
+) -> None:
+    await state.update_check(tx, last, failures=failures, **values)
+    # The next beat was planned before this outcome changed how long the check waits.
+    if failures != last.failures and (interval := services.settings.heartbeat):
+        slot = next_slot(tx.now, interval, last.heartbeat_id)
+        await chores.hasten(tx, state.BEAT, last.heartbeat_id, slot)
+
+
+async def succeeded(services: Services, tx: Tx, last: CheckState, cursor: object) -> None:
+    await _record(services, tx, last, 0, cursor=cursor, trouble="")
+
+
 async def failed(
     services: Services, tx: Tx, subject: Subject, check: Check, last: CheckState, why: Refusal
 ) -> None:
@@ -110,7 +124,7 @@ async def failed(
         is_news = failures == _FAILURES_BEFORE_TELLING
     else:
         trouble, how, is_news = "", "failed", False
-    await state.update_check(tx, last, failures=failures, trouble=trouble)
+    await _record(services, tx, last, failures, trouble=trouble)
     if is_news or last.forced:
         await tell(services, tx, subject, f"The check “{literal(check.name)}” {how}. {why}")
 
@@ -144,7 +158,7 @@ async def _conclude(tx: Tx, run: Run, ending: Ending) -> None:
     check, subject = whose
     if ending.state is not State.FAILED:
         # Also past what the provider refuses to read, or it would block all that follows.
-        await state.update_check(tx, check, cursor=check.next_cursor, failures=0, trouble="")
+        await succeeded(run.services, tx, check, check.next_cursor)
     elif listed := (await current.plan_in(tx, await subject.file(tx))).checks.get(check.key):
         await failed(run.services, tx, subject, listed, check, Refusal(ending.text))
 

@@ -179,6 +179,8 @@ async def test_a_failing_check_backs_off_and_says_so_once(launch, telegram, mode
     assert len(model.seen("check")) == 5 and "⚠️" in await bot.ask(1, "/heartbeat")
     await after(bot, hours=17)
     assert "⚠️" not in await bot.ask(1, "/heartbeat")
+    await after(bot, minutes=91)
+    assert len(model.seen("check")) == 7
 
 
 async def test_routing_rules_have_the_rights_of_whoever_wrote_them(launch, telegram, model):

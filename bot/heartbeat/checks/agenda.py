@@ -45,7 +45,7 @@ def coming(feed: bytes, now: datetime) -> list[str]:
         with _PARSING:
             # This clears the zones that the library keeps by name from earlier feeds. Outlook
             # gives different zones the one name "Customized Time Zone".
-            icalendar.use_zoneinfo()
+            icalendar.timezone.tzp.use_zoneinfo()
             parsed = icalendar.Calendar.from_ical(feed)
         # Finding today's instances of these would mean counting every minute since their start.
         parsed.subcomponents = [each for each in parsed.subcomponents if not _is_incessant(each)]
