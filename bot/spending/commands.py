@@ -28,7 +28,10 @@ async def report(tx: Tx, run: Run) -> str:
             when = "Today" if total.period == "day" else "This month"
             lines.append(f"{when}: {total.spent}" + f" ({share:.0%} of the cap)" * bool(share))
         by_purpose = await usage.grouped(tx, "purpose", month_start(tx), owner_id)
-        lines += [f"- {purpose}: {calls:,} calls, {spent}" for purpose, calls, spent in by_purpose]
+        lines += [
+            f"- {purpose}: {calls:,} call{'s' * (calls != 1)}, {spent}"
+            for purpose, calls, spent in by_purpose
+        ]
         parts.append("\n".join(lines if by_purpose else [*lines, "Nothing spent this month."]))
     return "\n\n".join(parts)
 

@@ -69,10 +69,12 @@ async def main():
         await put(bot, "- todo_inbox (every 4 hours)", "--agent", "assistant")
         for before, people in ((0, 10_000), (10_000, 100_000)):
             await add_people(bot, range(FIRST_ID + before, FIRST_ID + people))
+            start = time.process_time()
             times = [await milliseconds(sweep(bot.services)) for _ in range(SWEEPS)]
+            cpu = (time.process_time() - start) * 1_000 / SWEEPS
             print(
                 f"{people:,} people, nothing due: median {median(times):.1f} ms, "
-                f"most {max(times):.1f} ms, {len(model.requests)} model calls"
+                f"most {max(times):.1f} ms, {cpu:.1f} ms of CPU, {len(model.requests)} model calls"
             )
 
         async with bot.services.db.write() as tx:

@@ -13,7 +13,6 @@ from tests.fakes.site import FakeSite
 
 ALICE, BOB = PASSWORDS
 NOW = datetime.now(UTC)
-"""The server refuses to date a mail in the future, so these tests start on the real day."""
 
 
 @pytest.fixture
