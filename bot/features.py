@@ -1,9 +1,11 @@
 """Everything the bot can do. A new command, tool, briefing or job is one line here."""
 
+from adapters.messages import Advice, Dismissed, HomeOpened, Reconnected, Revised, RoomMoved
 from bot.access import commands as access
 from bot.heartbeat import beat, checking, reading
 from bot.heartbeat.checks import agenda, mail, work
 from bot.heartbeat.commands import heartbeat
+from bot.knowledge import answers, feedback
 from bot.memory import briefing as memory_briefing
 from bot.memory import commands as memory
 from bot.memory import compaction, distilling, notes, removal
@@ -13,6 +15,7 @@ from bot.onboarding import commands as onboarding
 from bot.onboarding import tools as onboarding_tools
 from bot.outside import keys, web
 from bot.outside.mcp.tools import server_tools
+from bot.platforms import catching_up, changes, home
 from bot.projects import briefing as project_briefing
 from bot.projects import commands as projects
 from bot.projects import delegation, publishing, steering, subagent
@@ -24,7 +27,7 @@ from bot.search import commands as search
 from bot.search import recall
 from bot.services import Features
 from bot.spending.commands import usage_command
-from bot.turns import basic_commands, briefings, chat, confirming
+from bot.turns import backstory, basic_commands, briefings, chat, confirming
 from bot.web import health, webhooks
 
 _COMMANDS = (
@@ -36,7 +39,10 @@ _COMMANDS = (
     memory.memory,
     search.search,
     search.why,
+    feedback.helpful,
+    feedback.unhelpful,
     removal.forget,
+    memory.edit,
     memory.undo_command,
     memory.export,
     removal.erase,
@@ -73,18 +79,30 @@ FEATURES = Features(
     ),
     tool_sources=(server_tools, reminder_tools.cancelling),
     claims=(steering.claim,),
+    reactions={
+        Revised: changes.revised,
+        Dismissed: changes.dismissed,
+        RoomMoved: changes.room_moved,
+        Advice: changes.advice,
+        HomeOpened: home.opened,
+        Reconnected: catching_up.reconnected,
+    },
     # In prompt order: what changes least comes first.
     briefings=(
         briefings.persona,
         briefings.skills,
+        answers.briefing,
         keys.secret_names,
         memory_briefing.recent_memory,
         project_briefing.projects,
         compaction.summary,
         briefings.room,
     ),
-    riders=(recall.recalled,),
-    finishers=(),
+    riders=(
+        backstory.thread_so_far,
+        recall.recalled,
+    ),
+    finishers=(answers.finish,),
     routes=(health.add_route, webhooks.add_routes),
     jobs=(
         chat.ANSWER,

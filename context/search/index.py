@@ -80,6 +80,11 @@ async def update_file(
             await tx.change(table.insert(), values)
 
 
+async def entries_of(tx: Tx, shelf: Shelf, path: str) -> list[Entry]:
+    query = sa.select(*lines.c["number", "text", "section"]).filter_by(**vars(shelf), path=path)
+    return [Entry(*row) for row in await tx.all(query.order_by(lines.c.id))]
+
+
 async def add_message(
     tx: Tx, conversation: Conversation, turn_id: int, speaker: str, text: str, local_time: datetime
 ) -> None:
@@ -102,6 +107,26 @@ async def add_message(
         for n, line in enumerate(said)
     ]
     await tx.change(lines.insert(), rows)
+
+
+async def replace_message(
+    tx: Tx, conversation: Conversation, turn_id: int, speaker: str, text: str
+) -> None:
+    """The new lines take the old ones' places. Any more go at the end of the transcript."""
+    theirs = lines.c.turn_id == turn_id, ~lines.c.text.startswith(f"{ASSISTANT}: ")
+    old = sorted(await tx.all(lines.delete().where(*theirs).returning(lines)))
+    if not old:
+        return
+    new = [piece for line in lines_of(text) for piece in pieces(line)]
+    rows = [
+        _row(conversation.shelf, row.path, row.day, row.id, Entry(row.number, f"{speaker}: {said}"))
+        | {"turn_id": turn_id}
+        for row, said in zip(old, new, strict=False)
+    ]
+    if rows:
+        await tx.change(lines.insert(), rows)
+    that_day = datetime.combine(old[0].day, datetime.min.time())
+    await add_message(tx, conversation, turn_id, speaker, "\n".join(new[len(old) :]), that_day)
 
 
 async def rename_speaker(tx: Tx, speaker_id: int, old: str, new: str) -> None:

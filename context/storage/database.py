@@ -22,6 +22,8 @@ if TYPE_CHECKING:
 
 Row = sa.Row[*tuple[Any, ...]]
 Backend: TypeAlias = "Sqlite | Postgres"
+OUTAGES = (sa.exc.OperationalError, sa.exc.InterfaceError, sa.exc.InternalError)
+"""The database is down, full or busy. The work was not at fault, and can be tried again."""
 Location = Path | str
 """A SQLite file, or a postgresql:// URL."""
 
@@ -186,5 +188,5 @@ class Database:
     async def rehearse(self) -> AsyncIterator[Tx]:
         """A transaction that may write, and is rolled back."""
         async with self._write_lock, self.backend.writer.connect() as connection:
-            await connection.exec_driver_sql(self.backend.begin_writing)
+            await self.backend.begin_writing(connection)
             yield Tx(connection, self.backend, self.clock, self.clock.now())

@@ -145,15 +145,37 @@ revisions = _table(
     sa.UniqueConstraint("file_id", "version"),
 )
 
-# How an imported file was named and, where they are not its text in UTF-8, its bytes. They hold
-# while the file is at `version`.
+# What an owner imported, by its name in the folder. `data` is its bytes, where they are not its
+# text in UTF-8, and holds while the file is at `version`. The list of timed jobs has no file.
 originals = _table(
     "originals",
-    _belongs_to("file_id", "files"),
+    _belongs_to("agent_id", "agents"),
+    _belongs_to("owner_id", "owners"),
     _required("name", Text),
-    _required("version", sa.Integer),
+    _required("digest", Text),
+    sa.Column("file_id", Id, sa.ForeignKey("files.id", ondelete="CASCADE"), index=True),
+    sa.Column("version", sa.Integer),
     sa.Column("data", sa.LargeBinary),
+    sa.UniqueConstraint("owner_id", "agent_id", "name"),
+)
+
+# Where a document of a knowledge base was last read from.
+document_sources = _table(
+    "document_sources",
+    _belongs_to("file_id", "files"),
+    sa.Column("source", Text),
     sa.UniqueConstraint("file_id"),
+)
+
+# What a person, or the agent itself, made of a turn's answer.
+verdicts = _table(
+    "verdicts",
+    _belongs_to("turn_id", "turns"),
+    _belongs_to("agent_id", "agents"),
+    _required("judge_id", Id),
+    _required("verdict", Text),
+    sa.UniqueConstraint("turn_id", "judge_id"),
+    sa.Index(None, "agent_id", "turn_id"),
 )
 
 # `history_after` and `noted_through` are turn ids. `summary` covers turns up to `history_after`.
