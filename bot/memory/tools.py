@@ -50,6 +50,9 @@ async def write_file(tx: Tx, run: Run, path: str, content: str) -> Result:
     path = paths.clean(path)
     shelf = run.workspace.writable(path)
     file = await store.read(tx, shelf, path)
+    if path == paths.HEARTBEAT:
+        # Their first one replaces the agent's, whose checks must not be dropped unseen.
+        file = await run.workspace.read(tx, path)
     if file and paths.is_memory(path):
         return await _add_new_lines(tx, run, file, content)
     if file and content.strip() != file.content.strip() and path != paths.BOOTSTRAP:

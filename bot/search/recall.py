@@ -21,7 +21,7 @@ _RESULT_CHARS = 6_000
 
 async def recalled(run: Run, prompt: Prompt) -> str:
     """The best few lines and passages that the prompt does not hold already."""
-    if run.workspace.unprompted and prompt.steps[0].is_outside:
+    if run.workspace.unprompted:
         return ""
     finder, capacity = run.services.finder, run.services.gateway.capacity
     found = await finder.find_all(run.workspace, prompt.steps[0].text, _PATIENCE_SECONDS)

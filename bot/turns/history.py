@@ -49,9 +49,9 @@ def past_turns(exchanges: Sequence[Exchange], narrator: Narrator, budget: int) -
         if budget < 0:
             break
         kept = turn + kept
-    # Some providers insist that a person speaks first.
-    while kept and kept[0]["role"] != Role.USER:
-        del kept[0]
+    # Some providers insist that a person speaks first, but a notice may be what they answer.
+    if kept and kept[0]["role"] != Role.USER:
+        kept.insert(0, {"role": "user", "content": "(you wrote next, unasked)"})
     return _without_double_replies(kept)
 
 
