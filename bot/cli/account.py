@@ -1,5 +1,7 @@
 """`kithbot account`."""
 
+import re
+
 import click
 from yarl import URL
 
@@ -9,7 +11,7 @@ from bot.cli.hidden import read_secret
 from bot.heartbeat.checks import agenda, mail
 from bot.outside import download
 from bot.settings import load_settings
-from context import options, vault
+from context import audit, options, vault
 from context.errors import Refusal
 from context.storage.database import Tx
 
@@ -27,7 +29,10 @@ def account() -> None:
 def email(choice: Choice, login: str, server: str, folder: str) -> None:
     """Set the IMAP account. The password is asked for, or read from standard input."""
     try:
-        mailbox = URL(f"imaps://{server}").with_user(login).with_path(folder)
+        address = URL(f"imaps://{server}")
+        if re.search(r"[/@?#\s]", server):
+            raise ValueError(server)
+        mailbox = address.with_user(login).with_path(folder)
     except ValueError:
         raise Refusal("Write the server as HOST or HOST:PORT.") from None
     _store(choice, mail.SECRET, mailbox.host or "", read_secret("Password"), mailbox=str(mailbox))
@@ -50,6 +55,8 @@ def _store(choice: Choice, name: str, host: str, value: str, **values: object) -
             )
         await vault.put(tx, load_settings().vault, shelf.owner_id, name, host, value)
         await options.change(tx, shelf.owner_id, **values)
+        whose = choice.project or choice.target.user or choice.target.room
+        await audit.record(tx, audit.COMMAND_LINE, f"set the secret {name}", whose or "")
 
     transact(work)
     remark(f"Stored as the secret {name}. It is checked once their HEARTBEAT.md lists it.")
