@@ -11,7 +11,7 @@ from functools import partial
 
 from adapters.errors import BadCredentials, PlatformError
 from adapters.protocol import Adapter, Platform
-from bot import intake
+from bot import intake, metrics
 from bot.alerts import Alerts
 from bot.cluster.peers import INDEXING, Peers, serving
 from bot.delivery import Delivery
@@ -48,7 +48,9 @@ async def running(
 ) -> AsyncIterator[Services]:
     """The bot, at work on whatever is stored. `connected` gives it platforms to listen to."""
     async with AsyncExitStack() as stack:
-        db = await stack.enter_async_context(open_database(settings.database, clock))
+        db = await stack.enter_async_context(
+            open_database(settings.database, clock, settings.backups)
+        )
         adapters: dict[str, Adapter] = {}
         peers, engine, relay = await _take_part(stack, settings, station, db, adapters)
         delivery = Delivery(db, adapters, peers)
@@ -73,7 +75,8 @@ async def running(
         jobs = {job.name: job for job in FEATURES.jobs}
 
         async def work(name: str, row_id: int) -> None:
-            await jobs[name].run(services, row_id)
+            with metrics.timed(metrics.JOBS, name):
+                await jobs[name].run(services, row_id)
 
         stack.push_async_callback(_close_adapters, adapters)
         stack.push_async_callback(services.delivery.stop, grace_seconds / 3)

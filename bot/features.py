@@ -8,7 +8,7 @@ from bot.heartbeat.commands import heartbeat
 from bot.knowledge import answers, feedback
 from bot.memory import briefing as memory_briefing
 from bot.memory import commands as memory
-from bot.memory import compaction, distilling, notes, removal
+from bot.memory import compaction, distilling, notes, removal, retention
 from bot.memory import tools as memory_tools
 from bot.memory.todo import todo
 from bot.onboarding import commands as onboarding
@@ -28,7 +28,7 @@ from bot.search import recall
 from bot.services import Features
 from bot.spending.commands import usage_command
 from bot.turns import backstory, basic_commands, briefings, chat, confirming
-from bot.web import health, webhooks
+from bot.web import health, metrics, webhooks
 
 _COMMANDS = (
     basic_commands.help_command,
@@ -103,7 +103,7 @@ FEATURES = Features(
         recall.recalled,
     ),
     finishers=(answers.finish,),
-    routes=(health.add_route, webhooks.add_routes),
+    routes=(health.add_route, metrics.add_route, webhooks.add_routes),
     jobs=(
         chat.ANSWER,
         subagent.TASK,
@@ -111,6 +111,7 @@ FEATURES = Features(
         compaction.SUMMARY,
         distilling.DISTIL,
         removal.SCRUB,
+        retention.EXPIRE,
         publishing.PUBLISH,
         reading.READING,
         beat.BEATING,
@@ -128,5 +129,5 @@ FEATURES = Features(
             work.channel_sync,
         )
     },
-    at_start=(reading.follow_interval,),
+    at_start=(reading.follow_interval, retention.begin),
 )

@@ -57,6 +57,14 @@ def _interval(text: str) -> timedelta | None:
     return interval
 
 
+def _retention(text: str) -> timedelta | None:
+    if text.lower() == "off":
+        return None
+    if not (period := duration(text)) or period < timedelta(days=1):
+        raise ValueError("write a day or more, such as 90d or 12 months, or off")
+    return period
+
+
 def _limit(text: str) -> int | None:
     if text.lower() == "off":
         return None
@@ -160,6 +168,10 @@ class Settings(BaseModel):
     supabase_url: Url | None = None
     supabase_key: Token = ""
     supabase_table: str = "kithbot_status"
+    retention: Annotated[timedelta | None, BeforeValidator(_retention)] = None
+    metrics_token: Token = ""
+    log_format: Annotated[Literal["text", "json"], BeforeValidator(str.lower)] = "text"
+    log_text: bool = False
     log_level: Annotated[
         Literal["DEBUG", "INFO", "WARNING", "ERROR"] | None, BeforeValidator(str.upper)
     ] = None
@@ -177,6 +189,10 @@ class Settings(BaseModel):
     @property
     def database(self) -> Location:
         return self.database_url or self.home / "kithbot.db"
+
+    @property
+    def backups(self) -> Path:
+        return self.home / "backups"
 
     @property
     def zone(self) -> tzinfo:

@@ -2,18 +2,23 @@
 
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
+from pathlib import Path
 
 from context import agents
 from context.clock import Clock
 from context.files.seeding import seed_agent
+from context.storage.backup import save_before_migration
 from context.storage.database import Database, Location
 
 
 @asynccontextmanager
-async def open_database(location: Location, clock: Clock) -> AsyncIterator[Database]:
+async def open_database(
+    location: Location, clock: Clock, backups: Path | None = None
+) -> AsyncIterator[Database]:
     """Migrate, make the first agent if there is none, and bring shared files up to date."""
     database = Database(location, clock)
     try:
+        await save_before_migration(database, backups)
         await database.open()
         async with database.write() as tx:
             for agent in await agents.everyone(tx) or [

@@ -44,7 +44,7 @@ def with_database(work: Callable[[Database], Awaitable[T]]) -> T:
     settings = load_settings()
 
     async def open_and_work() -> T:
-        async with open_database(settings.database, Clock(settings.zone)) as db:
+        async with open_database(settings.database, Clock(settings.zone), settings.backups) as db:
             return await work(db)
 
     return run(open_and_work())

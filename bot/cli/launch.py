@@ -19,7 +19,8 @@ from context.storage.database import shown
 
 def prepare(default_log_level: str) -> Settings:
     settings = load_settings()
-    set_up_logging(settings.log_level or default_log_level)
+    level = settings.log_level or default_log_level
+    set_up_logging(level, as_json=settings.log_format == "json", with_text=settings.log_text)
     return settings
 
 

@@ -8,6 +8,8 @@ import click
 from context.errors import Refusal
 
 _COMMANDS = {
+    "init": "Set up a model and platforms, step by step.",
+    "doctor": "Check the set-up, and say how to fix it.",
     "serve": "Run the bot in Slack and Telegram.",
     "worker": "Add a process to a bot on Postgres.",
     "chat": "Talk to the bot in this terminal.",
@@ -26,9 +28,16 @@ _COMMANDS = {
     "account": "Set up mail and calendars for the heartbeat.",
     "usage": "Show what was spent on models.",
     "move": "Copy this deployment to Postgres.",
+    "backup": "Copy the database to one file.",
+    "restore": "Check a backup and put it back.",
     "user": "List, approve, block and erase people.",
 }
-_ELSEWHERE = {"import": "transfer:import_", "export": "transfer:export", "worker": "serve:worker"}
+_ELSEWHERE = {
+    "import": "transfer:import_",
+    "export": "transfer:export",
+    "worker": "serve:worker",
+    "restore": "backup:restore",
+}
 
 
 class _Commands(click.Group):

@@ -7,6 +7,7 @@ from importlib import import_module
 
 import numpy as np
 
+from bot.logs import may_quote
 from bot.model import embedded, onnx_encoder
 from bot.model.threads import in_daemon_thread
 from bot.spending.meter import Meter
@@ -84,6 +85,8 @@ class Embedder:
 
     def _failure(self, error: Exception) -> EmbeddingFailure:
         reason = str(error).partition("\n")[0][:300] or type(error).__name__
+        if hasattr(error, "status_code") and may_quote(error):
+            reason = f"{type(error).__name__}, which `kithbot doctor` may explain"
         return EmbeddingFailure(
             f"The embedding model {self.model} failed: {reason.rstrip('.')}. "
             "Search goes by keywords meanwhile; check KITHBOT_EMBEDDINGS."

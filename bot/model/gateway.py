@@ -9,6 +9,7 @@ from importlib import import_module
 from types import ModuleType
 from typing import Any
 
+from bot import metrics
 from bot.model import embedded
 from bot.model.failures import BAD_KEY, TOO_LONG, Diagnosis, EmptyReply, ModelFailure, diagnose
 from bot.settings import Settings
@@ -137,7 +138,7 @@ class Gateway:
             async with asyncio.timeout(_HOSTED_SECONDS):
                 response = await provider.transcribe(model, (name, audio, mime))
         except Exception as error:
-            log.warning("%s failed; see KITHBOT_TRANSCRIPTION_MODEL. %s", model, _detail(error))
+            log.warning("%s failed; see KITHBOT_TRANSCRIPTION_MODEL. %s", model, error)
             raise failure from None
         await self._meter.record(payer, provider.usage_of(model, response))
         if not (text := str(response.text or "").strip()):
@@ -160,7 +161,8 @@ class Gateway:
             allowance.spend()
             messages = request.messages(model, capacity)
             try:
-                return await self._attempt(model, messages, request, on_text)
+                with metrics.timed(metrics.MODEL_CALLS, model, request.payer.purpose):
+                    return await self._attempt(model, messages, request, on_text)
             except Exception as error:
                 problem = diagnose(error)
                 log.warning(
@@ -168,7 +170,7 @@ class Gateway:
                     model,
                     attempt,
                     problem.for_operator,
-                    _detail(error),
+                    error,
                 )
             if problem is BAD_KEY:
                 await self._meter.key_rejected(model)
@@ -211,10 +213,6 @@ class Gateway:
         except Refusal:
             self._preparing.pop(model, None)
             raise
-
-
-def _detail(error: Exception) -> str:
-    return " ".join(f"{type(error).__name__}: {error}".split())[:500]
 
 
 async def _provider() -> ModuleType:

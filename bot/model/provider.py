@@ -34,9 +34,13 @@ def check(model: str) -> None:
         ) from None
     if provider == "openai":
         _introduce(name)
+    if missing := missing_variables(model):
+        log.warning("The model %s may need %s", model, " and ".join(missing))
+
+
+def missing_variables(model: str) -> list[str]:
     needs = litellm.validate_environment(model)
-    if not needs["keys_in_environment"] and needs["missing_keys"]:
-        log.warning("The model %s may need %s", model, " and ".join(needs["missing_keys"]))
+    return [] if needs["keys_in_environment"] else list(needs["missing_keys"])
 
 
 def _introduce(name: str) -> None:

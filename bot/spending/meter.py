@@ -4,6 +4,7 @@ from collections import Counter
 from datetime import datetime, timedelta
 
 from adapters.markdown.styled import literal
+from bot import metrics
 from bot.alerts import Alerts
 from bot.model.embedded import is_embedded
 from bot.model.failures import BAD_KEY, Diagnosis, ModelFailure
@@ -54,6 +55,7 @@ class Meter:
         return None
 
     async def record(self, payer: Payer, used: Usage) -> None:
+        metrics.count_usage(used)
         async with self._db.write() as tx:
             await usage.record(tx, payer, used, counted=not is_embedded(used.model))
             # At a model's first answer too, since the alert may be from before a restart.

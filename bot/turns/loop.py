@@ -10,6 +10,8 @@ from functools import partial
 from itertools import takewhile
 from typing import Any, TypeVar
 
+from bot import metrics
+from bot.logs import about_turn
 from bot.memory import compaction
 from bot.model.failures import ModelFailure
 from bot.model.gateway import Allowance, Request
@@ -43,6 +45,7 @@ class Ending:
     async def store(self, tx: Tx, run: Run) -> list[Message]:
         """Close the turn, or leave it waiting, and return all its messages."""
         await turns.settle(tx, run.turn, self.state)
+        metrics.turn_ended(run.turn, self.state, tx.now)
         if self.needs_yes:
             await approvals.ask(tx, run, self.needs_yes)
             return await transcript.of_turn(tx, run.turn)
@@ -65,7 +68,8 @@ def stop_signal(services: Services, turn_id: int) -> Iterator[asyncio.Event]:
     """Lets `stop` interrupt a turn. A turn that was superseded just ends."""
     signal = services.stop_signals[turn_id] = asyncio.Event()
     try:
-        yield signal
+        with about_turn(turn_id):
+            yield signal
     except Superseded:
         log.debug("Turn %d was stopped, or finished elsewhere", turn_id)
     finally:

@@ -17,14 +17,17 @@ TABLES = [table for table in schema.metadata.sorted_tables if table not in _ABOU
 
 
 async def copy_all(
-    source: Database, target: Database, report: Callable[[str, int], None] = lambda *_: None
+    source: Database,
+    target: Database,
+    report: Callable[[str, int], None] = lambda *_: None,
+    tables: Sequence[sa.Table] = TABLES,
 ) -> dict[str, int]:
     """Replace all that the target holds, or nothing. Returns each table's number of rows."""
     counts = {}
     async with source.snapshot() as old, target.write() as new:
-        for table in reversed(TABLES):
+        for table in reversed(tables):
             await new.change(table.delete())
-        for table in TABLES:
+        for table in tables:
             original = _Fingerprint()
             async for rows in _batches(old, table):
                 original.add(rows)
