@@ -385,19 +385,43 @@ def upgrade() -> None:
         sqlite_autoincrement=True,
     )
     op.create_table(
-        "originals",
+        "document_sources",
         sa.Column("id", ID, nullable=False),
         sa.Column("file_id", ID, nullable=False),
+        sa.Column("source", sa.Text(), nullable=True),
+        sa.ForeignKeyConstraint(
+            ["file_id"], ["files.id"], name="fk_document_sources_file_id", ondelete="CASCADE"
+        ),
+        sa.PrimaryKeyConstraint("id", name="pk_document_sources"),
+        sa.UniqueConstraint("file_id", name="uq_document_sources_file_id"),
+        sqlite_autoincrement=True,
+    )
+    op.create_table(
+        "originals",
+        sa.Column("id", ID, nullable=False),
+        sa.Column("agent_id", ID, nullable=False),
+        sa.Column("owner_id", ID, nullable=False),
         sa.Column("name", sa.Text(), nullable=False),
-        sa.Column("version", sa.Integer(), nullable=False),
+        sa.Column("digest", sa.Text(), nullable=False),
+        sa.Column("file_id", ID, nullable=True),
+        sa.Column("version", sa.Integer(), nullable=True),
         sa.Column("data", sa.LargeBinary(), nullable=True),
+        sa.ForeignKeyConstraint(
+            ["agent_id"], ["agents.id"], name="fk_originals_agent_id", ondelete="CASCADE"
+        ),
         sa.ForeignKeyConstraint(
             ["file_id"], ["files.id"], name="fk_originals_file_id", ondelete="CASCADE"
         ),
+        sa.ForeignKeyConstraint(
+            ["owner_id"], ["owners.id"], name="fk_originals_owner_id", ondelete="CASCADE"
+        ),
         sa.PrimaryKeyConstraint("id", name="pk_originals"),
-        sa.UniqueConstraint("file_id", name="uq_originals_file_id"),
+        sa.UniqueConstraint(
+            "owner_id", "agent_id", "name", name="uq_originals_owner_id_agent_id_name"
+        ),
         sqlite_autoincrement=True,
     )
+    op.create_index("ix_originals_file_id", "originals", ["file_id"], unique=False)
     op.create_table(
         "revisions",
         sa.Column("id", ID, nullable=False),
@@ -539,6 +563,26 @@ def upgrade() -> None:
     )
     op.create_index(
         "ix_tasks_project_id_changed_at", "tasks", ["project_id", "changed_at"], unique=False
+    )
+    op.create_table(
+        "verdicts",
+        sa.Column("id", ID, nullable=False),
+        sa.Column("turn_id", ID, nullable=False),
+        sa.Column("agent_id", ID, nullable=False),
+        sa.Column("judge_id", ID, nullable=False),
+        sa.Column("verdict", sa.Text(), nullable=False),
+        sa.ForeignKeyConstraint(
+            ["agent_id"], ["agents.id"], name="fk_verdicts_agent_id", ondelete="CASCADE"
+        ),
+        sa.ForeignKeyConstraint(
+            ["turn_id"], ["turns.id"], name="fk_verdicts_turn_id", ondelete="CASCADE"
+        ),
+        sa.PrimaryKeyConstraint("id", name="pk_verdicts"),
+        sa.UniqueConstraint("turn_id", "judge_id", name="uq_verdicts_turn_id_judge_id"),
+        sqlite_autoincrement=True,
+    )
+    op.create_index(
+        "ix_verdicts_agent_id_turn_id", "verdicts", ["agent_id", "turn_id"], unique=False
     )
     op.create_table(
         "vectors",
