@@ -5,9 +5,10 @@ from bot.access import commands as access
 from bot.heartbeat import beat, checking, reading
 from bot.heartbeat.checks import agenda, mail, work
 from bot.heartbeat.commands import heartbeat
+from bot.knowledge import answers, feedback
 from bot.memory import briefing as memory_briefing
 from bot.memory import commands as memory
-from bot.memory import compaction, distilling, notes, removal
+from bot.memory import compaction, distilling, notes, removal, retention
 from bot.memory import tools as memory_tools
 from bot.memory.todo import todo
 from bot.onboarding import commands as onboarding
@@ -27,7 +28,7 @@ from bot.search import recall
 from bot.services import Features
 from bot.spending.commands import usage_command
 from bot.turns import backstory, basic_commands, briefings, chat, confirming
-from bot.web import health, webhooks
+from bot.web import health, metrics, webhooks
 
 _COMMANDS = (
     basic_commands.help_command,
@@ -38,6 +39,8 @@ _COMMANDS = (
     memory.memory,
     search.search,
     search.why,
+    feedback.helpful,
+    feedback.unhelpful,
     removal.forget,
     memory.edit,
     memory.undo_command,
@@ -88,6 +91,7 @@ FEATURES = Features(
     briefings=(
         briefings.persona,
         briefings.skills,
+        answers.briefing,
         keys.secret_names,
         memory_briefing.recent_memory,
         project_briefing.projects,
@@ -98,8 +102,8 @@ FEATURES = Features(
         backstory.thread_so_far,
         recall.recalled,
     ),
-    finishers=(),
-    routes=(health.add_route, webhooks.add_routes),
+    finishers=(answers.finish,),
+    routes=(health.add_route, metrics.add_route, webhooks.add_routes),
     jobs=(
         chat.ANSWER,
         subagent.TASK,
@@ -107,6 +111,7 @@ FEATURES = Features(
         compaction.SUMMARY,
         distilling.DISTIL,
         removal.SCRUB,
+        retention.EXPIRE,
         publishing.PUBLISH,
         reading.READING,
         beat.BEATING,
@@ -124,5 +129,5 @@ FEATURES = Features(
             work.channel_sync,
         )
     },
-    at_start=(reading.follow_interval,),
+    at_start=(reading.follow_interval, retention.begin),
 )

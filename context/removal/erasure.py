@@ -23,6 +23,7 @@ _GONE = "[no longer kept]"
 _PERSONAL = ("mailbox", "notes", "staff", "has_handovers", "wrong_codes")
 _OWNED = (
     schema.files,
+    schema.originals,
     schema.rituals,
     schema.distillations,
     schema.outbox,
