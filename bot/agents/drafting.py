@@ -12,6 +12,8 @@ from context.text import BULLET, lines_of
 _IDENTITY_FIELDS = ("Name", "Creature", "Vibe", "Emoji")
 _FEWEST_CHARS = 60
 _WRAPPED = re.compile(r"(?:[^\n]*:\s*\n)?```(?:markdown|md)?\n(.*?)\n```\s*", re.DOTALL)
+_OUR_TAGS = re.compile(r"</?text>")
+_TYPESET_BULLET = re.compile(r"^• *", re.MULTILINE)
 _TITLES = {
     paths.SOUL: "# Soul",
     paths.IDENTITY: "# Who you are",
@@ -28,8 +30,8 @@ _WANTED = {
         "Use the name that the operator gave it, if any. Creature is what kind of being it is."
     ),
     paths.USER_PREDEFINED: (
-        "Write five short bullet points that tell the assistant who it serves, how to treat them, "
-        'and when to pass them to a person. Call it "you".'
+        "Write five short rules, as bullet points, for how the assistant treats the people who "
+        "write to it, and what it leaves to staff. Begin each with a verb."
     ),
 }
 _STANDING_RULES = (
@@ -43,26 +45,31 @@ def to_write(path: str, description: str) -> str:
     return f"The operator describes the assistant:\n{description}\n\n{_WANTED[path]}"
 
 
-def to_change(current: str, change: str) -> str:
-    return (
-        f"This is one part of the persona:\n\n{current.strip()}\n\n"
-        f"The operator wants this change to the assistant: {change}\n\n"
-        "Write the part again, in the same layout, with that change. Keep what it does not affect."
+def to_change(path: str, current: str, change: str) -> str:
+    """Asked in more general words, a very small model copies the text as it is."""
+    request = (
+        f"The operator now asks for this: {change}\n"
+        "Write the lines again, with new values where that calls for them."
+        if path == paths.IDENTITY
+        else f"Rewrite this text, changing its wording to be: {change.rstrip('.')}. "
+        "Keep its layout and its facts, and whom it speaks to."
     )
+    return f"<text>\n{current.strip()}\n</text>\n\n{request}"
 
 
 def as_file(path: str, reply: str, current: str | None) -> str | None:
     """None if the reply is no such file. `current` is the text being changed, if any."""
-    wrapped = _WRAPPED.fullmatch(reply.strip())
-    text = (wrapped[1] if wrapped else reply).strip()
+    reply = _OUR_TAGS.sub("", reply).strip()
+    wrapped = _WRAPPED.fullmatch(reply)
+    text = _TYPESET_BULLET.sub("- ", wrapped[1] if wrapped else reply).strip()
     if path == paths.IDENTITY and (current is None or read_field(current, "Name")):
-        return _identity(text, current or f"{_TITLES[path]}\n\n")
+        return _identity(text, current or f"{_TITLES[path]}\n\n- **Name:**\n")
     lines = lines_of(text)
     if lines and lines[0].rstrip().endswith(":") and not BULLET.match(lines[0]):
         del lines[0]
     # An apology or a question comes as one paragraph.
-    shortest = current is not None and len(current.strip().splitlines()) < 2
-    if not lines or (not shortest and (len(lines) < 2 or len(text) < _FEWEST_CHARS)):
+    was_one_line = current is not None and len(current.strip().splitlines()) < 2
+    if not lines or (not was_one_line and (len(lines) < 2 or len(text) < _FEWEST_CHARS)):
         return None
     text = "".join(lines).strip() + "\n"
     if not text.startswith("# ") and (current is None or current.startswith("# ")):

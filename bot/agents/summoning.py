@@ -72,7 +72,7 @@ class Summoner:
         async with self.db.read() as tx:
             before = await _persona(tx, agent)
         after = {
-            path: await self._draft(agent, path, drafting.to_change(text, change), text)
+            path: await self._draft(agent, path, drafting.to_change(path, text, change), text)
             for path, text in before.items()
         }
         return await self._commit(agent, before, after, "resummoned")

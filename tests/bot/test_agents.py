@@ -7,6 +7,7 @@ import os
 import pytest
 
 from bot.agents.bots import own_bots
+from bot.logs import without_secrets
 from context.files import seeding
 from tests.fakes import telegram as telegram_fake
 from tests.fakes.model import call
@@ -261,3 +262,8 @@ async def test_a_wrong_or_shared_token_is_not_saved(bot, telegram):
     assert "not-the-token" not in message
     assert "and nothing else" in await refused(*connect, stdin="")
     assert not bot.sql("SELECT id FROM secrets")
+
+
+@pytest.mark.parametrize("token", [telegram_fake.TOKEN, "xoxb-1-abc", "xapp-1-abc"])
+def test_an_own_bots_token_is_kept_out_of_logs(token):
+    assert without_secrets(f"GET /{token}/getMe failed") == "GET /<token>/getMe failed"

@@ -116,7 +116,9 @@ async def test_an_empty_description_creates_nothing(bot):
     assert "bikes" not in await bot.cli("agent", "list")
 
 
-@pytest.mark.parametrize("wrapping", ["{}", "Here it is:\n\n{}", "Sure:\n```markdown\n{}\n```"])
+@pytest.mark.parametrize(
+    "wrapping", ["{}", "{}\n</text>", "Here it is:\n\n{}", "Sure:\n```markdown\n{}\n```"]
+)
 def test_what_a_model_puts_around_a_file_is_dropped(wrapping):
     assert drafting.as_file("SOUL.md", wrapping.format(SOUL), None) == f"# Soul\n\n{SOUL}\n"
 
