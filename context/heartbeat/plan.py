@@ -9,14 +9,26 @@ from context.heartbeat.cadence import Quiet
 from context.text import excerpt
 
 MAX_CHECKS = 30
-_LEAD = r"(?:(?:check|review|scan|read|look at|the|my|for|new|unread|urgent|upcoming|any)\s+)*"
-_ALONE = r"(?: check| review| maintenance| status)?(?:\s*[^\w\s].*|\s+(?:every|daily|weekly|hourly|\d).*)?$"
+Route = tuple[str, str]
+"""A channel and a project."""
+
+_LEAD = r"(?:(?:check|review|scan|read|look at|the|my|for|new|unread|urgent|upcoming|any)\s+){0,8}"
+_ALONE = (
+    r"(?: check| review| maintenance| status)?"
+    r"(?:\s*[^\w\s].*|\s+(?:every|daily|weekly|hourly|\d).*)?$"
+)
+_AMONG = r"(?:\w+(?:,| and| &|, and) ){0,4}"
+_TO_SOMEONE = r" (?:me|my|the|an?|(?-i:[A-Z][a-z]+)) \w"
+_DECORATION = re.compile(
+    r"[*`]|^\W*(?:\d+[.)]\W*)?(?:(?:every|daily|weekly|hourly)[^,:]{0,30}[,:])?", re.IGNORECASE
+)
 # Wording that means a built-in check. Any check's own name means it too.
 _WORDING = {
-    "email": rf"{_LEAD}(?:\w+ (?:and|&) )?(?:e-?mails?|g?mail|inbox)\b(?! [A-Z])",
-    "calendar": rf"{_LEAD}(?:\w+ (?:and|&) )?calendars?\b",
+    "email": rf"(?!e?-?mail{_TO_SOMEONE}){_LEAD}{_AMONG}(?:e-?mails?|g?mail|inbox)\b"
+    r"|.*\b(?:(?:unread|urgent) e?-?mails?|in (?:my |the )?inbox(?:es)?)\b",
+    "calendar": rf"{_LEAD}{_AMONG}calendars?\b",
     "todo_inbox": rf"{_LEAD}(?:to-?dos?(?:[ _]inbox|\.md| list)?){_ALONE}",
-    "projects": rf"{_LEAD}projects?{_ALONE}",
+    "projects": rf"{_LEAD}projects?{_ALONE}|{_LEAD}(?:stalled|stuck) (?:tasks|projects)\b",
     "channel_sync": r"(?:channel[ _-]sync|sync (?:the )?channels?)\b",
     "memory": rf"{_LEAD}memory{_ALONE}",
 }
@@ -36,22 +48,24 @@ def key_for(name: str) -> str:
     return f"{zlib.crc32(' '.join(re.findall(r'[^ _-]+', name.casefold())).encode()):08x}"
 
 
+def builtins_in(name: str) -> list[str]:
+    plain = _DECORATION.sub("", excerpt(name)).strip()
+    return [key for key, form in _WORDING.items() if re.match(form, plain, re.IGNORECASE)]
+
+
 @dataclass
 class Plan:
-    """`routes` pairs a channel with a project. `prose` is what code could not read."""
+    """`prose` is what code could not read."""
 
     checks: dict[str, Check] = field(default_factory=dict)
     quiet: Quiet | None = None
-    routes: list[tuple[str, str]] = field(default_factory=list)
+    routes: list[Route] = field(default_factory=list)
     guidance: list[str] = field(default_factory=list)
     prose: list[str] = field(default_factory=list)
     unread: list[str] = field(default_factory=list)
 
     def add(self, name: str, prompt: str, cooldown: timedelta | None) -> None:
-        plain = re.sub(
-            r"[*`]|^\W+|^(?:every|daily|weekly|hourly)[^,:]{0,30}[,:]", "", name, flags=re.I
-        ).strip()
-        known = [key for key, form in _WORDING.items() if re.match(form, plain, re.IGNORECASE)]
+        known = builtins_in(name)
         for key in known or [key_for(name)]:
             if earlier := self.checks.get(key):
                 prompt = prompt if prompt == earlier.prompt else f"{earlier.prompt}\n{prompt}"

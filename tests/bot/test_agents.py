@@ -7,10 +7,11 @@ import os
 import pytest
 
 from bot.agents.bots import own_bots
+from bot.logs import without_secrets
 from context.files import seeding
 from tests.fakes import telegram as telegram_fake
 from tests.fakes.model import call
-from tests.harness import cli
+from tests.harness import cli, process
 
 SUPPORT = ("agent", "create", "support", "--type", "predefined")
 
@@ -233,6 +234,25 @@ async def test_an_agents_own_bot_answers_only_as_that_agent(platform, model, lau
     assert model.last.body["model"] == "main"
 
 
+async def test_serve_runs_an_agents_own_bot_beside_the_shared_one(telegram, slack, model, home):
+    os.environ.update(slack.settings, TELEGRAM_API_URL=telegram.url)
+    for arguments, typed in (
+        ((*SUPPORT, "--model", "openai/cheap"), ""),
+        (("agent", "connect", "support", "telegram"), telegram_fake.TOKEN),
+    ):
+        assert not (await asyncio.to_thread(cli, *arguments, stdin=typed)).status
+    server = await process("serve", KITHBOT_LOG_LEVEL="debug")
+    try:
+        for platform in (telegram, slack):
+            await platform.send(1, "hi")
+            await platform.post_with("You said")
+    finally:
+        server.terminate()
+        log = (await server.communicate())[1].decode()
+    assert [seen.body["model"] for seen in model.seen()] == ["cheap", "main"]
+    assert telegram_fake.TOKEN not in log
+
+
 async def test_a_wrong_or_shared_token_is_not_saved(bot, telegram):
     os.environ.update(telegram.settings)
     connect = ("agent", "connect", "assistant", "telegram")
@@ -242,3 +262,8 @@ async def test_a_wrong_or_shared_token_is_not_saved(bot, telegram):
     assert "not-the-token" not in message
     assert "and nothing else" in await refused(*connect, stdin="")
     assert not bot.sql("SELECT id FROM secrets")
+
+
+@pytest.mark.parametrize("token", [telegram_fake.TOKEN, "xoxb-1-abc", "xapp-1-abc"])
+def test_an_own_bots_token_is_kept_out_of_logs(token):
+    assert without_secrets(f"GET /{token}/getMe failed") == "GET /<token>/getMe failed"
