@@ -31,6 +31,7 @@ async def start(on_postgres, model):
         with suppress(ProcessLookupError):
             child.kill()
         await child.wait()
+        print((await child.log).decode() if hasattr(child, "log") else "")
 
 
 def query(text):

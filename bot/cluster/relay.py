@@ -23,7 +23,7 @@ _CONFIG = ConfigDict(ser_json_bytes="base64", val_json_bytes="base64")
 def _forms(question: str) -> tuple[TypeAdapter[Any], TypeAdapter[Any]]:
     """Of its arguments, and of its answer."""
     *arguments, answer = get_type_hints(getattr(Platform, question)).values()
-    return TypeAdapter(tuple[*arguments]), TypeAdapter(answer, config=_CONFIG)  # type: ignore[valid-type]
+    return TypeAdapter(tuple[*arguments]), TypeAdapter(answer | None, config=_CONFIG)  # type: ignore[valid-type]
 
 
 class Relay:
