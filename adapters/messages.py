@@ -7,7 +7,10 @@ from enum import Enum, StrEnum, auto
 
 @dataclass(frozen=True)
 class Address:
-    """Where to speak: one of our accounts, a chat, a thread or topic, and a message to quote."""
+    """Where to speak: one of our accounts, a chat, a thread or topic, and a message to quote.
+
+    A Telegram thread may be `TOPIC/MESSAGE`, for one chain of replies. Only the topic is sent.
+    """
 
     account: str
     chat: str

@@ -53,25 +53,7 @@ async def running(
         )
         adapters: dict[str, Adapter] = {}
         peers, engine, relay = await _take_part(stack, settings, station, db, adapters)
-        delivery = Delivery(db, adapters, peers)
-        alerts = Alerts(settings.admins, lambda: [*adapters, *peers.accounts], delivery)
-        meter = Meter(settings, db, alerts)
-        services = Services(
-            settings,
-            db,
-            Gateway(settings, clock, meter),
-            Finder(db, settings.embeddings, meter),
-            engine,
-            delivery,
-            alerts,
-            adapters,
-            FEATURES,
-            settings.vault,
-            Hub(),
-            Memberships(),
-            peers,
-            relay,
-        )
+        services = assemble(settings, db, adapters, peers, engine, relay)
         jobs = {job.name: job for job in FEATURES.jobs}
 
         async def work(name: str, row_id: int) -> None:
@@ -94,6 +76,36 @@ async def running(
         # Or the first message would wait for it.
         credentials.patterns()
         yield services
+
+
+def assemble(
+    settings: Settings,
+    db: Database,
+    adapters: dict[str, Adapter],
+    peers: Peers,
+    engine: Engine,
+    relay: Callable[[str], Platform | None],
+) -> Services:
+    """The parts, with nothing started."""
+    delivery = Delivery(db, adapters, peers)
+    alerts = Alerts(settings.admins, lambda: [*adapters, *peers.accounts], delivery)
+    meter = Meter(settings, db, alerts)
+    return Services(
+        settings,
+        db,
+        Gateway(settings, db.clock, meter),
+        Finder(db, settings.embeddings, meter),
+        engine,
+        delivery,
+        alerts,
+        adapters,
+        FEATURES,
+        settings.vault,
+        Hub(),
+        Memberships(),
+        peers,
+        relay,
+    )
 
 
 async def _take_part(

@@ -183,7 +183,7 @@ class Delivery:
             or (pending.failures and now - pending.created_at > GIVE_UP_AFTER)
         ):
             log.error("Gave up on message %d to %s: %s", pending.id, chat, error)
-            await self._record(partial(outbox.give_up, pending=pending))
+            await self._record(partial(outbox.give_up, pending=pending, trouble=str(error)))
             return
         asked_for = error.retry_after if isinstance(error, NotSent) else None
         seconds = asked_for or min(2**pending.failures, _LONGEST_PAUSE_SECONDS)

@@ -2,10 +2,13 @@
 
 from adapters.messages import Advice, Dismissed, HomeOpened, Reconnected, Revised, RoomMoved
 from bot.access import commands as access
+from bot.agents.commands import agent_command
+from bot.console import routes as console
 from bot.heartbeat import beat, checking, reading
 from bot.heartbeat.checks import agenda, mail, work
 from bot.heartbeat.commands import heartbeat
 from bot.knowledge import answers, feedback
+from bot.linking import commands as linking
 from bot.memory import briefing as memory_briefing
 from bot.memory import commands as memory
 from bot.memory import compaction, distilling, notes, removal, retention
@@ -27,6 +30,7 @@ from bot.search import commands as search
 from bot.search import recall
 from bot.services import Features
 from bot.spending.commands import usage_command
+from bot.support import chasing, customers, relaying, staff
 from bot.turns import backstory, basic_commands, briefings, chat, confirming
 from bot.web import health, metrics, webhooks
 
@@ -54,6 +58,13 @@ _COMMANDS = (
     reminders_command,
     heartbeat,
     usage_command,
+    agent_command,
+    linking.link,
+    linking.unlink,
+    customers.human,
+    staff.reply,
+    staff.close,
+    staff.save,
     access.approve,
     access.block,
 )
@@ -70,6 +81,7 @@ FEATURES = Features(
         onboarding_tools.save_persona,
         todo,
         reminder_tools.remind,
+        customers.hand_over,
         checking.notify,
         web.web_fetch,
         delegation.delegate,
@@ -78,7 +90,7 @@ FEATURES = Features(
         project_tools.send_file,
     ),
     tool_sources=(server_tools, reminder_tools.cancelling),
-    claims=(steering.claim,),
+    claims=(relaying.claim, steering.claim),
     reactions={
         Revised: changes.revised,
         Dismissed: changes.dismissed,
@@ -90,6 +102,7 @@ FEATURES = Features(
     # In prompt order: what changes least comes first.
     briefings=(
         briefings.persona,
+        customers.what_is_known,
         briefings.skills,
         answers.briefing,
         keys.secret_names,
@@ -103,7 +116,7 @@ FEATURES = Features(
         recall.recalled,
     ),
     finishers=(answers.finish,),
-    routes=(health.add_route, metrics.add_route, webhooks.add_routes),
+    routes=(health.add_route, metrics.add_route, webhooks.add_routes, console.add_routes),
     jobs=(
         chat.ANSWER,
         subagent.TASK,
@@ -118,6 +131,8 @@ FEATURES = Features(
         checking.CHECK,
         firing.FIRING,
         firing.JOB,
+        chasing.SUMMING_UP,
+        chasing.RAISING,
     ),
     checks={
         check.name: check

@@ -9,12 +9,14 @@ from adapters.protocol import native_id
 from bot.access.gate import admit
 from bot.arrivals import Arrival, Claim
 from bot.services import Services
+from bot.support.rooms import in_its_thread
 from bot.turns import commands
 from bot.turns.backstory import quotation
 from bot.turns.chat import ANSWER
 from bot.turns.commands import Call
 from bot.turns.run import Run
-from context import agents, conversations, credentials, owners, projects, transcript, turns
+from context import conversations, credentials, owners, projects, transcript, turns
+from context.agents import Agent
 from context.conversations import Conversation, Place
 from context.credentials import Screened
 from context.heartbeat import state as heartbeats
@@ -47,11 +49,12 @@ async def _take(services: Services, tx: Tx, incoming: Incoming) -> None:
     call = commands.called_by(replace(incoming, text=screened.text), services.features.commands)
     if not (admitted := await admit(services, tx, incoming, place, call)):
         return
-    speaker, audience = admitted
-    if not call and await _is_for_us_anyway(tx, incoming, audience):
+    speaker, audience, agent = admitted
+    if not call and await _is_for_us_anyway(tx, incoming, audience, agent):
         address = replace(address, thread=incoming.id) if incoming.opens_thread else address
         incoming = replace(incoming, address=address, addressee=Addressee.BOT)
-    conversation = await _conversation(tx, audience, _place(incoming))
+    incoming = await in_its_thread(services, tx, incoming, *admitted)
+    conversation = await conversations.find_or_create(tx, agent.id, audience.id, _place(incoming))
     if await owners.mark_seen(tx, audience):
         await heartbeats.wake(tx, conversation.shelf)
     follows_up = incoming.addressee is Addressee.THREAD and conversation.joined
@@ -144,11 +147,11 @@ async def _claim(services: Services, tx: Tx, arrival: Arrival) -> Claim | None:
     return None
 
 
-async def _is_for_us_anyway(tx: Tx, incoming: Incoming, room: Owner) -> bool:
+async def _is_for_us_anyway(tx: Tx, incoming: Incoming, room: Owner, agent: Agent) -> bool:
     """Some rooms are set to have every top-level message answered."""
-    if incoming.addressee is not Addressee.ROOM or incoming.quoted or room.agent_id is None:
+    if incoming.addressee is not Addressee.ROOM or incoming.quoted or room.agent_id != agent.id:
         return False
-    bound = await projects.of_owner(tx, await agents.by_id(tx, room.agent_id), room)
+    bound = await projects.of_owner(tx, agent, room)
     return any(project.options.hear_all for project in bound)
 
 
@@ -161,15 +164,6 @@ async def _readdressed(tx: Tx, incoming: Incoming) -> Incoming:
         address = Address(incoming.address.account, native_id(handle))
         return replace(incoming, address=address, room=replace(incoming.room, handle=handle))
     return incoming
-
-
-async def _conversation(tx: Tx, audience: Owner, place: Place) -> Conversation:
-    """People and rooms stay with the agent that they first met."""
-    agent_id = audience.agent_id
-    if agent_id is None:
-        agent_id = (await agents.named(tx, None)).id
-        await owners.set_agent(tx, audience, agent_id)
-    return await conversations.find_or_create(tx, agent_id, audience.id, place)
 
 
 async def _over_limits(

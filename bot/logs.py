@@ -17,6 +17,8 @@ _URL_PASSWORD = re.compile(r"(://[^\s/:@]*:)[^\s/]+@")
 _SHORTEST_SECRET = 8
 _LONGEST_ERROR = 500
 # Rejections of a key, an account or a model's name, which come before the request is read.
+# An agent's own bot has tokens that are not in the environment.
+_BOT_TOKEN = re.compile(r"(?<!\d)\d{4,16}(?::|%3A)[\w-]{16,}|\bx(?:oxb|app)-[\w-]+")
 _ABOUT_THE_ACCOUNT = (401, 402, 403, 404, 429)
 
 _turn: ContextVar[list[int]] = ContextVar("turn")
@@ -39,7 +41,7 @@ def without_secrets(text: str) -> str:
     for name, value in os.environ.items():
         if _SECRET_NAME.search(name) and len(value.strip()) >= _SHORTEST_SECRET:
             text = text.replace(value.strip(), f"<{name}>")
-    return _URL_PASSWORD.sub(r"\1<password>@", text)
+    return _URL_PASSWORD.sub(r"\1<password>@", _BOT_TOKEN.sub("<token>", text))
 
 
 def one_line(error: BaseException) -> str:

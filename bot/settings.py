@@ -149,6 +149,7 @@ class Settings(BaseModel):
         "pairing"
     )
     admins: Annotated[tuple[str, ...], BeforeValidator(_people)] = ()
+    linking: Annotated[Literal["on", "off"], BeforeValidator(str.lower)] = "on"
     rate_limit: Annotated[int | None, BeforeValidator(_limit)] = 20
     timezone: Annotated[str, AfterValidator(_zone)] = ""
     note_after: Duration = timedelta(minutes=5)
@@ -157,6 +158,7 @@ class Settings(BaseModel):
     cap_project: Caps = "$50/day, 15M/day, $500/month, 200M/month"
     cap_total: Caps = "$500/day, 100M/day, $5000/month, 2B/month"
     http: Annotated[tuple[str, int] | None, BeforeValidator(_host_and_port)] = ("127.0.0.1", 8642)
+    console_url: Url | None = None
     worker_id: str = ""
     secret_key: Token = ""
     allowed_hosts: Annotated[

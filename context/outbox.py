@@ -155,8 +155,8 @@ async def postpone(tx: Tx, pending: Pending, until: datetime, *, outcome_unknown
     )
 
 
-async def give_up(tx: Tx, pending: Pending) -> None:
-    await tx.update(outbox, pending.id, state="failed")
+async def give_up(tx: Tx, pending: Pending, trouble: str) -> None:
+    await tx.update(outbox, pending.id, state="failed", trouble=trouble)
 
 
 async def prune(tx: Tx, before: datetime) -> None:

@@ -74,6 +74,10 @@ async def numbered(tx: Tx, number: int) -> Task | None:
     return next(iter(await _select(tx, tasks.c.id == number)), None) if 0 < number < 2**62 else None
 
 
+async def by_number(tx: Tx, numbers: Collection[int]) -> list[Task]:
+    return await _select(tx, tasks.c.id.in_(numbers))
+
+
 async def unfinished(tx: Tx, project_ids: Collection[int] | None = None) -> list[Task]:
     theirs = [] if project_ids is None else [tasks.c.project_id.in_(project_ids)]
     return await _select(tx, turns.c.state.in_(UNFINISHED), *theirs)

@@ -65,7 +65,9 @@ class Exchange:
 
 
 _CONVERSATIONAL = sa.and_(
-    turns.c.kind.in_([TurnKind.CHAT, TurnKind.STEER, TurnKind.OVERHEARD, TurnKind.REPORT]),
+    turns.c.kind.in_(
+        [TurnKind.CHAT, TurnKind.STEER, TurnKind.RELAY, TurnKind.OVERHEARD, TurnKind.REPORT]
+    ),
     turns.c.state.not_in([State.REFUSED, State.LIMITED]),
 )
 

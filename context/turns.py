@@ -19,6 +19,8 @@ class TurnKind(StrEnum):
     TASK = "task"
     STEER = "steer"
     """Said to a task, which takes it from there."""
+    RELAY = "relay"
+    """Passed between a customer and staff. Its subject is the hand-over."""
     CHECK = "check"
     JOB = "job"
     """A timed job with a prompt."""
@@ -56,6 +58,8 @@ class Turn:
     is_discreet: bool
     draft_id: str
     sent_at: datetime
+    began_at: datetime | None = None
+    history_after: int = 0
 
 
 class Superseded(Exception):
@@ -143,7 +147,7 @@ async def states_between(tx: Tx, speaker_id: int, start: datetime, end: datetime
         turns.c.speaker_id == speaker_id,
         turns.c.sent_at > start,
         turns.c.sent_at <= end,
-        turns.c.kind.in_([TurnKind.CHAT, TurnKind.COMMAND, TurnKind.STEER]),
+        turns.c.kind.in_([TurnKind.CHAT, TurnKind.COMMAND, TurnKind.STEER, TurnKind.RELAY]),
     )
     return [State(row.state) for row in await tx.all(query)]
 
@@ -170,7 +174,9 @@ async def reopen(tx: Tx, turn: Turn) -> None:
 
 
 async def begin_attempt(tx: Tx, turn_id: int) -> Turn:
-    return await _change_open(tx, turn_id, attempts=turns.c.attempts + 1)
+    start = sa.select(conversations.c.history_after).filter_by(id=turns.c.conversation_id)
+    began = {"began_at": tx.now, "history_after": start.scalar_subquery()}
+    return await _change_open(tx, turn_id, attempts=turns.c.attempts + 1, **began)
 
 
 async def settle(tx: Tx, turn: Turn, state: State) -> None:

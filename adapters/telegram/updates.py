@@ -104,6 +104,7 @@ class Reader:
             datetime.now(UTC),
             room=_room(query.message.chat),
             profile=_profile(query.from_user),
+            quoted=str(query.message.id),
         )
 
     def _address(self, message: Message, reply_to: str = "") -> Address:

@@ -26,6 +26,8 @@ _COMMANDS = {
     "tool": "Allow or deny tools, or make them ask.",
     "secret": "Keep named secrets.",
     "account": "Set up mail and calendars for the heartbeat.",
+    "console": "Print a link to the web console.",
+    "prompt": "Show what the model would see, with sizes.",
     "usage": "Show what was spent on models.",
     "move": "Copy this deployment to Postgres.",
     "backup": "Copy the database to one file.",

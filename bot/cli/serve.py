@@ -7,6 +7,7 @@ from pathlib import Path
 import click
 
 from adapters.protocol import Adapter
+from bot.agents.bots import own_bots
 from bot.app import PLATFORMS, connected, running
 from bot.cli.common import run
 from bot.cli.launch import check_model, only_server, prepare, until_terminated
@@ -57,7 +58,9 @@ def _check_tokens(settings: Settings) -> None:
 
 async def _serve(settings: Settings, needs_platform: bool) -> None:
     async with running(settings, PLATFORMS, Clock(settings.zone)) as services:
-        platforms = _platforms(settings)
+        async with services.db.read() as tx:
+            bots = [settings, *await own_bots(tx, settings)]
+        platforms = [adapter for each in bots for adapter in platforms_for(each)]
         if needs_platform and not platforms:
             raise Refusal(
                 "No platform is set up. Set TELEGRAM_BOT_TOKEN, or SLACK_BOT_TOKEN and "
@@ -74,7 +77,7 @@ async def _serve(settings: Settings, needs_platform: bool) -> None:
             await listening
 
 
-def _platforms(settings: Settings) -> list[Adapter]:
+def platforms_for(settings: Settings) -> list[Adapter]:
     """Each SDK is imported only if it is used."""
     platforms: list[Adapter] = []
     if settings.slack_bot_token:
@@ -91,7 +94,8 @@ def _platforms(settings: Settings) -> list[Adapter]:
     if settings.telegram_bot_token:
         from adapters.telegram.adapter import TelegramAdapter
 
-        menu = {name: each.summary for name, each in FEATURES.commands.items() if not each.admin}
+        everyones = (c for c in FEATURES.commands.values() if not (c.admin or c.staff_room))
+        menu = {each.name: each.summary for each in everyones}
         platforms.append(
             TelegramAdapter(
                 settings.telegram_bot_token,

@@ -136,7 +136,7 @@ async def _whose(tx: Tx, run: Run) -> tuple[CheckState, Subject] | None:
     return (check, subject) if check and subject else None
 
 
-async def _prepare(tx: Tx, run: Run) -> Run:
+async def prepare(tx: Tx, run: Run) -> Run:
     if not (whose := await _whose(tx, run)):
         return replace(run, may_use=lambda _: False)
     check, subject = whose
@@ -163,4 +163,4 @@ async def _conclude(tx: Tx, run: Run, ending: Ending) -> None:
         await failed(run.services, tx, subject, listed, check, Refusal(ending.text))
 
 
-CHECK = unprompted_job(TurnKind.CHECK, Queue.BACKGROUND, _conclude, _prepare)
+CHECK = unprompted_job(TurnKind.CHECK, Queue.BACKGROUND, _conclude, prepare)

@@ -93,10 +93,10 @@ async def export(run: Run, argument: str) -> Letter:
         files = await exporting.files_of(tx, run.workspace)
         name = f"kithbot-{run.workspace.local_time(tx):%Y-%m-%d}.zip"
     letter = run.letter(f"Here are the {len(files):,} files that I keep here.")
-    return replace(letter, file_name=name, file_data=await asyncio.to_thread(_zipped, files))
+    return replace(letter, file_name=name, file_data=await asyncio.to_thread(zipped, files))
 
 
-def _zipped(files: Mapping[str, bytes]) -> bytes:
+def zipped(files: Mapping[str, bytes]) -> bytes:
     data = io.BytesIO()
     with zipfile.ZipFile(data, "w", zipfile.ZIP_DEFLATED) as archive:
         for path, text in files.items():

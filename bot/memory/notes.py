@@ -64,7 +64,8 @@ async def _next_stretch(
 ) -> Sequence[Exchange]:
     """Finished turns of one local day, from just before the first that the bot answered."""
     answered = await transcript.first_answered(tx, conversation, conversation.noted_through)
-    if answered is None:
+    # A support room's notes are read for every customer.
+    if answered is None or workspace.owner.options.support:
         return []
     lead_up = await transcript.before(tx, conversation, answered, _OVERHEARD_FOR_CONTEXT)
     stretch = [e for e in lead_up if conversation.noted_through < e.turn.id < answered.id]

@@ -35,6 +35,7 @@ _CUES = (
         ("name",),
     ),
     ("remember", rf"{_ASKING}(?:remember|note that|don['’]t forget|keep in mind)\b", ("text",)),
+    ("hand_over", r"\b(?:talk|speak) (?:to|with) (?:a )?(?:real )?(?:human|person|someone)", ()),
     ("delegate", rf"{_ASKING}(?:{_WORK})\b", ("task",)),
 )
 _STAMP = re.compile(r"^\[\w{3} [\d-]+ [\d:]+\] ", re.MULTILINE)
@@ -67,6 +68,8 @@ def forms_for(messages: Sequence[Json], tools: Sequence[Json]) -> list[Form]:
 
 
 def _form(tool: Json, fields: Sequence[str], said: str) -> Form:
+    if not fields:
+        return Form(tool["name"], [], {}, "{}")
     if tool["name"] == "delegate":
         # Asked to restate a task, the model turns it into a function's name.
         return Form(tool["name"], [], {}, json.dumps({"task": _SPEAKER.sub("", said)}))

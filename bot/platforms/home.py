@@ -6,6 +6,7 @@ import logging
 from adapters.errors import PlatformError
 from adapters.messages import Button, HomeOpened, Panel
 from adapters.protocol import native_id
+from bot.agents import choice
 from bot.projects.commands import overview
 from bot.projects.membership import with_joined_projects
 from bot.reminders.commands import listing
@@ -13,7 +14,7 @@ from bot.services import Services
 from bot.spending.commands import report
 from bot.turns.run import Run
 from bot.turns.sections import clipped
-from context import conversations, owners, turns
+from context import agents, conversations, owners, turns
 from context.conversations import Place
 from context.files import paths
 from context.heartbeat import state as heartbeats
@@ -49,7 +50,11 @@ async def _looking(services: Services, event: HomeOpened) -> Run | None:
     """A run with no stored turn, once any button that they just pressed has taken effect."""
     async with services.db.read() as tx:
         person = await owners.find(tx, Kind.PERSON, event.person)
-    if not person or person.agent_id is None or person.access is Access.BLOCKED:
+        known = await agents.everyone(tx)
+    if not person or person.seen_at is None or person.access is Access.BLOCKED:
+        return None
+    agent = choice.agent_for(services.settings, known, event.account, person)
+    if not choice.may_use(services.settings, agent, person):
         return None
     for _ in range(_WAITS):
         async with services.db.read() as tx:
@@ -59,7 +64,7 @@ async def _looking(services: Services, event: HomeOpened) -> Run | None:
         await asyncio.sleep(_WAIT_SECONDS)
     async with services.db.rehearse() as tx:
         place = Place(event.account, native_id(event.person))
-        chat = await conversations.find_or_create(tx, person.agent_id, person.id, place)
+        chat = await conversations.find_or_create(tx, agent.id, person.id, place)
         look = Turn(
             0, chat.id, TurnKind.COMMAND, State.DONE, person.id, None, "", 0, False, "", tx.now
         )

@@ -62,7 +62,7 @@ class Finder:
                 for shelf in library
                 for hit in await documents.search(tx, shelf, query, known.get(shelf), vector)
             ]
-        return Found(memory, passages)
+        return Found([hit for hit in memory if not workspace.hides(hit.path)], passages)
 
     async def _vectors(self, shelves: Sequence[Shelf]) -> dict[Shelf, Vectors]:
         if not self.embedder:

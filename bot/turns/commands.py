@@ -32,12 +32,15 @@ class Command:
     at_intake: bool = False
     admin_in_rooms: bool = False
     on_yes: Handler | None = None
+    staff_room: bool = False
 
     @property
     def takes_tx(self) -> bool:
         return "tx" in inspect.signature(self.handler).parameters
 
     def is_open_to(self, run: Run) -> bool:
+        if self.staff_room:
+            return not run.workspace.is_private and run.workspace.owner.options.staff
         needs_admin = self.admin or (self.admin_in_rooms and not run.workspace.is_private)
         return run.workspace.admin_speaking or not needs_admin
 
@@ -59,6 +62,7 @@ def command(
     at_intake: bool = False,
     admin_in_rooms: bool = False,
     on_yes: Handler | None = None,
+    staff_room: bool = False,
 ) -> Callable[[Handler], Command]:
     """Declare a command. The function gives its name, and its docstring the help.
 
@@ -66,9 +70,9 @@ def command(
     """
 
     def declare(handler: Handler) -> Command:
-        name = handler.__name__.removesuffix("_command")
+        name, summary = handler.__name__.removesuffix("_command"), handler.__doc__ or ""
         return Command(
-            name, usage, handler.__doc__ or "", handler, admin, at_intake, admin_in_rooms, on_yes
+            name, usage, summary, handler, admin, at_intake, admin_in_rooms, on_yes, staff_room
         )
 
     return declare
@@ -132,6 +136,8 @@ async def execute(tx: Tx, run: Run, call: Call) -> None:
 def _check(run: Run, call: Call) -> None:
     called = call.command
     if not called.is_open_to(run):
+        if called.staff_room:
+            raise Refusal("That is for staff, in their room.")
         raise Refusal(f"Only an admin can do that{'' if called.admin else ' in a room'}.")
     if called.needs_argument and not call.argument:
         raise Refusal(f"Write it as `{prefix(run)}{called.name} {called.usage}`.")

@@ -52,10 +52,7 @@ class Prompt:
 
     def messages(self, steps: Sequence[Message], model: str, capacity: int) -> list[WireMessage]:
         """The request for one model, in about `capacity` characters. History gives way first."""
-        scale = 1.0
-        while self._system_size(scale) > capacity * _SYSTEM_SHARE and scale > 0.01:
-            scale *= 0.8
-        text = "\n\n".join(section.render(scale) for section in self.sections)
+        text = "\n\n".join(self.rendered(capacity))
         system: WireMessage = {"role": "system", "content": text}
         current = shortened(
             one_turn(self.turn_id, steps, self.narrator, model=model), capacity - len(text)
@@ -63,6 +60,13 @@ class Prompt:
         room = min(HISTORY_CHARS, capacity - size_of([system, *current]))
         self.history_room.append(room)
         return [system, *past_turns(self.history, self.narrator, max(room, 0)), *current]
+
+    def rendered(self, capacity: int) -> list[str]:
+        """Each section, as a model of this size is shown it."""
+        scale = 1.0
+        while self._system_size(scale) > capacity * _SYSTEM_SHARE and scale > 0.01:
+            scale *= 0.8
+        return [section.render(scale) for section in self.sections]
 
     def _system_size(self, scale: float) -> float:
         return sum(min(len(section.text), section.limit * scale) for section in self.sections)
@@ -92,19 +96,24 @@ async def build_prompt(run: Run) -> Prompt:
 
 
 async def _assemble(run: Run) -> Prompt:
-    workspace, features = run.workspace, run.services.features
     async with run.services.db.read() as tx:
-        sections = [s for brief in features.briefings for s in await brief(tx, run)]
-        steps = await transcript.of_turn(tx, run.turn)
-        history = (
-            await transcript.before(tx, run.conversation, run.turn, HISTORY_TURNS)
-            if run.sees_conversation
-            else []
-        )
-        tools = [tool for tool in features.tools if tool.offered(workspace)]
-        tools += [tool for source in features.tool_sources for tool in await source(tx, run)]
-        everything = [*history, Exchange(run.turn, steps)]
-        narrator = await narrator_for(tx, workspace, everything, named=not workspace.is_private)
+        return await gather(tx, run)
+
+
+async def gather(tx: Tx, run: Run) -> Prompt:
+    """All of the prompt that is stored. It writes nothing."""
+    workspace, features = run.workspace, run.services.features
+    sections = [s for brief in features.briefings for s in await brief(tx, run)]
+    steps = await transcript.of_turn(tx, run.turn)
+    history = (
+        await transcript.before(tx, run.conversation, run.turn, HISTORY_TURNS)
+        if run.sees_conversation
+        else []
+    )
+    tools = [tool for tool in features.tools if tool.offered(workspace)]
+    tools += [tool for source in features.tool_sources for tool in await source(tx, run)]
+    everything = [*history, Exchange(run.turn, steps)]
+    narrator = await narrator_for(tx, workspace, everything, named=not workspace.is_private)
     run.seen.update({section.name: section.version for section in sections if section.version})
     shown = [section for section in sections if section.text.strip()]
     offered = [tool for tool in tools if is_on_offer(run, tool)]

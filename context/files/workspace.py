@@ -160,7 +160,7 @@ class Workspace:
     def writable(self, path: str) -> Shelf:
         """Where this run may write a path, or a refusal with the reason."""
         shelf = self.shelf_for(path)
-        if self.subagent and shelf == self.shelf:
+        if self.subagent and paths.project_name(path) is None:
             raise Refusal(f"A sub-agent writes only under projects/{self.projects[0].name}/.")
         if paths.is_memory(path):
             if self.owner.options.support and not self.staff_speaking:

@@ -228,6 +228,9 @@ turns = _table(
     _required("is_discreet", sa.Boolean, False),
     _required("draft_id", Text, ""),
     _required("sent_at", Moment),
+    # When its latest attempt built a prompt, and where the conversation's history then began.
+    sa.Column("began_at", Moment),
+    _required("history_after", Id, 0),
     sa.Index(None, "conversation_id", "id"),
     sa.Index(None, "speaker_id", "sent_at"),
     sa.Index(None, "state"),
@@ -274,6 +277,7 @@ outbox = _table(
     _required("parts_sent", sa.Integer, 0),
     _required("failures", sa.Integer, 0),
     _required("unknown_outcomes", sa.Integer, 0),
+    _required("trouble", Text, ""),
     _required("platform_id", Text, ""),
     _required("due_at", Moment),
     _required("created_at", Moment),
@@ -366,6 +370,38 @@ reminders = _table(
     sa.Index(None, "owner_id"),
 )
 
+# `conversation_id` is the customer's. In the staff's room, the thread hangs from the letter
+# `letter_id`, which the platform calls `root`. `waiting_since` is empty once staff have answered.
+handovers = _table(
+    "handovers",
+    _belongs_to("customer_id", "owners"),
+    _belongs_to("conversation_id", "conversations"),
+    _belongs_to("room_id", "owners"),
+    _required("account", Text),
+    _required("reply_to", Text),
+    _required("letter_id", Id, 0),
+    _required("root", Text, ""),
+    _required("raised", sa.Integer, 0),
+    _required("opened_at", Moment),
+    sa.Column("waiting_since", Moment),
+    sa.Column("closed_at", Moment),
+    sa.Index(None, "customer_id"),
+    sa.Index(None, "conversation_id"),
+    sa.Index(None, "room_id", "root"),
+)
+
+# `turn_id` asked for the code. `claimant_id` has entered it, in the conversation `claimed_in`.
+link_codes = _table(
+    "link_codes",
+    _belongs_to("owner_id", "owners"),
+    _belongs_to("turn_id", "turns"),
+    sa.Column("digest", Text, nullable=False, unique=True),
+    sa.Column("claimant_id", Id, sa.ForeignKey("owners.id", ondelete="CASCADE")),
+    sa.Column("claimed_in", Id),
+    _required("expires_at", Moment),
+    sa.UniqueConstraint("owner_id"),
+)
+
 # `sealed` is encrypted, here and below.
 secrets = _table(
     "secrets",
@@ -442,6 +478,15 @@ relayed = sa.Table(
     sa.Column("key", Text, primary_key=True),
     _required("answer", sa.LargeBinary),
     _required("created_at", Moment),
+)
+
+# The console's links and logins, and what each login has opened. Only digests of tokens are kept.
+passes = sa.Table(
+    "passes",
+    metadata,
+    sa.Column("digest", Text, primary_key=True),
+    _required("holder", Text),
+    _required("until", Moment),
 )
 
 # What operators did. It names people by handle and holds none of their words.
