@@ -33,7 +33,7 @@ def is_direct(to: Address) -> bool:
 
 
 def topic(to: Address) -> int | None:
-    return int(topic) if (topic := to.thread.partition("/")[0]) else None
+    return int(number) if (number := to.thread.partition("/")[0]) else None
 
 
 class Poster:

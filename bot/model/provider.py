@@ -102,7 +102,7 @@ async def request(
 
 
 def _whole(chunks: Sequence[Any], text: str, messages: Sequence[Json]) -> Any:
-    """litellm prices a stream as it ends. Its builder would do so again, which text does not need."""
+    """litellm prices a stream as it ends. Its builder would do so again: text needs none."""
     choices = [chunk.choices[0] for chunk in chunks if chunk.choices]
     used = getattr(chunks[-1], "usage", None) if chunks else None
     if not used or not choices or any(choice.delta.tool_calls for choice in choices):

@@ -2,6 +2,7 @@
 
 import itertools
 import random
+import re
 import time
 from datetime import timedelta
 
@@ -15,9 +16,7 @@ from context.storage import schema
 from tests.fakes.telegram_api import BOT
 from tests.harness import MovableClock
 
-_WORDS = (
-    "garden how day train dentist budget recipe holiday report boat meeting school rain".split()
-)
+_WORDS = re.findall(r"\w+", "garden how day train dentist budget recipe holiday report boat rain")
 _USUAL_TURNS = 52
 _HEAVY_TURNS = 3_650
 """Everyone wrote once a week. The first person, whose replies are timed, wrote ten times a day."""

@@ -68,6 +68,7 @@ def upgrade() -> None:
         sa.Column("parts_sent", sa.Integer(), nullable=False),
         sa.Column("failures", sa.Integer(), nullable=False),
         sa.Column("unknown_outcomes", sa.Integer(), nullable=False),
+        sa.Column("trouble", sa.Text(), nullable=False),
         sa.Column("platform_id", sa.Text(), nullable=False),
         sa.Column("due_at", sa.DateTime(), nullable=False),
         sa.Column("created_at", sa.DateTime(), nullable=False),
@@ -97,6 +98,13 @@ def upgrade() -> None:
         sa.Column("created_at", sa.DateTime(), nullable=False),
         sa.PrimaryKeyConstraint("id", name="pk_owners"),
         sqlite_autoincrement=True,
+    )
+    op.create_table(
+        "passes",
+        sa.Column("digest", sa.Text(), nullable=False),
+        sa.Column("holder", sa.Text(), nullable=False),
+        sa.Column("until", sa.DateTime(), nullable=False),
+        sa.PrimaryKeyConstraint("digest", name="pk_passes"),
     )
     op.create_table(
         "relayed",
@@ -397,6 +405,38 @@ def upgrade() -> None:
         sqlite_autoincrement=True,
     )
     op.create_table(
+        "handovers",
+        sa.Column("id", ID, nullable=False),
+        sa.Column("customer_id", ID, nullable=False),
+        sa.Column("conversation_id", ID, nullable=False),
+        sa.Column("room_id", ID, nullable=False),
+        sa.Column("account", sa.Text(), nullable=False),
+        sa.Column("reply_to", sa.Text(), nullable=False),
+        sa.Column("letter_id", ID, nullable=False),
+        sa.Column("root", sa.Text(), nullable=False),
+        sa.Column("raised", sa.Integer(), nullable=False),
+        sa.Column("opened_at", sa.DateTime(), nullable=False),
+        sa.Column("waiting_since", sa.DateTime(), nullable=True),
+        sa.Column("closed_at", sa.DateTime(), nullable=True),
+        sa.ForeignKeyConstraint(
+            ["conversation_id"],
+            ["conversations.id"],
+            name="fk_handovers_conversation_id",
+            ondelete="CASCADE",
+        ),
+        sa.ForeignKeyConstraint(
+            ["customer_id"], ["owners.id"], name="fk_handovers_customer_id", ondelete="CASCADE"
+        ),
+        sa.ForeignKeyConstraint(
+            ["room_id"], ["owners.id"], name="fk_handovers_room_id", ondelete="CASCADE"
+        ),
+        sa.PrimaryKeyConstraint("id", name="pk_handovers"),
+        sqlite_autoincrement=True,
+    )
+    op.create_index("ix_handovers_conversation_id", "handovers", ["conversation_id"], unique=False)
+    op.create_index("ix_handovers_customer_id", "handovers", ["customer_id"], unique=False)
+    op.create_index("ix_handovers_room_id_root", "handovers", ["room_id", "root"], unique=False)
+    op.create_table(
         "originals",
         sa.Column("id", ID, nullable=False),
         sa.Column("agent_id", ID, nullable=False),
@@ -457,6 +497,8 @@ def upgrade() -> None:
         sa.Column("is_discreet", sa.Boolean(), nullable=False),
         sa.Column("draft_id", sa.Text(), nullable=False),
         sa.Column("sent_at", sa.DateTime(), nullable=False),
+        sa.Column("began_at", sa.DateTime(), nullable=True),
+        sa.Column("history_after", ID, nullable=False),
         sa.ForeignKeyConstraint(
             ["conversation_id"],
             ["conversations.id"],
@@ -516,6 +558,29 @@ def upgrade() -> None:
         postgresql_where=sa.text("NOT embedded"),
     )
     op.create_index("ix_lines_turn_id", "lines", ["turn_id"], unique=False)
+    op.create_table(
+        "link_codes",
+        sa.Column("id", ID, nullable=False),
+        sa.Column("owner_id", ID, nullable=False),
+        sa.Column("turn_id", ID, nullable=False),
+        sa.Column("digest", sa.Text(), nullable=False),
+        sa.Column("claimant_id", ID, nullable=True),
+        sa.Column("claimed_in", ID, nullable=True),
+        sa.Column("expires_at", sa.DateTime(), nullable=False),
+        sa.ForeignKeyConstraint(
+            ["claimant_id"], ["owners.id"], name="fk_link_codes_claimant_id", ondelete="CASCADE"
+        ),
+        sa.ForeignKeyConstraint(
+            ["owner_id"], ["owners.id"], name="fk_link_codes_owner_id", ondelete="CASCADE"
+        ),
+        sa.ForeignKeyConstraint(
+            ["turn_id"], ["turns.id"], name="fk_link_codes_turn_id", ondelete="CASCADE"
+        ),
+        sa.PrimaryKeyConstraint("id", name="pk_link_codes"),
+        sa.UniqueConstraint("digest", name="uq_link_codes_digest"),
+        sa.UniqueConstraint("owner_id", name="uq_link_codes_owner_id"),
+        sqlite_autoincrement=True,
+    )
     op.create_table(
         "messages",
         sa.Column("id", ID, nullable=False),
