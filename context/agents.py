@@ -12,6 +12,7 @@ from context.options import Extra, Options
 from context.shelf import Shelf
 from context.storage import schema
 from context.storage.database import Row, Tx
+from context.storage.prepared import Prepared
 from context.storage.schema import agents
 
 FIRST_AGENT = "assistant"
@@ -50,6 +51,8 @@ class Agent:
 
 
 _AGENTS = sa.select(agents, schema.owners.c.options).join_from(agents, schema.owners)
+_ALL = Prepared(_AGENTS.order_by(agents.c.id))
+_BY_ID = Prepared(_AGENTS.where(agents.c.id == sa.bindparam("id")))
 
 
 def _agent(row: Row) -> Agent:
@@ -57,11 +60,11 @@ def _agent(row: Row) -> Agent:
 
 
 async def everyone(tx: Tx) -> list[Agent]:
-    return [_agent(row) for row in await tx.all(_AGENTS.order_by(agents.c.id))]
+    return [_agent(row) for row in await tx.all(_ALL)]
 
 
 async def by_id(tx: Tx, agent_id: int) -> Agent:
-    return _agent((await tx.all(_AGENTS.where(agents.c.id == agent_id)))[0])
+    return _agent((await tx.all(_BY_ID, {"id": agent_id}))[0])
 
 
 async def named(tx: Tx, key: str | None) -> Agent:

@@ -6,11 +6,20 @@ from datetime import datetime, timedelta
 import sqlalchemy as sa
 
 from context.storage.database import Tx
+from context.storage.prepared import Prepared
 from context.storage.schema import chores
 
 ANYONE = ""
 """In place of an account, for a chore that any process may do."""
 _LONGEST_WAIT = timedelta(hours=6)
+_DUE = Prepared(
+    sa.select(chores.c.row_id)
+    .where(chores.c.name == sa.bindparam("name"), chores.c.due_at <= sa.bindparam("by"))
+    .where(chores.c.account.in_(sa.bindparam("accounts")))
+    .order_by(chores.c.due_at)
+    .limit(sa.bindparam("limit"))
+)
+_MOST_DUE = 2_000
 
 
 def _named(name: str, row_id: int | sa.BindParameter[int]) -> sa.ColumnElement[bool]:
@@ -50,11 +59,12 @@ async def replan_many(tx: Tx, name: str, due_at: Mapping[int, datetime]) -> None
         await tx.change(chores.insert(), rows)
 
 
-async def due(tx: Tx, name: str, accounts: Collection[str], by: datetime) -> list[int]:
-    query = sa.select(chores.c.row_id).where(chores.c.name == name, chores.c.due_at <= by)
-    return [
-        row.row_id for row in await tx.all(query.where(chores.c.account.in_([*accounts, ANYONE])))
-    ]
+async def due(
+    tx: Tx, name: str, accounts: Collection[str], by: datetime, limit: int = _MOST_DUE
+) -> list[int]:
+    """The longest overdue first."""
+    values = {"name": name, "by": by, "accounts": [*accounts, ANYONE], "limit": limit}
+    return [row.row_id for row in await tx.all(_DUE, values)]
 
 
 async def is_due(tx: Tx, name: str, row_id: int) -> bool:

@@ -7,6 +7,7 @@ import sqlalchemy as sa
 
 from context.shelf import Shelf
 from context.storage.database import Tx
+from context.storage.prepared import Prepared
 from context.storage.schema import conversations, turns
 
 
@@ -41,14 +42,19 @@ class Conversation:
         return Place(self.account, self.chat, self.thread)
 
 
+_KEY = ("agent_id", "owner_id", "account", "chat", "thread")
+_BY_KEY = Prepared(sa.select(conversations).filter_by(**{n: sa.bindparam(n) for n in _KEY}))
+_BY_ID = Prepared(sa.select(conversations).filter_by(id=sa.bindparam("id")))
+
+
 async def find_or_create(tx: Tx, agent_id: int, owner_id: int, place: Place) -> Conversation:
     key = {"agent_id": agent_id, "owner_id": owner_id, **vars(place)}
-    row = await tx.first(sa.select(conversations).filter_by(**key))
+    row = await tx.first(_BY_KEY, key)
     return Conversation(**(row or await tx.insert(conversations, **key))._asdict())
 
 
 async def find(tx: Tx, conversation_id: int) -> Conversation | None:
-    row = await tx.first(sa.select(conversations).where(conversations.c.id == conversation_id))
+    row = await tx.first(_BY_ID, {"id": conversation_id})
     return Conversation(**row._asdict()) if row else None
 
 

@@ -8,7 +8,10 @@ import sqlalchemy as sa
 
 from context.errors import Refusal
 from context.storage.database import Tx
+from context.storage.prepared import Prepared
 from context.storage.schema import mcp_servers
+
+_OF_OWNERS = Prepared(sa.select(mcp_servers).where(mcp_servers.c.owner_id.in_(sa.bindparam("ids"))))
 
 
 @dataclass(frozen=True)
@@ -41,6 +44,6 @@ async def remove(tx: Tx, owner_id: int, name: str) -> None:
 
 async def of_owners(tx: Tx, owner_ids: Sequence[int]) -> list[Server]:
     """A later owner's hides an earlier one's of the same name."""
-    query = sa.select(mcp_servers).where(mcp_servers.c.owner_id.in_(owner_ids))
-    rows = sorted(await tx.all(query), key=lambda row: (row.name, owner_ids.index(row.owner_id)))
+    rows = await tx.all(_OF_OWNERS, {"ids": list(owner_ids)})
+    rows = sorted(rows, key=lambda row: (row.name, owner_ids.index(row.owner_id)))
     return list({row.name: Server(*row) for row in rows}.values())

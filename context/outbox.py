@@ -9,9 +9,27 @@ import sqlalchemy as sa
 
 from context.conversations import Place
 from context.storage.database import Tx
+from context.storage.prepared import Prepared
 from context.storage.schema import outbox, tasks
 
 _PENDING = outbox.c.state == "pending"
+_PLACE = outbox.c["account", "chat", "thread"]
+_PENDING_AT = Prepared(
+    sa.select(outbox)
+    .where(_PENDING, *(column == sa.bindparam(column.name) for column in _PLACE))
+    .order_by(outbox.c.id)
+)
+_PLACES_DUE = Prepared(
+    sa.select(*_PLACE)
+    .where(_PENDING, outbox.c.account.in_(sa.bindparam("accounts")))
+    .group_by(*_PLACE)
+    .having(sa.func.max(outbox.c.due_at) <= sa.bindparam("now"))
+)
+_COUNT_PART = Prepared(
+    outbox.update()
+    .where(outbox.c.id == sa.bindparam("letter"))
+    .values(parts_sent=outbox.c.parts_sent + 1)
+)
 
 
 @dataclass(frozen=True)
@@ -84,15 +102,13 @@ async def held(tx: Tx) -> list[int]:
 
 async def release(tx: Tx, letter_ids: Collection[int]) -> set[Place]:
     theirs = outbox.update().where(outbox.c.id.in_(letter_ids), outbox.c.state == "held")
-    released = theirs.values(state="pending").returning(*outbox.c["account", "chat", "thread"])
+    released = theirs.values(state="pending").returning(*_PLACE)
     return {Place(*row) for row in await tx.all(released)}
 
 
 async def pending_at(tx: Tx, place: Place) -> list[Pending]:
     """What waits for one place, in the order it must go."""
-    rows = await tx.all(
-        sa.select(outbox).filter_by(**vars(place)).where(_PENDING).order_by(outbox.c.id)
-    )
+    rows = await tx.all(_PENDING_AT, vars(place))
     return [
         Pending(
             row.id,
@@ -123,9 +139,7 @@ async def pending_at(tx: Tx, place: Place) -> list[Pending]:
 
 async def places_due(tx: Tx, accounts: Collection[str]) -> list[Place]:
     """Places with something to send, and nothing postponed ahead of it."""
-    place = outbox.c["account", "chat", "thread"]
-    query = sa.select(*place).where(_PENDING, outbox.c.account.in_(accounts)).group_by(*place)
-    rows = await tx.all(query.having(sa.func.max(outbox.c.due_at) <= tx.now))
+    rows = await tx.all(_PLACES_DUE, {"accounts": list(accounts), "now": tx.now})
     return [Place(*row) for row in rows]
 
 
@@ -137,12 +151,8 @@ async def platform_id(tx: Tx, letter_id: int) -> str:
 
 async def record_part(tx: Tx, pending: Pending, sent_id: str, *, last: bool) -> None:
     done = {"state": "sent", "text": "", "buttons": None, "file_data": None} if last else {}
-    progress = {
-        "parts_sent": outbox.c.parts_sent + 1,
-        "platform_id": sent_id,
-        "unknown_outcomes": 0,
-    }
-    await tx.update(outbox, pending.id, **progress, **done)
+    progress = {"letter": pending.id, "platform_id": sent_id, "unknown_outcomes": 0}
+    await tx.change(_COUNT_PART, {**progress, **done})
 
 
 async def postpone(tx: Tx, pending: Pending, until: datetime, *, outcome_unknown: bool) -> None:

@@ -15,6 +15,7 @@ from context.conversations import Place
 from context.errors import Refusal
 from context.options import Options
 from context.storage.database import Row, Tx
+from context.storage.prepared import Prepared
 from context.storage.schema import conversations, identities, outbox, owners, room_moves, turns
 
 _NAME_CHARS = 80
@@ -97,6 +98,13 @@ _OWNERS = sa.select(
     ],
     *identities.c["handle", "access", "code", "knocked_at", "knocked_on"],
 ).join_from(owners, identities)
+_BY_HANDLE = Prepared(
+    _OWNERS.where(
+        identities.c.kind == sa.bindparam("kind"), identities.c.handle == sa.bindparam("handle")
+    )
+)
+_BY_ID = Prepared(_OWNERS.where(owners.c.id.in_(sa.bindparam("ids"))))
+_MOVED = Prepared(sa.select(room_moves).filter_by(old_handle=sa.bindparam("handle")))
 
 
 def _owner(row: Row) -> Owner:
@@ -120,7 +128,7 @@ def checked_handle(kind: Kind, handle: str) -> str:
 
 
 async def find(tx: Tx, kind: Kind, handle: str) -> Owner | None:
-    row = await tx.first(_OWNERS.where(identities.c.kind == kind, identities.c.handle == handle))
+    row = await tx.first(_BY_HANDLE, {"kind": kind, "handle": handle})
     return _owner(row) if row else None
 
 
@@ -139,7 +147,7 @@ async def find_by_code(tx: Tx, code: str) -> Owner | None:
 
 async def by_id(tx: Tx, ids: Collection[int]) -> dict[int, Owner]:
     """Someone with linked accounts goes by the first."""
-    return _one_each(await tx.all(_OWNERS.where(owners.c.id.in_(ids))))
+    return _one_each(await tx.all(_BY_ID, {"ids": list(ids)}))
 
 
 def _one_each(rows: Sequence[Row]) -> dict[int, Owner]:
@@ -276,7 +284,7 @@ async def move_room(tx: Tx, room: Owner, handle: str, old_chat: str, new_chat: s
 
 
 async def moved_to(tx: Tx, old_handle: str) -> str | None:
-    row = await tx.first(sa.select(room_moves).where(room_moves.c.old_handle == old_handle))
+    row = await tx.first(_MOVED, {"handle": old_handle})
     return row.new_handle if row else None
 
 

@@ -13,6 +13,7 @@ from context.files import revisions, store
 from context.shelf import Shelf
 from context.storage import schema
 from context.storage.database import Row, Tx
+from context.storage.prepared import Statement, built
 from context.storage.schema import files, messages, tasks, turns
 from context.turns import State, Turn, TurnKind
 
@@ -26,12 +27,10 @@ class _PastTx(Tx):
 
     stand_ins: Sequence[sa.CTE] = ()
 
-    async def all(self, statement: sa.Executable, values: Any = None) -> Sequence[Row]:
-        assert isinstance(statement, sa.Select), "the past can only be read"
-        return await super().all(statement.add_cte(*self.stand_ins), values)
-
-    async def first(self, statement: sa.Executable, values: Any = None) -> Row | None:
-        return next(iter(await self.all(statement, values)), None)
+    async def all(self, statement: Statement, values: Any = None) -> Sequence[Row]:
+        query = built(statement)
+        assert isinstance(query, sa.Select), "the past can only be read"
+        return await super().all(query.add_cte(*self.stand_ins), values)
 
 
 async def at_start_of(tx: Tx, turn: Turn, shelves: Collection[Shelf]) -> Tx:

@@ -18,6 +18,7 @@ from context.owners import Kind, Owner
 from context.shelf import Shelf
 from context.storage import schema
 from context.storage.database import Row, Tx
+from context.storage.prepared import Prepared
 from context.storage.schema import bindings, projects
 
 
@@ -51,6 +52,25 @@ def clean_name(name: str) -> str:
 _PROJECTS = sa.select(projects, schema.owners.c.options).join_from(
     projects, schema.owners, projects.c.id == schema.owners.c.id
 )
+_OF_AGENT = _PROJECTS.where(projects.c.agent_id == sa.bindparam("agent")).order_by(projects.c.name)
+_OF_ROOM = Prepared(
+    _OF_AGENT.join(bindings, bindings.c.project_id == projects.c.id).where(
+        bindings.c.room_id == sa.bindparam("owner")
+    )
+)
+_UNSHARED = Prepared(
+    _OF_AGENT.where(
+        projects.c.home_id == sa.bindparam("owner"),
+        ~sa.exists().where(bindings.c.project_id == projects.c.id),
+    )
+)
+_BOUND = Prepared(
+    sa.select(bindings)
+    .join(projects)
+    .join(schema.identities, schema.identities.c.owner_id == bindings.c.room_id)
+    .where(projects.c.agent_id == sa.bindparam("agent"))
+    .where(schema.identities.c.handle.startswith(sa.bindparam("prefix")))
+)
 
 
 def _project(row: Row) -> Project:
@@ -58,8 +78,7 @@ def _project(row: Row) -> Project:
 
 
 async def _select(tx: Tx, agent: Agent, *where: sa.ColumnElement[bool]) -> list[Project]:
-    query = _PROJECTS.where(projects.c.agent_id == agent.id, *where)
-    return [_project(row) for row in await tx.all(query.order_by(projects.c.name))]
+    return [_project(row) for row in await tx.all(_OF_AGENT.where(*where), {"agent": agent.id})]
 
 
 async def by_id(tx: Tx, ids: Collection[int]) -> dict[int, Project]:
@@ -72,14 +91,8 @@ async def everyones(tx: Tx) -> list[Project]:
 
 async def bound_rooms(tx: Tx, agent: Agent, platform: str) -> dict[int, int]:
     """Each room of a platform that has a project, and that project's id."""
-    handles = schema.identities.c
-    query = (
-        sa.select(bindings)
-        .join(projects)
-        .join(schema.identities, handles.owner_id == bindings.c.room_id)
-    )
-    query = query.where(projects.c.agent_id == agent.id, handles.handle.startswith(f"{platform}:"))
-    return {row.room_id: row.project_id for row in await tx.all(query)}
+    rows = await tx.all(_BOUND, {"agent": agent.id, "prefix": f"{platform}:"})
+    return {row.room_id: row.project_id for row in rows}
 
 
 async def of_agent(tx: Tx, agent: Agent, name: str | None = None) -> list[Project]:
@@ -89,11 +102,8 @@ async def of_agent(tx: Tx, agent: Agent, name: str | None = None) -> list[Projec
 
 async def of_owner(tx: Tx, agent: Agent, owner: Owner) -> list[Project]:
     """The project bound to a room, or a person's own projects that no room shares."""
-    if owner.kind is Kind.ROOM:
-        bound = sa.select(bindings.c.project_id).where(bindings.c.room_id == owner.id)
-        return await _select(tx, agent, projects.c.id.in_(bound))
-    shared = sa.exists().where(bindings.c.project_id == projects.c.id)
-    return await _select(tx, agent, projects.c.home_id == owner.id, ~shared)
+    query = _OF_ROOM if owner.kind is Kind.ROOM else _UNSHARED
+    return [_project(row) for row in await tx.all(query, {"agent": agent.id, "owner": owner.id})]
 
 
 async def rooms_of(tx: Tx, project: Project) -> list[Owner]:

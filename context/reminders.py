@@ -12,6 +12,7 @@ from context.clock import duration, in_words
 from context.errors import Refusal
 from context.shelf import Shelf
 from context.storage.database import Tx
+from context.storage.prepared import Prepared
 from context.storage.schema import reminders, turns
 from context.turns import State, Turn
 
@@ -88,14 +89,20 @@ async def add(tx: Tx, shelf: Shelf, author_id: int, text: str, **values: object)
     return Reminder(*row)
 
 
+_REMINDERS = sa.select(reminders).order_by(reminders.c.due_at, reminders.c.id)
+_OF_AUTHOR = Prepared(
+    _REMINDERS.filter_by(owner_id=sa.bindparam("owner"), author_id=sa.bindparam("author"))
+)
+
+
 async def _select(tx: Tx, *where: sa.ColumnElement[bool]) -> list[Reminder]:
-    query = sa.select(reminders).where(*where).order_by(reminders.c.due_at, reminders.c.id)
-    return [Reminder(*row) for row in await tx.all(query)]
+    return [Reminder(*row) for row in await tx.all(_REMINDERS.where(*where))]
 
 
 async def of_author(tx: Tx, owner_id: int, author_id: int) -> list[Reminder]:
     """What one person set for one audience, with those that fired lately."""
-    return await _select(tx, reminders.c.owner_id == owner_id, reminders.c.author_id == author_id)
+    rows = await tx.all(_OF_AUTHOR, {"owner": owner_id, "author": author_id})
+    return [Reminder(*row) for row in rows]
 
 
 async def due_for(tx: Tx, owner_id: int) -> list[Reminder]:

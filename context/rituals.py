@@ -1,14 +1,17 @@
 """How far each person's first meeting with an agent has got."""
 
-import sqlalchemy as sa
-
 from context.files import paths, store
 from context.files.revisions import Origin
-from context.shelf import Shelf
+from context.shelf import Shelf, given, on_given_shelves, on_shelves
 from context.storage.database import Row, Tx
+from context.storage.prepared import Prepared
 from context.storage.schema import rituals
 
 MAX_TURNS = 8
+_RUNNING = (
+    rituals.update().where(on_given_shelves(rituals, 1), ~rituals.c.finished).returning(rituals)
+)
+_COUNT = Prepared(_RUNNING.values(turns=rituals.c.turns + 1))
 
 
 async def begin(tx: Tx, shelf: Shelf) -> None:
@@ -16,7 +19,7 @@ async def begin(tx: Tx, shelf: Shelf) -> None:
 
 
 async def restart(tx: Tx, shelf: Shelf) -> None:
-    await tx.change(rituals.delete().where(_of(shelf)))
+    await tx.change(rituals.delete().where(on_shelves(rituals, shelf)))
     await begin(tx, shelf)
 
 
@@ -28,7 +31,7 @@ async def finish(tx: Tx, shelf: Shelf, origin: Origin) -> bool:
 
 
 async def count_turn(tx: Tx, shelf: Shelf, origin: Origin) -> None:
-    ritual = await _advance(tx, shelf, turns=rituals.c.turns + 1)
+    ritual = await tx.first(_COUNT, given([shelf]))
     if ritual and ritual.turns >= MAX_TURNS:
         await finish(tx, shelf, origin)
 
@@ -47,10 +50,5 @@ async def record_names(
         await finish(tx, shelf, origin)
 
 
-def _of(shelf: Shelf) -> sa.ColumnElement[bool]:
-    return sa.and_(rituals.c.owner_id == shelf.owner_id, rituals.c.agent_id == shelf.agent_id)
-
-
 async def _advance(tx: Tx, shelf: Shelf, **values: object) -> Row | None:
-    running = rituals.update().where(_of(shelf), ~rituals.c.finished)
-    return await tx.first(running.values(values).returning(rituals))
+    return await tx.first(_RUNNING.values(values), given([shelf]))

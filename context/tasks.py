@@ -10,6 +10,7 @@ from context import projects
 from context.conversations import Conversation
 from context.projects import Project
 from context.storage.database import Tx
+from context.storage.prepared import Prepared, Statement
 from context.storage.schema import conversations, messages, outbox, tasks, turns
 from context.turns import UNFINISHED, State, Turn, TurnKind, as_turn
 
@@ -54,11 +55,24 @@ _TASKS = (
     .add_columns(messages.c.text, conversations.c.account)
     .select_from(tasks.join(turns).join(messages).join(conversations))
     .where(messages.c.step == 0)
+    .order_by(tasks.c.id)
+)
+_UNFINISHED = Prepared(_TASKS.where(turns.c.state.in_(UNFINISHED)))
+_WAITING_FOR = Prepared(
+    _TASKS.where(
+        turns.c.state == State.WAITING,
+        turns.c.conversation_id == sa.bindparam("conversation"),
+        turns.c.speaker_id == sa.bindparam("speaker"),
+    )
 )
 
 
 async def _select(tx: Tx, *where: sa.ColumnElement[bool]) -> list[Task]:
-    rows = await tx.all(_TASKS.where(*where).order_by(tasks.c.id))
+    return await _read(tx, _TASKS.where(*where))
+
+
+async def _read(tx: Tx, query: Statement, **values: object) -> list[Task]:
+    rows = await tx.all(query, values)
     known = await projects.by_id(tx, {row.project_id for row in rows}) if rows else {}
     return [
         Task(r.number, as_turn(r), known[r.project_id], r.text, r.account, *r[-2 - len(_OWN) : -2])
@@ -79,8 +93,9 @@ async def by_number(tx: Tx, numbers: Collection[int]) -> list[Task]:
 
 
 async def unfinished(tx: Tx, project_ids: Collection[int] | None = None) -> list[Task]:
-    theirs = [] if project_ids is None else [tasks.c.project_id.in_(project_ids)]
-    return await _select(tx, turns.c.state.in_(UNFINISHED), *theirs)
+    if project_ids is None:
+        return await _read(tx, _UNFINISHED)
+    return await _select(tx, turns.c.state.in_(UNFINISHED), tasks.c.project_id.in_(project_ids))
 
 
 async def recent(tx: Tx, project_ids: Collection[int], since: datetime) -> list[Task]:
@@ -124,5 +139,5 @@ async def replied_to(tx: Tx, conversation: Conversation, message_id: str) -> Tas
 
 
 async def waiting_for(tx: Tx, conversation: Conversation, speaker_id: int) -> Task | None:
-    theirs = turns.c.conversation_id == conversation.id, turns.c.speaker_id == speaker_id
-    return next(reversed(await _select(tx, turns.c.state == State.WAITING, *theirs)), None)
+    found = await _read(tx, _WAITING_FOR, conversation=conversation.id, speaker=speaker_id)
+    return next(reversed(found), None)

@@ -11,6 +11,7 @@ import sqlalchemy as sa
 
 from context.conversations import Conversation, Place
 from context.storage.database import Row, Tx
+from context.storage.prepared import Prepared
 from context.storage.schema import conversations, messages, turns
 from context.turns import State, Superseded, Turn, TurnKind, as_turn
 
@@ -77,14 +78,52 @@ def event_key(place: Place, platform_id: str) -> str:
     return f"{place.account} {place.chat} {platform_id}"
 
 
+_MESSAGE = messages.c[tuple(each.name for each in fields(Message))]
+_MESSAGE_WIDTH = len(_MESSAGE)
+
+
 def _message(row: Row) -> Message:
-    values = {field.name: row._mapping[messages.c[field.name]] for field in fields(Message)}
-    values.update(role=Role(values["role"]))
-    return Message(**values)
+    """From a row that ends with `_MESSAGE`."""
+    role, *rest = row[-_MESSAGE_WIDTH:]
+    return Message(Role(role), *rest)
+
+
+def _with_messages(turn_ids: sa.Select[int]) -> sa.Executable:
+    query = sa.select(turns, *_MESSAGE).join(messages).where(turns.c.id.in_(turn_ids))
+    return query.order_by(turns.c.id, messages.c.step)
+
+
+_IN_CONVERSATION = (
+    sa.select(turns.c.id)
+    .where(turns.c.conversation_id == sa.bindparam("conversation"))
+    .limit(sa.bindparam("limit"))
+    .correlate(None)
+)
+_UNANSWERED = Prepared(
+    _with_messages(
+        _IN_CONVERSATION.where(
+            turns.c.state == State.OPEN, turns.c.kind.in_(sa.bindparam("kinds"))
+        ).order_by(turns.c.id)
+    )
+)
+_BEFORE = Prepared(
+    _with_messages(
+        _IN_CONVERSATION.where(turns.c.id > sa.bindparam("after"), _CONVERSATIONAL)
+        .where((turns.c.id < sa.bindparam("turn")) | (turns.c.kind == TurnKind.REPORT))
+        .order_by(turns.c.id.desc())
+    )
+)
+_OF_TURN = Prepared(
+    sa.select(*_MESSAGE).where(messages.c.turn_id == sa.bindparam("turn")).order_by(messages.c.step)
+)
+_EVENT = Prepared(sa.select(messages.c.id).where(messages.c.event_key == sa.bindparam("key")))
+_AMEND = Prepared(
+    messages.update().where(messages.c.turn_id == sa.bindparam("turn"), messages.c.step == 0)
+)
 
 
 async def has_event(tx: Tx, key: str) -> bool:
-    return bool(await tx.first(sa.select(messages.c.id).where(messages.c.event_key == key)))
+    return bool(await tx.first(_EVENT, {"key": key}))
 
 
 async def add(tx: Tx, turn: Turn, step: int, message: Message) -> None:
@@ -100,8 +139,7 @@ def with_labels(text: str, media: Sequence[Mapping[str, Any]]) -> str:
 
 async def amend(tx: Tx, turn: Turn, **values: object) -> None:
     """Change the message that began a turn."""
-    first = messages.update().where(messages.c.turn_id == turn.id, messages.c.step == 0)
-    await tx.change(first.values(values))
+    await tx.change(_AMEND, {"turn": turn.id, **values})
 
 
 async def of_event(tx: Tx, key: str) -> Exchange | None:
@@ -110,14 +148,15 @@ async def of_event(tx: Tx, key: str) -> Exchange | None:
 
 
 async def of_turn(tx: Tx, turn: Turn) -> list[Message]:
-    query = sa.select(messages).where(messages.c.turn_id == turn.id).order_by(messages.c.step)
-    return [_message(row) for row in await tx.all(query)]
+    return [_message(row) for row in await tx.all(_OF_TURN, {"turn": turn.id})]
 
 
 async def _exchanges(tx: Tx, turn_ids: sa.Select[int]) -> list[Exchange]:
-    query = sa.select(turns, messages).join(messages).where(turns.c.id.in_(turn_ids))
-    rows = await tx.all(query.order_by(turns.c.id, messages.c.step))
-    grouped = (list(group) for _, group in groupby(rows, lambda row: row.turn_id))
+    return _grouped(await tx.all(_with_messages(turn_ids)))
+
+
+def _grouped(rows: Sequence[Row]) -> list[Exchange]:
+    grouped = (list(group) for _, group in groupby(rows, lambda row: row[0]))
     return [Exchange(as_turn(group[0]), [_message(row) for row in group]) for group in grouped]
 
 
@@ -129,9 +168,8 @@ def _turns_after(conversation: Conversation, turn_id: int) -> sa.Select[int]:
 async def unanswered(
     tx: Tx, conversation_id: int, kinds: Collection[TurnKind], limit: int
 ) -> list[Exchange]:
-    waiting = sa.select(turns.c.id).where(turns.c.conversation_id == conversation_id)
-    waiting = waiting.where(turns.c.state == State.OPEN, turns.c.kind.in_(kinds))
-    return await _exchanges(tx, waiting.order_by(turns.c.id).limit(limit).correlate(None))
+    values = {"conversation": conversation_id, "kinds": list(kinds), "limit": limit}
+    return _grouped(await tx.all(_UNANSWERED, values))
 
 
 async def steers(tx: Tx, task_turn_id: int, after_id: int) -> list[Exchange]:
@@ -158,10 +196,8 @@ async def in_rooms(tx: Tx, room_ids: Collection[int], after_id: int, limit: int)
 
 async def before(tx: Tx, conversation: Conversation, turn: Turn, limit: int) -> list[Exchange]:
     """The latest turns since the conversation last started afresh, oldest first."""
-    earlier = _turns_after(conversation, conversation.history_after).where(
-        sa.or_(turns.c.id < turn.id, turns.c.kind == TurnKind.REPORT)
-    )
-    return await _exchanges(tx, earlier.order_by(turns.c.id.desc()).limit(limit))
+    start = {"conversation": conversation.id, "after": conversation.history_after}
+    return _grouped(await tx.all(_BEFORE, {**start, "turn": turn.id, "limit": limit}))
 
 
 async def latest(tx: Tx, conversation: Conversation, limit: int) -> list[Exchange]:
@@ -171,7 +207,7 @@ async def latest(tx: Tx, conversation: Conversation, limit: int) -> list[Exchang
 
 async def opening(tx: Tx, turn_id: int, owner_id: int) -> Message | None:
     """The message that began a turn, if it was said to this audience."""
-    query = sa.select(messages).select_from(messages.join(turns).join(conversations))
+    query = sa.select(*_MESSAGE).select_from(messages.join(turns).join(conversations))
     query = query.where(turns.c.id == turn_id, conversations.c.owner_id == owner_id)
     row = await tx.first(query.where(messages.c.step == 0))
     return _message(row) if row else None

@@ -10,6 +10,7 @@ import sqlalchemy as sa
 
 from context.conversations import Conversation
 from context.storage.database import Row, Tx
+from context.storage.prepared import Prepared
 from context.storage.schema import conversations, turns
 
 
@@ -66,10 +67,34 @@ class Superseded(Exception):
     """The turn was stopped or finished by someone else, so this run must write nothing more."""
 
 
+_TURNS = sa.select(turns).join(conversations).order_by(turns.c.id)
+_IS_OPEN = turns.c.state == State.OPEN
+_OPEN_ON = Prepared(_TURNS.where(_IS_OPEN, conversations.c.account.in_(sa.bindparam("accounts"))))
+_ALL_OPEN = Prepared(sa.select(turns.c.id).where(_IS_OPEN, turns.c.id.in_(sa.bindparam("ids"))))
+_STATES = Prepared(
+    sa.select(turns.c.state).where(
+        turns.c.speaker_id == sa.bindparam("speaker"),
+        turns.c.sent_at > sa.bindparam("start"),
+        turns.c.sent_at <= sa.bindparam("end"),
+        turns.c.kind.in_([TurnKind.CHAT, TurnKind.COMMAND, TurnKind.STEER, TurnKind.RELAY]),
+    )
+)
+_IF_OPEN = turns.update().where(turns.c.id == sa.bindparam("turn"), _IS_OPEN).returning(turns)
+_SETTLE = Prepared(_IF_OPEN)
+_BEGIN = Prepared(
+    _IF_OPEN.values(
+        attempts=turns.c.attempts + 1,
+        history_after=sa.select(conversations.c.history_after)
+        .filter_by(id=turns.c.conversation_id)
+        .scalar_subquery(),
+    )
+)
+
+
 def as_turn(row: Row) -> Turn:
-    values = {column.name: row._mapping[column] for column in turns.c}
-    values.update(kind=TurnKind(values["kind"]), state=State(values["state"]))
-    return Turn(**values)
+    """From a row that starts with all of a turn's columns."""
+    turn_id, conversation_id, kind, state, *rest = row[: len(turns.c)]
+    return Turn(turn_id, conversation_id, TurnKind(kind), State(state), *rest)
 
 
 async def create(
@@ -99,12 +124,11 @@ async def create(
 
 
 async def _select(tx: Tx, *where: sa.ColumnElement[bool]) -> list[Turn]:
-    query = sa.select(turns).join(conversations).where(*where)
-    return [as_turn(row) for row in await tx.all(query.order_by(turns.c.id))]
+    return [as_turn(row) for row in await tx.all(_TURNS.where(*where))]
 
 
 async def open_on(tx: Tx, accounts: Collection[str]) -> list[Turn]:
-    return await _select(tx, turns.c.state == State.OPEN, conversations.c.account.in_(accounts))
+    return [as_turn(row) for row in await tx.all(_OPEN_ON, {"accounts": list(accounts)})]
 
 
 async def unfinished_for(tx: Tx, owner_id: int) -> list[Turn]:
@@ -113,8 +137,7 @@ async def unfinished_for(tx: Tx, owner_id: int) -> list[Turn]:
 
 
 async def no_longer_open(tx: Tx, turn_ids: Collection[int]) -> set[int]:
-    still = await _select(tx, turns.c.state == State.OPEN, turns.c.id.in_(turn_ids))
-    return set(turn_ids) - {turn.id for turn in still}
+    return set(turn_ids) - {row.id for row in await tx.all(_ALL_OPEN, {"ids": list(turn_ids)})}
 
 
 async def is_live(tx: Tx, owner_id: int, since: datetime) -> bool:
@@ -143,13 +166,8 @@ async def audiences_of(tx: Tx, speaker_id: int) -> set[int]:
 
 async def states_between(tx: Tx, speaker_id: int, start: datetime, end: datetime) -> list[State]:
     """The state of everything that someone asked of the bot in a period."""
-    query = sa.select(turns.c.state).where(
-        turns.c.speaker_id == speaker_id,
-        turns.c.sent_at > start,
-        turns.c.sent_at <= end,
-        turns.c.kind.in_([TurnKind.CHAT, TurnKind.COMMAND, TurnKind.STEER, TurnKind.RELAY]),
-    )
-    return [State(row.state) for row in await tx.all(query)]
+    rows = await tx.all(_STATES, {"speaker": speaker_id, "start": start, "end": end})
+    return [State(row.state) for row in rows]
 
 
 async def find(tx: Tx, turn_id: int) -> Turn | None:
@@ -174,14 +192,12 @@ async def reopen(tx: Tx, turn: Turn) -> None:
 
 
 async def begin_attempt(tx: Tx, turn_id: int) -> Turn:
-    start = sa.select(conversations.c.history_after).filter_by(id=turns.c.conversation_id)
-    began = {"began_at": tx.now, "history_after": start.scalar_subquery()}
-    return await _change_open(tx, turn_id, attempts=turns.c.attempts + 1, **began)
+    return await _change_open(tx, _BEGIN, turn=turn_id, began_at=tx.now)
 
 
 async def settle(tx: Tx, turn: Turn, state: State) -> None:
     """Give an open turn its state. `State.OPEN` only checks that it is still open."""
-    await _change_open(tx, turn.id, state=state)
+    await _change_open(tx, _SETTLE, turn=turn.id, state=state)
 
 
 async def close_if_open(tx: Tx, turn: Turn, state: State) -> None:
@@ -189,8 +205,7 @@ async def close_if_open(tx: Tx, turn: Turn, state: State) -> None:
         await settle(tx, turn, state)
 
 
-async def _change_open(tx: Tx, turn_id: int, **values: object) -> Turn:
-    still_open = turns.update().where(turns.c.id == turn_id, turns.c.state == State.OPEN)
-    if row := await tx.first(still_open.values(values).returning(turns)):
+async def _change_open(tx: Tx, change: Prepared, **values: object) -> Turn:
+    if row := await tx.first(change, values):
         return as_turn(row)
     raise Superseded

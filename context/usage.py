@@ -10,6 +10,7 @@ import sqlalchemy as sa
 from context.caps import Spent
 from context.shelf import Shelf
 from context.storage.database import Tx
+from context.storage.prepared import Prepared
 from context.storage.schema import owners, spending, usage
 
 DEPLOYMENT = 0
@@ -53,7 +54,7 @@ async def record(tx: Tx, payer: Payer, used: Usage, *, counted: bool = True) -> 
         "speaker_id": payer.speaker_id,
         "turn_id": payer.turn_id,
     }
-    await tx.change(usage.insert(), {**who, **vars(used), "created_at": tx.now})
+    await tx.insert_all(usage, [{**who, **vars(used), "created_at": tx.now}])
     tokens = used.prompt_tokens + used.completion_tokens
     amounts = {
         "tokens": tokens,
@@ -88,14 +89,17 @@ class Total:
     spent: Spent
 
 
+_TOTALS = Prepared(
+    sa.select(spending, owners.c.kind, owners.c.options)
+    .outerjoin(owners, owners.c.id == spending.c.owner_id)
+    .where(spending.c.owner_id.in_(sa.bindparam("owners")))
+    .where(spending.c.period.in_(sa.bindparam("periods")))
+)
+
+
 async def totals(tx: Tx, owner_ids: Collection[int]) -> list[Total]:
     names = {key: name for name, key in periods(tx).items()}
-    query = sa.select(spending, owners.c.kind, owners.c.options).outerjoin(
-        owners, owners.c.id == spending.c.owner_id
-    )
-    rows = await tx.all(
-        query.where(spending.c.owner_id.in_(owner_ids), spending.c.period.in_(names))
-    )
+    rows = await tx.all(_TOTALS, {"owners": list(owner_ids), "periods": list(names)})
     return [
         Total(
             r.owner_id,

@@ -19,6 +19,7 @@ import sqlalchemy as sa
 
 from context.errors import Refusal
 from context.storage.database import Tx
+from context.storage.prepared import Prepared
 from context.storage.schema import secrets
 
 if TYPE_CHECKING:
@@ -104,10 +105,16 @@ async def remove(tx: Tx, owner_id: int, name: str) -> None:
         raise Refusal(f"There is no secret {name.upper()[:64]} there. See `kithbot secret list`.")
 
 
+_OF_OWNERS = Prepared(
+    sa.select(*secrets.c["owner_id", "name", "destination", "sealed"])
+    .where(secrets.c.owner_id.in_(sa.bindparam("ids")))
+    .order_by(secrets.c.name)
+)
+
+
 async def of_owners(tx: Tx, owner_ids: Sequence[int]) -> dict[str, Secret]:
     """By name. A later owner's hides an earlier one's."""
-    query = sa.select(*secrets.c["owner_id", "name", "destination", "sealed"])
-    rows = await tx.all(query.where(secrets.c.owner_id.in_(owner_ids)).order_by(secrets.c.name))
+    rows = await tx.all(_OF_OWNERS, {"ids": list(owner_ids)})
     rows = sorted(rows, key=lambda row: owner_ids.index(row.owner_id))
     return {row.name: Secret(*row) for row in rows}
 

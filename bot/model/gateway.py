@@ -198,7 +198,8 @@ class Gateway:
             response = await provider.request(
                 model, messages, request.tools, request.images, seconds, on_text
             )
-        await asyncio.shield(self._meter.record(request.payer, provider.usage_of(model, response)))
+        used = provider.usage_of(model, response, size_of(messages))
+        await asyncio.shield(self._meter.record(request.payer, used))
         text, wire = provider.reply_of(response)
         if not (text.strip() or wire or request.may_be_silent):
             raise EmptyReply

@@ -16,9 +16,12 @@ from context.usage import Usage
 
 log = logging.getLogger(__name__)
 litellm.suppress_debug_info = True
+# Its tokenizer takes half a second and 50 MiB to load. `usage_of` estimates what goes unreported.
+litellm.disable_token_counter = True
 adopt_logger("LiteLLM")
 
 Json = dict[str, Any]
+_CHARS_A_TOKEN = 4
 _CACHE_HINT = {"type": "ephemeral"}
 _CUT_OFF = "\n\n_(The model reached its length limit here.)_"
 
@@ -120,8 +123,11 @@ async def transcribe(model: str, file: tuple[str, bytes, str]) -> Any:
     return await litellm.atranscription(model=model, file=file, max_retries=1)
 
 
-def usage_of(model: str, response: Any) -> Usage:
+def usage_of(model: str, response: Any, chars_sent: int = 0) -> Usage:
     used = getattr(response, "usage", None)
+    if chars_sent and not getattr(used, "prompt_tokens", 0):
+        chars_back = len(response.choices[0].message.model_dump_json(exclude_none=True))
+        return Usage(model, chars_sent // _CHARS_A_TOKEN, 0, chars_back // _CHARS_A_TOKEN, None)
     cached = getattr(getattr(used, "prompt_tokens_details", None), "cached_tokens", 0)
     return Usage(
         model,

@@ -62,7 +62,7 @@ async def _check_database(db: Database, settings: Settings) -> AsyncIterator[Fin
         yield ok(f"{name} is from an older Kithbot. The next start backs it up and upgrades it.")
         return
     async with db.read() as tx:
-        if not db.is_shared:
+        if not db.is_postgres:
             verdict = await tx.connection.scalar(sa.text("PRAGMA quick_check(1)"))
             if verdict != "ok":
                 yield failure(f"{name} is damaged: {verdict}", _RESTORE)

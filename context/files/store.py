@@ -3,6 +3,7 @@
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass
 from datetime import datetime
+from functools import cache
 from typing import BinaryIO
 
 import sqlalchemy as sa
@@ -15,8 +16,9 @@ from context.files.fields import read_field
 from context.files.revisions import FORGET, TEMPLATE, Origin, describe
 from context.heartbeat import state as heartbeats
 from context.search import index
-from context.shelf import Shelf, on_shelves
+from context.shelf import Shelf, given, on_given_shelves, on_shelves
 from context.storage.database import Tx
+from context.storage.prepared import Prepared
 from context.storage.schema import files, revisions
 
 MAX_FILE_CHARS = 1_000_000
@@ -39,17 +41,27 @@ class File:
         return Shelf(self.agent_id, self.owner_id)
 
 
+_AMONG = files.c.path.in_(sa.bindparam("paths"))
+_ENDING = files.c.path.endswith(sa.bindparam("ending"))
+_ANYWHERE = sa.true()
+
+
+@cache
+def _existing(shelf_count: int, where: sa.ColumnElement[bool]) -> Prepared:
+    query = sa.select(files).where(on_given_shelves(files, shelf_count), where)
+    return Prepared(query.where(files.c.content.is_not(None)).order_by(files.c.path))
+
+
 async def load(tx: Tx, *shelves: Shelf, only: Collection[str] | None = None) -> list[File]:
-    query = sa.select(files).where(on_shelves(files, *shelves), files.c.content.is_not(None))
-    if only is not None:
-        query = query.where(files.c.path.in_(only))
-    return [File(*row) for row in await tx.all(query.order_by(files.c.path))]
+    where, values = (_ANYWHERE, {}) if only is None else (_AMONG, {"paths": list(only)})
+    rows = await tx.all(_existing(len(shelves), where), given(shelves) | values)
+    return [File(*row) for row in rows]
 
 
 async def named(tx: Tx, shelves: Collection[Shelf], name: str) -> list[File]:
     """The files of this name in any folder."""
-    query = sa.select(files).where(on_shelves(files, *shelves), files.c.path.endswith(f"/{name}"))
-    return [File(*row) for row in await tx.all(query.where(files.c.content.is_not(None)))]
+    rows = await tx.all(_existing(len(shelves), _ENDING), given(shelves) | {"ending": f"/{name}"})
+    return [File(*row) for row in rows]
 
 
 async def read(tx: Tx, shelf: Shelf, path: str) -> File | None:
@@ -83,9 +95,7 @@ async def seed(tx: Tx, shelf: Shelf, templates: Mapping[str, str]) -> list[File]
     fresh = {**vars(shelf), "version": 1, "follows_template": True, "updated_at": tx.now}
     rows = [fresh | {"path": path, "content": text} for path, text in templates.items()]
     created = [File(*row) for row in await tx.insert_absent(files, rows)]
-    if created:
-        first = [_revision(file, None, TEMPLATE) for file in created]
-        await tx.change(revisions.insert(), first)
+    await tx.insert_all(revisions, [_revision(file, None, TEMPLATE) for file in created])
     return created
 
 
@@ -115,7 +125,7 @@ async def revise(
 ) -> File:
     """Change a file as it is now, which is empty if it is missing. None deletes it."""
     query = sa.select(files).where(on_shelves(files, shelf), files.c.path == path)
-    row = await tx.first(query.with_for_update())
+    row = await tx.first(query)
     before = File(*row) if row else None
     content = change((before and before.content) or "")
     if paths.is_view(path):
@@ -140,7 +150,7 @@ async def revise(
     file = File(*row)
     # A forgetting is recorded, but not what it took out.
     earlier = file if origin.source == FORGET else before
-    await tx.change(revisions.insert(), _revision(file, earlier, origin))
+    await tx.insert_all(revisions, [_revision(file, earlier, origin)])
     await index.update_file(tx, shelf, file.id, path, _searchable(before), _searchable(file))
     if paths.note_date(path) and origin.source not in distillations.NOT_NEWS:
         await distillations.plan(tx, shelf)

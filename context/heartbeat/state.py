@@ -11,7 +11,8 @@ from context import chores
 from context.files import paths
 from context.shelf import Shelf
 from context.storage.database import Tx
-from context.storage.schema import bindings, checks, files, heartbeats, owners, projects
+from context.storage.prepared import Prepared
+from context.storage.schema import Id, bindings, checks, files, heartbeats, owners, projects
 from context.storage.schema import chores as planned
 
 BEAT, READ = "beat", "reading"
@@ -76,30 +77,30 @@ async def file_changed(tx: Tx, shelf: Shelf, *, forgotten: bool) -> None:
     await chores.replan(tx, READ, heartbeat.id, chores.ANYONE, tx.now)
 
 
-async def wake(tx: Tx, shelf: Shelf) -> None:
-    """Someone is here. Whichever heartbeats slept while they were away start again."""
-    bound = sa.select(bindings.c.project_id).where(bindings.c.room_id == shelf.owner_id)
-    at_home = sa.select(projects.c.id).where(projects.c.home_id == shelf.owner_id)
-    written = sa.select(files.c.owner_id).where(
-        files.c.owner_id.in_([shelf.owner_id, shelf.agent_id])
-        | files.c.owner_id.in_(bound.union(at_home)),
-        files.c.agent_id == shelf.agent_id,
+_OWNER, _AGENT = sa.bindparam("owner_id", type_=Id), sa.bindparam("agent_id", type_=Id)
+_THEIR_PROJECTS = sa.union(
+    sa.select(bindings.c.project_id).where(bindings.c.room_id == _OWNER),
+    sa.select(projects.c.id).where(projects.c.home_id == _OWNER),
+)
+_WRITTEN = Prepared(
+    sa.select(files.c.owner_id).where(
+        files.c.owner_id.in_([_OWNER, _AGENT]) | files.c.owner_id.in_(_THEIR_PROJECTS),
+        files.c.agent_id == _AGENT,
         files.c.path.endswith(paths.HEARTBEAT),
     )
-    for (owner_id,) in await tx.all(written):
+)
+
+
+async def wake(tx: Tx, shelf: Shelf) -> None:
+    """Someone is here. Whichever heartbeats slept while they were away start again."""
+    for (owner_id,) in await tx.all(_WRITTEN, vars(shelf)):
         own = shelf if owner_id == shelf.agent_id else Shelf(shelf.agent_id, owner_id)
         await chores.plan(tx, BEAT, (await ensure(tx, own)).id, chores.ANYONE, tx.now)
 
 
 async def beats_due(tx: Tx, accounts: Collection[str]) -> list[int]:
     """Only the longest overdue, so that a backlog holds up no reminder or note."""
-    query = sa.select(planned.c.row_id).where(
-        planned.c.name == BEAT,
-        planned.c.due_at <= tx.now,
-        planned.c.account.in_([*accounts, chores.ANYONE]),
-    )
-    rows = await tx.all(query.order_by(planned.c.due_at).limit(_BEATS_A_SWEEP))
-    return [row.row_id for row in rows]
+    return await chores.due(tx, BEAT, accounts, tx.now, _BEATS_A_SWEEP)
 
 
 async def reserve_reading(tx: Tx, heartbeat: Heartbeat) -> None:

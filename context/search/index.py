@@ -15,6 +15,7 @@ from context.search.passages import Entry, passages
 from context.search.terms import passage_terms, pieces, terms_of, tokens
 from context.shelf import Shelf
 from context.storage.database import Tx
+from context.storage.prepared import Prepared
 from context.storage.schema import lines, turns, vectors
 from context.text import headings, lines_of
 
@@ -22,6 +23,12 @@ POSITION_BITS = 24
 ASSISTANT = "Assistant"
 _FIRST_POSITION = 16
 """Leaves a gap, so that the lines before a source's first are not another source's."""
+_LAST_LINE = Prepared(
+    sa.select(*lines.c["id", "day", "number"])
+    .where(lines.c.id >= sa.bindparam("start"), lines.c.id < sa.bindparam("stop"))
+    .order_by(lines.c.id.desc())
+    .limit(1)
+)
 
 
 def _ids_of(source: int) -> range:
@@ -75,9 +82,8 @@ async def update_file(
         day = paths.note_date(path) or paths.date_in(entry.text)
         rows.append(_row(shelf, path, day, line_id, entry) | {"embedded": bool(vector)})
         carried += [{**vars(shelf), "line_id": line_id, "vector": vector}] if vector else []
-    for table, values in ((lines, rows), (vectors, carried)):
-        if values:
-            await tx.change(table.insert(), values)
+    await tx.insert_all(lines, rows)
+    await tx.insert_all(vectors, carried)
 
 
 async def entries_of(tx: Tx, shelf: Shelf, path: str) -> list[Entry]:
@@ -92,13 +98,11 @@ async def add_message(
     said = [f"{speaker}: {piece}" for line in lines_of(text) for piece in pieces(line)]
     if not said:
         return
-    latest = sa.select(lines.c.id, lines.c.day, lines.c.number).where(
-        of_conversation(conversation.id)
-    )
-    last = await tx.first(latest.order_by(lines.c.id.desc()).limit(1))
+    ids = _ids_of(2 * conversation.id + 1)
+    last = await tx.first(_LAST_LINE, {"start": ids.start, "stop": ids.stop})
     # A late message, or a change of time zone, must not reopen an earlier day.
     day = max(local_time.date(), last.day if last else date.min)
-    first_id = last.id + 1 if last else _ids_of(2 * conversation.id + 1).start
+    first_id = last.id + 1 if last else ids.start
     first_number = last.number + 1 if last and last.day == day else 1
     path = paths.transcript(conversation.id, day)
     rows = [
@@ -106,7 +110,7 @@ async def add_message(
         | {"turn_id": turn_id}
         for n, line in enumerate(said)
     ]
-    await tx.change(lines.insert(), rows)
+    await tx.insert_all(lines, rows)
 
 
 async def replace_message(
@@ -123,8 +127,7 @@ async def replace_message(
         | {"turn_id": turn_id}
         for row, said in zip(old, new, strict=False)
     ]
-    if rows:
-        await tx.change(lines.insert(), rows)
+    await tx.insert_all(lines, rows)
     that_day = datetime.combine(old[0].day, datetime.min.time())
     await add_message(tx, conversation, turn_id, speaker, "\n".join(new[len(old) :]), that_day)
 
@@ -140,8 +143,7 @@ async def rename_speaker(tx: Tx, speaker_id: int, old: str, new: str) -> None:
         entry = Entry(row.number, new + row.text[len(old) :])
         shelf = Shelf(row.agent_id, row.owner_id)
         rows.append(_row(shelf, row.path, row.day, row.id, entry) | {"turn_id": row.turn_id})
-    if rows:
-        await tx.change(lines.insert(), rows)
+    await tx.insert_all(lines, rows)
 
 
 async def transcripts(tx: Tx, shelf: Shelf, path: str | None = None) -> dict[str, str]:

@@ -17,6 +17,7 @@ from context.search.vectors import Floats, Ids, Vectors
 from context.search.words import WEAK_WORDS, key_words, words
 from context.shelf import Shelf
 from context.storage.database import Row, Tx
+from context.storage.prepared import Prepared
 from context.storage.schema import lines
 
 _QUERY_WORDS = 48
@@ -24,6 +25,13 @@ _PERIODS = 24
 _LINES_READ = 120
 _CLEARLY_RELATED, CLEARLY_UNRELATED = 0.45, 0.12
 _RARE_SHARE, _RARE_LINES = 0.03, 8
+_LINES = Prepared(
+    sa.select(
+        *lines.c[
+            "id", "agent_id", "owner_id", "path", "number", "text", "day", "turn_id", "section"
+        ]
+    ).where(lines.c.id.in_(sa.bindparam("ids")))
+)
 
 
 @dataclass(frozen=True)
@@ -107,11 +115,7 @@ def query_words(query: str) -> list[str]:
 
 
 async def read(tx: Tx, shelves: Sequence[Shelf], ids: Sequence[int]) -> dict[int, Row]:
-    query = sa.select(
-        *lines.c["id", "agent_id", "owner_id", "path", "number", "text", "day", "turn_id"],
-        lines.c.section,
-    )
-    rows = await tx.all(query.where(tx.among(lines.c.id, ids)))
+    rows = await tx.all(_LINES, {"ids": list(ids)})
     return {row.id: row for row in rows if Shelf(row.agent_id, row.owner_id) in shelves}
 
 

@@ -5,6 +5,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import date, timedelta
+from functools import cache
 
 import numpy as np
 import sqlalchemy as sa
@@ -13,20 +14,26 @@ from context.search.dates import Period
 from context.search.terms import as_speaker, tokens
 from context.search.vectors import Ids
 from context.search.words import roots, stem
-from context.shelf import Shelf, on_shelves
+from context.shelf import Shelf, given, on_given_shelves, on_shelves
 from context.storage.database import Tx
+from context.storage.prepared import Prepared
 from context.storage.schema import lines
 
-_SQLITE_LOOKUP = sa.text(
-    "SELECT (SELECT group_concat(rowid) FROM line_terms WHERE line_terms MATCH each.value) "
-    "FROM json_each(:queries) AS each"
-).columns()
-_POSTGRES_LOOKUP = sa.text(
-    "SELECT (SELECT string_agg(id::text, ',') FROM lines WHERE "
-    "array_to_tsvector(array_remove(string_to_array(terms, ' '), '')) @@ each.value::tsquery) "
-    "FROM json_array_elements_text(CAST(:queries AS json)) WITH ORDINALITY AS each(value, place) "
-    "ORDER BY each.place"
-).columns()
+_SQLITE_LOOKUP = Prepared(
+    sa.text(
+        "SELECT (SELECT group_concat(rowid) FROM line_terms WHERE line_terms MATCH each.value) "
+        "FROM json_each(:queries) AS each"
+    ).columns(sa.column("ids"))
+)
+_POSTGRES_LOOKUP = Prepared(
+    sa.text(
+        "SELECT (SELECT string_agg(id::text, ',') FROM lines WHERE "
+        "array_to_tsvector(array_remove(string_to_array(terms, ' '), '')) "
+        "@@ each.value::tsquery) "
+        "FROM json_array_elements_text(CAST(:queries AS json)) WITH ORDINALITY AS each(value, place) "
+        "ORDER BY each.place"
+    ).columns(sa.column("ids"))
+)
 _LOOSE_MATCH = 0.6
 _TOLD_WITHIN = timedelta(days=10)
 _DAY = timedelta(days=1)
@@ -62,12 +69,16 @@ def _ids(listed: str | None) -> Ids:
     return np.sort(np.fromstring(listed or "", dtype=np.int64, sep=","), kind="stable")
 
 
+@cache
+def _line_count(shelf_count: int) -> Prepared:
+    return Prepared(sa.select(sa.func.count()).where(on_given_shelves(lines, shelf_count)))
+
+
 async def look_up(
     tx: Tx, shelves: Sequence[Shelf], words: Sequence[str], periods: Sequence[Period]
 ) -> Postings:
     """Rarity is judged within these shelves, so that nobody else's words shape the ranking."""
-    count = sa.select(sa.func.count()).where(on_shelves(lines, *shelves))
-    total = (await tx.all(count))[0][0]
+    total = (await tx.all(_line_count(len(shelves)), given(shelves)))[0][0]
     wanted = [term for word in words for term in (stem(word), as_speaker(word), *roots(word))]
     lookup, either = (_POSTGRES_LOOKUP, " | ") if tx.is_postgres else (_SQLITE_LOOKUP, " OR ")
     queries = [

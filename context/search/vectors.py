@@ -10,8 +10,9 @@ import sqlalchemy as sa
 from numpy.typing import NDArray
 
 from context.search.terms import meaning_of
-from context.shelf import Shelf, on_shelves
+from context.shelf import Shelf, given, on_given_shelves, on_shelves
 from context.storage.database import Tx
+from context.storage.prepared import Prepared
 from context.storage.schema import lines, meta, vectors
 
 Ids = NDArray[np.int64]
@@ -134,6 +135,15 @@ def _signs(values: NDArray[np.number]) -> NDArray[np.uint64]:
     return np.packbits(padded, axis=1).view(np.uint64)
 
 
+_NEWER = Prepared(
+    sa.select(*vectors.c["id", "line_id", "vector"]).where(
+        on_given_shelves(vectors, 1),
+        vectors.c.id > sa.bindparam("after"),
+        sa.exists().where(meta.c.key == _MODEL_KEY, meta.c.value == sa.bindparam("model")),
+    )
+)
+
+
 class VectorCache:
     """Recently searched shelves. It only ranks: a line's text always comes from the database."""
 
@@ -144,11 +154,8 @@ class VectorCache:
     async def of(self, tx: Tx, model: str, shelf: Shelf) -> Vectors | None:
         async with self._loading:
             known = self._shelves.get((model, shelf))
-            in_use = sa.exists().where(meta.c.key == _MODEL_KEY, meta.c.value == model)
-            query = sa.select(*vectors.c["id", "line_id", "vector"]).where(
-                on_shelves(vectors, shelf), vectors.c.id > (known.through if known else 0), in_use
-            )
-            if rows := await tx.all(query):
+            wanted = {**given([shelf]), "model": model, "after": known.through if known else 0}
+            if rows := await tx.all(_NEWER, wanted):
                 known = self._shelves[model, shelf] = _merged(known, rows)
                 self._shelves.move_to_end((model, shelf))
                 self._trim()

@@ -1,7 +1,6 @@
 """Connections and transactions."""
 
 import asyncio
-import json
 from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 from contextlib import asynccontextmanager
 from dataclasses import dataclass, field
@@ -15,12 +14,13 @@ from sqlalchemy.ext.asyncio import AsyncConnection
 
 from context.clock import Clock
 from context.storage.migrate import migrate
+from context.storage.prepared import Prepared, Statement
+from context.storage.prepared import Row as Row
 from context.storage.sqlite import Sqlite
 
 if TYPE_CHECKING:
     from context.storage.postgres import Postgres
 
-Row = sa.Row[*tuple[Any, ...]]
 Backend: TypeAlias = "Sqlite | Postgres"
 OUTAGES = (sa.exc.OperationalError, sa.exc.InterfaceError, sa.exc.InternalError)
 """The database is down, full or busy. The work was not at fault, and can be tried again."""
@@ -38,22 +38,26 @@ class Tx:
     now: datetime
     after_commit: list[Callable[[], Awaitable[None]]] = field(default_factory=list)
 
-    async def all(self, statement: sa.Executable, values: Any = None) -> Sequence[Row]:
-        return (await self.backend.execute(self.connection, statement, values)).all()
+    async def all(self, statement: Statement, values: Any = None) -> Sequence[Row]:
+        return (await self.backend.execute(self.connection, statement, values)).rows
 
-    async def first(self, statement: sa.Executable, values: Any = None) -> Row | None:
-        return (await self.backend.execute(self.connection, statement, values)).first()
+    async def first(self, statement: Statement, values: Any = None) -> Row | None:
+        return next(iter(await self.all(statement, values)), None)
 
-    async def change(self, statement: sa.Executable, values: Any = None) -> int:
+    async def change(self, statement: Statement, values: Any = None) -> int:
         """Run an insert, update or delete. For the last two, returns how many rows it touched."""
-        return (await self.backend.execute(self.connection, statement, values)).rowcount
+        return (await self.backend.execute(self.connection, statement, values)).touched
 
     async def insert(self, table: sa.Table, **values: object) -> Row:
         return (await self.all(_insertion(table), values))[0]
 
+    async def insert_all(self, table: sa.Table, rows: list[dict[str, Any]]) -> None:
+        if rows:
+            await self.change(_quiet_insertion(table), rows)
+
     async def insert_absent(self, table: sa.Table, rows: Sequence[dict[str, Any]]) -> Sequence[Row]:
         """Insert the rows that break no unique key, and return those."""
-        return await self.all(_careful_insertion(self.backend.insert, table), rows)
+        return await self.all(_careful_insertion(self.backend.insert, table), list(rows))
 
     async def upsert(self, table: sa.Table, key: dict[str, Any], **values: object) -> None:
         """Set values in the row with this unique key, which is made if it is missing."""
@@ -62,7 +66,7 @@ class Tx:
 
     async def add_to(self, table: sa.Table, rows: Sequence[dict[str, Any]]) -> None:
         """Add to the counters of the rows with these primary keys, which are made if missing."""
-        await self.change(_addition(self.backend.insert, table), rows)
+        await self.change(_addition(self.backend.insert, table), list(rows))
 
     @asynccontextmanager
     async def savepoint(self) -> AsyncIterator[None]:
@@ -77,44 +81,46 @@ class Tx:
 
     @property
     def is_postgres(self) -> bool:
-        return self.backend.is_shared
-
-    def among(self, column: sa.ColumnElement[int], ids: Sequence[int]) -> sa.ColumnElement[bool]:
-        """`IN`, for a list so long that a parameter each would be slow."""
-        if self.is_postgres:
-            return column == sa.any_(sa.literal(ids, sa.ARRAY(sa.BigInteger)))
-        listed = sa.func.json_each(json.dumps(ids)).table_valued("value")
-        return column.in_(sa.select(listed.c.value))
+        return self.backend.is_postgres
 
     async def update(self, table: sa.Table, row_id: int, **values: object) -> None:
-        await self.change(table.update().where(table.c.id == row_id).values(values))
-
-
-# Building a statement costs more than running it, so these are built once.
-@cache
-def _insertion(table: sa.Table) -> sa.Executable:
-    return table.insert().returning(table)
+        await self.change(_alteration(table), {"wanted": row_id, **values})
 
 
 @cache
-def _careful_insertion(insert: Callable[..., Any], table: sa.Table) -> Any:
-    return insert(table).on_conflict_do_nothing().returning(table)
+def _insertion(table: sa.Table) -> Prepared:
+    return Prepared(table.insert().returning(table))
+
+
+@cache
+def _quiet_insertion(table: sa.Table) -> Prepared:
+    return Prepared(table.insert())
+
+
+@cache
+def _careful_insertion(insert: Callable[..., Any], table: sa.Table) -> Prepared:
+    return Prepared(insert(table).on_conflict_do_nothing().returning(table))
 
 
 @cache
 def _upsertion(
     insert: Callable[..., Any], table: sa.Table, key: tuple[str, ...], columns: tuple[str, ...]
-) -> Any:
+) -> Prepared:
     statement = insert(table)
     changes = {name: statement.excluded[name] for name in columns}
-    return statement.on_conflict_do_update(index_elements=key, set_=changes)
+    return Prepared(statement.on_conflict_do_update(index_elements=key, set_=changes))
 
 
 @cache
-def _addition(insert: Callable[..., Any], table: sa.Table) -> Any:
+def _addition(insert: Callable[..., Any], table: sa.Table) -> Prepared:
     statement = insert(table)
     sums = {c.name: c + statement.excluded[c.name] for c in table.c if not c.primary_key}
-    return statement.on_conflict_do_update(index_elements=table.primary_key, set_=sums)
+    return Prepared(statement.on_conflict_do_update(index_elements=table.primary_key, set_=sums))
+
+
+@cache
+def _alteration(table: sa.Table) -> Prepared:
+    return Prepared(table.update().where(table.c.id == sa.bindparam("wanted")))
 
 
 def shown(location: Location) -> str:
@@ -146,9 +152,8 @@ class Database:
         self._write_lock = asyncio.Lock()
 
     @property
-    def is_shared(self) -> bool:
-        """Whether several workers can use it."""
-        return self.backend.is_shared
+    def is_postgres(self) -> bool:
+        return self.backend.is_postgres
 
     async def open(self) -> None:
         async with self.write() as tx:
@@ -180,7 +185,7 @@ class Database:
     async def write(self) -> AsyncIterator[Tx]:
         async with self.rehearse() as tx:
             yield tx
-            await tx.connection.commit()
+            await self.backend.commit(tx.connection)
         for action in tx.after_commit:
             await action()
 

@@ -8,6 +8,7 @@ import sqlalchemy as sa
 from sqlalchemy.dialects import postgresql
 from sqlalchemy.ext.asyncio import AsyncConnection, create_async_engine
 
+from context.storage.prepared import Outcome, Statement, built
 from context.storage.schema import metadata
 
 _READERS = 4
@@ -28,7 +29,7 @@ _POOL = {"max_overflow": 0, "pool_timeout": 120, "hide_parameters": True}
 class Postgres:
     """`aside` is for what workers tell each other, which must not wait behind their work."""
 
-    is_shared = True
+    is_postgres = True
     insert = staticmethod(postgresql.insert)
     begin_snapshot = "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY"
 
@@ -46,10 +47,13 @@ class Postgres:
             f"{_PATIENCE}; SELECT pg_advisory_xact_lock({_WRITE_LOCK})"
         )
 
+    async def commit(self, connection: AsyncConnection) -> None:
+        await connection.commit()
+
     async def execute(
-        self, connection: AsyncConnection, statement: sa.Executable, values: Any
-    ) -> sa.CursorResult[Any]:
-        return await connection.execute(statement, values)
+        self, connection: AsyncConnection, statement: Statement, values: Any
+    ) -> Outcome:
+        return Outcome.of(await connection.execute(built(statement), values))
 
     async def scrub(self, connection: AsyncConnection) -> None:
         """Frees deleted rows for reuse. The server's log and backups are beyond our reach."""

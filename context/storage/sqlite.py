@@ -4,8 +4,8 @@ import asyncio
 import math
 import sqlite3
 import time
-from collections.abc import Callable, Iterator
-from contextlib import closing, contextmanager
+from collections.abc import AsyncIterator, Callable, Iterator
+from contextlib import asynccontextmanager, closing, contextmanager
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -15,9 +15,10 @@ import sqlalchemy as sa
 from filelock import FileLock
 from sqlalchemy.dialects import sqlite
 from sqlalchemy.exc import OperationalError
-from sqlalchemy.ext.asyncio import AsyncConnection, AsyncEngine, create_async_engine
+from sqlalchemy.ext.asyncio import AsyncConnection, create_async_engine
 
 from context.errors import Refusal
+from context.storage.prepared import Outcome, Prepared, Statement, built
 
 _READERS = 4
 _QUICK_SECONDS = 0.005
@@ -36,27 +37,63 @@ class _Connection(aiosqlite.Connection):
     def __init__(self, path: Path, patience: float) -> None:
         super().__init__(partial(self._open, path, patience), iter_chunk_size=64)
         self.deadline = math.inf
-        self.is_slow = False
+        self.is_slow = self.was_cancelled = False
         self._thread.daemon = True
 
     def _open(self, path: Path, patience: float) -> sqlite3.Connection:
-        connection = _connect(path, patience)
-        connection.set_progress_handler(lambda: time.monotonic() > self.deadline, _STEPS_A_LOOK)
-        return connection
+        self.raw = _connect(path, patience)
+        self.raw.set_progress_handler(lambda: time.monotonic() > self.deadline, _STEPS_A_LOOK)
+        return self.raw
 
     async def _execute(self, fn: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
-        if not self.is_slow:
+        if not (self.is_slow or self.was_cancelled):
             return fn(*args, **kwargs)
         try:
             return await super()._execute(fn, *args, **kwargs)  # type: ignore[no-untyped-call]
         except asyncio.CancelledError:
             # The thread is still at it, so closing must queue up behind.
-            self._execute = super()._execute  # type: ignore[method-assign]
+            self.was_cancelled = True
             raise
 
 
+class _Lender:
+    """Keeps its connections between transactions, as a trip through a pool costs a few queries."""
+
+    def __init__(self, path: Path, size: int, patience: float) -> None:
+        async def connect() -> aiosqlite.Connection:
+            return await _Connection(path, patience)
+
+        self._engine = create_async_engine(
+            sa.URL.create("sqlite+aiosqlite", database=str(path)),
+            async_creator=connect,
+            poolclass=sa.NullPool,
+            hide_parameters=True,
+        )
+        self._room = asyncio.Semaphore(size)
+        self._idle: list[AsyncConnection] = []
+
+    @asynccontextmanager
+    async def connect(self) -> AsyncIterator[AsyncConnection]:
+        async with self._room:
+            connection = self._idle.pop() if self._idle else await self._engine.connect()
+            try:
+                yield connection
+            finally:
+                if connection.invalidated or _driver(connection).was_cancelled:
+                    await asyncio.shield(connection.close())
+                else:
+                    self._idle.append(connection)
+                    if connection.in_transaction():
+                        await connection.rollback()
+                    _driver(connection).raw.rollback()
+
+    async def dispose(self) -> None:
+        while self._idle:
+            await self._idle.pop().close()
+
+
 class Sqlite:
-    is_shared = False
+    is_postgres = False
     insert = staticmethod(sqlite.insert)
     begin_snapshot = "BEGIN"
 
@@ -64,57 +101,52 @@ class Sqlite:
         create_file(path)
         self._path = path
         self._paused_at = 0.0
-        self.writer = self._engine(1, patience=0)
-        self.readers = self._engine(_READERS, _PATIENCE_SECONDS)
+        self.writer = _Lender(path, 1, patience=0)
+        self.readers = _Lender(path, _READERS, _PATIENCE_SECONDS)
         self.engines = (self.writer, self.readers)
-
-    def _engine(self, pool_size: int, patience: float) -> AsyncEngine:
-        async def connect() -> aiosqlite.Connection:
-            return await _Connection(self._path, patience)
-
-        return create_async_engine(
-            sa.URL.create("sqlite+aiosqlite", database=str(self._path)),
-            async_creator=connect,
-            pool_size=pool_size,
-            max_overflow=0,
-            pool_timeout=120,
-            hide_parameters=True,
-        )
 
     async def begin_writing(self, connection: AsyncConnection) -> None:
         """Locking at once makes this process wait here for another, rather than fail halfway."""
         deadline = time.monotonic() + _PATIENCE_SECONDS
         while True:
             try:
-                await connection.exec_driver_sql("BEGIN IMMEDIATE")
+                with _translated():
+                    _driver(connection).raw.execute("BEGIN IMMEDIATE")
                 return
             except OperationalError as error:
                 if _code(error) != sqlite3.SQLITE_BUSY or time.monotonic() > deadline:
                     raise
             await asyncio.sleep(_QUICK_SECONDS)
 
+    async def commit(self, connection: AsyncConnection) -> None:
+        if connection.in_transaction():
+            await connection.commit()
+        with _translated():
+            _driver(connection).raw.commit()
+
     async def execute(
-        self, connection: AsyncConnection, statement: sa.Executable, values: Any
-    ) -> sa.CursorResult[Any]:
+        self, connection: AsyncConnection, statement: Statement, values: Any
+    ) -> Outcome:
         if time.monotonic() - self._paused_at > _FAIR_SHARE_SECONDS:
             await asyncio.sleep(0)
             self._paused_at = time.monotonic()
+        plain = built(statement)
         # A write cannot be interrupted, so those that may be long start on the thread.
         is_bulk = isinstance(values, list) and len(values) > _QUICK_ROWS
-        if (statement.is_insert or statement.is_update) and not is_bulk:
-            return await connection.execute(statement, values)
-        if statement.is_select:
+        if (plain.is_insert or plain.is_update) and not is_bulk:
+            return await _on_loop(connection, statement, values)
+        if plain.is_select:
             driver = _driver(connection)
             driver.deadline = time.monotonic() + _QUICK_SECONDS
             try:
-                return await connection.execute(statement, values)
+                return await _on_loop(connection, statement, values)
             except OperationalError as error:
                 if _code(error) != sqlite3.SQLITE_INTERRUPT:
                     raise
             finally:
                 driver.deadline = math.inf
         with _on_thread(connection):
-            return await connection.execute(statement, values)
+            return Outcome.of(await connection.execute(plain, values))
 
     async def scrub(self, connection: AsyncConnection) -> None:
         run = connection.exec_driver_sql
@@ -131,6 +163,21 @@ class Sqlite:
                     await run("PRAGMA busy_timeout=0")
         if is_busy:
             raise Refusal(f"Another program is holding {self._path} open. Close it, and try again.")
+
+
+async def _on_loop(connection: AsyncConnection, statement: Statement, values: Any) -> Outcome:
+    if not isinstance(statement, Prepared):
+        return Outcome.of(await connection.execute(statement, values))
+    with _translated():
+        return statement.run(_driver(connection).raw, connection.dialect, values)
+
+
+@contextmanager
+def _translated() -> Iterator[None]:
+    try:
+        yield
+    except sqlite3.Error as error:
+        raise sa.exc.DBAPIError.instance(None, None, error, sqlite3.Error) from error
 
 
 def _code(error: OperationalError) -> int:
