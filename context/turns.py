@@ -69,7 +69,13 @@ class Superseded(Exception):
 
 _TURNS = sa.select(turns).join(conversations).order_by(turns.c.id)
 _IS_OPEN = turns.c.state == State.OPEN
-_OPEN_ON = Prepared(_TURNS.where(_IS_OPEN, conversations.c.account.in_(sa.bindparam("accounts"))))
+_OPEN_ON = Prepared(
+    _TURNS.where(
+        _IS_OPEN,
+        conversations.c.account.in_(sa.bindparam("accounts")),
+        turns.c.kind.in_(sa.bindparam("kinds")),
+    )
+)
 _ALL_OPEN = Prepared(sa.select(turns.c.id).where(_IS_OPEN, turns.c.id.in_(sa.bindparam("ids"))))
 _STATES = Prepared(
     sa.select(turns.c.state).where(
@@ -127,8 +133,11 @@ async def _select(tx: Tx, *where: sa.ColumnElement[bool]) -> list[Turn]:
     return [as_turn(row) for row in await tx.all(_TURNS.where(*where))]
 
 
-async def open_on(tx: Tx, accounts: Collection[str]) -> list[Turn]:
-    return [as_turn(row) for row in await tx.all(_OPEN_ON, {"accounts": list(accounts)})]
+async def open_on(
+    tx: Tx, accounts: Collection[str], kinds: Collection[TurnKind] = tuple(TurnKind)
+) -> list[Turn]:
+    rows = await tx.all(_OPEN_ON, {"accounts": list(accounts), "kinds": list(kinds)})
+    return [as_turn(row) for row in rows]
 
 
 async def unfinished_for(tx: Tx, owner_id: int) -> list[Turn]:

@@ -10,7 +10,6 @@ from functools import partial
 
 from telegram import BotCommand, ChatMember, ChatMemberRestricted, Update
 from telegram.constants import BotCommandLimit, ChatAction
-from telegram.request import HTTPXRequest
 
 from adapters.errors import BadCredentials, PlatformError, Rejected, TooLarge
 from adapters.healing import keep_up
@@ -32,6 +31,7 @@ from adapters.telegram.failures import translated
 from adapters.telegram.polling import Poller, PollingBot, RawUpdate
 from adapters.telegram.posting import Poster, is_direct, topic
 from adapters.telegram.privacy import Privacy
+from adapters.telegram.transport import Transport
 from adapters.telegram.updates import Reader
 from adapters.telegram.webhook import PATH, Webhook
 
@@ -39,6 +39,7 @@ log = logging.getLogger(__name__)
 
 _MEMBERS = (ChatMember.OWNER, ChatMember.ADMINISTRATOR, ChatMember.MEMBER)
 _MENU_NAME = re.compile(r"[a-z0-9_]{1,32}")
+_CONNECTIONS = 16
 _LARGEST_DOWNLOAD = 20 * 2**20
 
 
@@ -61,9 +62,7 @@ class TelegramAdapter:
         self.health = Health()
         self.webhook_path = PATH if webhook_url else ""
         self._menu = menu or {}
-        self._polling = HTTPXRequest(connection_pool_size=1, read_timeout=timeout)
-        # httpx slows down with many connections, and Telegram takes about 30 messages a second.
-        self._requests = HTTPXRequest(16, read_timeout=timeout, pool_timeout=60)
+        self._polling, self._requests = Transport(1, timeout), Transport(_CONNECTIONS, timeout)
         root = (api_url or "https://api.telegram.org").rstrip("/")
         self._bot = bot = PollingBot(
             token, f"{root}/bot", f"{root}/file/bot", self._requests, self._polling

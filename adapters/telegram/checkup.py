@@ -6,11 +6,11 @@ from contextlib import asynccontextmanager
 from datetime import UTC, datetime, timedelta
 
 from telegram import Bot, User, WebhookInfo
-from telegram.request import HTTPXRequest
 
 from adapters.checkup import Finding, failure, ok, warning
 from adapters.errors import BadCredentials, PlatformError
 from adapters.telegram.failures import translated
+from adapters.telegram.transport import Transport
 from adapters.telegram.updates import KINDS
 
 _TOKEN_FIX = "Send /token to @BotFather, and set TELEGRAM_BOT_TOKEN to all of it (123456:ABC…)."
@@ -19,7 +19,7 @@ _RECENT = timedelta(hours=1)
 
 @asynccontextmanager
 async def _connected(token: str, api_url: str | None) -> AsyncIterator[Bot]:
-    request = HTTPXRequest(read_timeout=15)
+    request = Transport(1, 15)
     root = (api_url or "https://api.telegram.org").rstrip("/")
     try:
         with translated():

@@ -4,13 +4,11 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import timedelta
 
-import httpx
 from telegram import error as telegram
 
 from adapters.errors import BadCredentials, Blocked, ChatMoved, NotSent, OutcomeUnknown, Rejected
+from adapters.telegram.transport import Unanswered
 from adapters.telegram.updates import room_moved
-
-_NEVER_LEFT = (httpx.ConnectError, httpx.ConnectTimeout, httpx.PoolTimeout, httpx.ProxyError)
 
 
 @contextmanager
@@ -33,10 +31,9 @@ def translated(chat: str = "") -> Iterator[None]:
         raise Blocked(f"Telegram said: {error.message}") from error
     except telegram.BadRequest as error:
         raise Rejected(f"Telegram said: {error.message}") from error
+    except Unanswered as error:
+        raise OutcomeUnknown(f"no answer from Telegram: {error.message}") from error
     except telegram.TelegramError as error:
-        cause = error.__cause__
-        if isinstance(cause, httpx.HTTPError) and not isinstance(cause, _NEVER_LEFT):
-            raise OutcomeUnknown(f"no answer from Telegram: {error.message}") from error
         raise NotSent(f"cannot reach Telegram: {error.message}") from error
 
 

@@ -21,6 +21,8 @@ from context.storage.database import shown
 
 log = logging.getLogger(__name__)
 
+_ALLOCATIONS_A_COLLECTION = 20_000
+
 
 @click.command()
 def serve() -> None:
@@ -69,6 +71,7 @@ async def _serve(settings: Settings, needs_platform: bool) -> None:
         await services.gateway.warm_up()
         # Importing litellm leaves a great many objects that every collection would scan.
         gc.freeze()
+        gc.set_threshold(_ALLOCATIONS_A_COLLECTION)
         log.info("Data is in %s; access is %s", shown(settings.database), settings.access)
         if settings.gist_id or settings.supabase_url:
             async with services.db.write() as tx:

@@ -146,8 +146,7 @@ def _reply_text(steps: Sequence[Message]) -> str:
 
 
 async def _unanswered(tx: Tx, accounts: Collection[str]) -> set[int]:
-    waiting = await turns.open_on(tx, accounts)
-    return {turn.conversation_id for turn in waiting if turn.kind in ANSWER.kinds}
+    return {turn.conversation_id for turn in await turns.open_on(tx, accounts, ANSWER.kinds)}
 
 
 ANSWER = Job("answer", Queue.TURNS, _answer_all, _unanswered, (TurnKind.CHAT, TurnKind.COMMAND))

@@ -68,6 +68,6 @@ def unprompted_job(
                 await conclude(tx, run, ending)
 
     async def due(tx: Tx, accounts: Collection[str]) -> list[int]:
-        return [turn.id for turn in await turns.open_on(tx, accounts) if turn.kind is kind]
+        return [turn.id for turn in await turns.open_on(tx, accounts, [kind])]
 
     return Job(kind, queue, work, due, (kind,))

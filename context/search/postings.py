@@ -30,8 +30,8 @@ _POSTGRES_LOOKUP = Prepared(
         "SELECT (SELECT string_agg(id::text, ',') FROM lines WHERE "
         "array_to_tsvector(array_remove(string_to_array(terms, ' '), '')) "
         "@@ each.value::tsquery) "
-        "FROM json_array_elements_text(CAST(:queries AS json)) WITH ORDINALITY AS each(value, place) "
-        "ORDER BY each.place"
+        "FROM json_array_elements_text(CAST(:queries AS json)) "
+        "WITH ORDINALITY AS each(value, place) ORDER BY each.place"
     ).columns(sa.column("ids"))
 )
 _LOOSE_MATCH = 0.6

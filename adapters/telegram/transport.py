@@ -1,0 +1,80 @@
+"""python-telegram-bot's requests over aiohttp, which takes a fraction of httpx's CPU time."""
+
+from typing import Any
+from urllib.request import getproxies
+
+import aiohttp
+import httpx
+from telegram.error import NetworkError
+from telegram.request import BaseRequest, RequestData
+
+_CONNECT_SECONDS = 5
+_WAIT_FOR_A_CONNECTION_SECONDS = 60
+_UPLOAD_SECONDS = 300
+_NEVER_LEFT = (
+    aiohttp.ClientConnectorError,
+    aiohttp.ConnectionTimeoutError,
+    aiohttp.ClientHttpProxyError,
+)
+
+
+class Unanswered(NetworkError):
+    """The request may have arrived."""
+
+
+class Transport(BaseRequest):
+    def __init__(self, connections: int, seconds: float) -> None:
+        self._connections, self._seconds = connections, seconds
+        self._session: aiohttp.ClientSession | None = None
+
+    @property
+    def read_timeout(self) -> float:
+        return self._seconds
+
+    async def initialize(self) -> None:
+        if self._session is None:
+            # With httpx's list of authorities, since some Pythons come with none.
+            trusted = httpx.create_ssl_context()
+            connector = aiohttp.TCPConnector(limit=self._connections, ssl=trusted)
+            # Trusting the environment costs each request a trip to a thread.
+            self._session = aiohttp.ClientSession(connector=connector, trust_env=bool(getproxies()))
+
+    async def shutdown(self) -> None:
+        session, self._session = self._session, None
+        if session:
+            await session.close()
+
+    async def do_request(
+        self,
+        url: str,
+        method: str,
+        request_data: RequestData | None = None,
+        read_timeout: Any = None,
+        write_timeout: Any = None,
+        connect_timeout: Any = None,
+        pool_timeout: Any = None,
+    ) -> tuple[int, bytes]:
+        if self._session is None:
+            raise NetworkError("the connection is closed")
+        seconds = read_timeout if isinstance(read_timeout, int | float) else self._seconds
+        timeout = aiohttp.ClientTimeout(
+            total=seconds + _UPLOAD_SECONDS,
+            connect=_WAIT_FOR_A_CONNECTION_SECONDS,
+            sock_connect=_CONNECT_SECONDS,
+            sock_read=seconds,
+        )
+        form = request_data and _form(request_data)
+        try:
+            async with self._session.request(method, url, data=form, timeout=timeout) as response:
+                return response.status, await response.read()
+        except (aiohttp.ClientError, TimeoutError) as error:
+            kind = NetworkError if isinstance(error, _NEVER_LEFT) else Unanswered
+            # aiohttp's own message may hold the address, and so the token.
+            raise kind(type(error).__name__) from None
+
+
+def _form(request: RequestData) -> aiohttp.FormData:
+    form = aiohttp.FormData(request.json_parameters, quote_fields=False)
+    for field, (name, content, mime) in request.multipart_data.items():
+        form.add_field(field, content, filename=name, content_type=mime)
+    return form
