@@ -9,6 +9,7 @@ from collections.abc import AsyncIterator, Callable, Mapping, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager
 from functools import partial
 
+from adapters.cancelling import cancel_all
 from adapters.errors import BadCredentials, PlatformError
 from adapters.protocol import Adapter, Platform
 from bot import intake, metrics
@@ -150,7 +151,7 @@ async def connected(
     try:
         yield listening
     finally:
-        await _cancel(listening)
+        await cancel_all([listening])
         for adapter in adapters:
             if adapter not in services.adapters.values():
                 await adapter.close()
@@ -189,8 +190,3 @@ async def _listen(services: Services, adapter: Adapter) -> str:
 async def _close_adapters(adapters: dict[str, Adapter]) -> None:
     for adapter in adapters.values():
         await adapter.close()
-
-
-async def _cancel(task: asyncio.Task[None]) -> None:
-    task.cancel()
-    await asyncio.gather(task, return_exceptions=True)

@@ -10,6 +10,7 @@ from functools import partial
 
 from sqlalchemy.exc import SQLAlchemyError
 
+from adapters.cancelling import cancel_all
 from adapters.errors import Blocked, ChatMoved, NotSent, OutcomeUnknown, PlatformError, Rejected
 from adapters.messages import Address, Attachment, Button, Outgoing, RoomMoved, Sent
 from adapters.protocol import Adapter
@@ -75,11 +76,7 @@ class Delivery:
             await asyncio.wait(self._senders.values())
 
     async def stop(self, grace_seconds: float) -> None:
-        if self._senders:
-            _, late = await asyncio.wait(self._senders.values(), timeout=grace_seconds)
-            for sender in late:
-                sender.cancel()
-            await asyncio.gather(*late, return_exceptions=True)
+        await cancel_all(self._senders.values(), grace_seconds)
 
     async def _empty(self, place: Place) -> None:
         """Send what is due. Whatever has to wait is woken again by the sweep."""

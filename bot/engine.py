@@ -17,6 +17,7 @@ from weakref import WeakValueDictionary
 import sqlalchemy as sa
 from dbos import DBOS, DBOSPortableJSONSerializer
 
+from adapters.cancelling import cancel_all
 from bot.logs import adopt_logger
 from context.storage import sqlite
 from context.storage.database import OUTAGES, Location, cause
@@ -86,11 +87,7 @@ class Engine:
     async def stop(self, grace_seconds: float) -> None:
         """Let running jobs finish for a while. The rest are found again at the next start."""
         self._stopping = True
-        if self._tasks:
-            _, late = await asyncio.wait(self._tasks, timeout=grace_seconds)
-            for task in late:
-                task.cancel()
-            await asyncio.gather(*late, return_exceptions=True)
+        await cancel_all(self._tasks, grace_seconds)
         await self._until_recorded()
         DBOS.destroy(destroy_registry=True)
         self._sql.dispose()

@@ -6,6 +6,8 @@ from collections.abc import Coroutine
 from functools import partial
 from typing import Any
 
+from adapters.cancelling import cancel_all
+
 log = logging.getLogger(__name__)
 
 
@@ -21,10 +23,7 @@ class Errands:
         task.add_done_callback(partial(self._ended, name))
 
     async def stop(self) -> None:
-        tasks = list(self._tasks.values())
-        for task in tasks:
-            task.cancel()
-        await asyncio.gather(*tasks, return_exceptions=True)
+        await cancel_all(self._tasks.values())
 
     def _ended(self, name: str, task: asyncio.Task[None]) -> None:
         if self._tasks.get(name) is task:

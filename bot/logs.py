@@ -16,9 +16,9 @@ _SECRET_NAME = re.compile(r"(KEY|TOKEN|SECRET|PASSWORD|CREDENTIALS?)(_|$)")
 _URL_PASSWORD = re.compile(r"(://[^\s/:@]*:)[^\s/]+@")
 _SHORTEST_SECRET = 8
 _LONGEST_ERROR = 500
-# Rejections of a key, an account or a model's name, which come before the request is read.
 # An agent's own bot has tokens that are not in the environment.
 _BOT_TOKEN = re.compile(r"(?<!\d)\d{4,16}(?::|%3A)[\w-]{16,}|\bx(?:oxb|app)-[\w-]+")
+# Rejections of a key, an account or a model's name, which come before the request is read.
 _ABOUT_THE_ACCOUNT = (401, 402, 403, 404, 429)
 
 _turn: ContextVar[list[int]] = ContextVar("turn")

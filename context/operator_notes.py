@@ -30,7 +30,7 @@ async def put(tx: Tx, agent: Agent, person: Owner, text: str, actor: str) -> str
     if person.kind is not Kind.PERSON:
         raise Refusal(f"Notes are about people, and {person.handle} is a {person.kind}.")
     note = cleaned(text)
-    notes = (await options.of(tx, person.id, to_change=True)).notes | {agent.id: note}
+    notes = (await options.of(tx, person.id)).notes | {agent.id: note}
     await options.change(tx, person.id, notes={key: each for key, each in notes.items() if each})
     await audit.record(tx, actor, "set a note" if note else "removed a note", person.handle)
     return note

@@ -102,15 +102,15 @@ def names_for(kind: str) -> list[str]:
     return [name for name, extra in extras.items() if kind in extra["kinds"]]
 
 
-async def of(tx: Tx, owner_id: int, *, to_change: bool = False) -> Options:
+async def of(tx: Tx, owner_id: int) -> Options:
     query = sa.select(owners.c.options).where(owners.c.id == owner_id)
-    row = await tx.first(query.with_for_update() if to_change else query)
+    row = await tx.first(query)
     return stored(row.options if row else None)
 
 
 async def change(tx: Tx, owner_id: int, **values: object) -> Options:
     try:
-        changed = stored((await of(tx, owner_id, to_change=True)).model_dump() | values)
+        changed = stored((await of(tx, owner_id)).model_dump() | values)
     except ValidationError as error:
         first = error.errors()[0]
         reason = first["msg"].removeprefix("Value error, ").rstrip(".")

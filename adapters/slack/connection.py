@@ -13,6 +13,7 @@ from aiohttp import WSMsgType
 from slack_bolt.response import BoltResponse
 from slack_sdk.web.async_client import AsyncWebClient
 
+from adapters.cancelling import cancel_all
 from adapters.errors import BadCredentials, NotSent, PlatformError
 from adapters.healing import keep_up
 from adapters.health import Health
@@ -62,9 +63,7 @@ class Connection:
         try:
             await keep_up("Slack", self._health, session)
         finally:
-            for task in self._tasks:
-                task.cancel()
-            await asyncio.gather(*self._tasks, return_exceptions=True)
+            await cancel_all(self._tasks)
 
     async def _check_token(self) -> None:
         with using("SLACK_BOT_TOKEN"):

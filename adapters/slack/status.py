@@ -5,6 +5,7 @@ from contextlib import suppress
 
 from slack_sdk.web.async_client import AsyncWebClient
 
+from adapters.cancelling import cancel_all
 from adapters.errors import PlatformError, Rejected
 from adapters.messages import Address
 from adapters.slack.failures import said, translated
@@ -39,9 +40,7 @@ class Status:
             self._end_in(0, to)
 
     async def close(self) -> None:
-        for ending in self._endings.values():
-            ending.cancel()
-        await asyncio.gather(*self._endings.values(), return_exceptions=True)
+        await cancel_all(self._endings.values())
 
     def _end_in(self, seconds: float, to: Address) -> None:
         async def end() -> None:

@@ -32,7 +32,7 @@ async def decide(tx: Tx, owner: Owner, access: Access, *, announce: bool = True)
 
 async def invite(tx: Tx, agent: Agent, owner: Owner, actor: str, *, invited: bool = True) -> None:
     """Let someone use one agent, whatever its access; or take that back. A block still holds."""
-    others = set((await options.of(tx, owner.id, to_change=True)).invited_to) - {agent.id}
+    others = set((await options.of(tx, owner.id)).invited_to) - {agent.id}
     await options.change(
         tx, owner.id, invited_to=sorted(others | {agent.id} if invited else others)
     )

@@ -6,12 +6,11 @@ from pathlib import Path
 
 import click
 
-from adapters.protocol import Adapter
 from bot.agents.bots import own_bots
 from bot.app import PLATFORMS, connected, running
 from bot.cli.common import run
 from bot.cli.launch import check_model, only_server, prepare, until_terminated
-from bot.features import FEATURES
+from bot.platforms.wiring import platforms_for
 from bot.settings import Settings
 from bot.web.server import serving
 from context import status
@@ -78,34 +77,3 @@ async def _serve(settings: Settings, needs_platform: bool) -> None:
                 await status.plan_sync(tx)
         async with connected(services, platforms) as listening, serving(services):
             await listening
-
-
-def platforms_for(settings: Settings) -> list[Adapter]:
-    """Each SDK is imported only if it is used."""
-    platforms: list[Adapter] = []
-    if settings.slack_bot_token:
-        from adapters.slack.adapter import SlackAdapter
-
-        platforms.append(
-            SlackAdapter(
-                settings.slack_bot_token,
-                settings.slack_app_token,
-                settings.slack_api_url,
-                signing_secret=settings.slack_signing_secret,
-            )
-        )
-    if settings.telegram_bot_token:
-        from adapters.telegram.adapter import TelegramAdapter
-
-        everyones = (c for c in FEATURES.commands.values() if not (c.admin or c.staff_room))
-        menu = {each.name: each.summary for each in everyones}
-        platforms.append(
-            TelegramAdapter(
-                settings.telegram_bot_token,
-                settings.telegram_api_url,
-                menu,
-                webhook_url=settings.telegram_webhook_url,
-                webhook_secret=settings.telegram_webhook_secret,
-            )
-        )
-    return platforms

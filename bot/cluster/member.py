@@ -13,6 +13,7 @@ from typing import Any
 import psycopg
 from sqlalchemy.exc import SQLAlchemyError
 
+from adapters.cancelling import cancel_all
 from bot.cluster.peers import Listener, Peers, serving
 from context.clock import Clock
 from context.errors import Refusal
@@ -53,9 +54,7 @@ class Member(Peers):
         try:
             yield
         finally:
-            for task in self._tasks:
-                task.cancel()
-            await asyncio.gather(*self._tasks, return_exceptions=True)
+            await cancel_all(self._tasks)
             self._since = {}
             with suppress(SQLAlchemyError):
                 await self.shared.release(self._wanted, self._holder)
@@ -91,8 +90,7 @@ class Member(Peers):
                     if (await asyncio.wait([task], timeout=0.5))[0]:
                         return task.result()
             finally:
-                task.cancel()
-                await asyncio.gather(task, return_exceptions=True)
+                await cancel_all([task])
 
     async def resign(self, duty: str) -> None:
         async with self._renewing:

@@ -13,6 +13,7 @@ from context.clock import in_words
 from context.errors import Refusal
 from context.heartbeat import current, state
 from context.heartbeat.cadence import Quiet
+from context.heartbeat.plan import MEMORY
 from context.storage.database import Tx
 from context.text import excerpt
 
@@ -55,12 +56,12 @@ async def _beat_now(tx: Tx, run: Run, row: state.Heartbeat) -> None:
 
 
 async def _run_now(tx: Tx, run: Run, subjects: list[Subject], wanted: str) -> str:
-    if wanted == "memory":
+    if wanted == MEMORY:
         await distillations.plan(tx, run.workspace.shelf, at_once=True)
         return "I'll distil the new notes into MEMORY.md now."
     for subject in subjects:
         plan = await current.plan_in(tx, await subject.file(tx))
-        checks = [check for check in plan.checks.values() if check.key != "memory"]
+        checks = [check for check in plan.checks.values() if check.key != MEMORY]
         found = [c for c in checks if c.name.lower() == wanted] or [
             c for c in checks if wanted in c.name.lower()
         ]

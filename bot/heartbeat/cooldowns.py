@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from datetime import datetime, timedelta
 
 from bot.services import Services
-from context.heartbeat.plan import Check, Plan
+from context.heartbeat.plan import MEMORY, Check, Plan
 from context.heartbeat.state import CheckState
 
 DEFAULT_COOLDOWN = timedelta(hours=6)
@@ -23,7 +23,7 @@ def due_times(
     found = {
         key: _due_at(states.get(key), cooldown_of(services, check), now)
         for key, check in plan.checks.items()
-        if key != "memory"
+        if key != MEMORY
     }
     return dict(sorted(found.items(), key=lambda item: item[1]))
 

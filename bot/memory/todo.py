@@ -12,7 +12,7 @@ from context.storage.database import Tx
 from context.text import with_line_under
 
 
-@tool()
+@tool(background=True)
 async def todo(
     tx: Tx, run: Run, text: str, priority: int = 0, due: str = "", done: bool = False
 ) -> Result:

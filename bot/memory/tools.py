@@ -21,7 +21,7 @@ def _named_file(workspace: Workspace, arguments: dict[str, Any]) -> str:
     return paths.clean(arguments["path"])
 
 
-@tool()
+@tool(background=True)
 async def remember(tx: Tx, run: Run, text: str, long_term: bool = False) -> Result:
     """Save one fact to today's note, or with long_term to MEMORY.md."""
     origin = await origin_of(tx, run, text, "remember")
@@ -29,7 +29,7 @@ async def remember(tx: Tx, run: Run, text: str, long_term: bool = False) -> Resu
     return Result(f"Saved to {path}.", receipt("Saved to", path, text))
 
 
-@tool()
+@tool(background=True)
 async def memory_get(tx: Tx, run: Run, path: str, from_: int = 1, lines: int = 0) -> Result:
     """Read a file, or some lines of it."""
     file = await _existing(tx, run, paths.clean(path))
@@ -44,7 +44,7 @@ async def memory_get(tx: Tx, run: Run, path: str, from_: int = 1, lines: int = 0
     )
 
 
-@tool(writes=_named_file)
+@tool(writes=_named_file, background=True)
 async def write_file(tx: Tx, run: Run, path: str, content: str) -> Result:
     """Write a whole Markdown file. Memory files are added to, not replaced."""
     path = paths.clean(path)
@@ -63,7 +63,7 @@ async def write_file(tx: Tx, run: Run, path: str, content: str) -> Result:
     return await _replace(tx, run, path, content, receipt("Wrote", path))
 
 
-@tool(writes=_named_file)
+@tool(writes=_named_file, background=True)
 async def edit_file(tx: Tx, run: Run, path: str, old: str, new: str) -> Result:
     """Replace text that occurs exactly once in a file."""
     path = paths.clean(path)

@@ -11,9 +11,9 @@ from typing import Any
 
 import litellm
 
+from bot.blocking import in_daemon_thread
 from bot.model import embedded
 from bot.model.small_model import Chat, Json, forms_for, in_words
-from bot.model.threads import in_daemon_thread
 from context.errors import Refusal
 
 _REPLY_TOKENS = 300

@@ -7,9 +7,9 @@ from importlib import import_module
 
 import numpy as np
 
+from bot.blocking import in_daemon_thread
 from bot.logs import may_quote
 from bot.model import embedded, onnx_encoder
-from bot.model.threads import in_daemon_thread
 from bot.spending.meter import Meter
 from context import usage
 from context.search.vectors import Floats

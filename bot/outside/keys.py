@@ -1,12 +1,11 @@
 """The named secrets that a run may use. The model is told only their names."""
 
+from bot.agents.bots import TOKENS
 from bot.turns.run import Run
 from bot.turns.sections import Section
 from context import vault
 from context.storage.database import Tx
 from context.vault import Keyring
-
-_PLATFORMS = ("slack", "telegram")
 
 
 async def keyring(run: Run, destination: str) -> Keyring:
@@ -24,4 +23,4 @@ async def secret_names(tx: Tx, run: Run) -> list[Section]:
 async def _usable(tx: Tx, run: Run) -> dict[str, vault.Secret]:
     """An agent's own bot tokens are for its adapters alone."""
     known = await vault.of_owners(tx, run.workspace.providers)
-    return {name: each for name, each in known.items() if each.destination not in _PLATFORMS}
+    return {name: each for name, each in known.items() if each.destination not in TOKENS}

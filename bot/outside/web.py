@@ -5,7 +5,7 @@ from collections.abc import Callable
 from functools import partial
 from urllib.parse import quote
 
-from bot.model.threads import in_daemon_thread
+from bot.blocking import in_daemon_thread
 from bot.outside import download
 from bot.outside.download import Page
 from bot.outside.keys import keyring

@@ -15,7 +15,7 @@ from context.storage.database import Tx
 _SECTION_CHARS = 4_000
 
 
-@tool(lambda workspace: bool(workspace.visible_projects), writes=projects_memory)
+@tool(lambda workspace: bool(workspace.visible_projects), writes=projects_memory, background=True)
 async def update_project(
     tx: Tx, run: Run, about: str = "", access: str = "", next_steps: str = "", project: str = ""
 ) -> Result:

@@ -40,7 +40,7 @@ async def recalled(run: Run, prompt: Prompt) -> str:
     )
 
 
-@tool()
+@tool(background=True)
 async def memory_search(run: Run, query: str, maxResults: int = 8) -> Result:  # noqa: N803
     """Search memory, notes and past conversations."""
     found = await run.services.finder.find_all(run.workspace, query)

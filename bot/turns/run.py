@@ -5,16 +5,16 @@ from dataclasses import dataclass, field, replace
 
 from bot.services import Services
 from bot.turns.tools import Tool
-from context import agents, conversations, owners, transcript, turns
+from context import agents, conversations, owners
 from context.conversations import Conversation
 from context.files.revisions import Origin
 from context.files.workspace import Workspace
 from context.outbox import Letter
 from context.owners import Owner
+from context.reports import add_report
 from context.search import index
 from context.storage.database import Tx
-from context.transcript import Message, Role
-from context.turns import State, Superseded, Turn, TurnKind
+from context.turns import Superseded, Turn
 from context.usage import Payer
 
 
@@ -88,19 +88,9 @@ class Run:
     async def join_history(
         self, tx: Tx, text: str, *, outside: bool = False, subject_id: int | None = None
     ) -> None:
-        """Add what the bot said unasked to the conversation, so that people can answer it."""
-        report = await turns.create(
-            tx,
-            self.conversation,
-            TurnKind.REPORT,
-            State.DONE,
-            speaker_id=self.speaker.id,
-            subject_id=subject_id,
+        await add_report(
+            tx, self.conversation, self.speaker.id, text, outside=outside, subject_id=subject_id
         )
-        await transcript.add(
-            tx, report, 0, Message(Role.ASSISTANT, text, tx.now, is_outside=outside)
-        )
-        await self.index_reply(tx, report.id, text)
 
     def letter(self, markdown: str) -> Letter:
         """A reply, addressed to where the turn came from."""

@@ -10,7 +10,7 @@ from bot.turns import policy
 from bot.turns.prompt import Prompt
 from bot.turns.run import Run
 from bot.turns.sections import Section
-from bot.turns.tools import OutcomeUnknown, Reach, Result, Tool
+from bot.turns.tools import NoAnswer, Reach, Result, Tool
 from context import actions, credentials, transcript, turns
 from context.actions import Stage
 from context.errors import Refusal
@@ -95,7 +95,7 @@ class Toolbox:
             async with run.services.db.write() as tx:
                 await turns.settle(tx, run.turn, State.OPEN)
                 return await self._add(tx, await tool.handler(tx, run, **arguments), step)
-        except OutcomeUnknown as error:
+        except NoAnswer as error:
             return await self._store(unknown_outcome(function["name"], str(error)), step)
         except Refusal as refusal:
             return await self._store(Result(f"{ERROR}{refusal}"), step)
@@ -130,7 +130,7 @@ class Toolbox:
             await turns.settle(tx, self._run.turn, State.OPEN)
             stage = await actions.stage(tx, self._run.turn, len(steps))
             if stage is Stage.BEGUN:
-                raise OutcomeUnknown
+                raise NoAnswer
             if stage is Stage.DECLINED:
                 raise Refusal("They said no to this call. Do not try it again.")
             if reason and stage is not Stage.APPROVED:

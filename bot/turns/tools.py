@@ -35,7 +35,7 @@ class Reach(Enum):
     ACTS_OUTSIDE = auto()
 
 
-class OutcomeUnknown(Refusal):
+class NoAnswer(Refusal):
     """A call went out, and no answer came back."""
 
 
@@ -44,6 +44,7 @@ class Tool:
     """After one that `ends_turn` has succeeded, the model is not asked again.
 
     `writes` names the file that a call would change. A `hidden` tool is offered once found.
+    Checks and timed jobs get those that reach outside, and those marked `background`.
     """
 
     name: str
@@ -54,6 +55,7 @@ class Tool:
     writes: Target | None = None
     reach: Reach = Reach.INSIDE
     ends_turn: bool = False
+    background: bool = False
     takes_tx: bool = False
     hidden: bool = False
 
@@ -91,6 +93,7 @@ def tool(
     writes: Target | None = None,
     reach: Reach = Reach.INSIDE,
     ends_turn: bool = False,
+    background: bool = False,
 ) -> Callable[[Handler], Tool]:
     """Declare a tool: `async def name(tx, run, ...)`.
 
@@ -124,6 +127,7 @@ def tool(
             writes,
             reach,
             ends_turn,
+            background,
             "tx" in given,
         )
 

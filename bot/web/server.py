@@ -13,12 +13,9 @@ from context.errors import Refusal
 
 log = logging.getLogger(__name__)
 
-SERVICES = web.AppKey("services", Services)
-
 
 def application(services: Services) -> web.Application:
     app = web.Application()
-    app[SERVICES] = services
     for add_routes in services.features.routes:
         add_routes(services, app)
     return app

@@ -11,7 +11,7 @@ from context.files.store import File
 from context.heartbeat import state
 from context.heartbeat.cadence import Quiet
 from context.heartbeat.parsing import parse
-from context.heartbeat.plan import Plan
+from context.heartbeat.plan import MEMORY, Plan
 from context.shelf import Shelf
 from context.storage.database import Tx
 
@@ -60,7 +60,7 @@ async def as_json(tx: Tx, agent: Agent, shelf: Shelf, *, is_person: bool) -> str
         for key, each in states.items()
         if key in plan.checks or not set(key) <= set("0123456789abcdef")
     }
-    runs["memory"] = await distillations.last_run(tx, shelf) or runs.get("memory")
+    runs[MEMORY] = await distillations.last_run(tx, shelf) or runs.get(MEMORY)
     seconds = {name: int(moment.timestamp()) for name, moment in runs.items() if moment}
     view = {"lastChecks": seconds, "lastHeartbeat": max(seconds.values(), default=None)}
     return json.dumps(view, ensure_ascii=False, indent=2) + "\n"

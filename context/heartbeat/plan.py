@@ -22,7 +22,9 @@ _TO_SOMEONE = r" (?:me|my|the|an?|(?-i:[A-Z][a-z]+)) \w"
 _DECORATION = re.compile(
     r"[*`]|^\W*(?:\d+[.)]\W*)?(?:(?:every|daily|weekly|hourly)[^,:]{0,30}[,:])?", re.IGNORECASE
 )
-# Wording that means a built-in check. Any check's own name means it too.
+MEMORY = "memory"
+"""The one check that is not run by a beat: it sets how often notes are distilled."""
+# Every built-in check's name, and the wording that means it.
 _WORDING = {
     "email": rf"(?!e?-?mail{_TO_SOMEONE}){_LEAD}{_AMONG}(?:e-?mails?|g?mail|inbox)\b"
     r"|.*\b(?:(?:unread|urgent) e?-?mails?|in (?:my |the )?inbox(?:es)?)\b",
@@ -30,7 +32,7 @@ _WORDING = {
     "todo_inbox": rf"{_LEAD}(?:to-?dos?(?:[ _]inbox|\.md| list)?){_ALONE}",
     "projects": rf"{_LEAD}projects?{_ALONE}|{_LEAD}(?:stalled|stuck) (?:tasks|projects)\b",
     "channel_sync": r"(?:channel[ _-]sync|sync (?:the )?channels?)\b",
-    "memory": rf"{_LEAD}memory{_ALONE}",
+    MEMORY: rf"{_LEAD}memory{_ALONE}",
 }
 
 

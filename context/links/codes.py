@@ -62,7 +62,7 @@ async def claim(tx: Tx, code: str, claimant: Owner, conversation_id: int) -> Off
 
 async def of(tx: Tx, person: Owner) -> Offer | None:
     query = sa.select(link_codes).where(link_codes.c.owner_id == person.id)
-    row = await tx.first(query.where(link_codes.c.expires_at > tx.now).with_for_update())
+    row = await tx.first(query.where(link_codes.c.expires_at > tx.now))
     return Offer(*row) if row else None
 
 
@@ -91,7 +91,7 @@ async def _remove(tx: Tx, which: sa.ColumnElement[bool]) -> bool:
 
 
 async def wrong_guesses(tx: Tx, person: Owner) -> list[datetime]:
-    stored = await options.of(tx, person.id, to_change=True)
+    stored = await options.of(tx, person.id)
     return [moment for moment in stored.wrong_codes if tx.now - moment < GUESSES_FOR]
 
 

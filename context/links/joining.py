@@ -41,7 +41,7 @@ async def join(tx: Tx, first: Owner, second: Owner) -> None:
     await copy_spending(tx, second.id, first.id)
     for each in (first, second):
         await reminders.replan(tx, each.id)
-    theirs = await options.of(tx, first.id, to_change=True), await options.of(tx, second.id)
+    theirs = await options.of(tx, first.id), await options.of(tx, second.id)
     await options.change(tx, first.id, **_joined_options(*theirs, handles))
     # Writing the second's USER.md, if only as a revision, has moved their time zone.
     await owners.set_timezone(tx, first.id, first.timezone or second.timezone)

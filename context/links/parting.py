@@ -21,7 +21,7 @@ async def detach(tx: Tx, account: Owner) -> None:
     staying = [a for a in await owners.accounts_of(tx, account) if a.handle != account.handle]
     if not staying:
         raise Refusal(f"{account.handle} is not linked to another account.")
-    before = await options.of(tx, account.id, to_change=True)
+    before = await options.of(tx, account.id)
     await options.change(tx, account.id, linked=[each.handle for each in staying[1:]])
     await codes.withdraw(tx, account)
     newcomer = await owners.create_row(tx, Kind.PERSON)

@@ -6,6 +6,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from datetime import date, timedelta
 
+_YEARS_BACK = 10
 _MONTHS = "january february march april may june july august september october november december"
 _WEEKDAYS = ("monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday")
 _COUNTS = ("a", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine", "ten")
@@ -38,11 +39,11 @@ class Period:
     last: date
 
 
-def periods_in(text: str, today: date, years_back: int = 10) -> list[Period]:
+def periods_in(text: str, today: date) -> list[Period]:
     """A month with no year is that month in every recent year."""
     text = " ".join(text.lower().split())
     with suppress(ValueError, OverflowError):
-        return _stated(text, today, years_back) or _relative(text, today)
+        return _stated(text, today) or _relative(text, today)
     return []
 
 
@@ -62,7 +63,7 @@ def _period(year: int, month: int, day: str | None) -> Period:
     return Period(chosen, chosen)
 
 
-def _stated(text: str, today: date, years_back: int) -> list[Period]:
+def _stated(text: str, today: date) -> list[Period]:
     found = [_period(int(year), int(month), day) for year, month, day in _ISO.findall(text)]
     for match in _CALENDAR.finditer(text):
         day = match["before"] or match["after"]
@@ -70,7 +71,7 @@ def _stated(text: str, today: date, years_back: int) -> list[Period]:
         lead = _BEFORE_MONTH.search(text, max(match.start() - len("during "), 0), match.start())
         if day or match["year"] or lead:
             month = [name[:3] for name in _MONTHS.split()].index(match["month"][:3]) + 1
-            recent = range(today.year - years_back, today.year + 1)
+            recent = range(today.year - _YEARS_BACK, today.year + 1)
             years = [int(match["year"])] if match["year"] else recent
             found += [_period(year, month, day) for year in years]
     found += [_months(int(year), _SEASONS[name], 3) for name, year in _SEASON.findall(text)]

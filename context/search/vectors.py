@@ -9,11 +9,13 @@ import numpy as np
 import sqlalchemy as sa
 from numpy.typing import NDArray
 
+from context import meta
 from context.search.terms import meaning_of
 from context.shelf import Shelf, given, on_given_shelves, on_shelves
+from context.storage import schema
 from context.storage.database import Tx
 from context.storage.prepared import Prepared
-from context.storage.schema import lines, meta, vectors
+from context.storage.schema import lines, vectors
 
 Ids = NDArray[np.int64]
 Floats = NDArray[np.floating]
@@ -36,17 +38,14 @@ class Batch:
 
 
 async def model_in_use(tx: Tx) -> str | None:
-    row = await tx.first(sa.select(meta.c.value).where(meta.c.key == _MODEL_KEY))
-    return row.value if row else None
+    return await meta.get(tx, _MODEL_KEY)
 
 
 async def use_model(tx: Tx, model: str) -> None:
     """Two models' vectors cannot be compared, so a change starts again."""
-    if await model_in_use(tx) != model:
+    if await meta.put(tx, _MODEL_KEY, model):
         await tx.change(vectors.delete())
         await tx.change(lines.update().where(lines.c.embedded).values(embedded=False))
-        await tx.change(meta.delete().where(meta.c.key == _MODEL_KEY))
-        await tx.insert(meta, key=_MODEL_KEY, value=model)
 
 
 async def any_shelf(tx: Tx) -> Shelf | None:
@@ -139,7 +138,9 @@ _NEWER = Prepared(
     sa.select(*vectors.c["id", "line_id", "vector"]).where(
         on_given_shelves(vectors, 1),
         vectors.c.id > sa.bindparam("after"),
-        sa.exists().where(meta.c.key == _MODEL_KEY, meta.c.value == sa.bindparam("model")),
+        sa.exists().where(
+            schema.meta.c.key == _MODEL_KEY, schema.meta.c.value == sa.bindparam("model")
+        ),
     )
 )
 

@@ -40,7 +40,6 @@ class _Listed(BaseModel):
     """`verbatim` is our own mark, on a reminder that is sent with no model."""
 
     name: str | None = None
-    enabled: bool = True
     verbatim: bool = False
     schedule: _Schedule
     payload: _Payload

@@ -2,7 +2,11 @@ import json
 import re
 from datetime import timedelta
 
+import pytest
+
+from bot.features import FEATURES
 from context import agents, options
+from context.heartbeat.plan import builtins_in
 from tests.fakes.days import MONDAY, after, at, meet, on_monday, put
 from tests.fakes.model import Calls, Fault, call
 from tests.fakes.telegram import error
@@ -233,3 +237,8 @@ async def test_a_predefined_agents_people_get_plain_reminders_until_more_is_enab
     assert "does not allow personal accounts" in "".join(telegram.texts())
     model.will(job)
     assert "Job" in await bot.ask(1, "and now?") and len(model.seen("checklist")) == 1
+
+
+@pytest.mark.parametrize("name", FEATURES.checks)
+def test_every_builtin_check_can_be_asked_for_by_its_name(name):
+    assert builtins_in(name) == [name]

@@ -161,7 +161,7 @@ TURNS = st.builds(lambda n, end: STEPS[:n] + end, st.integers(0, len(STEPS)), LA
 @given(st.lists(TURNS, max_size=6), st.integers(0, 4000), st.sampled_from(["m", "other"]))
 def test_any_window_over_any_interrupted_history_is_well_formed(past, capacity, model_name):
     history = [
-        Exchange(Turn(n, 1, TurnKind.CHAT, State.DONE, 1, None, "", 1, NOW), steps)
+        Exchange(Turn(n, 1, TurnKind.CHAT, State.DONE, 1, None, "", 1, False, "", NOW), steps)
         for n, steps in enumerate(past)
     ]
     prompt = Prompt(99, [Section("SOUL.md", "soul")], history, STEPS, Narrator(UTC), [])

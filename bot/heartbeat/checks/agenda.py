@@ -4,9 +4,9 @@ import threading
 from datetime import date, datetime, time, timedelta, tzinfo
 from typing import Any
 
+from bot.blocking import in_daemon_thread
 from bot.heartbeat.builtin import Finding, NotSetUp, account_secret, builtin, unseen
 from bot.heartbeat.subject import Subject
-from bot.model.threads import in_daemon_thread
 from bot.outside import download
 from bot.services import Services
 from context.errors import Refusal

@@ -14,9 +14,9 @@ from imapclient.exceptions import LoginError
 from yarl import URL
 
 from adapters.markdown.styled import literal
+from bot.blocking import in_daemon_thread
 from bot.heartbeat.builtin import Finding, NotSetUp, account_secret, builtin
 from bot.heartbeat.subject import Subject
-from bot.model.threads import in_daemon_thread
 from bot.outside import guard
 from bot.services import Services
 from context import options

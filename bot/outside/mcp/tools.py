@@ -13,7 +13,7 @@ from bot.outside.keys import keyring
 from bot.outside.mcp.config import Config, with_strings
 from bot.turns.policy import rule_for
 from bot.turns.run import Run
-from bot.turns.tools import OutcomeUnknown, Reach, Result, Tool, schema_for, tool
+from bot.turns.tools import NoAnswer, Reach, Result, Tool, schema_for, tool
 from context import mcp_servers, vault
 from context.errors import Refusal
 from context.mcp_servers import Server
@@ -63,7 +63,7 @@ def _finder(servers: Sequence[Server], tools: Sequence[Tool]) -> Tool:
     find_tools.__doc__ = (
         f"Find more tools by what they do, from: {', '.join(s.name for s in servers)}."
     )
-    return tool()(find_tools)
+    return tool(background=True)(find_tools)
 
 
 def _tool(server: Server, listed: dict[str, Any]) -> Tool:
@@ -109,7 +109,7 @@ async def _call(
         text = own.hide(keys.hide(await connection.call(listed["name"], arguments)))
     except Lost as lost:
         log.warning("MCP server %s will be restarted: %s", server.name, lost)
-        raise (Refusal if listed["read_only"] else OutcomeUnknown)(str(lost)) from None
+        raise (Refusal if listed["read_only"] else NoAnswer)(str(lost)) from None
     for key, value in (config.env | config.headers).items():
         if len(token := value.rpartition(" ")[2]) >= _SHORTEST_HIDDEN and re.search(
             "key|token|secret|pass|auth", key, re.I

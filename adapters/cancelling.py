@@ -1,0 +1,15 @@
+"""Ends asyncio tasks."""
+
+import asyncio
+from collections.abc import Iterable
+from typing import Any
+
+
+async def cancel_all(tasks: Iterable[asyncio.Task[Any]], grace_seconds: float = 0) -> None:
+    """Cancel those that have not ended by then, and wait until they have."""
+    late = set(tasks)
+    if late and grace_seconds:
+        _, late = await asyncio.wait(late, timeout=grace_seconds)
+    for task in late:
+        task.cancel()
+    await asyncio.gather(*late, return_exceptions=True)
