@@ -10,7 +10,7 @@ from typing import Any
 import litellm
 
 from bot.logs import adopt_logger
-from bot.model.failures import NOT_AN_OBJECT, Filtered
+from bot.model.failures import NOT_AN_OBJECT, EmptyReply, Filtered
 from context.errors import Refusal
 from context.usage import Usage
 
@@ -108,11 +108,24 @@ def _whole(chunks: Sequence[Any], text: str, messages: Sequence[Json]) -> Any:
     """litellm prices a stream as it ends. Its builder would do so again: text needs none."""
     choices = [chunk.choices[0] for chunk in chunks if chunk.choices]
     used = getattr(chunks[-1], "usage", None) if chunks else None
-    if not used or not choices or any(choice.delta.tool_calls for choice in choices):
-        return litellm.stream_chunk_builder(list(chunks), messages=list(messages))
+    if not choices:
+        raise EmptyReply
+    if not used or any(choice.delta.tool_calls for choice in choices):
+        built = litellm.stream_chunk_builder(list(chunks), messages=list(messages))
+        return _with_call_extras(built, choices)
     reason = next(filter(None, (choice.finish_reason for choice in reversed(choices))), "stop")
     choice = {"message": {"role": "assistant", "content": text}, "finish_reason": reason}
     return litellm.ModelResponse(choices=[choice], usage=used)
+
+
+def _with_call_extras(built: Any, choices: Sequence[Any]) -> Any:
+    """The builder drops a call's unknown fields, such as a signature that must be sent back."""
+    parts = [part for choice in choices for part in choice.delta.tool_calls or ()]
+    extras = {part.id: part.model_extra for part in parts if part.id and part.model_extra}
+    for call in built.choices[0].message.tool_calls or ():
+        for name, value in extras.get(call.id, {}).items():
+            setattr(call, name, value)
+    return built
 
 
 async def embed(model: str, texts: Sequence[str]) -> Any:

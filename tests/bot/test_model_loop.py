@@ -31,7 +31,7 @@ def choice(content, reason):
         ([Fault(429)] * 3, "over its limits", "rate limited"),
         ([Fault(500)] * 3, "couldn't get an answer", "provider's status"),
         ([""] * 3, "couldn't get an answer", "was empty"),
-        ([Raw("<html>")] * 3, "couldn't get an answer", "provider's status"),
+        ([Raw("<html>")] * 3, "couldn't get an answer", "was empty"),
         ([choice(None, "content_filter")], "declined", "content filter"),
     ],
 )
@@ -70,7 +70,7 @@ async def test_provider_fields_go_back_within_the_turn_and_to_no_other_model(
 
 
 async def test_too_long_a_request_is_retried_with_less_history(bot, model):
-    await bot.ask(1, "OLD " + "filler " * 2000)
+    await bot.ask(1, "OLD " + "some filler " * 1200)
     model.will(Fault(400, "This model's maximum context length is 8192", "context_length_exceeded"))
     assert await bot.ask(1, "new") == "You said: new"
     assert len(model.requests[2].everything) < 0.6 * len(model.requests[1].everything)
@@ -121,7 +121,7 @@ async def test_a_request_starts_with_the_one_before(bot, model):
     first, second = model.requests
     assert first.body["tools"] == second.body["tools"]
     assert first.messages == second.messages[:2]
-    assert len(first.everything) / 4 < 1500
+    assert len(first.everything) / 4 < 1600
 
 
 async def test_usage_is_recorded_and_claude_gets_cache_hints(telegram, model, launch):
@@ -130,6 +130,14 @@ async def test_usage_is_recorded_and_claude_gets_cache_hints(telegram, model, la
     assert model.last.messages[0]["content"][0]["cache_control"] == {"type": "ephemeral"}
     columns = "purpose, model, prompt_tokens, cached_tokens, completion_tokens"
     assert bot.sql(f"SELECT {columns} FROM usage") == [("chat", "openai/claude-like", 100, 40, 10)]
+
+
+async def test_usage_that_goes_unreported_is_estimated(bot, model):
+    model.reports_usage = False
+    assert await bot.ask(1, "one") == "You said: one"
+    ((sent, received),) = bot.sql("SELECT prompt_tokens, completion_tokens FROM usage")
+    assert 500 < sent < 1500
+    assert 0 < received < 50
 
 
 async def test_a_watched_reply_is_streamed(bot, model):

@@ -151,6 +151,7 @@ class FakeModel(Fake):
         self.before_embedding = None
         self.requests = []
         self.rejected = []
+        self.reports_usage = True
         self.otherwise = self._default
         self._scripts = {}
 
@@ -187,6 +188,7 @@ class FakeModel(Fake):
         choice = reply.body if isinstance(reply, Raw) else self._choice(reply)
         usage = {"prompt_tokens": 100, "completion_tokens": 10, "total_tokens": 110}
         usage["prompt_tokens_details"] = {"cached_tokens": 40}
+        usage = usage if self.reports_usage else None
         head = {"id": "reply", "created": 1, "model": request.body["model"]}
         if request.body.get("stream"):
             return await self._stream(http, head, choice, usage, halting)
