@@ -51,7 +51,8 @@ class MediaKind(StrEnum):
 class Media:
     """A file that came with a message. `size` is 0 if unknown, and `ref` is for `download`.
 
-    Files that were sent together, as separate messages, share an `album`.
+    Files that were sent together, as separate messages, share an `album`. One that came with
+    the message being replied to has a `quoted_sender`.
     """
 
     kind: MediaKind
@@ -60,6 +61,7 @@ class Media:
     size: int = 0
     ref: str = ""
     album: str = ""
+    quoted_sender: str = ""
 
 
 @dataclass(frozen=True)
@@ -83,6 +85,7 @@ class Incoming:
     quoted: str = ""
     opens_thread: bool = False
     quotation: str = ""
+    quoted_sender: str = ""
     media: tuple[Media, ...] = ()
     is_discreet: bool = False
 

@@ -10,6 +10,9 @@ from context.storage.database import Tx
 from context.storage.prepared import Prepared
 from context.storage.schema import conversations, turns
 
+RETIRED = "/old-"
+"""Starts the thread of a conversation that was moved from an unlinked account's chat."""
+
 
 @dataclass(frozen=True)
 class Place:
@@ -39,7 +42,7 @@ class Conversation:
 
     @property
     def place(self) -> Place:
-        return Place(self.account, self.chat, self.thread)
+        return Place(self.account, self.chat, self.thread.partition(RETIRED)[0])
 
 
 _KEY = ("agent_id", "owner_id", "account", "chat", "thread")

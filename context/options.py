@@ -85,6 +85,9 @@ class Options(BaseModel):
     has_handovers: bool = _option(False, "", "Spares everyone else's messages the look-up.")
     linked: tuple[str, ...] = _option((), "", "A person's handles, apart from the first.")
     wrong_codes: tuple[datetime, ...] = _option((), "", "When link codes were lately mistyped.")
+    erased_at: datetime | None = _option(
+        None, "", "What they sent until then is not fetched again."
+    )
     mailbox: str = _option("", "", "An imaps:// address, without the password.")
     hear_all: bool = _option(False, "project", "Take top-level messages without a mention.")
     published: bool = _option(False, "project", "Include it in the synced status.")

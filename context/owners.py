@@ -244,7 +244,10 @@ async def mark_seen(tx: Tx, owner: Owner) -> bool:
 async def mark_unreachable(tx: Tx, account: str, chat: str) -> None:
     """Whoever this chat belongs to has blocked the bot, or removed it."""
     theirs = sa.select(conversations.c.owner_id).filter_by(account=account, chat=chat)
-    await tx.change(owners.update().where(owners.c.id.in_(theirs)).values(seen_at=None))
+    for owner in map(_owner, await tx.all(_OWNERS.where(owners.c.id.in_(theirs)))):
+        # Someone with linked accounts may still be reached on another.
+        if not owner.options.linked:
+            await tx.update(owners, owner.id, seen_at=None)
 
 
 async def set_timezone(tx: Tx, owner_id: int, zone: str) -> None:
@@ -278,9 +281,11 @@ async def move_room(tx: Tx, room: Owner, handle: str, old_chat: str, new_chat: s
     await tx.change(identities.delete().where(taken))
     await _update_identity(tx, room, handle=handle)
     await tx.insert_absent(room_moves, [{"old_handle": room.handle, "new_handle": handle}])
-    for table in (conversations, outbox):
-        moved = table.update().where(table.c.owner_id == room.id, table.c.chat == old_chat)
-        await tx.change(moved.values(chat=new_chat))
+    theirs = conversations.update().filter_by(owner_id=room.id, chat=old_chat)
+    await tx.change(theirs.values(chat=new_chat))
+    # Not by owner, since a letter to a staff room belongs to its customer.
+    letters = outbox.update().where(outbox.c.account.startswith(f"{handle.partition(':')[0]}:"))
+    await tx.change(letters.filter_by(chat=old_chat).values(chat=new_chat))
 
 
 async def moved_to(tx: Tx, old_handle: str) -> str | None:

@@ -86,7 +86,7 @@ _STATES = Prepared(
     )
 )
 _IF_OPEN = turns.update().where(turns.c.id == sa.bindparam("turn"), _IS_OPEN).returning(turns)
-_SETTLE = Prepared(_IF_OPEN)
+_SETTLE = Prepared(_IF_OPEN.where(turns.c.began_at.is_not_distinct_from(sa.bindparam("began"))))
 _BEGIN = Prepared(
     _IF_OPEN.values(
         attempts=turns.c.attempts + 1,
@@ -205,8 +205,8 @@ async def begin_attempt(tx: Tx, turn_id: int) -> Turn:
 
 
 async def settle(tx: Tx, turn: Turn, state: State) -> None:
-    """Give an open turn its state. `State.OPEN` only checks that it is still open."""
-    await _change_open(tx, _SETTLE, turn=turn.id, state=state)
+    """Give an open turn its state, unless a later attempt has it. `State.OPEN` only checks."""
+    await _change_open(tx, _SETTLE, turn=turn.id, began=turn.began_at, state=state)
 
 
 async def close_if_open(tx: Tx, turn: Turn, state: State) -> None:

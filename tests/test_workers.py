@@ -8,7 +8,7 @@ from contextlib import suppress
 import pytest
 
 from bot.cli.launch import only_server
-from tests.fakes.model import held_until
+from tests.fakes.model import call, held_until
 from tests.fakes.wire import never
 from tests.harness import cli, logged, process, sql
 
@@ -54,7 +54,7 @@ async def test_work_is_spread_and_a_worker_needs_no_token(start, slack, model):
 
     assert {worker_of(request) for request in model.requests} == {"a", "b"}
     assert sorted(post.chat for post in slack.posts) == sorted(f"D{n}" for n in range(1, 31))
-    assert all("file of" in request.said for request in model.requests)
+    assert not [request.said for request in model.requests if "file of" not in request.said]
     assert query("SELECT count(*) FROM owners WHERE profiled AND kind = 'person'") == [(30,)]
     assert query("SELECT count(*) FROM relayed") == [(0,)]
 
@@ -80,9 +80,41 @@ async def test_a_paused_worker_is_replaced_and_cannot_answer_twice(start, telegr
     assert b"Traceback" not in await first.log
 
 
+async def test_a_paused_worker_cannot_end_a_turn_that_another_carried_on(start, telegram, model):
+    first = await start("a", "serve", **telegram.settings)
+    stale, fresh = asyncio.Event(), asyncio.Event()
+    model.will(held_until(stale, "from a"), call("remember", text="x"), held_until(fresh, "from b"))
+    await telegram.send(1, "one")
+    await model.until(lambda: model.requests)
+    await start("b", **telegram.settings)
+    first.send_signal(signal.SIGSTOP)
+    stale.set()
+    await model.until(lambda: len(model.requests) == 3)
+    first.send_signal(signal.SIGCONT)
+    first.terminate()
+    await first.wait()
+    fresh.set()
+    await telegram.until(lambda: telegram.posts)
+    assert telegram.texts()[0].startswith("from b")
+
+
+async def test_jobs_of_a_worker_with_no_lease_at_all_are_shared_out(start, telegram, model):
+    first = await start("a", "serve", **telegram.settings)
+    model.will(lambda _: never())
+    await telegram.send(1, "one")
+    await model.until(lambda: model.requests)
+    first.kill()
+    await first.wait()
+    query("DELETE FROM leases")
+    await start("b", "serve", **telegram.settings)
+    await telegram.post_with("one")
+    assert [worker_of(request) for request in model.requests] == ["a", "b"]
+
+
 async def test_stop_and_caps_hold_across_workers(start, telegram, model):
-    os.environ["KITHBOT_CAP_PERSON"] = "100/day"
+    os.environ["KITHBOT_CAP_PERSON"] = "750/day"
     await asyncio.gather(start("a", "serve", **telegram.settings), start("b"))
+    # A stopped call is reckoned at under 750 tokens, and the next one goes over.
     model.will(*[lambda _: never()] * 8)
     for who in range(1, 9):
         await telegram.send(who, "slow")
@@ -123,6 +155,13 @@ async def test_a_deployment_moves_whole(postgres, bot, telegram, model):
 async def refusal_while_locked(bot, url):
     with only_server(bot.settings):
         return (await asyncio.to_thread(cli, "move", url)).err
+
+
+def test_a_move_leaves_a_database_alone_that_is_set_up(postgres):
+    os.environ["KITHBOT_DATABASE_URL"] = url = postgres.new_database()
+    assert cli("agent", "create", "support").status == 0
+    del os.environ["KITHBOT_DATABASE_URL"]
+    assert "in use already" in cli("move", url).err
 
 
 def test_a_worker_needs_postgres_and_no_password_is_shown():

@@ -2,8 +2,10 @@
 
 import asyncio
 import logging
-from collections.abc import Awaitable, Callable
+from collections import defaultdict
+from collections.abc import Awaitable, Callable, Iterable
 from contextlib import suppress
+from itertools import takewhile
 from typing import Any, cast
 
 from telegram import Bot
@@ -58,12 +60,18 @@ class Poller:
             raise
         # After a quiet week ids restart at random, so an offset is used once.
         self._offset = None
-        # Started in order, so they are stored in order.
-        outcomes = await asyncio.gather(*map(handle, updates), return_exceptions=True)
-        for update, failure in zip(updates, outcomes, strict=True):
-            if failure:
-                raise failure
+        handled: set[int] = set()
+
+        async def in_order(chat: list[RawUpdate]) -> None:
+            for update in chat:
+                await handle(update)
+                handled.add(update["update_id"])
+
+        failures = await asyncio.gather(*map(in_order, _by_chat(updates)), return_exceptions=True)
+        for update in takewhile(lambda update: update["update_id"] in handled, updates):
             self._offset = update["update_id"] + 1
+        if failure := next(filter(None, failures), None):
+            raise failure
         self._health.works()
 
     async def _recover(self, cause: BaseException | None) -> None:
@@ -77,3 +85,14 @@ class Poller:
             await self._transport.shutdown()
         finally:
             await self._transport.initialize()
+
+
+def _by_chat(updates: list[RawUpdate]) -> Iterable[list[RawUpdate]]:
+    chats: dict[object, list[RawUpdate]] = defaultdict(list)
+    for update in updates:
+        chat = None
+        with suppress(LookupError, TypeError, AttributeError, StopIteration):
+            event = next(value for value in update.values() if isinstance(value, dict))
+            chat = event.get("message", event)["chat"]["id"]
+        chats[str(chat)].append(update)
+    return chats.values()

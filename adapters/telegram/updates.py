@@ -69,8 +69,14 @@ class Reader:
         if not (text or media):
             return None
         addressee, quoted = self._addressee(message), content.replied_to(message)
+        author = quoted and (quoted.sender_chat or quoted.from_user)
+        quoted_sender = f"telegram:{author.id}" if author else ""
         if quoted and quoted.from_user != self.me and addressee is Addressee.BOT and not media:
-            media = tuple(replace(each, album="") for each in content.media(quoted) if each.ref)
+            media = tuple(
+                replace(each, album="", quoted_sender=quoted_sender)
+                for each in content.media(quoted)
+                if each.ref
+            )
         room = _room(message.chat)
         return Incoming(
             str(message.id),
@@ -83,6 +89,7 @@ class Reader:
             profile,
             quoted=str(quoted.id) if quoted else "",
             quotation=content.quotation(message),
+            quoted_sender=quoted_sender,
             media=media,
         )
 

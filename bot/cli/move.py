@@ -6,11 +6,12 @@ from sqlalchemy.exc import DBAPIError
 from bot.cli.common import remark, with_database
 from bot.cli.launch import only_server
 from bot.settings import load_settings, location
-from context import owners
 from context.errors import Refusal
 from context.startup import open_database
-from context.storage.copying import copy_all
+from context.storage.copying import copy_all, is_unused
 from context.storage.database import Database, Location, cause, shown
+from context.storage.restore import has_workers
+from context.vault import KEY_FILE
 
 
 @click.command()
@@ -30,15 +31,18 @@ def move(url: str) -> None:
         rows = with_database(lambda source: _move(source, destination))
     click.echo(f"Copied and checked {rows:,} rows in {shown(destination)}.")
     remark("Now set KITHBOT_DATABASE_URL to that address, and start the bot.")
-    if (key := settings.home / "secret.key").exists() and not settings.secret_key:
+    if (key := settings.home / KEY_FILE).exists() and not settings.secret_key:
         remark(f"Workers on other machines need KITHBOT_SECRET_KEY set to what is in {key}.")
 
 
 async def _move(source: Database, destination: Location) -> int:
     try:
+        for place in (source.location, destination):
+            if await has_workers(place, source.clock):
+                raise Refusal(f"Workers are using {shown(place)}. Stop them first.")
         async with open_database(destination, source.clock) as target:
             async with target.read() as tx:
-                if await owners.everyone(tx):
+                if not await is_unused(tx):
                     raise Refusal(
                         f"{shown(destination)} is in use already. Give an empty database."
                     )

@@ -39,7 +39,7 @@ class Member(Peers):
         self._holder = f"{name} {secrets.token_hex(4)}"
         self._wanted = {_ALIVE + name}
         self._since: dict[str, datetime] = {}
-        self._sure_until = 0.0
+        self._sure_until = self._steady_from = 0.0
         self._leases: dict[str, bool] = {}
         self._renewing = asyncio.Lock()
         self._renewed = asyncio.Event()
@@ -63,9 +63,16 @@ class Member(Peers):
     def accounts(self) -> Collection[str]:
         return self._named(serving(""), in_force=True)
 
-    @property
-    def dead(self) -> list[str]:
-        return [name for name in self._named(_ALIVE, in_force=False) if name != self.name]
+    async def dead(self, busy: Collection[str]) -> set[str]:
+        """Workers whose lease has run out, and those of the `busy` that have none."""
+        # After an outage of the database, the others need time to renew theirs.
+        if not self._steady_from < time.monotonic() < self._sure_until:
+            return set()
+        suspects = {*self._named(_ALIVE, in_force=False), *busy} - {self.name}
+        if not (suspects := suspects - set(self._named(_ALIVE, in_force=True))):
+            return set()
+        leases = await self.shared.survey()
+        return {name for name in suspects if not leases.get(_ALIVE + name)}
 
     async def bury(self, name: str) -> None:
         """Once its work has been handed on."""
@@ -124,6 +131,8 @@ class Member(Peers):
         async with self._renewing:
             asked_at = time.monotonic()
             held = await self.shared.take(self._wanted, self._holder, LEASE)
+            if time.monotonic() > self._sure_until:
+                self._steady_from = time.monotonic() + LEASE.total_seconds()
             self._since = {duty: self.on_duty_since(duty) or self._clock.now() for duty in held}
             self._sure_until = asked_at + LEASE.total_seconds() - _RENEW_SECONDS
             self._leases = await self.shared.survey()

@@ -70,7 +70,11 @@ class SharedEngine(Engine):
         await self._member.shared.drop_unread()
 
     async def take_over(self) -> None:
-        for name in self._member.dead:
+        # A worker whose event loop hangs loses its lease, but its threads go on taking jobs.
+        started = await DBOS.list_queued_workflows_async(
+            status="PENDING", queue_name=self._queue_names(), load_input=False, load_output=False
+        )
+        for name in await self._member.dead({str(each.executor_id) for each in started}):
             if recovered := await DBOS.recover_workflows_async([name]):
                 log.warning(
                     "Worker %s is gone, so its %d jobs are shared out", name, len(recovered)

@@ -4,6 +4,7 @@ import asyncio
 import logging
 import random
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from importlib import import_module
 from types import ModuleType
@@ -16,6 +17,7 @@ from bot.settings import Settings
 from bot.spending.meter import Meter
 from context.clock import Clock
 from context.errors import Refusal
+from context.storage.database import OUTAGES
 from context.transcript import Message, Role
 from context.usage import Payer
 
@@ -193,11 +195,18 @@ class Gateway:
 
         default = _EMBEDDED_SECONDS if embedded.is_embedded(model) else _HOSTED_SECONDS
         seconds = self._timeout.total_seconds() if self._timeout else default
-        # litellm's own timeout is between bytes, which a dripping stream never trips.
-        async with asyncio.timeout(seconds):
-            response = await provider.request(
-                model, messages, request.tools, request.images, seconds, on_text
-            )
+        try:
+            # litellm's own timeout is between bytes, which a dripping stream never trips.
+            async with asyncio.timeout(seconds):
+                response = await provider.request(
+                    model, messages, request.tools, request.images, seconds, on_text
+                )
+        except (asyncio.CancelledError, TimeoutError):
+            # The provider charges for a call that is cut short, and reports nothing.
+            with suppress(*OUTAGES):
+                used = provider.estimated_usage(model, size_of(messages))
+                await asyncio.shield(self._meter.record(request.payer, used))
+            raise
         used = provider.usage_of(model, response, size_of(messages))
         await asyncio.shield(self._meter.record(request.payer, used))
         text, wire = provider.reply_of(response)

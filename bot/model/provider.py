@@ -136,11 +136,15 @@ async def transcribe(model: str, file: tuple[str, bytes, str]) -> Any:
     return await litellm.atranscription(model=model, file=file, max_retries=1)
 
 
+def estimated_usage(model: str, chars_sent: int, chars_back: int = 0) -> Usage:
+    return Usage(model, chars_sent // _CHARS_A_TOKEN, 0, chars_back // _CHARS_A_TOKEN, None)
+
+
 def usage_of(model: str, response: Any, chars_sent: int = 0) -> Usage:
     used = getattr(response, "usage", None)
     if chars_sent and not getattr(used, "prompt_tokens", 0):
         chars_back = len(response.choices[0].message.model_dump_json(exclude_none=True))
-        return Usage(model, chars_sent // _CHARS_A_TOKEN, 0, chars_back // _CHARS_A_TOKEN, None)
+        return estimated_usage(model, chars_sent, chars_back)
     cached = getattr(getattr(used, "prompt_tokens_details", None), "cached_tokens", 0)
     return Usage(
         model,

@@ -3,6 +3,7 @@
 import asyncio
 import itertools
 import logging
+from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 
 from sqlalchemy.exc import SQLAlchemyError
@@ -13,7 +14,7 @@ from adapters.protocol import Adapter
 from bot import intake
 from bot.cluster.peers import serving
 from bot.services import Services
-from context import conversations, meta
+from context import conversations, meta, owners
 
 log = logging.getLogger(__name__)
 
@@ -46,8 +47,9 @@ async def _keep_up(services: Services, account: str) -> None:
             await asyncio.sleep(asked_for or min(2**failures, 60))
     while services.peers.on_duty_since(serving(account)):
         if heard_at := adapter.health.heard_at:
-            async with services.db.write() as tx:
-                await meta.put(tx, key, heard_at.isoformat())
+            with suppress(SQLAlchemyError):
+                async with services.db.write() as tx:
+                    await meta.put(tx, key, heard_at.isoformat())
         await asyncio.sleep(_MARK_SECONDS)
 
 
@@ -57,4 +59,9 @@ async def _fetch(services: Services, adapter: Adapter, account: str, since: date
         threads = await conversations.lively_threads(tx, account, lately, _THREADS)
     since = max(since, datetime.now(UTC) - _FURTHEST_BACK)
     async for incoming in adapter.missed(since, [Address(**vars(each)) for each in threads]):
-        await intake.receive(services, incoming)
+        async with services.db.read() as tx:
+            sender = await owners.find(tx, owners.Kind.PERSON, incoming.sender)
+        # What was erased would look new.
+        erased_at = sender.options.erased_at if sender else None
+        if not erased_at or incoming.sent_at > erased_at:
+            await intake.receive(services, incoming)

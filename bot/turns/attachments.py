@@ -135,7 +135,7 @@ async def _fetch(run: Run, medium: Media) -> bytes:
 
 
 async def _store(run: Run, said: Exchange, index: int, words: Section) -> None:
-    """A voice note is the person's own words. A document is outside content."""
+    """A voice note is the person's own words. A document or a quoted note is outside content."""
     async with run.services.db.write() as tx:
         first = next(iter(await transcript.of_turn(tx, said.turn)), None)
         if not first or not first.media or first.media[index].get("is_read"):
@@ -143,7 +143,9 @@ async def _store(run: Run, said: Exchange, index: int, words: Section) -> None:
         media = [dict(stored) for stored in first.media]
         media[index]["is_read"] = True
         await transcript.amend(tx, said.turn, media=media)
-        if words.text and media[index]["kind"] == MediaKind.VOICE:
+        if whose := transcript.quoting(media[index].get("quoted_sender", "")):
+            words = replace(words, name=words.name + whose)
+        if words.text and media[index]["kind"] == MediaKind.VOICE and not whose:
             await retracting.reword(tx, Exchange(said.turn, [first]), f"{first.text}\n{words.text}")
         elif words.text:
             rider = f"{first.rider}\n\n{words.render()}".strip()

@@ -30,7 +30,8 @@ def _record(name: str, text: str, limit: int) -> str:
 
 
 def quotation(incoming: Incoming) -> str:
-    return incoming.quotation and _record("replied to", incoming.quotation, _QUOTATION_CHARS)
+    name = "replied to" + transcript.quoting(incoming.quoted_sender)
+    return incoming.quotation and _record(name, incoming.quotation, _QUOTATION_CHARS)
 
 
 async def thread_so_far(run: Run, prompt: Prompt) -> str:
@@ -47,7 +48,7 @@ async def thread_so_far(run: Run, prompt: Prompt) -> str:
     except (PlatformError, TimeoutError) as error:
         log.warning("Cannot read the thread in %s: %r", place.chat, error)
         return ""
-    lines = []
+    lines, senders = [], []
     async with run.services.db.read() as tx:
         for said in earlier[:1] + earlier[1:][-_THREAD_MESSAGES:]:
             person = await owners.find(tx, Kind.PERSON, said.sender)
@@ -58,4 +59,6 @@ async def thread_so_far(run: Run, prompt: Prompt) -> str:
                 name = (said.profile and said.profile.name) or said.sender
                 narrator = Narrator(prompt.narrator.zone, {0: " ".join(name.split())})
                 lines.append(narrator.said(Message(Role.USER, said.text, said.sent_at)))
-    return _record("earlier in this thread", "\n".join(lines), _THREAD_CHARS) if lines else ""
+                senders.append(said.sender)
+    name = "earlier in this thread" + transcript.quoting(*senders)
+    return _record(name, "\n".join(lines), _THREAD_CHARS) if lines else ""

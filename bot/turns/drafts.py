@@ -8,6 +8,7 @@ from adapters.errors import NotSent, PlatformError
 from adapters.messages import Address, Draft
 from bot.turns.run import Run
 from context import turns
+from context.turns import State
 
 log = logging.getLogger(__name__)
 
@@ -70,6 +71,11 @@ class Drafter:
     async def _show_once(self) -> None:
         assert self._platform
         run = self._run
+        # After a pause, another worker may have turned this draft into the reply.
+        async with run.services.db.read() as tx:
+            turn = await turns.find(tx, run.turn.id)
+        if not turn or (turn.state, turn.began_at) != (State.OPEN, run.turn.began_at):
+            return
         draft = Draft(run.turn.id, run.speaker.handle, self.text, self.id)
         if (shown := await self._platform.draft(self._to, draft)) != self.id:
             self.id = shown

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import sqlalchemy as sa
 
 from context import options, owners
-from context.conversations import Place, find_or_create
+from context.conversations import RETIRED, Place, find_or_create
 from context.errors import Refusal
 from context.links import codes
 from context.links.joining import copy_spending
@@ -28,7 +28,7 @@ async def detach(tx: Tx, account: Owner) -> None:
     theirs = identities.c.owner_id == account.id, identities.c.handle == account.handle
     await tx.change(identities.update().where(*theirs).values(owner_id=newcomer))
     await options.change(
-        tx, newcomer, invited_to=before.invited_to, tools=before.tools, cap=before.cap
+        tx, newcomer, **before.model_dump(include={"invited_to", "tools", "cap", "erased_at"})
     )
     await copy_spending(tx, account.id, newcomer)
     await _leave_chats(tx, account, staying)
@@ -50,7 +50,7 @@ async def _leave_chats(tx: Tx, account: Owner, staying: Sequence[Owner]) -> None
             outbox.delete().where(*waiting).filter_by(account=row.account, chat=row.chat)
         )
         await tx.update(
-            conversations, row.id, account=home.account, chat=home.chat, thread=f"/old-{row.id}"
+            conversations, row.id, account=home.account, chat=home.chat, thread=f"{RETIRED}{row.id}"
         )
     ids = [row.id for row in leaving]
     unfinished = turns.c.conversation_id.in_(ids), turns.c.state.in_(UNFINISHED)

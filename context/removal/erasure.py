@@ -1,5 +1,7 @@
 """Erases a person. Their handle stays, so that a block and what they spent outlast it."""
 
+import re
+
 import sqlalchemy as sa
 
 from context import handovers, options, owners, status
@@ -10,7 +12,7 @@ from context.owners import Owner
 from context.storage import schema
 from context.storage.database import Tx
 from context.storage.schema import bindings, conversations, lines, messages, projects, turns
-from context.transcript import Role
+from context.transcript import Role, quoting
 from context.turns import TurnKind, audiences_of
 
 WHAT_REMAINS = (
@@ -19,6 +21,7 @@ WHAT_REMAINS = (
 )
 
 
+_RECORD = re.compile(r"<data .*?</data>\s*", re.DOTALL)
 _GONE = "[no longer kept]"
 _PERSONAL = ("mailbox", "notes", "staff", "has_handovers", "wrong_codes")
 _OWNED = (
@@ -44,10 +47,14 @@ async def erase(tx: Tx, person: Owner, through_turn: int | None = None) -> None:
     await codes.withdraw(tx, person)
     own = sa.select(conversations.c.id).where(conversations.c.owner_id == person.id)
     theirs = (turns.c.speaker_id == person.id) | turns.c.conversation_id.in_(own)
-    await tx.change(
-        turns.delete().where(theirs, turns.c.id <= through_turn if through_turn else sa.true())
-    )
+    theirs &= turns.c.id <= through_turn if through_turn else sa.true()
+    replies = schema.outbox.c.turn_id.in_(sa.select(turns.c.id).where(theirs))
+    await tx.change(schema.outbox.delete().where(replies, schema.outbox.c.state != "sent"))
+    await tx.change(turns.delete().where(theirs))
     await _clear_quotations(tx, audiences - {person.id})
+    # They may be quoted in rooms where the bot never heard them.
+    for account in await owners.accounts_of(tx, person):
+        await _drop_records(tx, quoting(account.handle), sa.true())
     # What they said to other people's tasks.
     steering = messages.update().where(messages.c.author_id == person.id, messages.c.step > 0)
     await tx.change(steering.values(text=_GONE, author_id=None))
@@ -65,7 +72,8 @@ async def erase(tx: Tx, person: Owner, through_turn: int | None = None) -> None:
     await tx.change(authored.values(author_id=None))
     await tx.update(schema.owners, person.id, name="", language="", timezone="", profiled=False)
     await tx.change(schema.reminders.delete().where(schema.reminders.c.author_id == person.id))
-    await options.change(tx, person.id, **{name: getattr(Options(), name) for name in _PERSONAL})
+    blank = {name: getattr(Options(), name) for name in _PERSONAL}
+    await options.change(tx, person.id, erased_at=tx.now, **blank)
     for account in (await owners.accounts_of(tx, person))[1:]:
         await parting.detach(tx, account)
     await tx.update(schema.owners, person.id, seen_at=None)
@@ -78,11 +86,19 @@ async def _clear_quotations(tx: Tx, room_ids: set[int]) -> None:
         sa.select(turns.c.id).join(conversations).where(conversations.c.owner_id.in_(room_ids))
     )
     there = messages.update().where(messages.c.turn_id.in_(in_rooms))
-    await tx.change(there.where(messages.c.rider.contains(paths.TRANSCRIPTS)).values(rider=""))
-    quoting = messages.c.role == Role.TOOL, messages.c.text.contains(paths.TRANSCRIPTS)
+    await _drop_records(tx, paths.TRANSCRIPTS, messages.c.turn_id.in_(in_rooms))
+    results = messages.c.role == Role.TOOL, messages.c.text.contains(paths.TRANSCRIPTS)
     # A check that reads a channel is given its messages.
     checking = sa.select(turns.c.id).where(turns.c.kind == TurnKind.CHECK)
     await tx.change(
         there.where(messages.c.turn_id.in_(checking), messages.c.step == 0).values(text=_GONE)
     )
-    await tx.change(there.where(*quoting).values(text=_GONE))
+    await tx.change(there.where(*results).values(text=_GONE))
+
+
+async def _drop_records(tx: Tx, mark: str, where: sa.ColumnElement[bool]) -> None:
+    """The rest of a rider stays, since it may be someone else's document."""
+    marked = messages.c.rider.contains(mark, autoescape=True)
+    for row in await tx.all(sa.select(*messages.c["id", "rider"]).where(where, marked)):
+        rider = _RECORD.sub(lambda record: "" if mark in record[0] else record[0], row.rider)
+        await tx.update(messages, row.id, rider=rider.strip())

@@ -73,6 +73,7 @@ async def find(tx: Tx, workspace: Workspace, phrase: Phrase) -> list[Match]:
     spoken = [m for m in records.messages if m.kind != TurnKind.COMMAND and m.role != Role.TOOL]
     texts = [(file.path, file.content) for file in records.files]
     texts += [(f"said {workspace.local_time(tx, m.sent_at):%Y-%m-%d}", m.text) for m in spoken]
+    texts += [("an attached file", m.rider) for m in spoken if m.media]
     texts += [("a reminder", row.text) for row in records.reminders]
     texts += [("an imported job", text) for text in records.imported_jobs]
     texts += [("a summary", row.summary) for row in records.conversations]
@@ -124,6 +125,8 @@ async def _clean_message(tx: Tx, phrase: Phrase, message: Row) -> None:
         indexed = sa.select(*lines.c["id", "text"]).where(lines.c.turn_id == message.turn_id)
         ids = [row.id for row in await tx.all(indexed) if row.text.partition(": ")[2] in gone]
         await tx.change(lines.delete().where(lines.c.id.in_(ids)))
+    if any(phrase.is_in(each["name"]) for each in message.media or ()):
+        values["media"] = [each for each in message.media if not phrase.is_in(each["name"])] or None
     if message.wire and any(map(phrase.lines_in, _strings(message.wire))):
         # The calls stay, or their results would have nothing to answer.
         calls = [

@@ -44,6 +44,17 @@ async def copy_all(
     return counts
 
 
+async def is_unused(tx: Tx) -> bool:
+    """Whether it holds only the first agent, as a first start leaves it."""
+    signs = (
+        sa.select(schema.owners.c.id).offset(1),
+        sa.select(schema.files.c.id).where(~schema.files.c.follows_template),
+        sa.select(schema.secrets.c.name),
+        sa.select(schema.mcp_servers.c.name),
+    )
+    return not any([await tx.first(query.limit(1)) for query in signs])
+
+
 class _Fingerprint:
     """Order plays no part, since the two databases sort text differently."""
 

@@ -56,9 +56,9 @@ class Postgres:
         return Outcome.of(await connection.execute(built(statement), values))
 
     async def scrub(self, connection: AsyncConnection) -> None:
-        """Frees deleted rows for reuse. The server's log and backups are beyond our reach."""
+        """Frees deleted rows for reuse, and renews the planner's samples of their words."""
         await connection.execution_options(isolation_level="AUTOCOMMIT")
-        await connection.exec_driver_sql(f"VACUUM {', '.join(metadata.tables)}")
+        await connection.exec_driver_sql(f"VACUUM (ANALYZE) {', '.join(metadata.tables)}")
 
     async def announce(self, news: str) -> None:
         """Tell every listening process, if it happens to be connected."""

@@ -7,8 +7,10 @@ import signal
 from datetime import timedelta
 
 import pytest
+from sqlalchemy.exc import OperationalError
 
 from bot.turns.loop import MAX_ATTEMPTS
+from context import transcript
 from tests.fakes import telegram as fake_telegram
 from tests.fakes.model import call, held_until
 from tests.fakes.platform import IGNORE, SWALLOW
@@ -205,3 +207,19 @@ async def test_on_a_full_disk_nothing_is_acknowledged_that_was_not_stored(telegr
         server.kill()
         await server.communicate()
     assert telegram.texts() == ["You said: before", "You said: during"]
+
+
+async def test_a_chat_keeps_its_order_when_storing_one_update_fails(telegram, launch, monkeypatch):
+    real, faults = transcript.has_event, [OperationalError("", {}, Exception("gone away"))]
+
+    async def failing_once(tx, key):
+        if faults:
+            raise faults.pop()
+        return await real(tx, key)
+
+    monkeypatch.setattr(transcript, "has_event", failing_once)
+    for word in ("one", "two"):
+        telegram.leave(telegram.message(1, f"/remember {word}"))
+    await launch(telegram)
+    await telegram.until(lambda: len(telegram.posts) == 2)
+    assert "one" in telegram.texts()[0]

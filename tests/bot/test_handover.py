@@ -8,6 +8,7 @@ from tests.fakes.model import Fault, call
 from tests.fakes.slack import error
 from tests.fakes.support import STAFF, staff_posts, staff_say, with_support
 from tests.fakes.team import Held, posts_with, replying_to
+from tests.fakes.telegram import error
 from tests.fakes.telegram import error as telegram_error
 
 
@@ -224,3 +225,18 @@ async def test_erasing_a_customer_leaves_nothing_of_the_hand_over(platform, laun
     await bot.pass_time(hours=1)
     assert not posts_with(platform, "has waited")
     assert await bot.ask(1, "hi") == "You said: hi"
+
+
+async def test_a_hand_over_follows_a_staff_group_that_was_upgraded(launch, telegram):
+    bot = await with_support(launch, telegram)
+    respond = telegram.respond
+
+    async def upgraded(method, params, perform):
+        if method == "sendMessage" and str(params["chat_id"]) == telegram.room_chat(STAFF):
+            return error(400, "Bad Request: upgraded", migrate_to_chat_id=-1077)
+        return await respond(method, params, perform)
+
+    telegram.respond = upgraded
+    await bot.ask(1, "/human")
+    await bot.pass_time(minutes=1)
+    assert "needs a person" in telegram.texts("-1077")[0]

@@ -189,3 +189,15 @@ async def test_erasing_removes_the_one_memory_and_the_link(bot, slack):
     assert not any(
         each["linked_to"] for each in json.loads(await bot.cli("user", "list", "--json"))
     )
+
+
+async def test_blocking_the_bot_on_one_account_spares_the_others_reminders(
+    bot, telegram, slack, model
+):
+    await link(bot)
+    soon = (bot.clock.now() + timedelta(hours=1)).isoformat()
+    model.will(call("remind", text="take pills", at=soon))
+    await bot.ask(2, "remind me", on=slack)
+    await telegram.block(1)
+    await bot.pass_time(hours=2)
+    assert slack.texts()[-1].startswith("⏰ take pills")

@@ -13,6 +13,7 @@ from context.usage import Payer, Total, Usage
 from tests.fakes.days import after, meet, on_monday, put
 from tests.fakes.model import Fault, call
 from tests.fakes.team import give, with_project
+from tests.fakes.wire import never
 
 # The fake model's every call is 110 tokens.
 
@@ -108,3 +109,12 @@ async def test_requests_minutes_apart_share_their_prefix(launch, telegram, model
     first, second = model.seen()
     assert second.body["tools"] == first.body["tools"]
     assert second.messages[: len(first.messages)] == first.messages
+
+
+async def test_a_stopped_call_counts_towards_caps(launch, telegram, model):
+    bot = await launch(telegram, KITHBOT_CAP_PERSON="100/day")
+    model.will(lambda _: never())
+    await telegram.send(1, "think hard")
+    await model.until(lambda: model.requests)
+    await bot.ask(1, "/stop")
+    assert "spending cap" in await bot.ask(1, "again")
