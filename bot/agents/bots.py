@@ -13,6 +13,8 @@ from context.storage.database import Tx
 
 log = logging.getLogger(__name__)
 
+Secrets = Mapping[str, vault.Secret]
+
 TOKENS = {"slack": ("SLACK_BOT_TOKEN", "SLACK_APP_TOKEN"), "telegram": ("TELEGRAM_BOT_TOKEN",)}
 # Webhooks have one address a platform, so these bots fetch their events.
 _NO_PLATFORM = {
@@ -32,14 +34,18 @@ def is_shared(settings: Settings, tokens: Mapping[str, str]) -> bool:
     return any(getattr(settings, name.lower()) == value for name, value in tokens.items())
 
 
+def tokens_in(secrets: Secrets, settings: Settings, platform: str) -> dict[str, str]:
+    keys = vault.Keyring(settings.vault, secrets, platform)
+    return {name: keys.value(name) for name in TOKENS[platform]}
+
+
 async def own_bots(tx: Tx, settings: Settings) -> list[Settings]:
     """Settings for each. One whose tokens cannot be read is logged, and stops no other."""
     found = []
     for agent in await agents.everyone(tx):
         for platform in agent.options.bots:
-            keys = vault.Keyring(settings.vault, await vault.of_owners(tx, [agent.id]), platform)
             try:
-                tokens = {name: keys.value(name) for name in TOKENS[platform]}
+                tokens = tokens_in(await vault.of_owners(tx, [agent.id]), settings, platform)
             except Refusal as refusal:
                 again = f"kithbot agent connect {agent.key} {platform}"
                 log.error("%s has no %s bot until `%s`: %s", agent.key, platform, again, refusal)

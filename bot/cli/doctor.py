@@ -9,7 +9,7 @@ from adapters.checkup import Finding, Verdict, failure
 from bot.cli.common import json_option, run
 from bot.logs import set_up_logging
 from bot.settings import Settings, load_settings
-from bot.setup import data_checks, model_checks, platform_checks, settings_checks
+from bot.setup import agent_checks, data_checks, model_checks, platform_checks, settings_checks
 from bot.setup.report import safe, show
 from context.errors import Refusal
 
@@ -21,6 +21,7 @@ _CHECKS: dict[str, Check] = {
     "Model": model_checks.check_all,
     "Slack": platform_checks.check_slack,
     "Telegram": platform_checks.check_telegram,
+    "Agents": agent_checks.check,
     "Server": settings_checks.check_running_bot,
 }
 

@@ -33,11 +33,15 @@ _ASK = [
 ]
 
 
-async def check_all(settings: Settings) -> AsyncIterator[Finding]:
+def models_of(settings: Settings) -> list[str]:
     main = settings.model or embedded.DEFAULT_MODEL
-    for model in dict.fromkeys([main, *settings.fallback_models, settings.background_model]):
-        if model:
-            yield await check(model, settings)
+    named = dict.fromkeys([main, *settings.fallback_models, settings.background_model])
+    return [model for model in named if model]
+
+
+async def check_all(settings: Settings) -> AsyncIterator[Finding]:
+    for model in models_of(settings):
+        yield await check(model, settings)
     yield await _check_embeddings(settings.embeddings)
 
 

@@ -10,7 +10,7 @@ from yarl import URL
 
 from adapters.checkup import Finding, failure, ok, warning
 from bot.settings import Settings
-from bot.setup import env_file
+from bot.setup import agent_checks, env_file
 
 _ANY_HOST = {"0.0.0.0": "127.0.0.1", "::": "::1"}
 _LOOPBACK = ("127.0.0.1", "::1", "localhost")
@@ -39,7 +39,7 @@ async def check_settings(settings: Settings) -> AsyncIterator[Finding]:
     for finding in (_check_file(), *_misspelt(), *env_file.overridden(os.environ)):
         yield finding
     yield ok(f"The time zone is {settings.zone}, and access is {settings.access}.")
-    if not settings.has_platform:
+    if not (settings.has_platform or await agent_checks.any_own_bot(settings)):
         yield warning("No platform is set up, so only `kithbot chat` works.", "Run `kithbot init`.")
     elif not settings.admins:
         yield warning(

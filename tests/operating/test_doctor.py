@@ -128,6 +128,30 @@ async def test_scopes_privacy_mode_and_webhooks(doctor, slack, telegram):
     assert "cannot deliver to the webhook: Connection refused" in await doctor()
 
 
+@pytest.mark.parametrize("name", ["telegram", "slack"])
+async def test_an_agents_own_bot_is_checked(doctor, home, run, telegram, slack, name):
+    platform = {"telegram": telegram, "slack": slack}[name]
+    *tokens, _ = platform.settings.values()
+    for setting in [each for each in os.environ if each.endswith("_TOKEN")]:
+        del os.environ[setting]
+    assert "No platform is set up" in await doctor()
+    assert not (await run("agent", "connect", "assistant", name, stdin=" ".join(tokens))).status
+    assert await doctor() == ""
+    platform.revoked = True
+    report = await doctor()
+    assert report.startswith("agents failed: assistant: ") and tokens[0] not in report
+    assert f"`kithbot agent connect assistant {name}`, not to .env" in report
+    (home / "secret.key").unlink()
+    assert f"assistant: its {name} tokens cannot be read" in await doctor()
+
+
+async def test_an_agents_own_model_is_tried(doctor, home, run):
+    await run("agent", "set", "assistant", "--model", "openai/cheap")
+    report = await doctor(call("confirm", word="ready"), Fault(404))
+    assert report.startswith("agents failed: assistant: openai/cheap failed")
+    assert "kithbot agent set assistant --model" in report and "KITHBOT_MODEL" not in report
+
+
 async def test_a_lost_key_and_newer_data_are_found(doctor, db, home, run):
     whose = ("--user", "telegram:1")
     await run("secret", "set", "GITHUB", "--for", "api.github.com", *whose, stdin="hunter2")
