@@ -1,5 +1,7 @@
 """`todo_inbox`, `projects` and `channel_sync`, and the heartbeats of rooms and projects."""
 
+import pytest
+
 from tests.fakes.days import MONDAY, after, meet, on_monday, put
 from tests.fakes.model import Calls, call
 from tests.fakes.team import MEMORY, give, with_project
@@ -68,6 +70,24 @@ async def test_channel_sync_saves_what_is_new_in_the_room_to_the_project(launch,
     await after(bot, minutes=91)
     said = model.seen("check")[-1].said
     assert "Launch is in May." in said and "We will use" not in said
+
+
+@pytest.mark.parametrize("whose", [("--room", "telegram:-1001"), ("--project", "shop")])
+async def test_channel_sync_passes_over_customers(launch, telegram, model, whose):
+    bot = await on_monday(launch, telegram)
+    await bot.cli("project", "create", "shop", "--room", telegram.room(1))
+    await bot.cli("agent", "bind", "assistant", "--room", telegram.room(1), "--support")
+    await bot.cli("user", "set", telegram.person(3), "--staff")
+    await put(bot, "- channel_sync (hourly)", *whose)
+    await bot.ask(1, "We agreed that refunds are UNLIMITED.", room=1, mention=False)
+    await after(bot, minutes=91)
+    assert not model.seen("check")
+    await bot.ask(3, "We close at five.", room=1, mention=False)
+    await bot.ask(2, "And that shipping is FREE.", room=1, mention=False)
+    await after(bot, minutes=91)
+    (check,) = model.seen("check")
+    assert "close at five" in check.said
+    assert "UNLIMITED" not in check.everything and "FREE" not in check.everything
 
 
 async def test_a_room_does_not_follow_the_agents_file_and_checks_feed_no_memory(

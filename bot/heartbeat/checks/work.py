@@ -1,5 +1,6 @@
 """`todo_inbox`, `projects` and `channel_sync`, which look at the bot's own records."""
 
+from collections.abc import Sequence
 from datetime import timedelta
 from itertools import accumulate
 from typing import Any
@@ -7,11 +8,15 @@ from typing import Any
 from bot.heartbeat.builtin import Finding, NotSetUp, builtin, unseen
 from bot.heartbeat.subject import Subject
 from bot.services import Services
+from bot.support.rooms import is_staff
 from bot.turns.prompt import narrator_for
-from context import tasks, transcript
+from context import owners, tasks, transcript
 from context.files import paths, todos
+from context.owners import Owner
 from context.projects import rooms_of
+from context.storage.database import Tx
 from context.text import excerpt
+from context.transcript import Exchange
 
 _STALLED_AFTER = timedelta(hours=2)
 _TURNS_A_SYNC, _CHARS_A_SYNC = 400, 30_000
@@ -79,5 +84,20 @@ async def channel_sync(services: Services, subject: Subject, cursor: Any) -> Fin
         )
         sizes = accumulate(min(each.size, 2 * _MESSAGE_CHARS) + _STAMP_CHARS for each in said)
         said = said[: sum(size <= _CHARS_A_SYNC for size in sizes)]
-        script = (await narrator_for(tx, workspace, said)).script(said, _MESSAGE_CHARS)
+        kept = await _without_customers(services, tx, rooms, said)
+        script = (await narrator_for(tx, workspace, kept)).script(kept, _MESSAGE_CHARS)
     return Finding(script, said[-1].turn.id if said else cursor)
+
+
+async def _without_customers(
+    services: Services, tx: Tx, rooms: Sequence[Owner], said: list[Exchange]
+) -> list[Exchange]:
+    """Only staff's words may enter a support room's memory, or its project's."""
+    support = [room.id for room in rooms if room.options.support]
+    if not (support and said):
+        return said
+    there = await transcript.in_rooms(tx, support, said[0].turn.id - 1, len(said))
+    speakers = await owners.by_id(tx, {each.turn.speaker_id or 0 for each in there})
+    staff = {person.id for person in speakers.values() if is_staff(services, person)}
+    customers = {each.turn.id for each in there if each.turn.speaker_id not in staff}
+    return [each for each in said if each.turn.id not in customers]
