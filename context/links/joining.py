@@ -1,5 +1,7 @@
 """Folds a second account into the first, under every agent."""
 
+from dataclasses import asdict, replace
+
 import sqlalchemy as sa
 
 from context import agents, options, owners, projects, reminders, status, usage
@@ -9,12 +11,14 @@ from context.files.store import File
 from context.options import Options
 from context.owners import Owner
 from context.search.terms import terms_of, tokens
-from context.shelf import Shelf
+from context.shelf import Shelf, on_shelves
 from context.storage import schema
 from context.storage.database import Tx
 from context.storage.schema import lines
+from context.transfer import originals
 
 _LINK = Origin("link")
+_NO_VERSION = 0
 _NAMING_A_PERSON = ("speaker_id", "author_id", "customer_id")
 _MOVED = (schema.identities, schema.conversations, schema.reminders, schema.outbox, schema.usage)
 
@@ -23,7 +27,9 @@ async def join(tx: Tx, first: Owner, second: Owner) -> None:
     """The first's persona and profile stay. Afterwards the second is only a handle of theirs."""
     handles = [account.handle for account in await owners.accounts_of(tx, second)]
     for agent in await agents.everyone(tx):
-        await _join_files(tx, Shelf(agent.id, first.id), Shelf(agent.id, second.id))
+        into, source = Shelf(agent.id, first.id), Shelf(agent.id, second.id)
+        await _join_files(tx, into, source)
+        await _join_originals(tx, into, source)
         await _join_projects(tx, agent, first, second)
     await _move_transcripts(tx, first, second)
     for table in _MOVED:
@@ -109,6 +115,31 @@ async def _keep_as_revision(tx: Tx, shelf: Shelf, file: File, kept: File | None)
     )
     origin = TEMPLATE if kept and kept.follows_template else Origin(UNDO)
     await store.write(tx, shelf, file.path, kept.content if kept else None, origin)
+
+
+async def _join_originals(tx: Tx, into: Shelf, source: Shelf) -> None:
+    """So that what the second imported leaves as it came, and is not taken in a second time."""
+    taken = await originals.standing(tx, into)
+    stored = schema.files.select().where(on_shelves(schema.files, into, source))
+    rows = [File(*row) for row in await tx.all(stored)]
+    theirs = {file.id: file for file in rows if file.shelf == source}
+    ours = {file.path: file for file in rows if file.shelf == into}
+    for name, original in (await originals.standing(tx, source)).items():
+        # A project's file stays where it is, and the list of jobs has none.
+        was = theirs.get(original.file_id or 0)
+        if name in taken or (was and was.path not in ours):
+            continue
+        if was:
+            now = ours[was.path]
+            is_intact = original.version == was.version and was.content == now.content
+            original = replace(
+                original,
+                file_id=now.id,
+                version=now.version if is_intact else _NO_VERSION,
+                data=original.data if is_intact else None,
+            )
+        values = asdict(original)
+        await tx.upsert(schema.originals, {**vars(into), "name": values.pop("name")}, **values)
 
 
 async def _join_projects(tx: Tx, agent: agents.Agent, first: Owner, second: Owner) -> None:

@@ -9,6 +9,7 @@ import pytest
 from tests.fakes.model import call
 from tests.fakes.support import staff_say, with_support
 from tests.fakes.team import posts_with
+from tests.fakes.workspaces import FILES, as_bytes, contents, folder
 
 SLACK = ("--user", "slack:U2")
 
@@ -69,6 +70,22 @@ async def test_the_firsts_persona_stays_and_the_seconds_memory_is_added(
     assert ("link", "A pirate.") in [(each["source"], each["added"]) for each in history]
     await bot.pass_time(minutes=61)
     assert len(posts_with(slack, "⏰ feed Mog")) == 1
+
+
+async def test_what_the_second_imported_leaves_as_it_came_and_comes_in_once(bot, slack):
+    await bot.cli("file", "put", "SOUL.md", "--user", "telegram:1", stdin="A librarian.")
+    await bot.ask(1, "/remember I ride a tandem")
+    await bot.cli("import", source := folder(FILES), *SLACK)
+    await link(bot)
+    await bot.cli("export", "out", *SLACK)
+    out, given = contents("out"), as_bytes(FILES)
+    for name in ("memory/2020-02-03.md.gz", "projects/Site/MEMORY.md", "cron/jobs.json"):
+        assert out[name] == given[name]
+    assert out["SOUL.md"] == b"A librarian."
+    memory = await bot.file("MEMORY.md")
+    assert "tandem" in memory and "Biscuit" in memory and memory.encode() in out.values()
+    again = json.loads(await bot.cli("import", source, *SLACK, "--json"))
+    assert {each["action"] for each in again} == {"unchanged"}
 
 
 async def test_a_code_works_once_for_minutes_and_only_in_private(bot, slack):
