@@ -234,6 +234,18 @@ async def test_an_agents_own_bot_answers_only_as_that_agent(platform, model, lau
     assert model.last.body["model"] == "main"
 
 
+async def test_an_agents_own_slack_app_shows_its_own_memory_at_home(slack, launch):
+    *tokens, os.environ["SLACK_API_URL"] = slack.settings.values()
+    bot = await launch(slack)
+    await bot.ask(1, "!remember I keep bees")
+    await bot.cli(*SUPPORT)
+    await bot.cli("agent", "connect", "support", "slack", stdin="\n".join(tokens))
+    await bot.ask(1, "!remember I ride a tandem")
+    await slack.open_home(1)
+    await slack.until(lambda: slack.home(1))
+    assert "tandem" in slack.home(1) and "bees" not in slack.home(1)
+
+
 async def test_serve_runs_an_agents_own_bot_beside_the_shared_one(telegram, slack, model, home):
     os.environ.update(slack.settings, TELEGRAM_API_URL=telegram.url)
     for arguments, typed in (

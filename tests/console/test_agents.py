@@ -85,3 +85,12 @@ async def test_a_note_reaches_the_model_and_a_hand_over_is_listed(bot, telegram,
     await bot.ask(3, "/close #1", room=1)
     assert "Nobody is with staff" in await operator.read("/operations")
     assert "#1 Alice" in await operator.read("/operations?closed=yes")
+
+
+async def test_there_is_a_note_for_every_agent_that_a_person_has_met(bot, operator):
+    for key in ("sales", "billing"):
+        await bot.cli("agent", "create", key, "--type", "predefined")
+    for text in ("/agent sales", "Hi", "/agent assistant"):
+        await bot.ask(1, text)
+    page = await operator.read(f"/people/{operator.id_of('telegram:1')}")
+    assert "For sales" in page and "For assistant" in page and "For billing" not in page

@@ -1,6 +1,7 @@
 """What the console's pages show, and what their forms do."""
 
 import csv
+import gzip
 import io
 import zipfile
 from datetime import UTC, datetime, timedelta
@@ -13,6 +14,7 @@ from context.shelf import Shelf
 from tests.console.driving import operating
 from tests.fakes.model import call
 from tests.fakes.telegram import error
+from tests.fakes.workspaces import folder
 
 
 async def rows_of(operator, path):
@@ -134,11 +136,14 @@ async def test_caps_and_secrets_are_set_and_a_secret_is_never_shown(bot, operato
 async def test_a_person_is_exported_and_then_erased(bot, operator):
     await bot.ask(1, "/remember I am allergic to kiwi")
     await bot.ask(2, "/remember I am afraid of geese")
+    packed = {"memory/2020-02-03.md.gz": gzip.compress(b"- Swam\n")}
+    await bot.cli("import", folder(packed), "--user", "telegram:1")
     alice = f"/people/{operator.id_of('telegram:1')}"
     response = await operator.http.post(f"{alice}/export", data={"csrf": operator.csrf, "agent": 1})
     archive = zipfile.ZipFile(io.BytesIO(response.content))
     everything = b"".join(map(archive.read, archive.namelist()))
     assert b"kiwi" in everything and b"geese" not in everything
+    assert {name: archive.read(name) for name in packed} == packed
 
     assert "Nothing was erased" in await operator.submit(f"{alice}/erase", 400, confirm="yes")
     assert b"kiwi" in bot.stored_bytes()

@@ -2,6 +2,7 @@
 
 import asyncio
 import re
+from collections.abc import Container
 
 from aiohttp import web
 
@@ -82,7 +83,7 @@ async def person_page(visit: Visit) -> web.Response:
             accounts=await owners.accounts_of(tx, owner),
             is_closed=holder.private_to and not await memory_of(owner).is_open(tx, visit),
             file_counts=counts,
-            notes=await _notes(tx, owner),
+            notes=await _notes(tx, owner, counts),
             projects=await work.projects_at(tx, owner.id),
             turns=turns,
             names=await people.names(tx, named),
@@ -93,14 +94,15 @@ async def person_page(visit: Visit) -> web.Response:
         )
 
 
-async def _notes(tx: Tx, owner: Owner) -> list[tuple[Agent, str]]:
-    """One for the agent that a person talks to, and any under other agents."""
+async def _notes(tx: Tx, owner: Owner, met: Container[int]) -> list[tuple[Agent, str]]:
+    """One for each agent that a person talks to or has met, and any under other agents."""
     if owner.kind is not Kind.PERSON:
         return []
     return [
         (agent, note)
         for agent in await agents.everyone(tx)
         if (note := operator_notes.of(agent, owner))
+        or agent.id in met
         or (agent.id == owner.agent_id if owner.agent_id else agent.is_default)
     ]
 
