@@ -52,7 +52,7 @@ def _matching(text: str, kind: str, access: str) -> sa.Select[*tuple[Any, ...]]:
 
 async def listed(tx: Tx, number: int, text: str, kind: str, access: str) -> Page[Row]:
     """A row for each account. Those who wait come first, then the latest seen."""
-    return await page_of(tx, _matching(text, kind, access), number)
+    return await page_of(tx, _matching(text, kind, access).add_columns(owners.c.options), number)
 
 
 async def all_matching(tx: Tx, text: str, kind: str, access: str) -> Sequence[Row]:

@@ -94,3 +94,12 @@ async def test_there_is_a_note_for_every_agent_that_a_person_has_met(bot, operat
         await bot.ask(1, text)
     page = await operator.read(f"/people/{operator.id_of('telegram:1')}")
     assert "For sales" in page and "For assistant" in page and "For billing" not in page
+
+
+async def test_an_agent_has_the_options_of_its_type_and_its_staff_room_is_invited(bot, operator):
+    await bot.cli("agent", "create", "sales", "--type", "predefined")
+    sales = f"/agents/{operator.id_of('sales')}"
+    predefined = await operator.submit(f"{sales}/options", staff_room="telegram:-1009")
+    for page, is_open in ((predefined, False), (await operator.read("/agents/1"), True)):
+        assert ("Lock" in page, "Profiles in rooms" in page) == (is_open, not is_open)
+    assert "telegram:-1009 room invited" in await operator.read("/people")

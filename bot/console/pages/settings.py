@@ -9,9 +9,15 @@ from bot.agents import changes
 from bot.console.pages.holders import Holder
 from bot.console.visit import Handler, Routes, Visit
 from context import agents, options, status, vault
+from context.agents import AgentType
 from context.options import Options
 from context.owners import Kind
 from context.storage.database import Tx
+
+_WITHOUT_EFFECT = {
+    AgentType.OPEN: ("personal", "profiles_in_rooms"),
+    AgentType.PREDEFINED: ("lock",),
+}
 
 
 @dataclass(frozen=True)
@@ -25,16 +31,20 @@ class Option:
 async def of(tx: Tx, holder: Holder) -> dict[str, Any]:
     """What the template `settings.html` needs."""
     return {
-        "options": _listed(holder, await options.of(tx, holder.id)),
+        "options": await _listed(tx, holder, await options.of(tx, holder.id)),
         "secrets": list((await vault.of_owners(tx, [holder.id])).values()),
     }
 
 
-def _listed(holder: Holder, current: Options) -> list[Option]:
+async def _listed(tx: Tx, holder: Holder, current: Options) -> list[Option]:
     def typed(value: object) -> object:
         return ", ".join(value) if isinstance(value, tuple) else value
 
-    fields = {name: Options.model_fields[name] for name in options.names_for(holder.kind)}
+    names = options.names_for(holder.kind)
+    if holder.kind is Kind.AGENT:
+        without_effect = _WITHOUT_EFFECT[(await agents.by_id(tx, holder.id)).type]
+        names = [name for name in names if name not in without_effect]
+    fields = {name: Options.model_fields[name] for name in names}
     return [
         Option(
             name,
@@ -55,7 +65,7 @@ def add_forms(routes: Routes, path: str, page: Handler) -> None:
 async def _set_options(visit: Visit) -> web.Response:
     async with visit.db.write() as tx:
         holder = await Holder.find(tx, visit.id())
-        changed = _changed(visit, holder)
+        changed = _changed(visit, await _listed(tx, holder, Options()))
         if holder.kind is Kind.AGENT:
             agent = await agents.by_id(tx, holder.id)
             await changes.apply(tx, agent, None, changed, visit.login.actor)
@@ -67,10 +77,10 @@ async def _set_options(visit: Visit) -> web.Response:
     return visit.done(holder.address, "Saved." if changed else "Nothing was changed.")
 
 
-def _changed(visit: Visit, holder: Holder) -> dict[str, object]:
+def _changed(visit: Visit, defaults: list[Option]) -> dict[str, object]:
     """Only what differs from the form as it was shown, so that a colleague's change stands."""
     changed: dict[str, object] = {}
-    for default in _listed(holder, Options()):
+    for default in defaults:
         name, is_box = default.name, isinstance(default.value, bool)
         value = name in visit.form if is_box else visit.typed(name).strip() or default.value
         if str(value) != visit.form.get(f"was_{name}", str(default.value)):
