@@ -79,6 +79,20 @@ async def test_a_change_is_shown_as_a_difference_and_undone_step_by_step(bot, mo
     assert "no summoning to undo" in (await run("agent", "resummon", "bikes", "--undo")).err
 
 
+async def test_a_change_keeps_the_standing_rules_unless_the_operator_took_them_out(bot, model):
+    async def rules_after_a_change():
+        model.will(FORMAL, IDENTITY, RULES.replace("Pass", "Refer"), purpose="persona")
+        await bot.cli("agent", "resummon", "bikes", "more formal")
+        return (await persona(bot))["USER_PREDEFINED.md"]
+
+    await summoned(bot, model)
+    before = (await persona(bot))["USER_PREDEFINED.md"]
+    assert await rules_after_a_change() == before.replace("Pass", "Refer")
+    assert "memory are theirs" in before and "theirs" not in model.seen("persona")[-1].said
+    await bot.cli("file", "put", "USER_PREDEFINED.md", stdin=RULES)
+    assert "theirs" not in await rules_after_a_change()
+
+
 async def test_undo_takes_back_all_or_nothing(bot, model):
     await summoned(bot, model)
     await bot.cli("file", "put", "SOUL.md", stdin="My own words.")
