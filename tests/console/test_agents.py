@@ -103,3 +103,12 @@ async def test_an_agent_has_the_options_of_its_type_and_its_staff_room_is_invite
     for page, is_open in ((predefined, False), (await operator.read("/agents/1"), True)):
         assert ("Lock" in page, "Profiles in rooms" in page) == (is_open, not is_open)
     assert "telegram:-1009 room invited" in await operator.read("/people")
+
+
+async def test_a_staff_room_is_neither_opened_to_customers_nor_taken_from_its_agent(bot, operator):
+    await operator.submit("/agents/1/options", staff_room="telegram:-1009")
+    room = f"/people/{operator.id_of('telegram:-1009')}/options"
+    both = await operator.submit(room, 400, was_staff="True", staff="on", support="on")
+    assert "cannot be for both customers and staff" in both
+    assert "another --staff-room" in await operator.submit(room, 400, was_staff="True")
+    assert "Saved" in await operator.submit(room, was_staff="True", staff="on", cap="$1/day")

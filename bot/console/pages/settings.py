@@ -8,6 +8,7 @@ from aiohttp import web
 from bot.agents import changes
 from bot.console.pages.holders import Holder
 from bot.console.visit import Handler, Routes, Visit
+from bot.support.rooms import change_room
 from context import agents, options, status, vault
 from context.agents import AgentType
 from context.options import Options
@@ -70,7 +71,10 @@ async def _set_options(visit: Visit) -> web.Response:
             agent = await agents.by_id(tx, holder.id)
             await changes.apply(tx, agent, None, changed, visit.login.actor)
         elif changed:
-            await options.change(tx, holder.id, **changed)
+            if holder.owner and holder.kind is Kind.ROOM:
+                await change_room(tx, holder.owner, **changed)
+            else:
+                await options.change(tx, holder.id, **changed)
             await visit.record(tx, f"set {', '.join(changed)}", holder.subject)
         if holder.project:
             await status.plan_sync(tx)
