@@ -2,6 +2,7 @@
 
 import json
 
+from tests.console.driving import operating
 from tests.fakes.model import Fault
 
 SOUL = "- You are cheerful and patient with every cyclist.\n- You keep answers short and plain."
@@ -112,3 +113,14 @@ async def test_a_staff_room_is_neither_opened_to_customers_nor_taken_from_its_ag
     assert "cannot be for both customers and staff" in both
     assert "another --staff-room" in await operator.submit(room, 400, was_staff="True")
     assert "Saved" in await operator.submit(room, was_staff="True", staff="on", cap="$1/day")
+
+
+async def test_the_customers_of_an_agent_that_is_open_to_all_are_shown_as_let_in(telegram, launch):
+    bot = await launch(telegram, KITHBOT_ACCESS="pairing")
+    await bot.cli("user", "note", "telegram:1", "premium")
+    async with operating(bot) as operator:
+        assert "telegram:1 person undecided" in await operator.read("/people")
+        await operator.submit("/agents/1/options", access="open")
+        page = await operator.read("/people")
+        assert "Anyone may write to assistant." in page and "telegram:1 person let in" in page
+        assert "let in" in await operator.read(f"/people/{operator.id_of('telegram:1')}")

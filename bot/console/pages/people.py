@@ -7,6 +7,7 @@ from collections.abc import Container
 from aiohttp import web
 
 from bot.access.decisions import decide, look_up
+from bot.agents.choice import access_of
 from bot.console.pages import settings
 from bot.console.pages.holders import Holder, agent_with
 from bot.console.privacy import memory_of
@@ -47,7 +48,14 @@ def _back(visit: Visit, otherwise: str) -> str:
 async def listing(visit: Visit) -> web.Response:
     async with visit.db.read() as tx:
         page = await people.listed(tx, visit.page_number, *_filters(visit))
-        return visit.show("people.html", page=page, knocking=await people.waiting(tx))
+        knocking, open_to_all = await people.waiting(tx), await _open_to_all(tx, visit)
+    return visit.show("people.html", page=page, knocking=knocking, open_to_all=open_to_all)
+
+
+async def _open_to_all(tx: Tx, visit: Visit) -> list[str]:
+    """The agents that need no approval, whatever the deployment's own access."""
+    known = await agents.everyone(tx)
+    return [each.key for each in known if access_of(visit.services.settings, each) == "open"]
 
 
 @routes.page("/people.csv")
@@ -83,6 +91,7 @@ async def person_page(visit: Visit) -> web.Response:
             accounts=await owners.accounts_of(tx, owner),
             is_closed=holder.private_to and not await memory_of(owner).is_open(tx, visit),
             file_counts=counts,
+            open_to_all=await _open_to_all(tx, visit),
             notes=await _notes(tx, owner, counts),
             projects=await work.projects_at(tx, owner.id),
             turns=turns,
