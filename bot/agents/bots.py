@@ -13,7 +13,7 @@ from context.storage.database import Tx
 
 log = logging.getLogger(__name__)
 
-Secrets = Mapping[str, vault.Secret]
+Secrets = dict[str, vault.Secret]
 
 TOKENS = {"slack": ("SLACK_BOT_TOKEN", "SLACK_APP_TOKEN"), "telegram": ("TELEGRAM_BOT_TOKEN",)}
 # Webhooks have one address a platform, so these bots fetch their events.
