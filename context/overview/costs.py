@@ -1,6 +1,7 @@
 """Model calls over time, split among the largest spenders."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from datetime import datetime, time, timedelta
 from itertools import pairwise
 from typing import Any
@@ -41,13 +42,26 @@ def midnights(clock: Clock, days: int) -> list[datetime]:
     ]
 
 
+@dataclass
+class Group:
+    """`key` is a purpose, a model or an owner's id."""
+
+    key: str | int
+    label: str
+    handle: str | None = None
+    calls: int = 0
+    tokens: int = 0
+    usd: float = 0
+
+
 async def largest(
-    tx: Tx, by: str, since: datetime, *, in_usd: bool, limit: int | None
-) -> Sequence[Row]:
-    """Each group's key, calls, tokens, usd, label and handle."""
+    tx: Tx, by: str, bounds: Sequence[datetime], *, in_usd: bool, limit: int | None
+) -> list[Group]:
+    if by not in BY_OWNER:
+        return largest_in(await daily(tx, by, bounds), in_usd=in_usd)[:limit]
     groups = (
         sa.select(_KEYS[by].label("key"), *_SUMS)
-        .where(usage.c.created_at >= since, *_only_those_of(by))
+        .where(usage.c.created_at >= bounds[0], *_only_those_of(by))
         .group_by(_KEYS[by])
         .subquery()
     )
@@ -55,16 +69,23 @@ async def largest(
     def ranked(rows: sa.Subquery) -> sa.Select[*tuple[Any, ...]]:
         return sa.select(rows).order_by(*[rows.c.usd.desc()] * in_usd, rows.c.tokens.desc())
 
-    if by not in BY_OWNER:
-        labelled = ranked(groups).add_columns(
-            groups.c.key.label("label"), sa.null().label("handle")
-        )
-        return await tx.all(labelled.limit(limit))
     # Names are looked up only for those that are left after the limit.
     of_kind = ranked(groups).join(owners, owners.c.id == groups.c.key).where(owners.c.kind == by)
     top = of_kind.limit(limit).subquery()
     labelled = ranked(top).add_columns(LABEL.label("label"), HANDLE.label("handle"))
-    return await tx.all(labelled.join_from(top, owners, owners.c.id == top.c.key))
+    rows = await tx.all(labelled.join_from(top, owners, owners.c.id == top.c.key))
+    return [Group(r.key, r.label, r.handle, r.calls, r.tokens, r.usd) for r in rows]
+
+
+def largest_in(days: Sequence[Row], *, in_usd: bool) -> list[Group]:
+    """Purposes or models, added up from `daily`, which spares a second pass over every call."""
+    groups: dict[str, Group] = {}
+    for row in days:
+        group = groups.setdefault(row.key, Group(row.key, row.key))
+        group.calls += row.calls
+        group.tokens += row.tokens
+        group.usd += row.usd
+    return sorted(groups.values(), key=lambda g: (g.usd * in_usd, g.tokens), reverse=True)
 
 
 def _only_those_of(by: str) -> list[sa.ColumnElement[bool]]:
@@ -79,7 +100,7 @@ async def daily(tx: Tx, by: str, bounds: Sequence[datetime]) -> Sequence[Row]:
 
 
 async def daily_of(
-    tx: Tx, by: str, bounds: Sequence[datetime], owner_ids: Sequence[int]
+    tx: Tx, by: str, bounds: Sequence[datetime], owner_ids: Sequence[str | int]
 ) -> Sequence[Row]:
     """As `daily`, for a few people, projects or rooms."""
     indexed = usage.c.owner_id.in_(owner_ids) | usage.c.speaker_id.in_(owner_ids)

@@ -179,6 +179,9 @@ async def test_usage_is_split_by_local_day_and_by_spender(bot, operator):
     assert (await rows_of(operator, "/usage.csv?by=person"))[1:] == [
         ["telegram:1", "telegram:1", "4", "4000", "15.0"]
     ]
+    for unit, order in (("usd", ["task", "chat"]), ("tokens", ["chat", "task"])):
+        rows = (await rows_of(operator, f"/usage.csv?days=7&in={unit}"))[1:]
+        assert [row[0] for row in rows] == order and ["chat", "", "2", "2000", "3.0"] in rows
 
 
 async def test_a_failed_delivery_shows_its_reason_and_is_retried_once(bot, telegram, operator):

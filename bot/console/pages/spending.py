@@ -3,7 +3,8 @@
 import asyncio
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
-from datetime import date
+from datetime import date, datetime
+from typing import TypeVar
 
 from aiohttp import web
 
@@ -15,6 +16,7 @@ from context.overview import costs
 from context.storage.database import Row, Tx
 
 routes = Routes()
+T = TypeVar("T")
 _CHARTED = 5
 _LISTED = 25
 _PERIODS = ("30", "7", "90")
@@ -37,23 +39,34 @@ class _Day:
     usd: float = 0
 
 
+async def _read(
+    visit: Visit, by: str, bounds: Sequence[datetime], in_usd: bool
+) -> tuple[list[costs.Group], Sequence[Row], Sequence[Row]]:
+    """The largest groups, the days of all calls, and the days of the groups that are charted."""
+
+    async def read(query: Callable[[Tx], Awaitable[T]]) -> T:
+        async with visit.db.read() as tx:
+            return await query(tx)
+
+    if by not in costs.BY_OWNER:
+        days = await read(lambda tx: costs.daily(tx, by, bounds))
+        return costs.largest_in(days, in_usd=in_usd)[:_LISTED], days, days
+    # Each goes through all of the period's calls, so they run side by side.
+    groups, days = await asyncio.gather(
+        read(lambda tx: costs.largest(tx, by, bounds, in_usd=in_usd, limit=_LISTED)),
+        read(lambda tx: costs.daily(tx, by, bounds)),
+    )
+    keys = [group.key for group in groups[:_CHARTED]]
+    return groups, days, await read(lambda tx: costs.daily_of(tx, by, bounds, keys))
+
+
 @routes.page("/usage")
 async def usage(visit: Visit) -> web.Response:
     by, period, in_usd = _choices(visit)
     bounds = costs.midnights(visit.db.clock, period)
 
-    async def read(query: Callable[[Tx], Awaitable[Sequence[Row]]]) -> Sequence[Row]:
-        async with visit.db.read() as tx:
-            return await query(tx)
-
-    # Each goes through all of the period's calls, so they run side by side.
-    groups, totals = await asyncio.gather(
-        read(lambda tx: costs.largest(tx, by, bounds[0], in_usd=in_usd, limit=_LISTED)),
-        read(lambda tx: costs.daily(tx, by, bounds)),
-    )
-    keys, shares = [group.key for group in groups[:_CHARTED]], totals
-    if by in costs.BY_OWNER:
-        shares = await read(lambda tx: costs.daily_of(tx, by, bounds, keys))
+    groups, totals, shares = await _read(visit, by, bounds, in_usd)
+    keys = [group.key for group in groups[:_CHARTED]]
     days = [_Day(bound.date(), [0] * len(keys)) for bound in bounds[:-1]]
     for row in totals:
         day = days[row.day]
@@ -85,8 +98,8 @@ async def usage(visit: Visit) -> web.Response:
 async def usage_csv(visit: Visit) -> web.Response:
     by, period, in_usd = _choices(visit)
     async with visit.db.read() as tx:
-        since = costs.midnights(tx.clock, period)[0]
-        groups = await costs.largest(tx, by, since, in_usd=in_usd, limit=None)
+        bounds = costs.midnights(tx.clock, period)
+        groups = await costs.largest(tx, by, bounds, in_usd=in_usd, limit=None)
     rows = ((g.label, g.handle, g.calls, g.tokens, round(g.usd, 6)) for g in groups)
     return await asyncio.to_thread(
         as_csv, f"usage-by-{by}", (by, "id", "calls", "tokens", "usd"), rows
