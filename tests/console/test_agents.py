@@ -2,6 +2,7 @@
 
 import json
 
+from tests.console.driving import operating
 from tests.fakes.model import Fault
 
 SOUL = "- You are cheerful and patient with every cyclist.\n- You keep answers short and plain."
@@ -85,3 +86,41 @@ async def test_a_note_reaches_the_model_and_a_hand_over_is_listed(bot, telegram,
     await bot.ask(3, "/close #1", room=1)
     assert "Nobody is with staff" in await operator.read("/operations")
     assert "#1 Alice" in await operator.read("/operations?closed=yes")
+
+
+async def test_there_is_a_note_for_every_agent_that_a_person_has_met(bot, operator):
+    for key in ("sales", "billing"):
+        await bot.cli("agent", "create", key, "--type", "predefined")
+    for text in ("/agent sales", "Hi", "/agent assistant"):
+        await bot.ask(1, text)
+    page = await operator.read(f"/people/{operator.id_of('telegram:1')}")
+    assert "For sales" in page and "For assistant" in page and "For billing" not in page
+
+
+async def test_an_agent_has_the_options_of_its_type_and_its_staff_room_is_invited(bot, operator):
+    await bot.cli("agent", "create", "sales", "--type", "predefined")
+    sales = f"/agents/{operator.id_of('sales')}"
+    predefined = await operator.submit(f"{sales}/options", staff_room="telegram:-1009")
+    for page, is_open in ((predefined, False), (await operator.read("/agents/1"), True)):
+        assert ("Lock" in page, "Profiles in rooms" in page) == (is_open, not is_open)
+    assert "telegram:-1009 room invited" in await operator.read("/people")
+
+
+async def test_a_staff_room_is_neither_opened_to_customers_nor_taken_from_its_agent(bot, operator):
+    await operator.submit("/agents/1/options", staff_room="telegram:-1009")
+    room = f"/people/{operator.id_of('telegram:-1009')}/options"
+    both = await operator.submit(room, 400, was_staff="True", staff="on", support="on")
+    assert "cannot be for both customers and staff" in both
+    assert "another --staff-room" in await operator.submit(room, 400, was_staff="True")
+    assert "Saved" in await operator.submit(room, was_staff="True", staff="on", cap="$1/day")
+
+
+async def test_the_customers_of_an_agent_that_is_open_to_all_are_shown_as_let_in(telegram, launch):
+    bot = await launch(telegram, KITHBOT_ACCESS="pairing")
+    await bot.cli("user", "note", "telegram:1", "premium")
+    async with operating(bot) as operator:
+        assert "telegram:1 person undecided" in await operator.read("/people")
+        await operator.submit("/agents/1/options", access="open")
+        page = await operator.read("/people")
+        assert "Anyone may write to assistant." in page and "telegram:1 person let in" in page
+        assert "let in" in await operator.read(f"/people/{operator.id_of('telegram:1')}")

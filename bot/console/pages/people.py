@@ -2,10 +2,12 @@
 
 import asyncio
 import re
+from collections.abc import Container
 
 from aiohttp import web
 
 from bot.access.decisions import decide, look_up
+from bot.agents.choice import access_of
 from bot.console.pages import settings
 from bot.console.pages.holders import Holder, agent_with
 from bot.console.privacy import memory_of
@@ -46,7 +48,14 @@ def _back(visit: Visit, otherwise: str) -> str:
 async def listing(visit: Visit) -> web.Response:
     async with visit.db.read() as tx:
         page = await people.listed(tx, visit.page_number, *_filters(visit))
-        return visit.show("people.html", page=page, knocking=await people.waiting(tx))
+        knocking, open_to_all = await people.waiting(tx), await _open_to_all(tx, visit)
+    return visit.show("people.html", page=page, knocking=knocking, open_to_all=open_to_all)
+
+
+async def _open_to_all(tx: Tx, visit: Visit) -> list[str]:
+    """The agents that need no approval, whatever the deployment's own access."""
+    known = await agents.everyone(tx)
+    return [each.key for each in known if access_of(visit.services.settings, each) == "open"]
 
 
 @routes.page("/people.csv")
@@ -82,7 +91,8 @@ async def person_page(visit: Visit) -> web.Response:
             accounts=await owners.accounts_of(tx, owner),
             is_closed=holder.private_to and not await memory_of(owner).is_open(tx, visit),
             file_counts=counts,
-            notes=await _notes(tx, owner),
+            open_to_all=await _open_to_all(tx, visit),
+            notes=await _notes(tx, owner, counts),
             projects=await work.projects_at(tx, owner.id),
             turns=turns,
             names=await people.names(tx, named),
@@ -93,14 +103,15 @@ async def person_page(visit: Visit) -> web.Response:
         )
 
 
-async def _notes(tx: Tx, owner: Owner) -> list[tuple[Agent, str]]:
-    """One for the agent that a person talks to, and any under other agents."""
+async def _notes(tx: Tx, owner: Owner, met: Container[int]) -> list[tuple[Agent, str]]:
+    """One for each agent that a person talks to or has met, and any under other agents."""
     if owner.kind is not Kind.PERSON:
         return []
     return [
         (agent, note)
         for agent in await agents.everyone(tx)
         if (note := operator_notes.of(agent, owner))
+        or agent.id in met
         or (agent.id == owner.agent_id if owner.agent_id else agent.is_default)
     ]
 
