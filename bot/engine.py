@@ -89,6 +89,8 @@ class Engine:
         self._stopping = True
         await cancel_all(self._tasks, grace_seconds)
         await self._until_recorded()
+        # A job that is dequeued just now fails loudly, though a peer will take it over.
+        logging.getLogger("dbos").setLevel(logging.CRITICAL)
         DBOS.destroy(destroy_registry=True)
         self._sql.dispose()
         # DBOS put its own pool in the loop's place, and has now shut it down.

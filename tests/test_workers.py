@@ -77,7 +77,7 @@ async def test_a_paused_worker_is_replaced_and_cannot_answer_twice(start, telegr
     first.terminate()
     await first.wait()
     assert telegram.texts() == ["from b", "You said: two", "You said: three"]
-    assert b"Traceback" not in await first.log
+    assert "Traceback" not in (log := (await first.log).decode()), log
 
 
 async def test_a_paused_worker_cannot_end_a_turn_that_another_carried_on(start, telegram, model):
@@ -159,7 +159,7 @@ async def refusal_while_locked(bot, url):
 
 def test_a_move_leaves_a_database_alone_that_is_set_up(postgres):
     os.environ["KITHBOT_DATABASE_URL"] = url = postgres.new_database()
-    assert cli("agent", "create", "support").status == 0
+    assert cli("agent", "create", "support", "--type", "open").status == 0
     del os.environ["KITHBOT_DATABASE_URL"]
     assert "in use already" in cli("move", url).err
 

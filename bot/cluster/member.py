@@ -43,7 +43,7 @@ class Member(Peers):
         self._leases: dict[str, bool] = {}
         self._renewing = asyncio.Lock()
         self._renewed = asyncio.Event()
-        self._listeners: dict[str, Listener] = {}
+        self._listeners: dict[str, Listener] = {"duty": self._taken}
         self._tasks: set[asyncio.Task[None]] = set()
 
     @asynccontextmanager
@@ -91,6 +91,7 @@ class Member(Peers):
             while not (since := self.on_duty_since(duty)):
                 await self._next_renewal()
             log.info("Now in charge of the %s", duty)
+            await self.announce("duty", duty)
             task = asyncio.ensure_future(work())
             try:
                 while self.on_duty_since(duty) == since:
@@ -110,6 +111,10 @@ class Member(Peers):
     async def announce(self, topic: str, *details: Any) -> None:
         with suppress(SQLAlchemyError):
             await self._postgres.announce(json.dumps([topic, *details]))
+
+    async def _taken(self, duty: str) -> None:
+        """Its first jobs may arrive before the next survey."""
+        self._leases[duty] = True
 
     def _named(self, prefix: str, *, in_force: bool) -> list[str]:
         found = (name for name, state in self._leases.items() if state == in_force)

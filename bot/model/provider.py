@@ -4,7 +4,7 @@ import json
 import logging
 import re
 from collections.abc import Callable, Sequence
-from contextlib import suppress
+from contextlib import aclosing, suppress
 from typing import Any
 
 import litellm
@@ -96,11 +96,15 @@ async def request(
         **options, stream=True, stream_options={"include_usage": True}, drop_params=True
     )
     chunks, text = [], ""
-    async for chunk in stream:
-        chunks.append(chunk)
-        if chunk.choices and (piece := chunk.choices[0].delta.content):
-            text += piece
-            on_text(text)
+    async with aclosing(stream):
+        async for chunk in stream:
+            chunks.append(chunk)
+            if chunk.choices and (piece := chunk.choices[0].delta.content):
+                text += piece
+                on_text(text)
+            # litellm's own total comes last. Past it, it prices the call again for its loggers.
+            elif stream.sent_stream_usage:
+                break
     return _whole(chunks, text, messages)
 
 

@@ -10,6 +10,7 @@ from functools import partial
 from itertools import takewhile
 from typing import Any, TypeVar
 
+from adapters.cancelling import cancel_all
 from bot import metrics
 from bot.logs import about_turn
 from bot.memory import compaction
@@ -188,9 +189,10 @@ class _Loop:
         try:
             await asyncio.wait([call, stop], return_when=asyncio.FIRST_COMPLETED)
         finally:
-            call.cancel()
             stop.cancel()
-        if not call.done():
+            if is_cut_short := not call.done():
+                await cancel_all([call])
+        if is_cut_short:
             raise Superseded
         return call.result()
 

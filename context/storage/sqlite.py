@@ -107,6 +107,7 @@ class Sqlite:
 
     async def begin_writing(self, connection: AsyncConnection) -> None:
         """Locking at once makes this process wait here for another, rather than fail halfway."""
+        await self._share_the_loop()
         deadline = time.monotonic() + _PATIENCE_SECONDS
         while True:
             try:
@@ -127,9 +128,7 @@ class Sqlite:
     async def execute(
         self, connection: AsyncConnection, statement: Statement, values: Any
     ) -> Outcome:
-        if time.monotonic() - self._paused_at > _FAIR_SHARE_SECONDS:
-            await asyncio.sleep(0)
-            self._paused_at = time.monotonic()
+        await self._share_the_loop()
         plain = built(statement)
         # A write cannot be interrupted, so those that may be long start on the thread.
         is_bulk = isinstance(values, list) and len(values) > _QUICK_ROWS
@@ -147,6 +146,11 @@ class Sqlite:
                 driver.deadline = math.inf
         with _on_thread(connection):
             return Outcome.of(await connection.execute(plain, values))
+
+    async def _share_the_loop(self) -> None:
+        if time.monotonic() - self._paused_at > _FAIR_SHARE_SECONDS:
+            await asyncio.sleep(0)
+            self._paused_at = time.monotonic()
 
     async def scrub(self, connection: AsyncConnection) -> None:
         run = connection.exec_driver_sql

@@ -8,7 +8,6 @@ from tests.fakes.model import Fault, call
 from tests.fakes.slack import error
 from tests.fakes.support import STAFF, staff_posts, staff_say, with_support
 from tests.fakes.team import Held, posts_with, replying_to
-from tests.fakes.telegram import error
 from tests.fakes.telegram import error as telegram_error
 
 
@@ -221,7 +220,8 @@ async def test_erasing_a_customer_leaves_nothing_of_the_hand_over(platform, laun
     assert b"KEPT" in bot.stored_bytes()
     assert bot.sql("SELECT id FROM handovers UNION SELECT id FROM link_codes") == []
     options = "SELECT options FROM owners JOIN identities ON owner_id = owners.id WHERE handle = ?"
-    assert bot.sql(options, platform.person(1)) == [(None,)]
+    ((kept,),) = bot.sql(options.replace("options", "CAST(options AS text)"), platform.person(1))
+    assert list(json.loads(kept)) == ["erased_at"]
     await bot.pass_time(hours=1)
     assert not posts_with(platform, "has waited")
     assert await bot.ask(1, "hi") == "You said: hi"
@@ -233,7 +233,7 @@ async def test_a_hand_over_follows_a_staff_group_that_was_upgraded(launch, teleg
 
     async def upgraded(method, params, perform):
         if method == "sendMessage" and str(params["chat_id"]) == telegram.room_chat(STAFF):
-            return error(400, "Bad Request: upgraded", migrate_to_chat_id=-1077)
+            return telegram_error(400, "Bad Request: upgraded", migrate_to_chat_id=-1077)
         return await respond(method, params, perform)
 
     telegram.respond = upgraded

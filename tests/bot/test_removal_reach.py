@@ -26,7 +26,7 @@ async def test_forget_takes_an_attached_files_words_and_name(bot, telegram, mode
 
 async def test_catching_up_does_not_bring_back_what_was_erased(slack, launch):
     bot = await launch(slack)
-    await bot.ask(1, "hi")
+    await bot.ask(2, "hi")
     while not bot.sql("SELECT 1 FROM meta WHERE key LIKE 'heard %'"):  # noqa: ASYNC110
         await asyncio.sleep(0.02)
     await bot.ask(1, "!remember CANARY")
