@@ -5,6 +5,7 @@ from typing import Any
 
 import sqlalchemy as sa
 
+from context import agents, owners, projects
 from context.overview.paging import Page, mentions, page_of
 from context.storage.database import Row, Tx
 from context.storage.schema import audit
@@ -27,3 +28,19 @@ async def listed(tx: Tx, number: int, text: str) -> Page[Row]:
 
 async def all_matching(tx: Tx, text: str = "") -> Sequence[Row]:
     return await tx.all(_newest_first(text))
+
+
+async def record_for(tx: Tx, actor: str, action: str, owner_id: int) -> None:
+    await record(tx, actor, action, await subject_of(tx, owner_id))
+
+
+async def subject_of(tx: Tx, owner_id: int) -> str:
+    """The log outlasts erasure, so it names no person and no personal project."""
+    if owner := (await owners.by_id(tx, [owner_id])).get(owner_id):
+        return owner.handle
+    if not (project := (await projects.by_id(tx, [owner_id])).get(owner_id)):
+        return (await agents.by_id(tx, owner_id)).key
+    home = (await owners.by_id(tx, [project.home_id])).get(project.home_id)
+    if home and home.kind is owners.Kind.PERSON and not await projects.rooms_of(tx, project):
+        return f"project {project.id} of {home.handle}"
+    return project.name

@@ -8,11 +8,14 @@ from datetime import datetime, timedelta
 import sqlalchemy as sa
 
 from context.conversations import Place
+from context.errors import Refusal
 from context.storage.database import Tx
 from context.storage.prepared import Prepared
 from context.storage.schema import outbox, tasks
 
 _PENDING = outbox.c.state == "pending"
+_FAILED = outbox.c.state == "failed"
+_GONE = "That message is no longer among the failed ones."
 _PLACE = outbox.c["account", "chat", "thread"]
 _PENDING_AT = Prepared(
     sa.select(outbox)
@@ -167,6 +170,20 @@ async def postpone(tx: Tx, pending: Pending, until: datetime, *, outcome_unknown
 
 async def give_up(tx: Tx, pending: Pending, trouble: str) -> None:
     await tx.update(outbox, pending.id, state="failed", trouble=trouble)
+
+
+async def retry(tx: Tx, letter_id: int) -> Place:
+    """Parts that did arrive are not sent again."""
+    fresh = {"state": "pending", "failures": 0, "due_at": tx.now, "trouble": ""}
+    again = outbox.update().where(outbox.c.id == letter_id, _FAILED).values(fresh)
+    if row := await tx.first(again.returning(*_PLACE)):
+        return Place(*row)
+    raise Refusal(_GONE)
+
+
+async def discard(tx: Tx, letter_id: int) -> None:
+    if not await tx.change(outbox.delete().where(outbox.c.id == letter_id, _FAILED)):
+        raise Refusal(_GONE)
 
 
 async def prune(tx: Tx, before: datetime) -> None:

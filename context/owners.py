@@ -80,7 +80,7 @@ class Owner:
         return self.handle.startswith("local:")
 
     @property
-    def is_first_account(self) -> bool:
+    def is_first_handle(self) -> bool:
         return self.handle not in self.options.linked
 
     @property
@@ -151,13 +151,13 @@ async def by_id(tx: Tx, ids: Collection[int]) -> dict[int, Owner]:
 
 
 def _one_each(rows: Sequence[Row]) -> dict[int, Owner]:
-    return {each.id: each for each in map(_owner, rows) if each.is_first_account}
+    return {each.id: each for each in map(_owner, rows) if each.is_first_handle}
 
 
-async def accounts_of(tx: Tx, person: Owner) -> list[Owner]:
+async def handles_of(tx: Tx, person: Owner) -> list[Owner]:
     """The same person under each of their handles, the first one first."""
     found = map(_owner, await tx.all(_OWNERS.where(owners.c.id == person.id)))
-    return sorted(found, key=lambda each: (not each.is_first_account, each.handle))
+    return sorted(found, key=lambda each: (not each.is_first_handle, each.handle))
 
 
 async def as_known_at(tx: Tx, person: Owner, place: Place) -> Owner:
@@ -167,7 +167,7 @@ async def as_known_at(tx: Tx, person: Owner, place: Place) -> Owner:
         platform, _, native = account.handle.partition(":")
         return place.account.startswith(f"{platform}:"), native == place.chat
 
-    return max(await accounts_of(tx, person), key=likeness) if person.options.linked else person
+    return max(await handles_of(tx, person), key=likeness) if person.options.linked else person
 
 
 async def everyone(tx: Tx) -> list[Owner]:
@@ -210,7 +210,7 @@ async def save_card(
     tx: Tx, owner: Owner, name: str, language: str = "", timezone: str = ""
 ) -> Owner:
     """Keep what the platform says of someone. A time zone that is already known stays."""
-    if owner.profiled and not owner.is_first_account:
+    if owner.profiled and not owner.is_first_handle:
         return owner
     card: dict[str, Any] = {
         "name": " ".join(name.split())[:_NAME_CHARS] or owner.name,

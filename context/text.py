@@ -73,3 +73,8 @@ def with_section(text: str, title: str, change: Callable[[list[str]], list[str]]
 
 def with_line_under(text: str, title: str, line: str) -> str:
     return with_section(text, title, lambda body: [*body, f"{line}\n"])
+
+
+def printable(line: str) -> str:
+    """Without control characters, which a terminal would obey."""
+    return "".join(filter(str.isprintable, line))

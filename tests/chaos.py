@@ -69,7 +69,7 @@ class Chaos:
         self._model.otherwise = self._answer
         for name in ("a", "b", "tokenless") if self._postgres else ("a",):
             await self._start(name)
-        watching = asyncio.create_task(self._watch())
+        watching = asyncio.gather(self._watch(), self._supervise())
         room = asyncio.Semaphore(_AT_ONCE)
         try:
             async with asyncio.TaskGroup() as group:
@@ -80,6 +80,8 @@ class Chaos:
             await asyncio.sleep(2 * _UNSURE_SECONDS)
         finally:
             watching.cancel()
+            with suppress(asyncio.CancelledError):
+                await watching
             for server in self._servers.values():
                 with suppress(ProcessLookupError):
                     server.kill()
@@ -186,8 +188,9 @@ class Chaos:
             await fault()
         for tenth in range(7, 11):
             await self._reach(messages * tenth / 10)
-            sizes = (psutil.Process(each.pid).memory_info().rss for each in self._servers.values())
-            self._report.memory_mib.append(max(sizes) // 2**20)
+            with suppress(psutil.NoSuchProcess):
+                sizes = [psutil.Process(each.pid).memory_info() for each in self._servers.values()]
+                self._report.memory_mib.append(max(size.rss for size in sizes) // 2**20)
 
     async def _reach(self, count):
         while self._report.acknowledged < count:
@@ -204,19 +207,33 @@ class Chaos:
         )
 
     async def _kill(self):
-        server = self._servers[name := self._random.choice(sorted(self._servers))]
-        assert server.returncode is None, "a process ended by itself"
-        server.kill()
+        name = self._random.choice(sorted(self._servers))
+        with suppress(ProcessLookupError):
+            self._servers[name].kill()
         self._shocks.append(time.monotonic())
-        await server.wait()
-        await self._start(name)
+        await self._restarted(name)
+
+    async def _restarted(self, name):
+        ended = self._servers[name]
+        while self._servers[name] is ended:  # noqa: ASYNC110
+            await asyncio.sleep(0.1)
+
+    async def _supervise(self):
+        """As systemd does. A process that finds the database away as it starts gives up."""
+        while True:
+            for name, server in self._servers.items():
+                if server.returncode is not None:
+                    self._report.faults["failed start"] += server.returncode != -signal.SIGKILL
+                    await self._start(name)
+            await asyncio.sleep(0.2)
 
     async def _pause(self):
         server = self._servers[self._random.choice(sorted(self._servers))]
-        server.send_signal(signal.SIGSTOP)
-        self._shocks.append(time.monotonic())
-        await asyncio.sleep(15)
-        server.send_signal(signal.SIGCONT)
+        with suppress(ProcessLookupError):
+            server.send_signal(signal.SIGSTOP)
+            self._shocks.append(time.monotonic())
+            await asyncio.sleep(15)
+            server.send_signal(signal.SIGCONT)
 
     async def _drop_socket(self):
         for socket in list(self._platforms[0].sockets):

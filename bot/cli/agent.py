@@ -66,6 +66,7 @@ def set_options(
         before = await agents.named(tx, key)
         if default:
             await agents.make_default(tx, before)
+            await audit.record(tx, audit.COMMAND_LINE, "made the default", before.key)
         wanted = AgentType(agent_type) if agent_type else None
         after = await changes.apply(tx, before, wanted, given(values), audit.COMMAND_LINE)
         return after, await changes.consequences(tx, before, after)

@@ -72,7 +72,7 @@ async def _back_up(settings: Settings, path: Path, clock: Clock) -> None:
         await backups.save(db, path)
         if version == known_versions()[-1]:
             async with db.write() as tx:
-                await audit.record(tx, audit.COMMAND_LINE, "backup", path.name)
+                await audit.record(tx, audit.COMMAND_LINE, "backed up", path.name)
 
 
 @click.command()
@@ -101,7 +101,7 @@ def restore(file: Path, check: bool, yes: bool) -> None:
 
     async def finish(db: Database) -> None:
         async with db.write() as tx:
-            await audit.record(tx, audit.COMMAND_LINE, "restore", file.name)
+            await audit.record(tx, audit.COMMAND_LINE, "restored", file.name)
             key = await check_secret_key(tx, settings)
         if key and key.verdict is Verdict.FAILED:
             remark(f"{key.text} {key.fix}")

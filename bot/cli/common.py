@@ -23,6 +23,7 @@ from context.files.workspace import Workspace
 from context.owners import Kind, Owner
 from context.startup import open_database
 from context.storage.database import Database, Tx, cause, shown
+from context.text import printable
 
 T = TypeVar("T")
 
@@ -121,4 +122,4 @@ def _cell(value: object) -> str:
         return ", ".join(value)
     if isinstance(value, bool):
         return "yes" if value else ""
-    return "".join(filter(str.isprintable, " ".join(str("" if value is None else value).split())))
+    return printable(" ".join(str("" if value is None else value).split()))

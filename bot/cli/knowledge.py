@@ -18,6 +18,7 @@ from context.knowledge.documents import Document
 from context.knowledge.folders import Found
 from context.knowledge.gaps import Gap
 from context.storage.database import Database, Tx
+from context.text import printable
 
 _OTHER_WORDINGS = 3
 
@@ -149,7 +150,7 @@ def list_gaps(dismiss: Sequence[int], key: str | None, as_json: bool) -> None:
             if not (gap := next((each for each in found if number in each.turn_ids), None)):
                 raise Refusal(f"There is no gap {number}. See `kithbot knowledge gaps`.")
             await gaps.dismiss(tx, agent, gap.turn_ids, COMMAND_LINE)
-        await audit.record(tx, COMMAND_LINE, "knowledge gaps", agent.key)
+        await audit.record(tx, COMMAND_LINE, "read the knowledge gaps", agent.key)
         return [gap for gap in found if set(dismiss).isdisjoint(gap.turn_ids)]
 
     rows = [
@@ -173,4 +174,4 @@ def _totals(counts: Counter[str]) -> str:
 
 def _say(text: str, *, err: bool = False) -> None:
     """A file's name may hold anything."""
-    click.echo("".join(filter(str.isprintable, text)), err=err)
+    click.echo(printable(text), err=err)

@@ -8,7 +8,6 @@ import click
 from bot.cli.common import json_option, print_listing, remark, transact, with_database
 from bot.cli.folders import Choice, with_choice
 from bot.cli.launch import prepare
-from bot.cli.recording import record
 from bot.outside.mcp import config
 from bot.outside.mcp.hub import Hub
 from bot.outside.mcp.tools import own_keys, tool_name
@@ -41,7 +40,7 @@ def add(choice: Choice, source: BinaryIO) -> None:
             await mcp_servers.put(
                 tx, shelf.owner_id, name, vault.seal(given.model_dump_json()), tools
             )
-            await record(tx, choice, f"add the server {name}")
+            await choice.record(tx, f"added the server {name}")
         asking = sum(not each["read_only"] for each in tools)
         click.echo(f"Added {name}: {len(tools)} tools, of which {asking} will ask before they run.")
 
@@ -90,7 +89,7 @@ def remove(choice: Choice, name: str) -> None:
 
     async def work(tx: Tx) -> None:
         await mcp_servers.remove(tx, await choice.owner_id(tx), name)
-        await record(tx, choice, f"remove the server {name}")
+        await choice.record(tx, f"removed the server {name}")
 
     transact(work)
     remark(f"Removed {name}.")

@@ -95,7 +95,7 @@ def _show(target: Target, handle: str | None, as_json: bool) -> None:
         agent = await target.agent(tx)
 
         def is_meant(person: Owner) -> bool:
-            return person.handle == handle if handle else person.is_first_account
+            return person.handle == handle if handle else person.is_first_handle
 
         return [
             {"id": person.handle, "name": person.name, "note": text}

@@ -4,8 +4,9 @@ import click
 
 from bot.cli.common import Target, json_option, print_listing, remark, transact, with_target
 from bot.cli.options import given, print_options, with_options
+from bot.projects.changes import change_project
 from bot.settings import load_settings
-from context import audit, options, owners, projects, status, tasks
+from context import audit, owners, projects, tasks
 from context.agents import Agent
 from context.errors import Refusal
 from context.files.revisions import OPERATOR
@@ -50,7 +51,7 @@ def bind(name: str, home: str | None, target: Target) -> None:
         _check_room(agent, room)
         found = await projects.find_of(tx, agent, name, home)
         await projects.bind(tx, found, room)
-        await audit.record(tx, audit.COMMAND_LINE, f"bind the project {found.name}", room.handle)
+        await audit.record(tx, audit.COMMAND_LINE, f"bound the project {found.name}", room.handle)
         return f"Bound {room.handle} to {found.name}."
 
     click.echo(transact(work))
@@ -112,8 +113,7 @@ def resume(name: str, target: Target) -> None:
 def _change(name: str, target: Target, **values: object) -> Options:
     async def work(tx: Tx) -> Options:
         found = await projects.find(tx, await target.agent(tx), name, await target.owner(tx))
-        await status.plan_sync(tx)
-        return await options.change(tx, found.id, **values)
+        return await change_project(tx, found.id, audit.COMMAND_LINE, **values)
 
     return transact(work)
 

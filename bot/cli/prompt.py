@@ -4,12 +4,12 @@ import json
 
 import click
 
+from bot import inspection
 from bot.app import assemble
 from bot.cli.common import Target, json_option, print_listing, remark, with_database, with_target
 from bot.cluster.peers import Peers
-from bot.console import inspection
-from bot.console.inspection import Inspection
 from bot.engine import Engine
+from bot.inspection import Inspection
 from bot.services import Services
 from bot.settings import load_settings
 from context import audit, conversations, owners, turns

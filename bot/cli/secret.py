@@ -5,7 +5,6 @@ import click
 from bot.cli.common import json_option, print_listing, remark, transact
 from bot.cli.folders import Choice, with_choice
 from bot.cli.hidden import read_secret
-from bot.cli.recording import record
 from bot.settings import load_settings
 from context import vault
 from context.storage.database import Tx
@@ -31,7 +30,7 @@ def set_secret(choice: Choice, name: str, destination: str) -> None:
     value = read_secret("Value")
 
     async def work(tx: Tx) -> vault.Secret:
-        await record(tx, choice, f"set the secret {name.upper()}")
+        await choice.record(tx, f"set the secret {name.upper()}")
         return await vault.put(
             tx, load_settings().vault, await choice.owner_id(tx), name, destination, value
         )
@@ -63,7 +62,7 @@ def remove(choice: Choice, name: str) -> None:
 
     async def work(tx: Tx) -> None:
         await vault.remove(tx, await choice.owner_id(tx), name)
-        await record(tx, choice, f"remove the secret {name.upper()}")
+        await choice.record(tx, f"removed the secret {name.upper()}")
 
     transact(work)
     remark(f"Removed {name.upper()}.")

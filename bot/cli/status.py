@@ -9,6 +9,7 @@ from bot.cli.folders import Choice, with_choice
 from context import projects
 from context import status as project_status
 from context.storage.database import Tx
+from context.text import printable
 
 
 @click.command()
@@ -42,4 +43,4 @@ def status(choice: Choice, as_json: bool) -> None:
         [{"project": name, **each} for name, each in now["projects"].items()], False, "No projects."
     )
     for line in [f"Now: {now['current']}", *(f"Today: {each}" for each in now["today"])]:
-        click.echo("".join(filter(str.isprintable, line)))
+        click.echo(printable(line))

@@ -6,7 +6,6 @@ import click
 
 from bot.cli.common import json_option, print_listing, remark, transact
 from bot.cli.folders import Choice, with_choice
-from bot.cli.recording import record
 from bot.features import FEATURES
 from context import options
 from context.storage.database import Tx
@@ -30,7 +29,7 @@ def set_rule(choice: Choice, pattern: str, rule: str) -> None:
         await options.change(
             tx, owner_id, tools={key: each for key, each in rules.items() if each != "default"}
         )
-        await record(tx, choice, f"set the tool {pattern} to {rule}")
+        await choice.record(tx, f"set the tool {pattern} to {rule}")
 
     transact(work)
     click.echo(f"{pattern}: {rule}")

@@ -41,7 +41,7 @@ def import_(path: Path, dry_run: bool, target: Target, as_json: bool) -> None:
         workspace = await target.workspace(tx)
         run = Import(tx, workspace, read)
         await run.begin()
-        await audit.record(tx, audit.COMMAND_LINE, "import", workspace.owner.handle)
+        await audit.record(tx, audit.COMMAND_LINE, "imported", workspace.owner.handle)
         return [
             _with_clipping(outcome, document)
             for document in _with_progress("Tried" if dry_run else "Stored", run.documents)
@@ -105,7 +105,7 @@ def export(directory: Path, target: Target) -> None:
         return workspace.owner.handle, await exporting.files_of(tx, workspace)
 
     handle, files = transact(work, keep=False)
-    transact(lambda tx: audit.record(tx, audit.COMMAND_LINE, "export", handle))
+    transact(lambda tx: audit.record(tx, audit.COMMAND_LINE, "exported", handle))
     directory.mkdir(parents=True, exist_ok=True, mode=0o700)
     for path, data in files.items():
         (directory / path).parent.mkdir(parents=True, exist_ok=True)

@@ -30,7 +30,7 @@ def list_users(as_json: bool) -> None:
     async def work(tx: Tx) -> list[dict[str, object]]:
         keys = {agent.id: agent.key for agent in await agents.everyone(tx)}
         everyone = await owners.everyone(tx)
-        first = {owner.id: owner.handle for owner in everyone if owner.is_first_account}
+        first = {owner.id: owner.handle for owner in everyone if owner.is_first_handle}
         return [
             {
                 "id": owner.handle,
@@ -39,7 +39,7 @@ def list_users(as_json: bool) -> None:
                 "access": owner.access,
                 "code": owner.code if owner.access is Access.PENDING else None,
                 "agent": keys.get(owner.agent_id or 0),
-                "linked_to": None if owner.is_first_account else first[owner.id],
+                "linked_to": None if owner.is_first_handle else first[owner.id],
             }
             for owner in everyone
         ]

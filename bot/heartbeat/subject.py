@@ -35,6 +35,8 @@ class Subject:
             await projects.rooms_of(tx, project)
             or (await owners.by_id(tx, [project.home_id])).values()
         )
+        # Customers are not to hear of a project's business.
+        hearers = [each for each in hearers if not each.options.support]
         return cls(agent, min(hearers, key=lambda each: each.id), project) if hearers else None
 
     @property

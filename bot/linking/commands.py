@@ -81,7 +81,7 @@ async def _enter(tx: Tx, run: Run, code: str) -> str:
 async def _meant(tx: Tx, run: Run, handle: str) -> Owner:
     if not run.workspace.is_private:
         raise Refusal("Unlink accounts in a direct chat with me.")
-    first, *added = await owners.accounts_of(tx, run.speaker)
+    first, *added = await owners.handles_of(tx, run.speaker)
     if not added:
         raise Refusal("This account is not linked to another.")
     handle = handle.strip("`") or (added[0].handle if len(added) == 1 else run.speaker.handle)
@@ -102,7 +102,7 @@ async def _detach(tx: Tx, run: Run, argument: str) -> str:
 async def unlink(tx: Tx, run: Run, argument: str) -> Letter:
     """Detach a linked account, which starts afresh, after asking"""
     account = await _meant(tx, run, argument)
-    first = (await owners.accounts_of(tx, run.speaker))[0]
+    first = (await owners.handles_of(tx, run.speaker))[0]
     text = (
         f"Shall I detach `{account.handle}`? It will start afresh. All memory and reminders stay "
         f"with `{first.handle}`, including what it brought along."

@@ -165,6 +165,8 @@ class Gateway:
             try:
                 with metrics.timed(metrics.MODEL_CALLS, model, request.payer.purpose):
                     return await self._attempt(model, messages, request, on_text)
+            except OUTAGES:
+                raise
             except Exception as error:
                 problem = diagnose(error)
                 log.warning(

@@ -2,10 +2,11 @@
 
 from adapters.markdown.styled import literal
 from bot.projects import lifecycle
+from bot.projects.changes import change_project
 from bot.projects.delegation import project_named
 from bot.turns.commands import command, prefix
 from bot.turns.run import Run
-from context import audit, options, owners, projects, status, tasks
+from context import audit, owners, projects, status, tasks
 from context.errors import Refusal
 from context.storage.database import Tx
 from context.text import excerpt
@@ -62,8 +63,7 @@ async def _pause(tx: Tx, run: Run, name: str, *, paused: bool) -> str:
     if not run.workspace.visible_projects:
         raise Refusal("There is no project here.")
     project = project_named(run.workspace, name)
-    await options.change(tx, project.id, paused=paused)
-    await status.plan_sync(tx)
+    await change_project(tx, project.id, run.speaker.handle, paused=paused)
     await lifecycle.start_next(run.services, tx, project.id)
     outcome = "is paused. Its tasks wait after their current step" if paused else "is at work again"
     return f"**{literal(project.name)}** {outcome}."

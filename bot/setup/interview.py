@@ -12,6 +12,7 @@ from adapters.checkup import Finding, Verdict
 from bot.settings import Settings
 from bot.setup import env_file
 from bot.setup.report import show
+from context.text import printable
 
 Values = dict[str, str]
 Check = Callable[[Settings], Sequence[Finding]]
@@ -34,7 +35,7 @@ def ask(question: str, default: str = "", *, secret: bool = False) -> str:
         hide_input=secret and sys.stdin.isatty(),
         err=True,
     )
-    return "".join(filter(str.isprintable, answer)).strip().strip("\"'`")
+    return printable(answer).strip().strip("\"'`")
 
 
 def ask_secret(name: str, if_empty: str = "skips it") -> str:

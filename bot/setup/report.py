@@ -4,6 +4,7 @@ import click
 
 from adapters.checkup import Finding, Verdict
 from bot.logs import without_secrets
+from context.text import printable
 
 _MARKS = {
     Verdict.OK: ("ok  ", "green"),
@@ -14,7 +15,7 @@ _MARKS = {
 
 def safe(text: str) -> str:
     """Some of it comes from platforms and providers."""
-    return "".join(filter(str.isprintable, " ".join(without_secrets(text).split())))
+    return printable(" ".join(without_secrets(text).split()))
 
 
 def show(finding: Finding, *, err: bool = False) -> None:

@@ -6,13 +6,12 @@ from difflib import get_close_matches
 from pathlib import Path
 
 import aiohttp
-from yarl import URL
 
 from adapters.checkup import Finding, failure, ok, warning
 from bot.settings import Settings
 from bot.setup import agent_checks, env_file
+from bot.web.address import local_url
 
-_ANY_HOST = {"0.0.0.0": "127.0.0.1", "::": "::1"}
 _LOOPBACK = ("127.0.0.1", "::1", "localhost")
 
 
@@ -62,7 +61,7 @@ async def check_running_bot(settings: Settings) -> AsyncIterator[Finding]:
     if not settings.http or not settings.http[1]:
         return
     host, port = settings.http
-    url = URL.build(scheme="http", host=_ANY_HOST.get(host, host), port=port, path="/healthz")
+    url = local_url(host, port) / "healthz"
     try:
         async with aiohttp.request("GET", url, timeout=aiohttp.ClientTimeout(10)) as response:
             failing = (await response.json())["failing"]

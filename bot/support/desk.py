@@ -6,6 +6,7 @@ from datetime import timedelta
 from adapters.markdown.styled import literal
 from adapters.protocol import native_id
 from bot.services import Services
+from bot.turns.commands import prefix_on
 from context import agents, chores, conversations, handovers, operator_notes, outbox, owners
 from context.agents import Agent
 from context.conversations import Conversation, Place
@@ -50,7 +51,7 @@ class Desk:
 
     @property
     def prefix(self) -> str:
-        return "!" if self.handover.account.startswith("slack:") else "/"
+        return prefix_on(self.handover.account)
 
     @property
     def title(self) -> str:

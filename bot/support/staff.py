@@ -6,14 +6,13 @@ from adapters.markdown.styled import literal
 from bot.support.desk import Desk, as_typed
 from bot.turns.commands import command, parse, prefix
 from bot.turns.run import Run
-from context import handovers, threads, transcript, turns
+from context import handovers, threads, turns
 from context.errors import Refusal
 from context.knowledge import documents
-from context.search import index
+from context.reports import add_report
 from context.storage.database import Tx
 from context.text import excerpt
-from context.transcript import Message, Role
-from context.turns import State, TurnKind
+from context.turns import TurnKind
 
 _NUMBERED = re.compile(r"#(\d{1,18})(?:\s+(.*))?", re.DOTALL)
 
@@ -30,7 +29,9 @@ async def reply(tx: Tx, run: Run, argument: str) -> str:
         raise Refusal("That was not sent: they have blocked the bot, or are blocked themselves.")
     name = run.speaker.name or "Staff"
     await desk.tell_customer(f"**{literal(name)}:** {as_typed(text)}")
-    await _into_history(desk, run, f"({name}, a person on the team, wrote:) {text}")
+    await add_report(
+        desk.tx, desk.conversation, run.speaker.id, f"({name}, a person on the team, wrote:) {text}"
+    )
     await desk.stop_waiting()
     await turns.update(tx, run.turn, kind=TurnKind.RELAY, subject_id=desk.handover.id)
     return f"↪️ Passed on to the customer of #{desk.handover.id}."
@@ -47,7 +48,7 @@ async def close(tx: Tx, run: Run, argument: str) -> str:
     await desk.close()
     text = "The team has closed this. You are talking to me again."
     await desk.tell_customer(text)
-    await _into_history(desk, run, text)
+    await add_report(desk.tx, desk.conversation, run.speaker.id, text)
     return (
         f"{desk.title} is closed. `{prefix(run)}save #{desk.handover.id} QUESTION` keeps your last "
         "reply as the answer to it."
@@ -98,14 +99,3 @@ async def _meant(tx: Tx, run: Run, argument: str) -> tuple[Desk, str]:
             f"Open here: {numbers or 'none'}."
         )
     return await Desk.of(run.services, tx, handover), rest
-
-
-async def _into_history(desk: Desk, run: Run, text: str) -> None:
-    """So that the bot knows what was said while it was out. Erasing either person removes it."""
-    tx, conversation = desk.tx, desk.conversation
-    turn = await turns.create(
-        tx, conversation, TurnKind.REPORT, State.DONE, speaker_id=run.speaker.id
-    )
-    await transcript.add(tx, turn, 0, Message(Role.ASSISTANT, text, tx.now))
-    local_time = tx.now.astimezone(desk.customer.zone(tx.clock))
-    await index.add_message(tx, conversation, turn.id, index.ASSISTANT, text, local_time)

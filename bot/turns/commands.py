@@ -79,8 +79,12 @@ def command(
 
 
 def prefix(run: Run) -> str:
-    """How commands are typed here. Slack has no slash commands in threads."""
-    return "!" if run.conversation.account.startswith("slack:") else "/"
+    return prefix_on(run.conversation.account)
+
+
+def prefix_on(account: str) -> str:
+    """How commands are typed there. Slack has no slash commands in threads."""
+    return "!" if account.startswith("slack:") else "/"
 
 
 @command()

@@ -17,10 +17,10 @@ from context.errors import Refusal
 from context.files import paths, store
 from context.files.revisions import OPERATOR
 from context.knowledge.converting import is_readable
-from context.shelf import Shelf, on_shelves
+from context.shelf import on_shelves
 from context.storage.database import Tx
 from context.storage.schema import document_sources, files
-from context.text import excerpt
+from context.text import excerpt, printable
 
 ANSWERS = "staff-answers.md"
 _NAME_CHARS = 180
@@ -48,10 +48,6 @@ class Added:
     notice: str
 
 
-def shelf_of(agent: Agent) -> Shelf:
-    return Shelf(agent.id, agent.id)
-
-
 def absolute(path: Path) -> Path:
     """Links are not followed, so a file is named as the operator knows it."""
     return Path(os.path.normpath(path.absolute()))
@@ -59,7 +55,7 @@ def absolute(path: Path) -> Path:
 
 def path_of(name: str) -> str:
     """`guide.pdf` is kept as `knowledge/guide.pdf.md`."""
-    name = "".join(filter(str.isprintable, name.translate(_IN_REFERENCES)))
+    name = printable(name.translate(_IN_REFERENCES))
     if len(name) > _NAME_CHARS:
         raise Refusal(f"{excerpt(name, 60)} has a name of over {_NAME_CHARS} characters.")
     return paths.clean(paths.KNOWLEDGE + (name if name.lower().endswith(".md") else f"{name}.md"))
@@ -74,7 +70,7 @@ async def add(
     tx: Tx, agent: Agent, name: str, markdown: str, actor: str, source: str | None = None
 ) -> Added:
     """Takes the place of a document of that name. Convert first, outside the transaction."""
-    shelf, path = shelf_of(agent), path_of(name)
+    shelf, path = agent.shelf, path_of(name)
     name, screened = name_of(path), credentials.screen(markdown)
     before = await store.read(tx, shelf, path)
     file = await store.write(tx, shelf, path, screened.text, OPERATOR)
@@ -89,7 +85,7 @@ async def add_answer(tx: Tx, agent: Agent, question: str, answer: str, actor: st
     """Save what staff said, as a section of ANSWERS. It replaces an answer to the same question."""
     if not question.strip() or not answer.strip():
         raise Refusal("Both a question and its answer are needed.")
-    known = await store.read(tx, shelf_of(agent), path_of(ANSWERS))
+    known = await store.read(tx, agent.shelf, path_of(ANSWERS))
     title = f"## {excerpt(credentials.screen(question).text)}\n"
     sections = re.split(r"(?m)^(?=## )", known.content if known else "")
     kept = [each for each in sections if not each.casefold().startswith(title.casefold())]
@@ -103,7 +99,7 @@ async def listing(tx: Tx, agent: Agent) -> list[Document]:
     query = sa.select(
         files.c.path, sa.func.length(files.c.content), files.c.updated_at, document_sources.c.source
     ).outerjoin_from(files, document_sources)
-    query = query.where(on_shelves(files, shelf_of(agent)), store.IS_DOCUMENT)
+    query = query.where(on_shelves(files, agent.shelf), store.IS_DOCUMENT)
     return [Document(name_of(row.path), *row) for row in await tx.all(query.order_by(files.c.path))]
 
 
@@ -113,7 +109,7 @@ async def remove(tx: Tx, agent: Agent, name: str, actor: str) -> list[str]:
     if not meant:
         raise Refusal(f"{agent.key} has no document {name!r}. See `kithbot knowledge list`.")
     for document in meant:
-        await store.delete(tx, shelf_of(agent), document.path, OPERATOR)
+        await store.delete(tx, agent.shelf, document.path, OPERATOR)
         await audit.record(tx, actor, "knowledge remove", f"{agent.key} {document.name}")
     return [document.name for document in meant]
 

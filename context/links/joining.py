@@ -25,7 +25,7 @@ _MOVED = (schema.identities, schema.conversations, schema.reminders, schema.outb
 
 async def join(tx: Tx, first: Owner, second: Owner) -> None:
     """The first's persona and profile stay. Afterwards the second is only a handle of theirs."""
-    handles = [account.handle for account in await owners.accounts_of(tx, second)]
+    handles = [account.handle for account in await owners.handles_of(tx, second)]
     for agent in await agents.everyone(tx):
         into, source = Shelf(agent.id, first.id), Shelf(agent.id, second.id)
         await _join_files(tx, into, source)

@@ -18,7 +18,7 @@ from context.turns import UNFINISHED, State
 
 async def detach(tx: Tx, account: Owner) -> None:
     """It becomes a newcomer, who keeps their access and what has been spent."""
-    staying = [a for a in await owners.accounts_of(tx, account) if a.handle != account.handle]
+    staying = [a for a in await owners.handles_of(tx, account) if a.handle != account.handle]
     if not staying:
         raise Refusal(f"{account.handle} is not linked to another account.")
     before = await options.of(tx, account.id)

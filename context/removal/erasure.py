@@ -53,7 +53,7 @@ async def erase(tx: Tx, person: Owner, through_turn: int | None = None) -> None:
     await tx.change(turns.delete().where(theirs))
     await _clear_quotations(tx, audiences - {person.id})
     # They may be quoted in rooms where the bot never heard them.
-    for account in await owners.accounts_of(tx, person):
+    for account in await owners.handles_of(tx, person):
         await _drop_records(tx, quoting(account.handle), sa.true())
     # What they said to other people's tasks.
     steering = messages.update().where(messages.c.author_id == person.id, messages.c.step > 0)
@@ -74,7 +74,7 @@ async def erase(tx: Tx, person: Owner, through_turn: int | None = None) -> None:
     await tx.change(schema.reminders.delete().where(schema.reminders.c.author_id == person.id))
     blank = {name: getattr(Options(), name) for name in _PERSONAL}
     await options.change(tx, person.id, erased_at=tx.now, **blank)
-    for account in (await owners.accounts_of(tx, person))[1:]:
+    for account in (await owners.handles_of(tx, person))[1:]:
         await parting.detach(tx, account)
     await tx.update(schema.owners, person.id, seen_at=None)
     await owners.count_purge(tx, audiences)

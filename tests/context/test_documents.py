@@ -116,6 +116,6 @@ async def test_a_staff_answer_keeps_to_its_section_and_replaces_an_earlier_one(d
         await documents.add_answer(tx, agent, "How to\nlog in?", "Run:\n```\n## it", "slack:U1")
         await documents.add_answer(tx, agent, "open on sunday?", "Until noon.", "slack:U1")
         path = documents.path_of(documents.ANSWERS)
-        found = await index.entries_of(tx, documents.shelf_of(agent), path)
+        found = await index.entries_of(tx, agent.shelf, path)
     assert [each.section for each in found] == ["How to log in?", "open on sunday?"]
     assert found[1].text == "Until noon."

@@ -92,7 +92,7 @@ async def test_restore_replaces_nothing_unasked_and_keeps_what_it_replaces(datab
     restored = await run("restore", saved, "--yes")
     assert restored.status == 0 and "quinces" in await memory(run)
     assert "quinces" in (await run("search", "quinces", *ALICE)).out
-    assert sql(database, "SELECT action FROM audit ORDER BY id")[-1] == ("restore",)
+    assert sql(database, "SELECT action FROM audit ORDER BY id")[-1] == ("restored",)
 
     [kept] = saved.parent.glob("replaced-*.db")
     assert str(kept) in restored.err

@@ -5,9 +5,10 @@ from aiohttp import web
 from bot.console.pages import settings
 from bot.console.pages.holders import Holder
 from bot.console.visit import Routes, Visit, found
-from context import logins, options, projects, status, usage
+from bot.projects.changes import change_project
+from context import logins, projects, usage
 from context.caps import Spent
-from context.overview import backlog, costs, people, work
+from context.overview import costs, operations, people, work
 from context.owners import Kind
 
 routes = Routes()
@@ -35,8 +36,8 @@ async def board(visit: Visit) -> web.Response:
             spent=totals.get("day", Spent()),
             month=totals.get("month", Spent()),
             knocking=await people.waiting(tx),
-            handed_over=await backlog.awaiting_staff(tx),
-            undelivered=await backlog.failed_count(tx),
+            handed_over=await operations.awaiting_staff(tx),
+            undelivered=await operations.failed_count(tx),
         )
 
 
@@ -64,9 +65,7 @@ async def pause(visit: Visit) -> web.Response:
     paused = visit.typed("paused") == "yes"
     async with visit.db.write() as tx:
         holder = await Holder.find(tx, visit.id(), Kind.PROJECT)
-        await options.change(tx, holder.id, paused=paused)
-        await status.plan_sync(tx)
-        await visit.record(tx, "paused" if paused else "resumed", holder.subject)
+        await change_project(tx, holder.id, visit.login.actor, paused=paused)
     notice = "Paused. Running tasks stop after their current step." if paused else "Resumed."
     return visit.done(holder.address, notice)
 

@@ -6,10 +6,10 @@ from dataclasses import dataclass
 from aiohttp import web
 from yarl import URL
 
-from bot.cli.folders import Folder
 from bot.console import differences
 from bot.console.pages.holders import Holder, agent_with
 from bot.console.visit import NotFound, Routes, Visit, whole_number
+from bot.folders import Folder
 from bot.turns.budgets import clipping_notice
 from context import credentials
 from context.agents import Agent

@@ -1,11 +1,12 @@
 """Whoever an address names: a person, a room, a project or an agent."""
 
 from dataclasses import dataclass
+from typing import Any
 
 from bot.console.privacy import memory_of
 from bot.console.rendering import address_of
 from bot.console.visit import NotFound, Visit, found
-from context import agents, owners, projects
+from context import agents, audit, owners, projects
 from context.agents import Agent
 from context.overview import people, work
 from context.overview.people import Name
@@ -16,8 +17,9 @@ from context.storage.database import Tx
 
 @dataclass(frozen=True)
 class Holder(Name):
-    """`private_to` is the person whose private memory its files are."""
+    """`private_to` is the person whose private memory its files are. `subject` is for the audit."""
 
+    subject: str = ""
     owner: Owner | None = None
     project: Project | None = None
     private_to: Owner | None = None
@@ -27,30 +29,20 @@ class Holder(Name):
         name = found((await people.names(tx, [owner_id])).get(owner_id))
         if kinds and name.kind not in kinds:
             raise NotFound
+        known: dict[str, Any] = vars(name) | {"subject": await audit.subject_of(tx, owner_id)}
         if name.kind is Kind.AGENT:
-            return cls(**vars(name))
+            return cls(**known)
         if name.kind is Kind.PROJECT:
             homes = await work.private_homes(tx, [owner_id])
             person = (await owners.by_id(tx, homes.values()))[homes[owner_id]] if homes else None
             project = (await projects.by_id(tx, [owner_id]))[owner_id]
-            return cls(**vars(name), project=project, private_to=person)
+            return cls(**known, project=project, private_to=person)
         owner = found((await owners.by_id(tx, [owner_id])).get(owner_id))
-        return cls(
-            **vars(name), owner=owner, private_to=owner if name.kind is Kind.PERSON else None
-        )
+        return cls(**known, owner=owner, private_to=owner if name.kind is Kind.PERSON else None)
 
     @property
     def address(self) -> str:
         return address_of(self)
-
-    @property
-    def subject(self) -> str:
-        """What the audit log calls it. That outlasts erasure, so it has no name of a person's."""
-        if self.owner:
-            return self.owner.handle
-        if self.private_to:
-            return f"project {self.id} of {self.private_to.handle}"
-        return self.label
 
     async def require_open(self, tx: Tx, visit: Visit) -> None:
         if self.private_to:

@@ -7,42 +7,42 @@ from aiohttp import web
 
 from bot.console.spreadsheet import as_csv
 from bot.console.visit import Routes, Visit
-from context import audit, handovers
-from context.overview import backlog, people
+from context import audit, handovers, outbox
+from context.overview import operations, people
 
 routes = Routes()
 
 
 @routes.page("/operations")
-async def operations(visit: Visit) -> web.Response:
+async def operations_page(visit: Visit) -> web.Response:
     accounts = {id(adapter): account for account, adapter in visit.services.adapters.items()}
     async with visit.db.read() as tx:
-        failed = await backlog.failed(tx, visit.page_number)
+        failed = await operations.failed(tx, visit.page_number)
         return visit.show(
             "operations.html",
             connections=[(each, accounts.get(id(each))) for each in visit.services.platforms],
             served=visit.services.served,
             elsewhere=sorted(set(visit.services.peers.accounts) - set(accounts.values())),
             handovers=await handovers.listing(tx, closed=bool(visit.asked("closed")), limit=50),
-            queues=await backlog.queues(tx),
+            queues=await operations.queues(tx),
             failed=failed,
             names=await people.names(tx, [letter.owner_id for letter in failed.rows]),
         )
 
 
-@routes.action("/deliveries/{id}/retry", operations)
+@routes.action("/deliveries/{id}/retry", operations_page)
 async def retry(visit: Visit) -> web.Response:
     async with visit.db.write() as tx:
-        place = await backlog.retry(tx, visit.id())
+        place = await outbox.retry(tx, visit.id())
         tx.after_commit.append(partial(visit.services.delivery.wake, place))
         await visit.record(tx, "retried", f"delivery {visit.id()}")
     return visit.done("/operations", "It is being sent again.")
 
 
-@routes.action("/deliveries/{id}/discard", operations)
+@routes.action("/deliveries/{id}/discard", operations_page)
 async def discard(visit: Visit) -> web.Response:
     async with visit.db.write() as tx:
-        await backlog.discard(tx, visit.id())
+        await outbox.discard(tx, visit.id())
         await visit.record(tx, "discarded", f"delivery {visit.id()}")
     return visit.done("/operations", "Discarded.")
 

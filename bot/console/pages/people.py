@@ -19,7 +19,7 @@ from context import agents, operator_notes, owners, usage
 from context.agents import Agent
 from context.errors import Refusal
 from context.files.workspace import Workspace
-from context.overview import backlog, people, work
+from context.overview import operations, people, work
 from context.owners import Access, Kind, Owner
 from context.removal import erasure
 from context.storage.database import Tx
@@ -80,7 +80,7 @@ async def person_page(visit: Visit) -> web.Response:
     async with visit.db.read() as tx:
         holder = await Holder.find(tx, visit.id(), Kind.PERSON, Kind.ROOM)
         owner, config = found(holder.owner), visit.services.settings
-        turns = await backlog.turns_listed(tx, 1, owner.id, size=_LATEST_TURNS)
+        turns = await operations.turns_listed(tx, 1, owner.id, size=_LATEST_TURNS)
         counts = await people.files_by_agent(tx, owner.id)
         named = [*counts, owner.id, owner.agent_id, *(turn.speaker_id for turn in turns.rows)]
         totals = await usage.totals(tx, [owner.id])
@@ -88,7 +88,7 @@ async def person_page(visit: Visit) -> web.Response:
             "person.html",
             holder=holder,
             owner=owner,
-            accounts=await owners.accounts_of(tx, owner),
+            accounts=await owners.handles_of(tx, owner),
             is_closed=holder.private_to and not await memory_of(owner).is_open(tx, visit),
             file_counts=counts,
             open_to_all=await _open_to_all(tx, visit),

@@ -2,13 +2,13 @@
 
 from aiohttp import web
 
-from bot.console import inspection
+from bot import inspection
 from bot.console.pages.holders import Holder
 from bot.console.privacy import Locked, turn_of
 from bot.console.visit import Routes, Visit, found, whole_number
 from context import agents, conversations, transcript, turns
 from context.conversations import Conversation
-from context.overview import backlog, people
+from context.overview import operations, people
 from context.storage.database import Tx
 from context.turns import Turn
 
@@ -19,7 +19,9 @@ routes = Routes()
 async def listing(visit: Visit) -> web.Response:
     owner_id, only_failed = whole_number(visit.asked("with")), bool(visit.asked("failed"))
     async with visit.db.read() as tx:
-        page = await backlog.turns_listed(tx, visit.page_number, owner_id, only_failed=only_failed)
+        page = await operations.turns_listed(
+            tx, visit.page_number, owner_id, only_failed=only_failed
+        )
         named = [each for turn in page.rows for each in (turn.owner_id, turn.speaker_id)]
         names = await people.names(tx, [owner_id, *named])
     return visit.show("turns.html", turns=page, names=names, audience=names.get(owner_id or 0))
@@ -43,7 +45,7 @@ async def turn_page(visit: Visit) -> web.Response:
         if lock:
             await lock.require_open(tx, visit)
         steps = await transcript.of_turn(tx, turn)
-        calls = await backlog.model_calls(tx, turn.id)
+        calls = await operations.model_calls(tx, turn.id)
         authors = (step.author_id for step in steps)
         names = await people.names(tx, [conversation.agent_id, conversation.owner_id, *authors])
     return visit.show(

@@ -12,7 +12,7 @@ from bot.turns.history import one_turn
 from bot.turns.prompt import Prompt, gather
 from bot.turns.run import Run
 from bot.turns.toolbox import Toolbox
-from bot.turns.unprompted import suits_background
+from bot.turns.unprompted import in_background
 from context import conversations, past, tasks, transcript, turns
 from context.conversations import Place
 from context.files.workspace import Workspace
@@ -81,9 +81,8 @@ async def _in_its_role(tx: Tx, run: Run) -> Run:
         return replace(run, workspace=run.workspace.for_subagent(task.project))
     if run.turn.kind is TurnKind.CHAT:
         return run
-    run = replace(run, may_use=suits_background)
-    run = await checking.prepare(tx, run) if run.turn.kind is TurnKind.CHECK else run
-    return replace(run, workspace=replace(run.workspace, unprompted=True, admin_speaking=False))
+    is_check = run.turn.kind is TurnKind.CHECK
+    return await in_background(tx, run, checking.prepare if is_check else None)
 
 
 async def rehearsed(services: Services, tx: Tx, workspace: Workspace, text: str) -> Inspection:

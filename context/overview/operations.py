@@ -6,19 +6,16 @@ from datetime import datetime
 
 import sqlalchemy as sa
 
-from context.conversations import Place
-from context.errors import Refusal
 from context.overview.paging import Page, page_of
 from context.storage.database import Row, Tx
 from context.storage.schema import chores, conversations, handovers, outbox, turns, usage
 from context.turns import State, TurnKind
 
 _FAILED = outbox.c.state == "failed"
-_GONE = "That message is no longer among the failed ones."
 
 
 @dataclass(frozen=True)
-class Backlog:
+class Waiting:
     """`retrying` counts those of the `waiting` that have failed before."""
 
     name: str
@@ -27,7 +24,7 @@ class Backlog:
     oldest: datetime | None
 
 
-async def queues(tx: Tx) -> list[Backlog]:
+async def queues(tx: Tx) -> list[Waiting]:
     """From our own tables, so it covers every process."""
 
     async def one(
@@ -35,9 +32,9 @@ async def queues(tx: Tx) -> list[Backlog]:
         since: sa.Column[datetime],
         tries: sa.ColumnElement[bool],
         *where: sa.ColumnElement[bool],
-    ) -> Backlog:
+    ) -> Waiting:
         sums = sa.func.count(), sa.func.count().filter(tries), sa.func.min(since)
-        return Backlog(name, *(await tx.all(sa.select(*sums).where(*where)))[0])
+        return Waiting(name, *(await tx.all(sa.select(*sums).where(*where)))[0])
 
     kinds = {
         "Replies": (TurnKind.CHAT, TurnKind.COMMAND),
@@ -75,20 +72,6 @@ async def failed(tx: Tx, number: int) -> Page[Row]:
     columns = outbox.c["id", "owner_id", "account", "chat", "turn_id", "trouble", "created_at"]
     query = sa.select(*columns).where(_FAILED).order_by(outbox.c.id.desc())
     return await page_of(tx, query, number, 20)
-
-
-async def retry(tx: Tx, letter_id: int) -> Place:
-    """Parts that did arrive are not sent again."""
-    fresh = {"state": "pending", "failures": 0, "due_at": tx.now, "trouble": ""}
-    again = outbox.update().where(outbox.c.id == letter_id, _FAILED).values(fresh)
-    if row := await tx.first(again.returning(*outbox.c["account", "chat", "thread"])):
-        return Place(*row)
-    raise Refusal(_GONE)
-
-
-async def discard(tx: Tx, letter_id: int) -> None:
-    if not await tx.change(outbox.delete().where(outbox.c.id == letter_id, _FAILED)):
-        raise Refusal(_GONE)
 
 
 async def turns_listed(
