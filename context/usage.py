@@ -11,7 +11,7 @@ from context.caps import Spent
 from context.shelf import Shelf
 from context.storage.database import Tx
 from context.storage.prepared import Prepared
-from context.storage.schema import owners, spending, usage
+from context.storage.schema import daily_usage, owners, spending, usage
 
 DEPLOYMENT = 0
 
@@ -51,7 +51,7 @@ async def record(tx: Tx, payer: Payer, used: Usage, *, counted: bool = True) -> 
     who = {
         **vars(payer.shelf),
         "purpose": payer.purpose,
-        "speaker_id": payer.speaker_id,
+        "speaker_id": payer.speaker_id or payer.shelf.owner_id,
         "turn_id": payer.turn_id,
     }
     await tx.insert_all(usage, [{**who, **vars(used), "created_at": tx.now}])
@@ -61,6 +61,9 @@ async def record(tx: Tx, payer: Payer, used: Usage, *, counted: bool = True) -> 
         "unpriced_tokens": 0 if used.cost_usd else tokens,
         "usd": used.cost_usd or 0,
     }
+    day = {"day": periods(tx)["day"], "purpose": payer.purpose, "model": used.model}
+    calls = {"calls": 1, "priced_calls": int(used.cost_usd is not None)}
+    await tx.add_to(daily_usage, [day | calls | {"tokens": tokens, "usd": amounts["usd"]}])
     if counted:
         await tx.add_to(
             spending,
@@ -117,7 +120,7 @@ async def grouped(
 ) -> list[tuple[Any, int, Spent]]:
     """Each group's key, calls and spending, largest first. `by` is a column, `person` or `day`."""
     special = {
-        "person": sa.func.coalesce(usage.c.speaker_id, usage.c.owner_id),
+        "person": usage.c.speaker_id,
         "day": sa.func.date(usage.c.created_at),
     }
     key = special[by] if by in special else usage.c[by]

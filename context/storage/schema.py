@@ -499,11 +499,12 @@ audit = _table(
 )
 
 # No foreign keys: what was spent outlasts whoever spent it.
+# Where nobody spoke, the speaker is the owner.
 usage = _table(
     "usage",
     _required("agent_id", Id),
     _required("owner_id", Id),
-    sa.Column("speaker_id", Id),
+    _required("speaker_id", Id),
     sa.Column("turn_id", Id, index=True),
     _required("purpose", Text),
     _required("model", Text),
@@ -513,8 +514,27 @@ usage = _table(
     sa.Column("cost_usd", sa.Double),
     _required("created_at", Moment),
     sa.Index(None, "owner_id", "created_at"),
-    sa.Index(None, "speaker_id", "created_at"),
-    sa.Index(None, "created_at"),
+    sa.Index(
+        "ix_usage_speaker",
+        "speaker_id",
+        "created_at",
+        "prompt_tokens",
+        "completion_tokens",
+        "cost_usd",
+    ),
+)
+
+# Everyone's `usage` for a day in the deployment's zone, so that a chart need not read each call.
+daily_usage = sa.Table(
+    "daily_usage",
+    metadata,
+    sa.Column("day", Text, primary_key=True),
+    sa.Column("purpose", Text, primary_key=True),
+    sa.Column("model", Text, primary_key=True),
+    _required("calls", sa.BigInteger),
+    _required("priced_calls", sa.BigInteger),
+    _required("tokens", sa.BigInteger),
+    _required("usd", sa.Double),
 )
 
 

@@ -4,7 +4,7 @@ import json
 import os
 import statistics
 import tempfile
-from contextlib import asynccontextmanager, contextmanager
+from contextlib import asynccontextmanager, contextmanager, nullcontext
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
@@ -17,6 +17,7 @@ from context.startup import open_database
 from tests.fakes.model import KEY, FakeModel
 from tests.fakes.telegram import FakeTelegram
 from tests.harness import Bot, MovableClock
+from tests.postgres import PostgresServer
 
 
 @dataclass
@@ -52,8 +53,15 @@ def read_locomo(path):
 
 @asynccontextmanager
 async def scratch_database():
-    with tempfile.TemporaryDirectory() as folder:
-        async with open_database(Path(folder) / "kithbot.db", MovableClock()) as db:
+    """SQLite or, with BENCHMARK_POSTGRES=1, a private Postgres."""
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        PostgresServer.running()
+        if os.environ.get("BENCHMARK_POSTGRES")
+        else nullcontext() as server,
+    ):
+        location = server.new_database() if server else Path(folder) / "kithbot.db"
+        async with open_database(location, MovableClock()) as db:
             yield db
 
 

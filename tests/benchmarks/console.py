@@ -92,6 +92,14 @@ async def populate(tx):
         completion_tokens=200,
         cost_usd=0.01,
     )
+    for call in calls:
+        day = {
+            "day": call["created_at"].date().isoformat(),
+            "purpose": call["purpose"],
+            "model": "m",
+        }
+        sums = {"calls": 1, "priced_calls": 1, "tokens": call["prompt_tokens"] + 200, "usd": 0.01}
+        await tx.add_to(schema.daily_usage, [day | sums])
     for step, role in enumerate(("user", "assistant")):
         said = ({"turn_id": turn["id"], "sent_at": turn["sent_at"]} for turn in turns)
         await add(schema.messages, said, step=step, role=role, text=WORDS, model="m" * step)

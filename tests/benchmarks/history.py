@@ -67,7 +67,9 @@ async def _person(tx, who, said, terms):
             "model": "main",
         }
         rows["usage"].append(
-            vars(shelf) | used | {"purpose": "chat", "turn_id": turn_id, "created_at": at}
+            vars(shelf)
+            | used
+            | {"purpose": "chat", "speaker_id": person.id, "turn_id": turn_id, "created_at": at}
         )
         for step, (role, text) in enumerate(zip(("user", "assistant"), pair, strict=True)):
             rows["messages"].append(

@@ -1,10 +1,9 @@
 """Usage and cost over time."""
 
 import asyncio
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import date, datetime
-from typing import TypeVar
 
 from aiohttp import web
 
@@ -13,10 +12,9 @@ from bot.console.rendering import short, usd
 from bot.console.spreadsheet import as_csv
 from bot.console.visit import Routes, Visit
 from context.overview import costs
-from context.storage.database import Row, Tx
+from context.storage.database import Row
 
 routes = Routes()
-T = TypeVar("T")
 _CHARTED = 5
 _LISTED = 25
 _PERIODS = ("30", "7", "90")
@@ -43,21 +41,13 @@ async def _read(
     visit: Visit, by: str, bounds: Sequence[datetime], in_usd: bool
 ) -> tuple[list[costs.Group], Sequence[Row], Sequence[Row]]:
     """The largest groups, the days of all calls, and the days of the groups that are charted."""
-
-    async def read(query: Callable[[Tx], Awaitable[T]]) -> T:
-        async with visit.db.read() as tx:
-            return await query(tx)
-
-    if by not in costs.BY_OWNER:
-        days = await read(lambda tx: costs.daily(tx, by, bounds))
-        return costs.largest_in(days, in_usd=in_usd)[:_LISTED], days, days
-    # Each goes through all of the period's calls, so they run side by side.
-    groups, days = await asyncio.gather(
-        read(lambda tx: costs.largest(tx, by, bounds, in_usd=in_usd, limit=_LISTED)),
-        read(lambda tx: costs.daily(tx, by, bounds)),
-    )
-    keys = [group.key for group in groups[:_CHARTED]]
-    return groups, days, await read(lambda tx: costs.daily_of(tx, by, bounds, keys))
+    async with visit.db.read() as tx:
+        days = await costs.daily(tx, by, bounds)
+        groups = await costs.largest(tx, by, bounds, in_usd=in_usd, limit=_LISTED)
+        if by not in costs.BY_OWNER:
+            return groups, days, days
+        keys = [group.key for group in groups[:_CHARTED]]
+        return groups, days, await costs.daily_of(tx, by, bounds, keys)
 
 
 @routes.page("/usage")
@@ -76,7 +66,7 @@ async def usage(visit: Visit) -> web.Response:
         day.usd += row.usd
     for row in shares:
         if row.key in keys:
-            days[row.day].shares[keys.index(row.key)] = row.usd if in_usd else row.tokens
+            days[row.day].shares[keys.index(row.key)] += row.usd if in_usd else row.tokens
     # Sums of floats leave crumbs.
     rest = [round((day.usd if in_usd else day.tokens) - sum(day.shares), 9) for day in days]
     amounts = {day.day: [*day.shares, other] for day, other in zip(days, rest, strict=True)}

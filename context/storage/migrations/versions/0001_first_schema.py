@@ -34,6 +34,17 @@ def upgrade() -> None:
     )
     op.create_index("ix_chores_name_due_at", "chores", ["name", "due_at"], unique=False)
     op.create_table(
+        "daily_usage",
+        sa.Column("day", sa.Text(), nullable=False),
+        sa.Column("purpose", sa.Text(), nullable=False),
+        sa.Column("model", sa.Text(), nullable=False),
+        sa.Column("calls", sa.BigInteger(), nullable=False),
+        sa.Column("priced_calls", sa.BigInteger(), nullable=False),
+        sa.Column("tokens", sa.BigInteger(), nullable=False),
+        sa.Column("usd", sa.Double(), nullable=False),
+        sa.PrimaryKeyConstraint("day", "purpose", "model", name="pk_daily_usage"),
+    )
+    op.create_table(
         "leases",
         sa.Column("name", sa.Text(), nullable=False),
         sa.Column("holder", sa.Text(), nullable=False),
@@ -136,7 +147,7 @@ def upgrade() -> None:
         sa.Column("id", ID, nullable=False),
         sa.Column("agent_id", ID, nullable=False),
         sa.Column("owner_id", ID, nullable=False),
-        sa.Column("speaker_id", ID, nullable=True),
+        sa.Column("speaker_id", ID, nullable=False),
         sa.Column("turn_id", ID, nullable=True),
         sa.Column("purpose", sa.Text(), nullable=False),
         sa.Column("model", sa.Text(), nullable=False),
@@ -148,12 +159,14 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("id", name="pk_usage"),
         sqlite_autoincrement=True,
     )
-    op.create_index("ix_usage_created_at", "usage", ["created_at"], unique=False)
     op.create_index(
         "ix_usage_owner_id_created_at", "usage", ["owner_id", "created_at"], unique=False
     )
     op.create_index(
-        "ix_usage_speaker_id_created_at", "usage", ["speaker_id", "created_at"], unique=False
+        "ix_usage_speaker",
+        "usage",
+        ["speaker_id", "created_at", "prompt_tokens", "completion_tokens", "cost_usd"],
+        unique=False,
     )
     op.create_index("ix_usage_turn_id", "usage", ["turn_id"], unique=False)
     op.create_table(
