@@ -90,23 +90,31 @@ async def search(
         word.forms and word.text not in WEAK_WORDS and not is_date_word(word.text)
         for word in found.words
     )
+    columns = (
+        ids,
+        candidates.scores,
+        candidates.cosines,
+        candidates.in_period,
+        candidates.words_before,
+        matched,
+        shared,
+        shared_before,
+    )
     hits = []
-    for at, line_id in enumerate(ids.tolist()):
+    # As lists, since numpy is slow to hand out one number at a time.
+    for line_id, score, cosine, dated, words_before, matching, telling_words, told_before in zip(
+        *(column[:_LINES_READ].tolist() for column in columns), strict=True
+    ):
         if row := rows.get(line_id):
+            _, agent_id, owner_id, path, number, text, day, turn_id, _ = row
             answers = line_id - 1 in rows and "?" in rows[line_id - 1].text
-            age = (today - row.day).days if row.day else 0
-            wording = ranking.from_wording(
-                query, row.text, answers * candidates.words_before[at], age
-            )
-            cosine, dated = candidates.cosines[at], bool(candidates.in_period[at])
-            by_words = (
-                shared[at] + answers * shared_before[at] >= 1 and not cosine < CLEARLY_UNRELATED
-            )
+            age = (today - day).days if day else 0
+            score += ranking.from_wording(query, text, answers * words_before, age)
+            by_words = telling_words + answers * told_before >= 1 and not cosine < CLEARLY_UNRELATED
             relevant = bool(by_words or cosine >= _CLEARLY_RELATED or (dated and only_a_date))
-            matches = bool(relevant or matched[at] or dated or cosine >= 2 * CLEARLY_UNRELATED)
-            score = float(candidates.scores[at] + wording)
-            place = (row.path, row.number, row.text, row.day, row.turn_id)
-            hits.append(Hit(Shelf(row.agent_id, row.owner_id), *place, score, matches, relevant))
+            matches = bool(relevant or matching or dated or cosine >= 2 * CLEARLY_UNRELATED)
+            place = (path, number, text, day, turn_id)
+            hits.append(Hit(Shelf(agent_id, owner_id), *place, score, matches, relevant))
     return sorted(hits, key=lambda hit: -hit.score)
 
 
@@ -116,7 +124,8 @@ def query_words(query: str) -> list[str]:
 
 async def read(tx: Tx, shelves: Sequence[Shelf], ids: Sequence[int]) -> dict[int, Row]:
     rows = await tx.all(_LINES, {"ids": list(ids)})
-    return {row.id: row for row in rows if Shelf(row.agent_id, row.owner_id) in shelves}
+    allowed = {(shelf.agent_id, shelf.owner_id) for shelf in shelves}
+    return {row[0]: row for row in rows if row[1:3] in allowed}
 
 
 def telling(found: Postings, ids: Ids, meaningful: Sequence[str]) -> Floats:

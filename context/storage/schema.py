@@ -233,7 +233,7 @@ turns = _table(
     _required("history_after", Id, 0),
     sa.Index(None, "conversation_id", "id"),
     sa.Index(None, "speaker_id", "sent_at"),
-    sa.Index(None, "state"),
+    sa.Index(None, "state", "conversation_id"),
 )
 
 # `rider` is what code added to a person's words for the model. `receipt` is shown to the person.

@@ -523,7 +523,9 @@ def upgrade() -> None:
     )
     op.create_index("ix_turns_conversation_id_id", "turns", ["conversation_id", "id"], unique=False)
     op.create_index("ix_turns_speaker_id_sent_at", "turns", ["speaker_id", "sent_at"], unique=False)
-    op.create_index("ix_turns_state", "turns", ["state"], unique=False)
+    op.create_index(
+        "ix_turns_state_conversation_id", "turns", ["state", "conversation_id"], unique=False
+    )
     op.create_index("ix_turns_subject_id", "turns", ["subject_id"], unique=False)
     op.create_table(
         "actions",
