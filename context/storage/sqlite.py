@@ -21,7 +21,7 @@ from context.errors import Refusal
 from context.storage.prepared import Outcome, Prepared, Statement, built
 
 _READERS = 4
-_QUICK_SECONDS = 0.005
+_BUSY_PAUSE_SECONDS = 0.005
 _QUICK_ROWS = 50
 _STEPS_A_LOOK = 2_000
 _FAIR_SHARE_SECONDS = 0.02
@@ -117,7 +117,7 @@ class Sqlite:
             except OperationalError as error:
                 if _code(error) != sqlite3.SQLITE_BUSY or time.monotonic() > deadline:
                     raise
-            await asyncio.sleep(_QUICK_SECONDS)
+            await asyncio.sleep(_BUSY_PAUSE_SECONDS)
 
     async def commit(self, connection: AsyncConnection) -> None:
         if connection.in_transaction():
@@ -136,7 +136,7 @@ class Sqlite:
             return await _on_loop(connection, statement, values)
         if plain.is_select:
             driver = _driver(connection)
-            driver.deadline = time.monotonic() + _QUICK_SECONDS
+            driver.deadline = time.monotonic() + _FAIR_SHARE_SECONDS
             try:
                 return await _on_loop(connection, statement, values)
             except OperationalError as error:

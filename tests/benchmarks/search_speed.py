@@ -68,7 +68,7 @@ async def main(path, line_count):
                 f"p95 {percentile(times, 95):.1f} ms, first {times[0]:.0f} ms, "
                 f"process {psutil.Process().memory_info().rss / 2**20:.0f} MiB"
             )
-        print(f"database {db.path.stat().st_size / 2**20:.0f} MiB")
+        print(f"database {db.location.stat().st_size / 2**20:.0f} MiB")
 
 
 if __name__ == "__main__":

@@ -34,7 +34,7 @@ def tokens_before_history(request):
     import litellm
 
     text = json.dumps(request.body["tools"]) + request.system + request.said
-    return litellm.token_counter(model="gpt-4", text=text)
+    return len(litellm.encode(model="gpt-4", text=text))
 
 
 async def main(path):
