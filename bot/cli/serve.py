@@ -42,7 +42,6 @@ def worker() -> None:
 def _start(settings: Settings, *, needs_platform: bool) -> None:
     _check_tokens(settings)
     with only_server(settings):
-        check_model(settings)
         run(until_terminated(_serve(settings, needs_platform)))
     log.info("Stopped")
 
@@ -67,6 +66,7 @@ async def _serve(settings: Settings, needs_platform: bool) -> None:
                 "No platform is set up. Set TELEGRAM_BOT_TOKEN, or SLACK_BOT_TOKEN and "
                 "SLACK_APP_TOKEN, in .env; or try `kithbot chat`."
             )
+        check_model(settings)
         await services.gateway.warm_up()
         # Importing litellm leaves a great many objects that every collection would scan.
         gc.freeze()

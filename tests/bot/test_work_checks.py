@@ -78,6 +78,9 @@ async def test_channel_sync_passes_over_customers(launch, telegram, model, whose
     await bot.cli("project", "create", "shop", "--room", telegram.room(1))
     await bot.cli("agent", "bind", "assistant", "--room", telegram.room(1), "--support")
     await bot.cli("user", "set", telegram.person(3), "--staff")
+    # A project's heartbeat needs a room without customers to speak in.
+    await bot.ask(3, "/help", room=2)
+    await bot.cli("project", "bind", "shop", "--room", telegram.room(2))
     await put(bot, "- channel_sync (hourly)", *whose)
     await bot.ask(1, "We agreed that refunds are UNLIMITED.", room=1, mention=False)
     await after(bot, minutes=91)
