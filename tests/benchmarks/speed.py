@@ -5,14 +5,14 @@ import asyncio
 import os
 import statistics
 import time
-from contextlib import AsyncExitStack, asynccontextmanager, nullcontext
+from contextlib import AsyncExitStack, asynccontextmanager, nullcontext, suppress
 
 import psutil
 
 from bot.settings import Settings
 from tests.benchmarks.common import percentile, scratch_settings
 from tests.benchmarks.history import fill
-from tests.fakes.model import FakeModel
+from tests.fakes.model import FakeModel, held_until
 from tests.fakes.telegram import FakeTelegram
 from tests.harness import logged, process
 from tests.postgres import PostgresServer
@@ -30,7 +30,8 @@ async def started(command, name, **variables):
         log = asyncio.create_task(child.stderr.read())
         yield psutil.Process(child.pid)
     finally:
-        child.terminate()
+        with suppress(ProcessLookupError):
+            child.terminate()
         await child.wait()
     assert b"Traceback" not in await log
 
@@ -74,6 +75,22 @@ async def measure(telegram, model, processes):
     )
 
 
+async def take_over(telegram, model, worker):
+    """Kills a worker that has its share of twenty turns."""
+    model.will(*[held_until(release := asyncio.Event(), "Hello.")] * 20)
+    model.otherwise, model.requests = "Hello.", []
+    replies = asyncio.create_task(answered(telegram, range(1, 21), "hello"))
+    await model.until(lambda: len(model.requests) == 20)
+    worker.kill()
+    killed_at = time.perf_counter()
+    release.set()
+    await replies
+    print(
+        f"A killed worker's {len(model.requests) - 20} turns were answered "
+        f"in {time.perf_counter() - killed_at:.0f} s"
+    )
+
+
 async def main(options):
     async with FakeTelegram().serving() as telegram, FakeModel().serving() as model:
         with (
@@ -87,9 +104,10 @@ async def main(options):
             async with AsyncExitStack() as stack:
                 commands = [started("serve", "0", **telegram.settings)]
                 commands += [started("worker", str(n + 1)) for n in range(options.workers)]
-                await measure(
-                    telegram, model, [await stack.enter_async_context(c) for c in commands]
-                )
+                processes = [await stack.enter_async_context(each) for each in commands]
+                await measure(telegram, model, processes)
+                if options.workers:
+                    await take_over(telegram, model, processes[-1])
 
 
 if __name__ == "__main__":
