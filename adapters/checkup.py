@@ -12,19 +12,19 @@ class Verdict(StrEnum):
 
 
 @dataclass(frozen=True)
-class Finding:
+class Diagnostic:
     verdict: Verdict
     text: str
     fix: str = ""
 
 
-def ok(text: str) -> Finding:
-    return Finding(Verdict.OK, text)
+def ok(text: str) -> Diagnostic:
+    return Diagnostic(Verdict.OK, text)
 
 
-def warning(text: str, fix: str) -> Finding:
-    return Finding(Verdict.WARNING, text, fix)
+def warning(text: str, fix: str) -> Diagnostic:
+    return Diagnostic(Verdict.WARNING, text, fix)
 
 
-def failure(text: str, fix: str) -> Finding:
-    return Finding(Verdict.FAILED, text, fix)
+def failure(text: str, fix: str) -> Diagnostic:
+    return Diagnostic(Verdict.FAILED, text, fix)

@@ -13,24 +13,25 @@ from functools import partial
 from adapters.cancelling import cancel_all
 from adapters.errors import BadCredentials, PlatformError
 from adapters.protocol import Adapter, Platform
-from bot import intake, metrics
-from bot.alerts import Alerts
-from bot.cluster.peers import INDEXING, Peers, serving
-from bot.delivery import Delivery
-from bot.engine import Engine
-from bot.features import FEATURES
+from bot.features.mcp.hub import Hub
+from bot.features.projects.membership import Memberships
+from bot.features.registry import FEATURES
+from bot.features.search.finder import Finder
+from bot.features.search.indexer import keep_embedding
 from bot.model.gateway import Gateway
-from bot.outside.mcp.hub import Hub
-from bot.projects.membership import Memberships
-from bot.search.finder import Finder
-from bot.search.indexer import keep_embedding
-from bot.services import Services
+from bot.model.meter import Meter
+from bot.runtime import metrics
+from bot.runtime.alerts import Alerts
+from bot.runtime.delivery import Delivery
+from bot.runtime.engine import Engine
+from bot.runtime.worker import INDEXING, Worker, serving
 from bot.settings import Settings
-from bot.spending.meter import Meter
-from bot.sweep import keep_sweeping, sweep
-from context import credentials
+from bot.turns import intake
+from bot.turns.services import Services
+from bot.turns.sweep import keep_sweeping, sweep
 from context.clock import Clock
 from context.errors import Refusal
+from context.secrets import credentials
 from context.startup import open_database
 from context.storage.database import Database
 from context.storage.sqlite import Sqlite
@@ -38,7 +39,7 @@ from context.storage.sqlite import Sqlite
 log = logging.getLogger(__name__)
 
 PLATFORMS = "serve"
-"""The station of every process that is not a terminal."""
+"""The instance of every process that is not a terminal."""
 GRACE_SECONDS = 6
 """How long running turns get to finish at shutdown. Container runtimes kill after 10."""
 _LONGEST_PAUSE_SECONDS = 10
@@ -47,7 +48,7 @@ _LONGEST_PAUSE_SECONDS = 10
 @asynccontextmanager
 async def running(
     settings: Settings,
-    station: str,
+    instance: str,
     clock: Clock,
     grace_seconds: float = GRACE_SECONDS,
     *,
@@ -59,8 +60,8 @@ async def running(
             open_database(settings.database, clock, settings.backups)
         )
         adapters: dict[str, Adapter] = {}
-        peers, engine, relay = await _take_part(stack, settings, station, db, adapters)
-        services = assemble(settings, db, adapters, peers, engine, relay)
+        worker, engine, relay = await _take_part(stack, settings, instance, db, adapters)
+        services = assemble(settings, db, adapters, worker, engine, relay)
         services = replace(services, waits_for_model=waits_for_model)
         jobs = {job.name: job for job in FEATURES.jobs}
 
@@ -73,11 +74,11 @@ async def running(
         stack.push_async_callback(services.mcp.close)
         await services.engine.start(work)
         stack.push_async_callback(services.engine.stop, grace_seconds)
-        stack.push_async_callback(services.errands.stop)
-        services.errands.start("sweep", keep_sweeping(services))
+        stack.push_async_callback(services.background.stop)
+        services.background.start("sweep", keep_sweeping(services))
         if embedder := services.finder.embedder:
             indexing = partial(keep_embedding, db, embedder)
-            services.errands.start("index", peers.when_on_duty(INDEXING, indexing))
+            services.background.start("index", worker.while_holding(INDEXING, indexing))
         async with db.write() as tx:
             for prepare in FEATURES.at_start:
                 await prepare(services, tx)
@@ -90,13 +91,13 @@ def assemble(
     settings: Settings,
     db: Database,
     adapters: dict[str, Adapter],
-    peers: Peers,
+    worker: Worker,
     engine: Engine,
     relay: Callable[[str], Platform | None],
 ) -> Services:
     """The parts, with nothing started."""
-    delivery = Delivery(db, adapters, peers)
-    alerts = Alerts(settings.admins, lambda: [*adapters, *peers.accounts], delivery)
+    delivery = Delivery(db, adapters, worker)
+    alerts = Alerts(settings.admins, lambda: [*adapters, *worker.accounts], delivery)
     meter = Meter(settings, db, alerts)
     return Services(
         settings,
@@ -111,7 +112,7 @@ def assemble(
         settings.vault,
         Hub(),
         Memberships(),
-        peers,
+        worker,
         relay,
     )
 
@@ -119,21 +120,21 @@ def assemble(
 async def _take_part(
     stack: AsyncExitStack,
     settings: Settings,
-    station: str,
+    instance: str,
     db: Database,
     adapters: Mapping[str, Adapter],
-) -> tuple[Peers, Engine, Callable[[str], Platform | None]]:
+) -> tuple[Worker, Engine, Callable[[str], Platform | None]]:
     """Alone or, on Postgres, as one of the workers. A terminal is always alone."""
-    if isinstance(db.backend, Sqlite) or station != PLATFORMS:
-        return Peers(db.clock), Engine(db.location, station), lambda _: None
-    from bot.cluster.member import Member
-    from bot.cluster.queues import SharedEngine
-    from bot.cluster.relay import Relay
+    if isinstance(db.backend, Sqlite) or instance != PLATFORMS:
+        return Worker(db.clock), Engine(db.location, instance), lambda _: None
+    from bot.runtime.cluster.leases import ClusterWorker
+    from bot.runtime.cluster.queues import SharedEngine
+    from bot.runtime.cluster.relay import Relay
 
     name = settings.worker_id or f"{socket.gethostname()}-{os.getpid()}-{secrets.token_hex(2)}"
-    member = Member(db.backend, db.clock, name)
-    await stack.enter_async_context(member.joined())
-    return member, SharedEngine(db.location, member), Relay(member, adapters).to
+    worker = ClusterWorker(db.backend, db.clock, name)
+    await stack.enter_async_context(worker.joined())
+    return worker, SharedEngine(db.location, worker), Relay(worker, adapters).to
 
 
 @asynccontextmanager
@@ -179,10 +180,10 @@ async def _listen(services: Services, adapter: Adapter) -> str:
             log.info("Connected as %s", account)
             if account not in services.served:
                 adapter.health.works()
-            await services.peers.when_on_duty(serving(account), listen)
+            await services.worker.while_holding(serving(account), listen)
         except BadCredentials as error:
             adapter.health.fails(str(error))
-            await services.peers.resign(serving(account))
+            await services.worker.release(serving(account))
             return str(error)
         except PlatformError as error:
             adapter.health.fails(str(error))

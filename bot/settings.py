@@ -24,12 +24,12 @@ from pydantic import (
 from sqlalchemy import make_url
 from sqlalchemy.exc import ArgumentError
 
-from context import caps
 from context.clock import duration, find_zone, zone_named
 from context.errors import Refusal
-from context.owners import Kind, checked_handle
+from context.people.owners import Kind, checked_handle
+from context.secrets.vault import Vault
+from context.spending import caps
 from context.storage.database import Location
-from context.vault import Vault
 
 
 def _items(text: str) -> list[str]:

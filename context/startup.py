@@ -4,9 +4,9 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from pathlib import Path
 
-from context import agents
 from context.clock import Clock
 from context.files.seeding import seed_agent
+from context.people import agents
 from context.storage.backup import save_before_migration
 from context.storage.database import Database, Location
 

@@ -16,11 +16,11 @@ import psycopg
 from adapters.slack.adapter import SlackAdapter
 from adapters.telegram.adapter import TelegramAdapter
 from bot.app import PLATFORMS, connected, running
-from bot.cli.main import main
-from bot.engine import Queue
+from bot.operator.cli.main import main
+from bot.operator.server.serving import serving
+from bot.runtime.engine import Queue
 from bot.settings import Settings
-from bot.sweep import settle
-from bot.web.server import serving
+from bot.turns.sweep import drain
 from context.clock import Clock
 
 KITHBOT = str(Path(sys.executable).with_name("kithbot"))
@@ -121,20 +121,20 @@ class Bot:
     async def stop(self):
         await self._stack.aclose()
 
-    async def settle(self):
+    async def drain(self):
         """Wait until everything that is due has been done and sent."""
-        await settle(self.services, *Queue)
+        await drain(self.services, *Queue)
 
     async def pass_time(self, **duration):
         self.clock.ahead += timedelta(**duration)
-        await self.settle()
+        await self.drain()
 
     async def ask(self, who, text, *, on=None, **options):
         """Say something, and return all that the bot sent as a result."""
         platform = on or self.platforms[0]
         before = len(platform.posts)
         await platform.send(who, text, **options)
-        await self.settle()
+        await self.drain()
         return "\n".join(platform.texts()[before:])
 
     async def cli(self, *arguments, stdin=""):

@@ -5,8 +5,8 @@ from pathlib import Path
 
 import click
 
-from bot.cli.main import kithbot
-from bot.features import FEATURES
+from bot.features.registry import FEATURES
+from bot.operator.cli.main import kithbot
 from bot.settings import Settings
 
 ROOT = Path(__file__).parent.parent

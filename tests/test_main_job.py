@@ -55,7 +55,7 @@ async def test_on_each_platform(platform, model, launch):
     model.will(call("delegate", task="Draft the launch post"))
     model.will("Here is the draft.", purpose="task")
     asked = await platform.send(1, "we need a launch post", room=1)
-    await bot.settle()
+    await bot.drain()
     confirmation, report = platform.posts[-2:]
     assert "Handed to" in confirmation.text
     assert "Here is the draft." in report.text

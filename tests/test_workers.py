@@ -7,7 +7,7 @@ from contextlib import suppress
 
 import pytest
 
-from bot.cli.launch import only_server
+from bot.operator.cli.launch import only_server
 from tests.fakes.model import call, held_until
 from tests.fakes.wire import never
 from tests.harness import cli, logged, process, sql

@@ -4,14 +4,14 @@ from bisect import bisect_left
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
-from adapters.markdown.styled import Run
+from adapters.markdown.styled import Span
 
 _BREAKS = ("\n\n", "\n", " ")
 # No platform takes more in one message, so there is no need to measure further ahead.
 _LOOKAHEAD = 5000
 
 
-def split(runs: Sequence[Run], fits: Callable[[Sequence[Run]], bool]) -> list[list[Run]]:
+def split(runs: Sequence[Span], fits: Callable[[Sequence[Span]], bool]) -> list[list[Span]]:
     """Cut between paragraphs if possible, else lines, else words. Styles carry across a cut."""
     parts = []
     rest = list(runs)
@@ -23,7 +23,7 @@ def split(runs: Sequence[Run], fits: Callable[[Sequence[Run]], bool]) -> list[li
     return parts
 
 
-def _next_cut(runs: Sequence[Run], text: str, fits: Callable[[Sequence[Run]], bool]) -> int:
+def _next_cut(runs: Sequence[Span], text: str, fits: Callable[[Sequence[Span]], bool]) -> int:
     if len(text) <= _LOOKAHEAD and fits(runs):
         return len(text)
     lengths = range(1, min(len(text), _LOOKAHEAD) + 1)
@@ -35,7 +35,7 @@ def _next_cut(runs: Sequence[Run], text: str, fits: Callable[[Sequence[Run]], bo
     return longest
 
 
-def _slice(runs: Sequence[Run], start: int, end: int) -> list[Run]:
+def _slice(runs: Sequence[Span], start: int, end: int) -> list[Span]:
     taken = []
     offset = 0
     for run in runs:

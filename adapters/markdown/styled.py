@@ -21,7 +21,7 @@ class Style(Enum):
 
 
 @dataclass(frozen=True)
-class Run:
+class Span:
     """`url` is only ever a web or mail link. `language` belongs to a code block."""
 
     text: str
@@ -59,16 +59,16 @@ def code_block(text: str) -> str:
     return f"{fence}\n{text.rstrip()}\n{fence}"
 
 
-def parse(markdown: str) -> list[Run]:
+def parse(markdown: str) -> list[Span]:
     runs = _merged(_blocks(Node(PARSER.parse(markdown)).children, "\n\n", ""))
     # Markdown drops some text (surplus table cells, very deep nesting). Then show the source.
     kept = "".join(run.text + run.url + run.language for run in runs)
     if Counter(filter(str.isalnum, markdown)) - Counter(kept) or not plain(runs).strip():
-        return [Run(markdown)]
+        return [Span(markdown)]
     return runs
 
 
-def plain(runs: Iterable[Run]) -> str:
+def plain(runs: Iterable[Span]) -> str:
     """The text alone, with each link's address after it."""
     return "".join(f"{r.text} ({r.url})" if r.url not in ("", r.text) else r.text for r in runs)
 
@@ -78,44 +78,44 @@ def web_address(url: str) -> str:
     return quote(url, safe="%/:?#[]@!$&'()*+,;=", errors="replace")
 
 
-def _merged(runs: Iterable[Run]) -> list[Run]:
+def _merged(runs: Iterable[Span]) -> list[Span]:
     alike = groupby((run for run in runs if run.text), lambda run: replace(run, text=""))
     return [replace(look, text="".join(run.text for run in group)) for look, group in alike]
 
 
-def _blocks(nodes: Sequence[Node], gap: str, indent: str) -> Iterator[Run]:
+def _blocks(nodes: Sequence[Node], gap: str, indent: str) -> Iterator[Span]:
     for position, node in enumerate(nodes):
         if position:
-            yield Run(gap + indent)
+            yield Span(gap + indent)
         yield from _block(node, indent)
 
 
-def _block(node: Node, indent: str) -> Iterator[Run]:
+def _block(node: Node, indent: str) -> Iterator[Span]:
     match node.type:
         case "fence" | "code_block":
             language = node.info.strip()
-            yield Run(node.content.rstrip("\n"), frozenset({Style.BLOCK}), language=language)
+            yield Span(node.content.rstrip("\n"), frozenset({Style.BLOCK}), language=language)
         case "table":
-            yield Run(_table(node), frozenset({Style.BLOCK}))
+            yield Span(_table(node), frozenset({Style.BLOCK}))
         case "bullet_list" | "ordered_list":
             for position, item in enumerate(node.children):
                 marker = f"{item.info}. " if node.type == "ordered_list" else "• "
-                yield Run(f"\n{indent}{marker}" if position else marker)
+                yield Span(f"\n{indent}{marker}" if position else marker)
                 yield from _blocks(item.children, "\n", indent + "    ")
         case "blockquote":
-            yield Run("┃ ")
+            yield Span("┃ ")
             yield from _blocks(node.children, "\n", indent + "┃ ")
         case "hr":
-            yield Run("———")
+            yield Span("———")
         case _:
             styles = frozenset({Style.BOLD} if node.type == "heading" else ())
-            yield from _inline(node, Run("", styles), indent)
+            yield from _inline(node, Span("", styles), indent)
 
 
-def _inline(parent: Node, look: Run, indent: str) -> Iterator[Run]:
+def _inline(parent: Node, look: Span, indent: str) -> Iterator[Span]:
     for node in parent.children:
         if node.type in ("softbreak", "hardbreak"):
-            yield Run("\n" + indent)
+            yield Span("\n" + indent)
         elif node.type in ("link", "image"):
             yield from _link(node, look, indent)
         elif node.type == "code_inline":
@@ -128,7 +128,7 @@ def _inline(parent: Node, look: Run, indent: str) -> Iterator[Run]:
             yield replace(look, text=node.content)
 
 
-def _link(node: Node, look: Run, indent: str) -> Iterator[Run]:
+def _link(node: Node, look: Span, indent: str) -> Iterator[Span]:
     url = str(node.attrs.get("href") or node.attrs.get("src") or "")
     # Other schemes can act: a tg://user link pings someone.
     safe = bool(_SAFE_LINK.fullmatch(url)) and len(web_address(url)) <= _LONGEST_LINK
@@ -144,7 +144,7 @@ def _link(node: Node, look: Run, indent: str) -> Iterator[Run]:
 
 def _table(table: Node) -> str:
     rows = [
-        [plain(_inline(cell, Run(""), "")) for cell in row.children]
+        [plain(_inline(cell, Span(""), "")) for cell in row.children]
         for part in table.children
         for row in part.children
     ]

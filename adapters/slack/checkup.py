@@ -7,7 +7,7 @@ from urllib.parse import quote
 
 from slack_sdk.web.async_client import AsyncWebClient
 
-from adapters.checkup import Finding, failure, ok
+from adapters.checkup import Diagnostic, failure, ok
 from adapters.errors import BadCredentials, PlatformError, Rejected
 from adapters.slack.failures import translated
 
@@ -37,7 +37,7 @@ def _client(token: str, api_url: str | None) -> AsyncWebClient:
     return AsyncWebClient(token, api_url or AsyncWebClient.BASE_URL, timeout=15, retry_handlers=[])
 
 
-def _failure(setting: str, error: PlatformError, fix: str) -> Finding:
+def _failure(setting: str, error: PlatformError, fix: str) -> Diagnostic:
     refused = isinstance(error, BadCredentials | Rejected)
     return failure(f"{setting}: {error}.", fix if refused else _NETWORK)
 
@@ -49,7 +49,7 @@ def _malformed(setting: str, token: str, prefix: str) -> str:
     return "" if fits else f"{setting} does not look like {prefix}…"
 
 
-async def check_bot_token(token: str, api_url: str | None) -> list[Finding]:
+async def check_bot_token(token: str, api_url: str | None) -> list[Diagnostic]:
     if problem := _malformed("SLACK_BOT_TOKEN", token, "xoxb-"):
         return [failure(problem, _BOT_TOKEN)]
     try:
@@ -65,7 +65,7 @@ async def check_bot_token(token: str, api_url: str | None) -> list[Finding]:
     return found
 
 
-def _check_scopes(granted: set[str]) -> Finding:
+def _check_scopes(granted: set[str]) -> Diagnostic:
     needed = manifest()["oauth_config"]["scopes"]["bot"]
     if missing := [scope for scope in needed if scope not in granted]:
         return failure(
@@ -75,7 +75,7 @@ def _check_scopes(granted: set[str]) -> Finding:
     return ok(f"It has all {len(needed)} scopes of the manifest.")
 
 
-async def check_events(app_token: str, signing_secret: str, api_url: str | None) -> Finding:
+async def check_events(app_token: str, signing_secret: str, api_url: str | None) -> Diagnostic:
     if signing_secret and not app_token:
         return ok("Events come by HTTP. Only a request from Slack can test the signing secret.")
     if problem := _malformed("SLACK_APP_TOKEN", app_token, "xapp-"):

@@ -5,7 +5,7 @@ import re
 from collections.abc import Mapping, Sequence
 
 from adapters.markdown.splitting import split
-from adapters.markdown.styled import Run, Style, parse, web_address
+from adapters.markdown.styled import Span, Style, parse, web_address
 
 TEXT_LIMIT = 4000
 SECTION_LIMIT = 3000
@@ -48,11 +48,11 @@ def _escape(text: str) -> str:
     return html.escape(text, quote=False)
 
 
-def _render(runs: Sequence[Run]) -> str:
+def _render(runs: Sequence[Span]) -> str:
     return "".join(map(_run, runs))
 
 
-def _run(run: Run) -> str:
+def _run(run: Span) -> str:
     if Style.BLOCK in run.styles:
         return f"```\n{_escape(run.text)}\n```"
     core = run.text.strip()

@@ -7,7 +7,7 @@ from typing import Any
 
 from slack_sdk.web.async_client import AsyncWebClient
 
-from adapters.allowance import Allowance
+from adapters.draft_budget import DraftBudget
 from adapters.errors import NotSent, OutcomeUnknown, Rejected
 from adapters.messages import Address, Attachment, Draft, Outgoing, Sent
 from adapters.protocol import native_id
@@ -24,7 +24,7 @@ class Poster:
         self._client, self._directory = client, directory
         self._streams = Streams(client, directory)
         # Of the 50 edits a minute that Slack allows, since a final reply may need one.
-        self._draft_edits = Allowance(10, 20)
+        self._draft_edits = DraftBudget(10, 20)
 
     async def send(self, to: Address, message: Outgoing) -> AsyncIterator[Sent]:
         to = replace(to, thread=to.thread or to.reply_to)

@@ -5,7 +5,7 @@ from contextlib import suppress
 
 from slack_sdk.web.async_client import AsyncWebClient
 
-from adapters.allowance import Allowance
+from adapters.draft_budget import DraftBudget
 from adapters.errors import NotSent, Rejected
 from adapters.messages import Address
 from adapters.slack.directory import Directory
@@ -30,8 +30,8 @@ class Streams:
         self._client, self._directory = client, directory
         self._shown: dict[tuple[str, str], str] = {}
         # Slack allows 20 starts, 20 stops and 100 additions a minute.
-        self._starts = Allowance(18, 60)
-        self._appends = Allowance(30, 20)
+        self._starts = DraftBudget(18, 60)
+        self._appends = DraftBudget(30, 20)
 
     async def start(self, to: Address, user: str, markdown: str) -> str:
         if not (to.thread and can_stream(markdown) and self._starts.take()):

@@ -7,7 +7,7 @@ from datetime import UTC, datetime, timedelta
 
 from telegram import Bot, User, WebhookInfo
 
-from adapters.checkup import Finding, failure, ok, warning
+from adapters.checkup import Diagnostic, failure, ok, warning
 from adapters.errors import BadCredentials, PlatformError
 from adapters.telegram.failures import translated
 from adapters.telegram.transport import Transport
@@ -30,7 +30,7 @@ async def _connected(token: str, api_url: str | None) -> AsyncIterator[Bot]:
         await request.shutdown()
 
 
-async def check(token: str, api_url: str | None, webhook_url: str | None) -> list[Finding]:
+async def check(token: str, api_url: str | None, webhook_url: str | None) -> list[Diagnostic]:
     if not re.fullmatch(r"\d+:[\w-]+", token, re.ASCII):
         return [failure("TELEGRAM_BOT_TOKEN does not look like a token.", _TOKEN_FIX)]
     try:
@@ -44,7 +44,7 @@ async def check(token: str, api_url: str | None, webhook_url: str | None) -> lis
     return [ok(f"The bot is @{me.username}."), _check_groups(me), _check_hook(webhook, webhook_url)]
 
 
-def _check_groups(me: User) -> Finding:
+def _check_groups(me: User) -> Diagnostic:
     if me.can_join_groups is False:
         return warning("It cannot be added to groups.", "Send /setjoingroups to @BotFather.")
     if not me.can_read_all_group_messages:
@@ -56,7 +56,7 @@ def _check_groups(me: User) -> Finding:
     return ok("Privacy mode is off, so it hears mentions in groups.")
 
 
-def _check_hook(webhook: WebhookInfo, wanted: str | None) -> Finding:
+def _check_hook(webhook: WebhookInfo, wanted: str | None) -> Diagnostic:
     if not wanted and webhook.url:
         return warning(
             "This bot has a webhook, which `kithbot serve` will remove in order to poll.",

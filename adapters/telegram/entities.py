@@ -7,7 +7,7 @@ from telegram import MessageEntity
 from telegram.constants import MessageLimit
 
 from adapters.markdown.splitting import split
-from adapters.markdown.styled import Run, Style, parse, web_address
+from adapters.markdown.styled import Span, Style, parse, web_address
 
 _TYPES = {
     Style.BOLD: MessageEntity.BOLD,
@@ -33,14 +33,14 @@ def _units(text: str) -> int:
     return len(text.encode("utf-16-le", "surrogatepass")) // 2
 
 
-def _fits(runs: Sequence[Run]) -> bool:
+def _fits(runs: Sequence[Span]) -> bool:
     return (
         sum(_units(run.text) for run in runs) <= MessageLimit.MAX_TEXT_LENGTH
         and sum(len(run.styles) + bool(run.url) for run in runs) <= MessageLimit.MESSAGE_ENTITIES
     )
 
 
-def _part(runs: Sequence[Run]) -> Part:
+def _part(runs: Sequence[Span]) -> Part:
     entities = []
     offset = 0
     for run in runs:

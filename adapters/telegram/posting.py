@@ -15,7 +15,7 @@ from telegram import (
 )
 from telegram.error import BadRequest
 
-from adapters.allowance import Allowance
+from adapters.draft_budget import DraftBudget
 from adapters.errors import Blocked, Rejected
 from adapters.markdown.styled import code_block, literal
 from adapters.messages import Address, Button, Draft, Outgoing, Sent
@@ -40,8 +40,8 @@ class Poster:
     def __init__(self, bot: Bot) -> None:
         self._bot = bot
         # Telegram takes about 30 messages a second in all, and 20 a minute in a group.
-        self._drafts = Allowance(10, 1)
-        self._group_drafts = Allowance(4, 20)
+        self._drafts = DraftBudget(10, 1)
+        self._group_drafts = DraftBudget(4, 20)
 
     def send(self, to: Address, message: Outgoing) -> AsyncIterator[Sent]:
         if message.only_for and not is_direct(to):

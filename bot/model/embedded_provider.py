@@ -4,9 +4,9 @@ from typing import Any
 
 import litellm
 
-from bot.blocking import in_daemon_thread
 from bot.model import embedded
 from bot.model.embedded_runtimes import CONTEXT_TOKENS, Json, LlamaCpp, MistralRs, Runtime, TooLong
+from bot.runtime.blocking import in_daemon_thread
 from context.errors import Refusal
 
 _REPLY_TOKENS = 300

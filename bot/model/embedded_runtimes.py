@@ -10,7 +10,7 @@ from typing import Any, Protocol
 import aiohttp
 import psutil
 
-from bot.blocking import in_daemon_thread
+from bot.runtime.blocking import in_daemon_thread
 
 Json = dict[str, Any]
 

@@ -7,15 +7,15 @@ from importlib import import_module
 
 import numpy as np
 
-from bot.blocking import in_daemon_thread
-from bot.logs import may_quote
 from bot.model import embedded, onnx_encoder
-from bot.spending.meter import Meter
-from context import usage
+from bot.model.meter import Meter
+from bot.runtime.blocking import in_daemon_thread
+from bot.runtime.logs import may_quote
 from context.search.vectors import Floats
-from context.shelf import Shelf
+from context.spending import usage
+from context.spending.usage import Payer
 from context.storage.database import Database
-from context.usage import Payer
+from context.storage.scope import Scope
 
 DEFAULT_MODEL = f"{embedded.PROVIDER}/Xenova/all-MiniLM-L6-v2"
 _HOSTED_SECONDS = 60
@@ -35,12 +35,12 @@ class Embedder:
         # Two, so that a query does not wait behind a batch.
         self._pool = ThreadPoolExecutor(2, "embedding")
 
-    async def embed(self, texts: Sequence[str], shelf: Shelf) -> Floats:
+    async def embed(self, texts: Sequence[str], scope: Scope) -> Floats:
         encoder = await self.prepare()
         try:
             if encoder:
                 return await asyncio.wrap_future(self._pool.submit(encoder.encode, texts))
-            found = await self._ask_provider(texts, shelf)
+            found = await self._ask_provider(texts, scope)
         except Exception as error:
             raise self._failure(error) from error
         if (
@@ -69,16 +69,16 @@ class Embedder:
         files = await in_daemon_thread(lambda: onnx_encoder.obtain(self.model.partition("/")[2]))
         return await asyncio.wrap_future(self._pool.submit(onnx_encoder.Encoder, *files))
 
-    async def _ask_provider(self, texts: Sequence[str], shelf: Shelf) -> Floats:
+    async def _ask_provider(self, texts: Sequence[str], scope: Scope) -> Floats:
         from bot.model import provider
 
         if self._meter:
-            await self._meter.check(Payer(shelf, "embedding"), self.model)
+            await self._meter.check(Payer(scope, "embedding"), self.model)
         async with asyncio.timeout(_HOSTED_SECONDS):
             response = await provider.embed(self.model, texts)
         async with self._db.write() as tx:
             await usage.record(
-                tx, Payer(shelf, "embedding"), provider.usage_of(self.model, response)
+                tx, Payer(scope, "embedding"), provider.usage_of(self.model, response)
             )
         in_order = sorted(response.data, key=lambda item: item["index"])
         return np.array([item["embedding"] for item in in_order], dtype=np.float32)

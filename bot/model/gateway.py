@@ -11,7 +11,6 @@ from importlib import import_module
 from types import ModuleType
 from typing import TYPE_CHECKING, Any
 
-from bot import metrics
 from bot.model import control_text, embedded, suggested
 from bot.model.failures import (
     BAD_KEY,
@@ -22,15 +21,16 @@ from bot.model.failures import (
     ModelFailure,
     diagnose,
 )
+from bot.model.meter import Meter
 from bot.model.replies import reply_of
+from bot.runtime import metrics
 from bot.settings import Settings
-from bot.spending.meter import Meter
+from context.chat.transcript import Message, Role
+from context.chat.turns import TurnKind
 from context.clock import Clock
 from context.errors import Refusal
+from context.spending.usage import Payer
 from context.storage.database import OUTAGES
-from context.transcript import Message, Role
-from context.turns import TurnKind
-from context.usage import Payer
 
 if TYPE_CHECKING:
     from bot.model.quirks import Rejections
@@ -79,7 +79,7 @@ class _GaveUp(Exception):
 
 
 @dataclass
-class Allowance:
+class CallBudget:
     """The calls that a run has left. Retries and fallbacks count."""
 
     calls: int
@@ -137,11 +137,11 @@ class Gateway:
     async def complete(
         self,
         request: Request,
-        allowance: Allowance | None = None,
+        budget: CallBudget | None = None,
         on_text: Callable[[str], None] | None = None,
     ) -> Message:
         """The first good reply from the model or its fallbacks, or a ModelFailure."""
-        allowance = allowance or Allowance(_ATTEMPTS_A_MODEL * len(self._models))
+        budget = budget or CallBudget(_ATTEMPTS_A_MODEL * len(self._models))
         problems = []
         first = (
             (request.payer.is_background and self._background_model)
@@ -153,12 +153,12 @@ class Gateway:
             models = [model for model in models if await self._sees(model)] or models
         for model in models:
             outcome = await self._meter.check(request.payer, model) or await self._answer(
-                model, request, allowance, on_text
+                model, request, budget, on_text
             )
             if isinstance(outcome, Message):
                 return outcome
             problems.append(outcome)
-            if outcome.wait is not None and allowance.calls <= 0:
+            if outcome.wait is not None and budget.calls <= 0:
                 break
         outages = [problem for problem in problems if problem.wait is not None]
         raise ModelFailure(
@@ -212,15 +212,15 @@ class Gateway:
         self,
         model: str,
         request: Request,
-        allowance: Allowance,
+        budget: CallBudget,
         on_text: Callable[[str], None] | None,
     ) -> Message | Diagnosis:
         if not (request.guide and self.is_guided(model)):
-            return await self._try_model(model, request, allowance, on_text)
+            return await self._try_model(model, request, budget, on_text)
 
         async def ask(step: Request) -> Message:
             # Nothing is streamed, since a guided model's words are checked before they are shown.
-            outcome = await self._try_model(model, step, allowance, None)
+            outcome = await self._try_model(model, step, budget, None)
             if isinstance(outcome, Diagnosis):
                 raise _GaveUp(outcome)
             return outcome
@@ -234,7 +234,7 @@ class Gateway:
         self,
         model: str,
         request: Request,
-        allowance: Allowance,
+        budget: CallBudget,
         on_text: Callable[[str], None] | None,
     ) -> Message | Diagnosis:
         try:
@@ -248,7 +248,7 @@ class Gateway:
                 if (patience := patience - pause.wait) < timedelta():
                     return pause
                 await asyncio.sleep(pause.wait.total_seconds())
-            allowance.spend()
+            budget.spend()
             messages = request.messages(model, capacity)
             try:
                 with metrics.timed(metrics.MODEL_CALLS, model, request.payer.purpose):
@@ -269,7 +269,7 @@ class Gateway:
                 self._pause(model, problem, problem.wait)
             if problem is TOO_LONG:
                 capacity = size_of(messages) // 2
-            elif not problem.retry or attempt == _ATTEMPTS_A_MODEL or allowance.calls <= 0:
+            elif not problem.retry or attempt == _ATTEMPTS_A_MODEL or budget.calls <= 0:
                 break
             elif not problem.wait:
                 await asyncio.sleep(self.first_pause_seconds * attempt**2 * random.uniform(1, 1.5))

@@ -9,11 +9,11 @@ from typing import Any
 
 import litellm
 
-from bot.logs import adopt_logger
 from bot.model import ollama, quirks, streams, suggested
 from bot.model.quirks import Json, Rejections, facts
+from bot.runtime.logs import adopt_logger
 from context.errors import Refusal
-from context.usage import Usage
+from context.spending.usage import Usage
 
 log = logging.getLogger(__name__)
 litellm.suppress_debug_info = True

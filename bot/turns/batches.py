@@ -5,10 +5,10 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 
 from bot.turns.confirming import as_answer
-from context import transcript, turns
+from context.chat import transcript, turns
+from context.chat.transcript import Exchange
+from context.chat.turns import State, Turn, TurnKind
 from context.storage.database import Tx
-from context.transcript import Exchange
-from context.turns import State, Turn, TurnKind
 
 ALBUM_PAUSE = timedelta(seconds=1)
 _QUICK = timedelta(minutes=1)

@@ -7,10 +7,9 @@ from dataclasses import dataclass, replace
 
 from adapters.cancelling import cancel_all
 from adapters.messages import Address
-from bot.engine import Queue
-from bot.memory import notes
-from bot.projects.membership import with_joined_projects
-from bot.services import Job, Services
+from bot.features.memory import notes
+from bot.features.projects.membership import with_joined_projects
+from bot.runtime.engine import Queue
 from bot.turns import commands, outages, waiting
 from bot.turns.batches import ALBUM_PAUSE, Batch, next_batch
 from bot.turns.confirming import typed_answer
@@ -18,20 +17,22 @@ from bot.turns.drafts import Drafter
 from bot.turns.loop import BROKEN, MAX_ATTEMPTS, Ending, finish, stop_signal
 from bot.turns.presence import learn_profiles, typing
 from bot.turns.run import Run
-from context import retries, rituals, turns
-from context.files import paths
-from context.outbox import Letter
-from context.owners import Access
+from bot.turns.services import Job, Services
+from context.chat import retries, turns
+from context.chat.outbox import OutboxMessage
+from context.chat.transcript import Message, Role
+from context.chat.turns import State, Superseded, TurnKind
+from context.files import onboarding
+from context.people.owners import Access
+from context.storage import paths
 from context.storage.database import OUTAGES, Tx
-from context.transcript import Message, Role
-from context.turns import State, Superseded, TurnKind
 
 log = logging.getLogger(__name__)
 
 MAX_MODEL_CALLS = 20
 _SECONDS_BETWEEN_LOOKS = 1
 
-Finisher = Callable[[Tx, Run, Sequence[Message], Letter], Awaitable[Letter]]
+ReplyFilter = Callable[[Tx, Run, Sequence[Message], OutboxMessage], Awaitable[OutboxMessage]]
 """A feature's last look at a reply, given the turn's messages."""
 
 
@@ -167,26 +168,28 @@ async def _close_draft(run: Run, drafter: Drafter) -> None:
         async with run.services.db.write() as tx:
             turn = await turns.find(tx, run.turn.id)
             if turn and turn.state in (State.STOPPED, State.REFUSED):
-                cut = run.letter(f"{drafter.text if turn.state is State.STOPPED else ''} …")
+                cut = run.message(f"{drafter.text if turn.state is State.STOPPED else ''} …")
                 await run.services.delivery.post(tx, replace(cut, draft_id=drafter.id))
 
 
 async def _reply(tx: Tx, run: Run, ending: Ending, drafter: Drafter) -> None:
     post = run.services.delivery.post
     if ending.needs_yes and drafter.id:
-        await post(tx, replace(run.letter(drafter.text or "…"), draft_id=drafter.id))
+        await post(tx, replace(run.message(drafter.text or "…"), draft_id=drafter.id))
         await turns.update(tx, run.turn, draft_id="")
     steps = await ending.store(tx, run)
     if not ending.needs_yes and (text := _reply_text(steps) or "…" * bool(drafter.id)):
-        letter = replace(run.letter(text), draft_id=drafter.id)
-        for finisher in run.services.features.finishers if ending.state is State.DONE else ():
-            letter = await finisher(tx, run, steps, letter)
-        await post(tx, letter)
+        outgoing = replace(run.message(text), draft_id=drafter.id)
+        for reply_filter in (
+            run.services.features.reply_filters if ending.state is State.DONE else ()
+        ):
+            outgoing = await reply_filter(tx, run, steps, outgoing)
+        await post(tx, outgoing)
     if ending.state is State.DONE:
         await run.index_reply(tx, run.turn.id, "\n".join(_said(steps)))
         await notes.note_when_quiet(run.services, tx, run.conversation)
         if paths.BOOTSTRAP in run.seen:
-            await rituals.count_turn(tx, run.workspace.shelf, run.origin("ritual"))
+            await onboarding.count_turn(tx, run.workspace.scope, run.origin("ritual"))
 
 
 def _said(steps: Sequence[Message]) -> list[str]:

@@ -7,13 +7,13 @@ from dataclasses import dataclass, replace
 
 from adapters.messages import Addressee, Incoming
 from bot.turns.run import Run
-from context import turns
+from context.chat import turns
+from context.chat.outbox import OutboxMessage
+from context.chat.turns import State
 from context.errors import Refusal
-from context.outbox import Letter
 from context.storage.database import Tx
-from context.turns import State
 
-Handler = Callable[..., Awaitable[str | Letter]]
+Handler = Callable[..., Awaitable[str | OutboxMessage]]
 _CALL = re.compile(r"([/!])([A-Za-z]\w*)(?:\s+(.*))?", re.DOTALL)
 
 
@@ -121,13 +121,13 @@ async def obey(run: Run, text: str) -> None:
     except Refusal as refusal:
         reply = str(refusal)
     async with run.services.db.write() as tx:
-        await turns.settle(tx, run.turn, State.DONE)
+        await turns.set_state(tx, run.turn, State.DONE)
         await _post(tx, run, call, reply)
 
 
 async def execute(tx: Tx, run: Run, call: Call) -> None:
     """Run a command. Its writes, its reply and the end of its turn commit together."""
-    await turns.settle(tx, run.turn, State.DONE)
+    await turns.set_state(tx, run.turn, State.DONE)
     try:
         _check(run, call)
         async with tx.savepoint():
@@ -147,11 +147,11 @@ def _check(run: Run, call: Call) -> None:
         raise Refusal(f"Write it as `{prefix(run)}{called.name} {called.usage}`.")
 
 
-async def _post(tx: Tx, run: Run, call: Call, reply: str | Letter) -> None:
-    if call.command.on_yes and isinstance(reply, Letter):
+async def _post(tx: Tx, run: Run, call: Call, reply: str | OutboxMessage) -> None:
+    if call.command.on_yes and isinstance(reply, OutboxMessage):
         await turns.update(tx, run.turn, state=State.WAITING)
     if reply:
-        letter = run.letter(reply) if isinstance(reply, str) else reply
-        if run.turn.is_discreet and letter.place == run.conversation.place:
-            letter = replace(letter, only_for=run.speaker.handle)
-        await run.services.delivery.post(tx, letter)
+        outgoing = run.message(reply) if isinstance(reply, str) else reply
+        if run.turn.is_discreet and outgoing.place == run.conversation.place:
+            outgoing = replace(outgoing, only_for=run.speaker.handle)
+        await run.services.delivery.post(tx, outgoing)

@@ -3,25 +3,25 @@
 from dataclasses import replace
 from datetime import datetime, timedelta
 
-from bot.turns import approvals
+from bot.turns.calls import approvals
 from bot.turns.commands import command, parse, prefix
 from bot.turns.run import Run
-from context import transcript, turns
+from context.chat import transcript, turns
+from context.chat.outbox import OutboxMessage
+from context.chat.turns import State, Turn, TurnKind
 from context.errors import Refusal
-from context.outbox import Letter
 from context.storage.database import Tx
-from context.turns import State, Turn, TurnKind
 
 _OPEN_FOR = timedelta(minutes=15)
 _NO_QUESTION = "I have no open question for you. It may have been answered, or have lapsed."
 _TYPED = {"yes": "/yes", "y": "/yes", "confirm": "/yes", "no": "/no", "n": "/no", "cancel": "/no"}
 
 
-def question(run: Run, text: str, action: str) -> Letter:
+def question(run: Run, text: str, action: str) -> OutboxMessage:
     """The buttons name this turn, so an old one cannot answer a newer question."""
     how = f"Answer `{prefix(run)}yes` or `{prefix(run)}no`."
     buttons = [(action, f"/yes {run.turn.id}"), ("Cancel", f"/no {run.turn.id}")]
-    return replace(run.letter(f"{text}\n\n{how}"), buttons=buttons)
+    return replace(run.message(f"{text}\n\n{how}"), buttons=buttons)
 
 
 def as_answer(text: str) -> str | None:
@@ -60,7 +60,7 @@ async def typed_answer(
 
 
 @command()
-async def yes(tx: Tx, run: Run, argument: str) -> str | Letter:
+async def yes(tx: Tx, run: Run, argument: str) -> str | OutboxMessage:
     """Go ahead with what I just asked you about"""
     if not (asked := await _take_question(tx, run, argument)):
         return await approvals.decide(tx, run, argument, approved=True) or _NO_QUESTION

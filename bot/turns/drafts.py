@@ -7,8 +7,8 @@ from types import TracebackType
 from adapters.errors import NotSent, PlatformError
 from adapters.messages import Address, Draft
 from bot.turns.run import Run
-from context import turns
-from context.turns import State
+from context.chat import turns
+from context.chat.turns import State
 
 log = logging.getLogger(__name__)
 

@@ -10,24 +10,25 @@ from itertools import takewhile
 from typing import Any, TypeVar
 
 from adapters.cancelling import cancel_all
-from bot import metrics
-from bot.guided.guide import Guide
-from bot.logs import about_turn
-from bot.memory import compaction
+from bot.features.guided.guide import Guide
+from bot.features.memory import compaction
 from bot.model.failures import ModelFailure
-from bot.model.gateway import Allowance, Request, WireMessage
-from bot.services import Services
-from bot.turns import approvals, attachments
-from bot.turns.found_tools import meant_by
-from bot.turns.history import digest_of
-from bot.turns.prompt import Prompt, build_prompt, is_purged
+from bot.model.gateway import CallBudget, Request, WireMessage
+from bot.runtime import metrics
+from bot.runtime.logs import about_turn
+from bot.turns.calls import approvals
+from bot.turns.calls.found_tools import meant_by
+from bot.turns.calls.toolbox import ERROR, NeedsYes, Toolbox, close_calls, last_reply
+from bot.turns.prompt import attachments
+from bot.turns.prompt.building import Prompt, build_prompt, is_purged
+from bot.turns.prompt.history import digest_of
 from bot.turns.run import Run
-from bot.turns.toolbox import ERROR, NeedsYes, Toolbox, close_calls, last_reply
-from context import transcript, turns
-from context.reasoning import is_signed, without_reasoning
+from bot.turns.services import Services
+from context.chat import transcript, turns
+from context.chat.reasoning import is_signed, without_reasoning
+from context.chat.transcript import Message, Role
+from context.chat.turns import State, Superseded, TurnKind
 from context.storage.database import OUTAGES, Tx
-from context.transcript import Message, Role
-from context.turns import State, Superseded, TurnKind
 
 log = logging.getLogger(__name__)
 
@@ -54,7 +55,7 @@ class Ending:
 
     async def store(self, tx: Tx, run: Run) -> list[Message]:
         """Close the turn, or leave it waiting, and return all its messages."""
-        await turns.settle(tx, run.turn, self.state)
+        await turns.set_state(tx, run.turn, self.state)
         metrics.turn_ended(run.turn, self.state, tx.now)
         if self.needs_yes:
             await approvals.ask(tx, run, self.needs_yes)
@@ -128,7 +129,7 @@ class _Loop:
         self._run = run
         self._stopped = stopped
         self._start_from(prompt)
-        self._allowance = Allowance(max_calls - len(self._replies()))
+        self._budget = CallBudget(max_calls - len(self._replies()))
 
     def _start_from(self, prompt: Prompt) -> None:
         self._prompt = prompt
@@ -162,7 +163,7 @@ class _Loop:
                 purges = self._prompt.purges
                 return Ending(State.DONE, reply.text, reply.model, reply=reply, purges=purges)
             async with self._run.services.db.write() as tx:
-                await turns.settle(tx, self._run.turn, State.OPEN)
+                await turns.set_state(tx, self._run.turn, State.OPEN)
                 reply = await _fit_to_store(tx, reply, self._prompt.purges)
                 await transcript.add(tx, self._run.turn, len(self._steps), reply)
             self._steps.append(reply)
@@ -222,7 +223,7 @@ class _Loop:
             on_text("\n\n".join([*earlier, text]))
 
         answer = await self._unless_stopped(
-            run.services.gateway.complete(request, self._allowance, show if on_text else None)
+            run.services.gateway.complete(request, self._budget, show if on_text else None)
         )
         if is_signed(answer.wire):
             return replace(answer, prompt_digest=digest_of(sent, prompt.schemas, prompt.images))

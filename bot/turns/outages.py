@@ -8,10 +8,10 @@ from datetime import timedelta
 
 from bot.turns.loop import Ending
 from bot.turns.run import Run
-from context import retries, turns
-from context.retries import Retry
+from context.chat import retries, turns
+from context.chat.retries import Retry
+from context.chat.turns import State
 from context.storage.database import Tx
-from context.turns import State
 
 log = logging.getLogger(__name__)
 
@@ -40,7 +40,7 @@ async def wait(
     pause = min(max(waited * _SHARE_OF_WAIT, _SHORTEST_PAUSE), _LONGEST_PAUSE)
     # Spread out, or all that failed together would come back together.
     due_at = min(max(tx.now + pause, allowed_at) + pause * random.uniform(0, 0.2), give_up_at)
-    await turns.settle(tx, run.turn, State.OPEN)
+    await turns.set_state(tx, run.turn, State.OPEN)
     # The attempt ended in good order, so it was no crash loop. The turn still counts as begun.
     await turns.update(tx, run.turn, attempts=1)
     await retries.plan(tx, {run.turn.id, *others}, due_at)

@@ -9,8 +9,8 @@ from adapters.errors import PlatformError, Rejected
 from adapters.messages import Address, Profile
 from adapters.protocol import Platform
 from bot.turns.run import Run
-from context import owners
-from context.owners import Owner
+from context.people import owners
+from context.people.owners import Owner
 from context.search import index
 
 log = logging.getLogger(__name__)

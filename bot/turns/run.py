@@ -3,20 +3,21 @@
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 
-from bot.services import Services
+from bot.turns.services import Services
 from bot.turns.tools import Tool
-from context import agents, conversations, owners, transcript, turns
-from context.conversations import Conversation
+from context.chat import conversations, transcript, turns
+from context.chat.conversations import Conversation
+from context.chat.outbox import OutboxMessage
+from context.chat.reports import add_report
+from context.chat.transcript import Message, Role
+from context.chat.turns import State, Superseded, Turn, TurnKind
 from context.files.revisions import Origin
-from context.files.workspace import Workspace
-from context.outbox import Letter
-from context.owners import Owner
-from context.reports import add_report
+from context.people import agents, owners
+from context.people.owners import Owner
 from context.search import index
+from context.spending.usage import Payer
 from context.storage.database import Tx
-from context.transcript import Message, Role
-from context.turns import State, Superseded, Turn, TurnKind
-from context.usage import Payer
+from context.workspace.workspace import Workspace
 
 
 @dataclass(frozen=True)
@@ -61,8 +62,8 @@ class Run:
     @property
     def payer(self) -> Payer:
         workspace = self.workspace
-        shelf = workspace.projects[0].shelf if workspace.subagent else workspace.shelf
-        return Payer(shelf, self.turn.kind, self.speaker.id, self.turn.id)
+        scope = workspace.projects[0].scope if workspace.subagent else workspace.scope
+        return Payer(scope, self.turn.kind, self.speaker.id, self.turn.id)
 
     @property
     def is_chat(self) -> bool:
@@ -121,12 +122,12 @@ class Run:
         await transcript.add(tx, turn, 0, Message(Role.USER, text, tx.now, self.speaker.id))
         return turn
 
-    def letter(self, markdown: str) -> Letter:
+    def message(self, markdown: str) -> OutboxMessage:
         """A reply, addressed to where the turn came from."""
         place, owner_id = self.conversation.place, self.conversation.owner_id
-        return Letter(
+        return OutboxMessage(
             place, markdown, owner_id, self.turn.reply_to, self.under_id, turn_id=self.turn.id
         )
 
     async def say(self, tx: Tx, markdown: str) -> int:
-        return await self.services.delivery.post(tx, self.letter(markdown))
+        return await self.services.delivery.post(tx, self.message(markdown))

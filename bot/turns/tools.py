@@ -11,9 +11,9 @@ from typing import Any
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, create_model
 
 from bot.model.failures import NOT_AN_OBJECT
-from bot.turns.argument_types import coerced
+from bot.turns.calls.argument_types import coerced
 from context.errors import Refusal
-from context.files.workspace import Workspace
+from context.workspace.workspace import Workspace
 
 
 @dataclass(frozen=True)

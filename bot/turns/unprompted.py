@@ -3,19 +3,20 @@
 from collections.abc import Awaitable, Callable, Collection, Sequence
 from dataclasses import replace
 
-from bot.engine import Queue
-from bot.services import Job, Services
+from bot.runtime.engine import Queue
 from bot.turns import outages
 from bot.turns.loop import Ending, finish, stop_signal
 from bot.turns.run import Run
+from bot.turns.services import Job, Services
 from bot.turns.tools import Reach, Tool
-from context import reminders, retries, turns
-from context.conversations import Conversation
-from context.outbox import Letter
-from context.owners import Access
-from context.reports import add_report
+from context.chat import retries, turns
+from context.chat.conversations import Conversation
+from context.chat.outbox import OutboxMessage
+from context.chat.reports import add_report
+from context.chat.turns import State, TurnKind
+from context.features.reminders import reminders
+from context.people.owners import Access
 from context.storage.database import Tx
-from context.turns import State, TurnKind
 
 _MAX_MODEL_CALLS = 10
 
@@ -34,8 +35,8 @@ async def announce(
     buttons: Sequence[tuple[str, str]] = (),
 ) -> None:
     """Send what code wrote. It joins the conversation, so that people can answer it."""
-    letter = Letter(conversation.place, text, conversation.owner_id, buttons=buttons)
-    await services.delivery.post(tx, letter)
+    outgoing = OutboxMessage(conversation.place, text, conversation.owner_id, buttons=buttons)
+    await services.delivery.post(tx, outgoing)
     await add_report(tx, conversation, speaker_id, text)
 
 

@@ -3,19 +3,19 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from bot import metrics
-from bot.services import Services
-from bot.support import relaying
+from bot.features.support import relaying
+from bot.runtime import metrics
 from bot.turns import outages
 from bot.turns.batches import Batch, next_batch
+from bot.turns.calls.toolbox import close_calls
 from bot.turns.confirming import as_answer, typed_answer
 from bot.turns.loop import Ending
 from bot.turns.run import Run
-from bot.turns.toolbox import close_calls
-from context import prefixes, retries, transcript, turns
+from bot.turns.services import Services
+from context.chat import prefixes, retries, transcript, turns
+from context.chat.transcript import Exchange
+from context.chat.turns import State, Turn, TurnKind
 from context.storage.database import Tx
-from context.transcript import Exchange
-from context.turns import State, Turn, TurnKind
 
 _NOTICE = (
     "⏳ My model is not answering just now. I'll keep trying for up to an hour, and reply when it "
@@ -33,7 +33,7 @@ async def wait_or_give_up(tx: Tx, run: Run, ending: Ending, draft_id: str) -> En
     others = [each for each in queued if each.turn.id != run.turn.id]
     if await outages.wait(tx, run, ending, first, [each.turn.id for each in others]):
         if not first:
-            await run.services.delivery.post(tx, replace(run.letter(_NOTICE), draft_id=draft_id))
+            await run.services.delivery.post(tx, replace(run.message(_NOTICE), draft_id=draft_id))
             await turns.update(tx, run.turn, draft_id="")
         return None
     for each in others:
@@ -129,7 +129,7 @@ async def _not_for_staff(services: Services, tx: Tx, queued: Sequence[Exchange])
 async def _close(services: Services, tx: Tx, unanswered: Exchange, state: State) -> None:
     """End a turn with no reply. Its speaker still learns of whatever it had done."""
     turn = unanswered.turn
-    await turns.settle(tx, turn, state)
+    await turns.set_state(tx, turn, state)
     await close_calls(tx, turn)
     metrics.turn_ended(turn, state, tx.now)
     if receipts := dict.fromkeys(step.receipt for step in unanswered.messages if step.receipt):

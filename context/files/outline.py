@@ -8,8 +8,8 @@ from math import ceil
 
 import regex
 
-from context.files import paths
 from context.search.words import STOP_WORDS, WEAK_WORDS
+from context.storage import paths
 from context.text import excerpt, headings, lines_of
 
 TINY_CHARS = 2_000

@@ -8,9 +8,9 @@ from enum import StrEnum
 import sqlalchemy as sa
 
 from context.errors import Refusal
-from context.shelf import Shelf, on_shelves
 from context.storage.database import Tx
 from context.storage.schema import files, revisions
+from context.storage.scope import Scope, in_scopes
 from context.text import lines_of
 
 
@@ -60,8 +60,8 @@ class Revision:
     undone: bool
 
     @property
-    def shelf(self) -> Shelf:
-        return Shelf(self.agent_id, self.owner_id)
+    def scope(self) -> Scope:
+        return Scope(self.agent_id, self.owner_id)
 
     @property
     def new_lines(self) -> list[str]:
@@ -121,30 +121,30 @@ _REVISIONS = sa.select(
 
 
 async def newest_first(
-    tx: Tx, shelves: Collection[Shelf], *where: sa.ColumnElement[bool], limit: int | None = None
+    tx: Tx, scopes: Collection[Scope], *where: sa.ColumnElement[bool], limit: int | None = None
 ) -> list[Revision]:
-    query = _REVISIONS.where(on_shelves(files, *shelves), *where)
+    query = _REVISIONS.where(in_scopes(files, *scopes), *where)
     return [
         Revision(*row) for row in await tx.all(query.order_by(revisions.c.id.desc()).limit(limit))
     ]
 
 
-async def log(tx: Tx, shelves: Collection[Shelf], path: str, limit: int) -> list[Revision]:
+async def log(tx: Tx, scopes: Collection[Scope], path: str, limit: int) -> list[Revision]:
     """The latest changes to one file or, with an empty path, to any."""
-    return await newest_first(tx, shelves, *([files.c.path == path] if path else []), limit=limit)
+    return await newest_first(tx, scopes, *([files.c.path == path] if path else []), limit=limit)
 
 
-async def to_notes(tx: Tx, shelf: Shelf, after_id: int) -> list[Revision]:
+async def to_notes(tx: Tx, scope: Scope, after_id: int) -> list[Revision]:
     """Changes under memory/, oldest first."""
     later = revisions.c.id > after_id, files.c.path.startswith("memory/")
-    return (await newest_first(tx, [shelf], *later))[::-1]
+    return (await newest_first(tx, [scope], *later))[::-1]
 
 
-async def that_added(tx: Tx, shelf: Shelf, path: str, text: str) -> Revision | None:
+async def that_added(tx: Tx, scope: Scope, path: str, text: str) -> Revision | None:
     """The change that last brought in a line with this text."""
     candidates = await newest_first(
         tx,
-        [shelf],
+        [scope],
         files.c.path == path,
         revisions.c.source != UNDO,
         ~revisions.c.undone,

@@ -6,15 +6,15 @@ from importlib import resources
 
 import sqlalchemy as sa
 
-from context import rituals
-from context.agents import Agent
-from context.files import paths, store
+from context.files import onboarding, store
 from context.files.revisions import TEMPLATE
 from context.files.store import File
-from context.owners import Kind, Owner
-from context.shelf import Shelf
+from context.people.agents import Agent
+from context.people.owners import Kind, Owner
+from context.storage import paths
 from context.storage.database import Tx
 from context.storage.schema import files
+from context.storage.scope import Scope
 
 _SEEDED = (*paths.SHARED_PERSONA, paths.USER, paths.BOOTSTRAP, paths.BOOTSTRAP_PREDEFINED)
 
@@ -27,21 +27,21 @@ def shipped_templates() -> Mapping[str, str]:
 
 async def seed_agent(tx: Tx, agent: Agent) -> None:
     """A predefined agent gets its shared persona, and an open one its locked files."""
-    stored = await store.load(tx, agent.shelf, only=paths.SHARED_PERSONA)
+    stored = await store.load(tx, agent.scope, only=paths.SHARED_PERSONA)
     needed = agent.options.lock if agent.is_open else paths.SHARED_PERSONA
     wanted = {path: shipped_templates()[path] for path in (*needed, *(f.path for f in stored))}
     # What an agent is for must not shift under its customers with an upgrade.
     wanted |= {file.path: file.content for file in stored if file.path == paths.CAPABILITIES}
-    await _follow(tx, agent.shelf, wanted, stored)
+    await _follow(tx, agent.scope, wanted, stored)
     # Seeding passes over a file that once existed, and an agent cannot do without these.
     for path in set(needed) - {file.path for file in stored}:
-        await store.write(tx, agent.shelf, path, wanted[path], TEMPLATE)
+        await store.write(tx, agent.scope, path, wanted[path], TEMPLATE)
 
 
 async def seed_owner(tx: Tx, agent: Agent, owner: Owner) -> None:
     """Safe to call on every message: it adds what is absent and never touches an edited file."""
-    shelf = Shelf(agent.id, owner.id)
-    stored = await store.load(tx, shelf, agent.shelf, only=_SEEDED)
+    scope = Scope(agent.id, owner.id)
+    stored = await store.load(tx, scope, agent.scope, only=_SEEDED)
     shared = {file.path: file.content for file in stored if file.owner_id == agent.id}
     templates = {**shipped_templates(), **shared}
     own = [file for file in stored if file.owner_id == owner.id]
@@ -52,24 +52,24 @@ async def seed_owner(tx: Tx, agent: Agent, owner: Owner) -> None:
         first_contact = all(file.path != paths.USER for file in own)
         if first_contact or any(file.path == paths.BOOTSTRAP for file in own):
             nameable = agent.lets_people_shape(paths.IDENTITY)
-            ritual = templates[paths.BOOTSTRAP if nameable else paths.BOOTSTRAP_PREDEFINED]
+            progress = templates[paths.BOOTSTRAP if nameable else paths.BOOTSTRAP_PREDEFINED]
             if first_contact:
-                await rituals.begin(tx, shelf)
-            if ritual.strip():
-                wanted[paths.BOOTSTRAP] = ritual
+                await onboarding.begin(tx, scope)
+            if progress.strip():
+                wanted[paths.BOOTSTRAP] = progress
             else:
-                await rituals.finish(tx, shelf, TEMPLATE)
-    await _follow(tx, shelf, wanted, own)
+                await onboarding.finish(tx, scope, TEMPLATE)
+    await _follow(tx, scope, wanted, own)
 
 
-async def _follow(tx: Tx, shelf: Shelf, wanted: Mapping[str, str], own: Iterable[File]) -> None:
+async def _follow(tx: Tx, scope: Scope, wanted: Mapping[str, str], own: Iterable[File]) -> None:
     absent = dict(wanted)
     for file in own:
         template = absent.pop(file.path, file.content)
         if file.follows_template and template != file.content:
-            await store.write(tx, shelf, file.path, template, TEMPLATE)
+            await store.write(tx, scope, file.path, template, TEMPLATE)
     if absent:
-        await store.seed(tx, shelf, absent)
+        await store.seed(tx, scope, absent)
 
 
 async def owners_who_edited(tx: Tx, agent: Agent, path: str) -> int:

@@ -8,18 +8,19 @@ from typing import BinaryIO
 
 import sqlalchemy as sa
 
-from context import distillations, options, owners
 from context.clock import find_zone
 from context.errors import Refusal
-from context.files import paths
+from context.files import distillations
 from context.files.fields import read_field
 from context.files.revisions import FORGET, TEMPLATE, Origin, describe
 from context.heartbeat import state as heartbeats
+from context.people import options, owners
 from context.search import index
-from context.shelf import Shelf, given, on_given_shelves, on_shelves
+from context.storage import paths
 from context.storage.database import Tx
 from context.storage.prepared import Prepared
 from context.storage.schema import files, revisions
+from context.storage.scope import Scope, given, in_given_scopes, in_scopes
 
 MAX_FILE_CHARS = 1_000_000
 IS_DOCUMENT = files.c.path.startswith(paths.KNOWLEDGE) & files.c.content.is_not(None)
@@ -37,8 +38,8 @@ class File:
     updated_at: datetime
 
     @property
-    def shelf(self) -> Shelf:
-        return Shelf(self.agent_id, self.owner_id)
+    def scope(self) -> Scope:
+        return Scope(self.agent_id, self.owner_id)
 
 
 _AMONG = files.c.path.in_(sa.bindparam("paths"))
@@ -47,52 +48,52 @@ _ANYWHERE = sa.true()
 
 
 @cache
-def _existing(shelf_count: int, where: sa.ColumnElement[bool]) -> Prepared:
-    query = sa.select(files).where(on_given_shelves(files, shelf_count), where)
+def _existing(scope_count: int, where: sa.ColumnElement[bool]) -> Prepared:
+    query = sa.select(files).where(in_given_scopes(files, scope_count), where)
     return Prepared(query.where(files.c.content.is_not(None)).order_by(files.c.path))
 
 
-async def load(tx: Tx, *shelves: Shelf, only: Collection[str] | None = None) -> list[File]:
+async def load(tx: Tx, *scopes: Scope, only: Collection[str] | None = None) -> list[File]:
     where, values = (_ANYWHERE, {}) if only is None else (_AMONG, {"paths": list(only)})
-    rows = await tx.all(_existing(len(shelves), where), given(shelves) | values)
+    rows = await tx.all(_existing(len(scopes), where), given(scopes) | values)
     return [File(*row) for row in rows]
 
 
-async def named(tx: Tx, shelves: Collection[Shelf], name: str) -> list[File]:
+async def named(tx: Tx, scopes: Collection[Scope], name: str) -> list[File]:
     """The files of this name in any folder."""
-    rows = await tx.all(_existing(len(shelves), _ENDING), given(shelves) | {"ending": f"/{name}"})
+    rows = await tx.all(_existing(len(scopes), _ENDING), given(scopes) | {"ending": f"/{name}"})
     return [File(*row) for row in rows]
 
 
-async def read(tx: Tx, shelf: Shelf, path: str) -> File | None:
-    return next(iter(await load(tx, shelf, only=[path])), None)
+async def read(tx: Tx, scope: Scope, path: str) -> File | None:
+    return next(iter(await load(tx, scope, only=[path])), None)
 
 
-async def paths_on(tx: Tx, shelf: Shelf) -> list[str]:
-    query = sa.select(files.c.path).where(on_shelves(files, shelf), files.c.content.is_not(None))
+async def paths_on(tx: Tx, scope: Scope) -> list[str]:
+    query = sa.select(files.c.path).where(in_scopes(files, scope), files.c.content.is_not(None))
     return [row.path for row in await tx.all(query.order_by(files.c.path))]
 
 
-async def write(tx: Tx, shelf: Shelf, path: str, content: str | None, origin: Origin) -> File:
-    return await revise(tx, shelf, path, lambda _: content, origin)
+async def write(tx: Tx, scope: Scope, path: str, content: str | None, origin: Origin) -> File:
+    return await revise(tx, scope, path, lambda _: content, origin)
 
 
-async def append(tx: Tx, shelf: Shelf, path: str, lines: str, origin: Origin) -> File:
+async def append(tx: Tx, scope: Scope, path: str, lines: str, origin: Origin) -> File:
     def appended(content: str) -> str:
         gap = "\n" if content and not content.endswith(("\n", "\r")) else ""
         return content + gap + lines.rstrip("\n") + "\n"
 
-    return await revise(tx, shelf, path, appended, origin)
+    return await revise(tx, scope, path, appended, origin)
 
 
-async def delete(tx: Tx, shelf: Shelf, path: str, origin: Origin) -> None:
-    if await read(tx, shelf, path):
-        await write(tx, shelf, path, None, origin)
+async def delete(tx: Tx, scope: Scope, path: str, origin: Origin) -> None:
+    if await read(tx, scope, path):
+        await write(tx, scope, path, None, origin)
 
 
-async def seed(tx: Tx, shelf: Shelf, templates: Mapping[str, str]) -> list[File]:
+async def seed(tx: Tx, scope: Scope, templates: Mapping[str, str]) -> list[File]:
     """Create those of these files that never existed, and return them."""
-    fresh = {**vars(shelf), "version": 1, "follows_template": True, "updated_at": tx.now}
+    fresh = {**vars(scope), "version": 1, "follows_template": True, "updated_at": tx.now}
     rows = [fresh | {"path": path, "content": text} for path, text in templates.items()]
     created = [File(*row) for row in await tx.insert_absent(files, rows)]
     await tx.insert_all(revisions, [_revision(file, None, TEMPLATE) for file in created])
@@ -121,10 +122,10 @@ def decode(data: bytes, name: str) -> str:
 
 
 async def revise(
-    tx: Tx, shelf: Shelf, path: str, change: Callable[[str], str | None], origin: Origin
+    tx: Tx, scope: Scope, path: str, change: Callable[[str], str | None], origin: Origin
 ) -> File:
     """Change a file as it is now, which is empty if it is missing. None deletes it."""
-    query = sa.select(files).where(on_shelves(files, shelf), files.c.path == path)
+    query = sa.select(files).where(in_scopes(files, scope), files.c.path == path)
     row = await tx.first(query)
     before = File(*row) if row else None
     content = change((before and before.content) or "")
@@ -132,7 +133,7 @@ async def revise(
         raise Refusal(
             f"{path} is made from other records, and cannot be written. It changes when they do."
         )
-    if paths.is_knowledge(path) and shelf.owner_id != shelf.agent_id:
+    if paths.is_knowledge(path) and scope.owner_id != scope.agent_id:
         raise Refusal(f"Only the agent's operator can change what is under {paths.KNOWLEDGE}.")
     if content and len(content) > MAX_FILE_CHARS:
         raise Refusal(
@@ -148,21 +149,21 @@ async def revise(
         update = files.update().where(files.c.id == before.id).returning(files)
         row = (await tx.all(update.values(version=before.version + 1, **values)))[0]
     else:
-        row = await tx.insert(files, **vars(shelf), path=path, version=1, **values)
+        row = await tx.insert(files, **vars(scope), path=path, version=1, **values)
     file = File(*row)
     # A forgetting is recorded, but not what it took out.
     earlier = file if origin.source == FORGET else before
     await tx.insert_all(revisions, [_revision(file, earlier, origin)])
-    await index.update_file(tx, shelf, file.id, path, _searchable(before), _searchable(file))
+    await index.update_file(tx, scope, file.id, path, _searchable(before), _searchable(file))
     if paths.note_date(path) and origin.source not in distillations.NOT_NEWS:
-        await distillations.plan(tx, shelf)
+        await distillations.plan(tx, scope)
     if paths.is_knowledge(path):
-        any_left = sa.select(files.c.id).where(on_shelves(files, shelf), IS_DOCUMENT).limit(1)
-        await options.change(tx, shelf.agent_id, has_knowledge=bool(await tx.first(any_left)))
+        any_left = sa.select(files.c.id).where(in_scopes(files, scope), IS_DOCUMENT).limit(1)
+        await options.change(tx, scope.agent_id, has_knowledge=bool(await tx.first(any_left)))
     elif path.endswith(paths.HEARTBEAT):
-        await heartbeats.file_changed(tx, shelf, forgotten=origin.source == FORGET)
+        await heartbeats.file_changed(tx, scope, forgotten=origin.source == FORGET)
     if path == paths.USER and (zone := find_zone(read_field(content or "", "Time zone"))):
-        await owners.set_timezone(tx, shelf.owner_id, zone)
+        await owners.set_timezone(tx, scope.owner_id, zone)
     return file
 
 

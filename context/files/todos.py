@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from datetime import date
 
 from context.errors import Refusal
-from context.files import paths
 from context.search.words import share_found, stems
+from context.storage import paths
 from context.text import excerpt, lines_of
 
 _OPEN = re.compile(r"\s*(?:[-*+•]|\d+[.)])?\s*\[\s?\]\s*(\S.*)")

@@ -3,17 +3,17 @@
 from collections.abc import Collection
 
 from context.errors import Refusal
-from context.files import paths, revisions, store
+from context.files import revisions, store
 from context.files.revisions import FORGET, TEMPLATE, UNDO, Origin, Revision
-from context.shelf import Shelf
-from context.storage import schema
+from context.storage import paths, schema
 from context.storage.database import Tx
+from context.storage.scope import Scope
 from context.text import excerpt
 
 _ROWS, _FILES = schema.revisions.c, schema.files.c
 
 
-async def last_change(tx: Tx, shelves: Collection[Shelf], path: str = "") -> list[Revision]:
+async def last_change(tx: Tx, scopes: Collection[Scope], path: str = "") -> list[Revision]:
     """The revisions that were committed together last and still stand, newest first."""
     standing = (
         ~_ROWS.undone,
@@ -21,20 +21,20 @@ async def last_change(tx: Tx, shelves: Collection[Shelf], path: str = "") -> lis
         (_ROWS.added != _ROWS.removed) | (_ROWS.source == FORGET),
         _FILES.path == path if path else _FILES.path != paths.BOOTSTRAP,
     )
-    latest = await revisions.newest_first(tx, shelves, *standing, limit=1)
+    latest = await revisions.newest_first(tx, scopes, *standing, limit=1)
     if not latest:
         raise Refusal("There is no change to undo.")
     return await revisions.newest_first(
-        tx, shelves, *standing, _ROWS.created_at == latest[0].created_at
+        tx, scopes, *standing, _ROWS.created_at == latest[0].created_at
     )
 
 
 async def take_back(tx: Tx, change: Collection[Revision], author_id: int | None) -> None:
     """Undoing again goes further back. A forgetting has nothing to restore, and is stepped over."""
     for revision in change:
-        file = await store.read(tx, revision.shelf, revision.path)
+        file = await store.read(tx, revision.scope, revision.path)
         content = revision.taken_back(file.content if file else None)
-        await store.write(tx, revision.shelf, revision.path, content, Origin(UNDO, author_id))
+        await store.write(tx, revision.scope, revision.path, content, Origin(UNDO, author_id))
         await tx.update(schema.revisions, revision.id, undone=True)
 
 

@@ -7,13 +7,12 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from context import chores
-from context.files import paths
-from context.shelf import Shelf
+from context.storage import paths, scheduler
 from context.storage.database import Tx
 from context.storage.prepared import Prepared
 from context.storage.schema import Id, bindings, checks, files, heartbeats, owners, projects
-from context.storage.schema import chores as planned
+from context.storage.schema import scheduled_jobs as planned
+from context.storage.scope import Scope
 
 BEAT, READ = "beat", "reading"
 AWAY_AFTER = timedelta(weeks=3)
@@ -33,8 +32,8 @@ class Heartbeat:
     routing_problems: list[str] | None
 
     @property
-    def shelf(self) -> Shelf:
-        return Shelf(self.agent_id, self.owner_id)
+    def scope(self) -> Scope:
+        return Scope(self.agent_id, self.owner_id)
 
 
 @dataclass(frozen=True)
@@ -57,24 +56,24 @@ async def find(tx: Tx, heartbeat_id: int) -> Heartbeat | None:
     return Heartbeat(*row) if row else None
 
 
-async def of_shelf(tx: Tx, shelf: Shelf) -> Heartbeat | None:
-    row = await tx.first(sa.select(heartbeats).filter_by(**vars(shelf)))
+async def of_scope(tx: Tx, scope: Scope) -> Heartbeat | None:
+    row = await tx.first(sa.select(heartbeats).filter_by(**vars(scope)))
     return Heartbeat(*row) if row else None
 
 
-async def ensure(tx: Tx, shelf: Shelf) -> Heartbeat:
-    return await of_shelf(tx, shelf) or Heartbeat(*await tx.insert(heartbeats, **vars(shelf)))
+async def ensure(tx: Tx, scope: Scope) -> Heartbeat:
+    return await of_scope(tx, scope) or Heartbeat(*await tx.insert(heartbeats, **vars(scope)))
 
 
 async def update(tx: Tx, heartbeat: Heartbeat, **values: object) -> None:
     await tx.update(heartbeats, heartbeat.id, **values)
 
 
-async def file_changed(tx: Tx, shelf: Shelf, *, forgotten: bool) -> None:
-    heartbeat = await ensure(tx, shelf)
+async def file_changed(tx: Tx, scope: Scope, *, forgotten: bool) -> None:
+    heartbeat = await ensure(tx, scope)
     if forgotten:
         await update(tx, heartbeat, digest="", reading=None, routing_problems=None)
-    await chores.replan(tx, READ, heartbeat.id, chores.ANYONE, tx.now)
+    await scheduler.replan(tx, READ, heartbeat.id, scheduler.ANYONE, tx.now)
 
 
 _OWNER, _AGENT = sa.bindparam("owner_id", type_=Id), sa.bindparam("agent_id", type_=Id)
@@ -91,16 +90,16 @@ _WRITTEN = Prepared(
 )
 
 
-async def wake(tx: Tx, shelf: Shelf) -> None:
+async def wake(tx: Tx, scope: Scope) -> None:
     """Someone is here. Whichever heartbeats slept while they were away start again."""
-    for (owner_id,) in await tx.all(_WRITTEN, vars(shelf)):
-        own = shelf if owner_id == shelf.agent_id else Shelf(shelf.agent_id, owner_id)
-        await chores.plan(tx, BEAT, (await ensure(tx, own)).id, chores.ANYONE, tx.now)
+    for (owner_id,) in await tx.all(_WRITTEN, vars(scope)):
+        own = scope if owner_id == scope.agent_id else Scope(scope.agent_id, owner_id)
+        await scheduler.plan(tx, BEAT, (await ensure(tx, own)).id, scheduler.ANYONE, tx.now)
 
 
 async def beats_due(tx: Tx, accounts: Collection[str]) -> list[int]:
     """Only the longest overdue, so that a backlog holds up no reminder or note."""
-    return await chores.due(tx, BEAT, accounts, tx.now, _BEATS_A_SWEEP)
+    return await scheduler.due(tx, BEAT, accounts, tx.now, _BEATS_A_SWEEP)
 
 
 async def reserve_reading(tx: Tx, heartbeat: Heartbeat) -> None:

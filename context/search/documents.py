@@ -15,8 +15,8 @@ from context.search.lookup import CLEARLY_UNRELATED, Hit, packed, query_words, r
 from context.search.postings import Postings
 from context.search.vectors import Floats, Ids, Vectors
 from context.search.words import WEAK_WORDS, key_words
-from context.shelf import Shelf
 from context.storage.database import Tx
+from context.storage.scope import Scope
 
 _OWN_WORDS, _NEARBY_WORDS, _WEAK = 0.03, 0.1, 0.5
 _NEARBY = {-2: 1 / 3, -1: 2 / 3, 0: 1, 1: 2 / 3, 2: 1 / 3}
@@ -27,10 +27,10 @@ _RELATED = 0.35
 
 
 async def search(
-    tx: Tx, shelf: Shelf, query: str, vectors: Vectors | None, query_vector: Floats | None
+    tx: Tx, scope: Scope, query: str, vectors: Vectors | None, query_vector: Floats | None
 ) -> list[Hit]:
     """Best first. Each further passage of a section counts for less, to make room for others."""
-    found = await postings.look_up(tx, [shelf], query_words(query), [])
+    found = await postings.look_up(tx, [scope], query_words(query), [])
     nominees = [ranking.nominees(found)]
     if vectors and query_vector is not None:
         nominees.append(vectors.nearest(query_vector, _BY_MEANING))
@@ -47,14 +47,14 @@ async def search(
     )
     matches = (own > 0) | (cosines >= 2 * CLEARLY_UNRELATED)
     best = [at for at in np.argsort(-scores, kind="stable") if matches[at]][:_PASSAGES_READ]
-    rows = await read(tx, [shelf], ids[best].tolist())
+    rows = await read(tx, [scope], ids[best].tolist())
 
     hits, repeats = [], Counter[tuple[str, str]]()
     for at in best:
         if row := rows.get(int(ids[at])):
             score = float(scores[at]) - _SAME_SECTION * repeats[row.path, row.section]
             repeats[row.path, row.section] += bool(row.section)
-            place = (shelf, row.path, row.number, row.text, None, None)
+            place = (scope, row.path, row.number, row.text, None, None)
             hits.append(Hit(*place, score, True, bool(relevant[at]), row.section))
     return sorted(hits, key=lambda hit: -hit.score)
 

@@ -8,15 +8,15 @@ from datetime import date, datetime
 
 import sqlalchemy as sa
 
-from context.conversations import Conversation
-from context.files import paths
+from context.chat.conversations import Conversation
 from context.files.revisions import shared_start
 from context.search.passages import Entry, passages
 from context.search.terms import passage_terms, pieces, terms_of, tokens
-from context.shelf import Shelf
+from context.storage import paths
 from context.storage.database import Tx
 from context.storage.prepared import Prepared
 from context.storage.schema import lines, turns, vectors
+from context.storage.scope import Scope
 from context.text import headings, lines_of
 
 POSITION_BITS = 24
@@ -55,15 +55,15 @@ def _entries(content: str) -> list[Entry]:
 
 
 def _row(
-    shelf: Shelf, path: str, day: date | None, line_id: int, entry: Entry
+    scope: Scope, path: str, day: date | None, line_id: int, entry: Entry
 ) -> dict[str, object]:
     read = passage_terms if paths.is_knowledge(path) else terms_of
-    terms = " ".join(tokens(shelf, read(entry.text, entry.section)))
-    return {**vars(shelf), **vars(entry), "id": line_id, "path": path, "day": day, "terms": terms}
+    terms = " ".join(tokens(scope, read(entry.text, entry.section)))
+    return {**vars(scope), **vars(entry), "id": line_id, "path": path, "day": day, "terms": terms}
 
 
 async def update_file(
-    tx: Tx, shelf: Shelf, file_id: int, path: str, before: str, after: str
+    tx: Tx, scope: Scope, file_id: int, path: str, before: str, after: str
 ) -> None:
     """Only lines from the first changed one on are redone, and unchanged text keeps its vector."""
     old, new = map(passages if paths.is_knowledge(path) else _entries, (before, after))
@@ -80,14 +80,14 @@ async def update_file(
     for line_id, entry in zip(ids, new[kept:], strict=False):
         vector = known.get((entry.text, entry.section))
         day = paths.note_date(path) or paths.date_in(entry.text)
-        rows.append(_row(shelf, path, day, line_id, entry) | {"embedded": bool(vector)})
-        carried += [{**vars(shelf), "line_id": line_id, "vector": vector}] if vector else []
+        rows.append(_row(scope, path, day, line_id, entry) | {"embedded": bool(vector)})
+        carried += [{**vars(scope), "line_id": line_id, "vector": vector}] if vector else []
     await tx.insert_all(lines, rows)
     await tx.insert_all(vectors, carried)
 
 
-async def entries_of(tx: Tx, shelf: Shelf, path: str) -> list[Entry]:
-    query = sa.select(*lines.c["number", "text", "section"]).filter_by(**vars(shelf), path=path)
+async def entries_of(tx: Tx, scope: Scope, path: str) -> list[Entry]:
+    query = sa.select(*lines.c["number", "text", "section"]).filter_by(**vars(scope), path=path)
     return [Entry(*row) for row in await tx.all(query.order_by(lines.c.id))]
 
 
@@ -106,7 +106,7 @@ async def add_message(
     first_number = last.number + 1 if last and last.day == day else 1
     path = paths.transcript(conversation.id, day)
     rows = [
-        _row(conversation.shelf, path, day, first_id + n, Entry(first_number + n, line))
+        _row(conversation.scope, path, day, first_id + n, Entry(first_number + n, line))
         | {"turn_id": turn_id}
         for n, line in enumerate(said)
     ]
@@ -123,7 +123,7 @@ async def replace_message(
         return
     new = [piece for line in lines_of(text) for piece in pieces(line)]
     rows = [
-        _row(conversation.shelf, row.path, row.day, row.id, Entry(row.number, f"{speaker}: {said}"))
+        _row(conversation.scope, row.path, row.day, row.id, Entry(row.number, f"{speaker}: {said}"))
         | {"turn_id": turn_id}
         for row, said in zip(old, new, strict=False)
     ]
@@ -141,14 +141,14 @@ async def rename_speaker(tx: Tx, speaker_id: int, old: str, new: str) -> None:
         lines.delete().where(lines.c.turn_id.in_(theirs), named).returning(lines)
     ):
         entry = Entry(row.number, new + row.text[len(old) :])
-        shelf = Shelf(row.agent_id, row.owner_id)
-        rows.append(_row(shelf, row.path, row.day, row.id, entry) | {"turn_id": row.turn_id})
+        scope = Scope(row.agent_id, row.owner_id)
+        rows.append(_row(scope, row.path, row.day, row.id, entry) | {"turn_id": row.turn_id})
     await tx.insert_all(lines, rows)
 
 
-async def transcripts(tx: Tx, shelf: Shelf, path: str | None = None) -> dict[str, str]:
-    """A shelf's transcripts by path, or just one. A removed line is blank, so references hold."""
-    query = sa.select(lines.c.path, lines.c.number, lines.c.text).filter_by(**vars(shelf))
+async def transcripts(tx: Tx, scope: Scope, path: str | None = None) -> dict[str, str]:
+    """A scope's transcripts by path, or just one. A removed line is blank, so references hold."""
+    query = sa.select(lines.c.path, lines.c.number, lines.c.text).filter_by(**vars(scope))
     if path is not None:
         query = query.where(lines.c.day == paths.date_in(path), lines.c.path == path)
     found: dict[str, list[str]] = {}

@@ -1,4 +1,4 @@
-"""A search from start to finish, within some shelves."""
+"""A search from start to finish, within some scopes."""
 
 import math
 from collections.abc import Iterable, Sequence
@@ -8,17 +8,17 @@ from datetime import date
 import numpy as np
 import sqlalchemy as sa
 
-from context.files import paths
 from context.search import postings, ranking
 from context.search.dates import is_date_word, periods_in
 from context.search.index import ASSISTANT
 from context.search.postings import Postings
 from context.search.vectors import Floats, Ids, Vectors
 from context.search.words import WEAK_WORDS, key_words, words
-from context.shelf import Shelf
+from context.storage import paths
 from context.storage.database import Row, Tx
 from context.storage.prepared import Prepared
 from context.storage.schema import lines
+from context.storage.scope import Scope
 
 _QUERY_WORDS = 48
 _PERIODS = 24
@@ -41,7 +41,7 @@ class Hit:
     Only a passage of a document has its `section`.
     """
 
-    shelf: Shelf
+    scope: Scope
     path: str
     line: int
     text: str
@@ -68,7 +68,7 @@ class Hit:
 
 async def search(
     tx: Tx,
-    shelves: Sequence[Shelf],
+    scopes: Sequence[Scope],
     query: str,
     today: date,
     vectors: Sequence[Vectors] = (),
@@ -77,10 +77,10 @@ async def search(
     """Best first. Without a vector for the query, it goes by keywords alone."""
     meaningful = key_words(query)
     periods = periods_in(query, today)[-_PERIODS:]
-    found = await postings.look_up(tx, shelves, query_words(query), periods)
+    found = await postings.look_up(tx, scopes, query_words(query), periods)
     candidates = ranking.shortlist(found, vectors, query_vector)
     ids = candidates.ids[:_LINES_READ]
-    rows = await read(tx, shelves, [*ids.tolist(), *(ids - 1).tolist()])
+    rows = await read(tx, scopes, [*ids.tolist(), *(ids - 1).tolist()])
 
     matched = np.zeros(len(ids))
     for word in found.words:
@@ -114,7 +114,7 @@ async def search(
             relevant = bool(by_words or cosine >= _CLEARLY_RELATED or (dated and only_a_date))
             matches = bool(relevant or matching or dated or cosine >= 2 * CLEARLY_UNRELATED)
             place = (path, number, text, day, turn_id)
-            hits.append(Hit(Shelf(agent_id, owner_id), *place, score, matches, relevant))
+            hits.append(Hit(Scope(agent_id, owner_id), *place, score, matches, relevant))
     return sorted(hits, key=lambda hit: -hit.score)
 
 
@@ -122,9 +122,9 @@ def query_words(query: str) -> list[str]:
     return (key_words(query) or list(dict.fromkeys(words(query))))[:_QUERY_WORDS]
 
 
-async def read(tx: Tx, shelves: Sequence[Shelf], ids: Sequence[int]) -> dict[int, Row]:
+async def read(tx: Tx, scopes: Sequence[Scope], ids: Sequence[int]) -> dict[int, Row]:
     rows = await tx.all(_LINES, {"ids": list(ids)})
-    allowed = {(shelf.agent_id, shelf.owner_id) for shelf in shelves}
+    allowed = {(scope.agent_id, scope.owner_id) for scope in scopes}
     return {row[0]: row for row in rows if row[1:3] in allowed}
 
 

@@ -14,10 +14,10 @@ from context.search.dates import Period
 from context.search.terms import as_speaker, tokens
 from context.search.vectors import Ids
 from context.search.words import roots, stem
-from context.shelf import Shelf, given, on_given_shelves, on_shelves
 from context.storage.database import Tx
 from context.storage.prepared import Prepared
 from context.storage.schema import lines
+from context.storage.scope import Scope, given, in_given_scopes, in_scopes
 
 _SQLITE_LOOKUP = Prepared(
     sa.text(
@@ -70,20 +70,18 @@ def _ids(listed: str | None) -> Ids:
 
 
 @cache
-def _line_count(shelf_count: int) -> Prepared:
-    return Prepared(sa.select(sa.func.count()).where(on_given_shelves(lines, shelf_count)))
+def _line_count(scope_count: int) -> Prepared:
+    return Prepared(sa.select(sa.func.count()).where(in_given_scopes(lines, scope_count)))
 
 
 async def look_up(
-    tx: Tx, shelves: Sequence[Shelf], words: Sequence[str], periods: Sequence[Period]
+    tx: Tx, scopes: Sequence[Scope], words: Sequence[str], periods: Sequence[Period]
 ) -> Postings:
-    """Rarity is judged within these shelves, so that nobody else's words shape the ranking."""
-    total = (await tx.all(_line_count(len(shelves)), given(shelves)))[0][0]
+    """Rarity is judged within these scopes, so that nobody else's words shape the ranking."""
+    total = (await tx.all(_line_count(len(scopes)), given(scopes)))[0][0]
     wanted = [term for word in words for term in (stem(word), as_speaker(word), *roots(word))]
     lookup, either = (_POSTGRES_LOOKUP, " | ") if tx.is_postgres else (_SQLITE_LOOKUP, " OR ")
-    queries = [
-        either.join(each) for each in zip(*(tokens(s, wanted) for s in shelves), strict=True)
-    ]
+    queries = [either.join(each) for each in zip(*(tokens(s, wanted) for s in scopes), strict=True)]
     rows = await tx.all(lookup, {"queries": json.dumps(queries)})
     found = {term: _ids(row[0]) for term, row in zip(wanted, rows, strict=True)}
 
@@ -106,8 +104,8 @@ async def look_up(
         total,
         [described(word) for word in words],
         np.sort(spoken, kind="stable"),
-        await _on_days(tx, shelves, periods),
-        await _on_days(tx, shelves, later),
+        await _on_days(tx, scopes, periods),
+        await _on_days(tx, scopes, later),
     )
 
 
@@ -115,13 +113,13 @@ def _moved(day: date, by: timedelta) -> date:
     return date.fromordinal(min(max(day.toordinal() + by.days, 1), date.max.toordinal()))
 
 
-async def _on_days(tx: Tx, shelves: Sequence[Shelf], periods: Sequence[Period]) -> Ids:
+async def _on_days(tx: Tx, scopes: Sequence[Scope], periods: Sequence[Period]) -> Ids:
     if not periods:
         return _ids(None)
-    # Spelled out for each shelf and period, so that each is one range of the index.
+    # Spelled out for each scope and period, so that each is one range of the index.
     ranges = (
-        on_shelves(lines, shelf) & lines.c.day.between(period.first, period.last)
-        for shelf in shelves
+        in_scopes(lines, scope) & lines.c.day.between(period.first, period.last)
+        for scope in scopes
         for period in periods
     )
     listed = sa.select(sa.func.aggregate_strings(sa.cast(lines.c.id, sa.Text), ","))

@@ -99,11 +99,11 @@ def _closeness(word: Word, ids: Ids) -> Floats:
     return found
 
 
-def _meaning(ids: Ids, shelves: Sequence[Vectors], query: Floats) -> tuple[Floats, Floats]:
+def _meaning(ids: Ids, scopes: Sequence[Vectors], query: Floats) -> tuple[Floats, Floats]:
     """Each line's cosine, and the score from it and its neighbours'."""
     around = ids[:, None] + np.arange(-_MEANING_LINES, _MEANING_LINES + 1)
     distinct, where = np.unique(around, return_inverse=True)
-    known = np.fmax.reduce([shelf.cosines(query, distinct) for shelf in shelves])
+    known = np.fmax.reduce([scope.cosines(query, distinct) for scope in scopes])
     cosines = known[where].reshape(around.shape)
     own, before = cosines[:, _MEANING_LINES], cosines[:, _MEANING_LINES - 1]
     # A line that is too new to have a vector must not lose by it.
@@ -113,10 +113,10 @@ def _meaning(ids: Ids, shelves: Sequence[Vectors], query: Floats) -> tuple[Float
     return own, _MEANING * presumed + _MEANING_BEFORE * earlier + _MEANING_AROUND * best
 
 
-def shortlist(postings: Postings, shelves: Sequence[Vectors], query: Floats | None) -> Candidates:
+def shortlist(postings: Postings, scopes: Sequence[Vectors], query: Floats | None) -> Candidates:
     """Best first. Some ids may be past the end of a file."""
     by_words = nominees(postings)
-    by_meaning = [] if query is None else [shelf.nearest(query, _BY_MEANING) for shelf in shelves]
+    by_meaning = [] if query is None else [scope.nearest(query, _BY_MEANING) for scope in scopes]
     ids = np.unique(np.concatenate([by_words, *by_meaning]))
     own, before, close, around, source = sum(
         (_closeness(word, ids) for word in postings.words), np.zeros((5, len(ids)))
@@ -129,7 +129,7 @@ def shortlist(postings: Postings, shelves: Sequence[Vectors], query: Floats | No
     scores += _AROUND * share(around, around) + _SAME_SOURCE * share(source, source)
     cosines: Floats = np.full(len(ids), np.nan)
     if query is not None and by_meaning:
-        cosines, from_meaning = _meaning(ids, shelves, query)
+        cosines, from_meaning = _meaning(ids, scopes, query)
         scores = _WORDS_BESIDE_MEANING * scores + from_meaning
     in_period = among(ids, postings.during)
     scores += _SPEAKER * among(ids, postings.spoken) + _DURING * in_period

@@ -1,4 +1,4 @@
-"""What the index keeps of a line, and how a word becomes a token that only its shelf can match."""
+"""What the index keeps of a line, and how a word becomes a token that only its scope can match."""
 
 import textwrap
 import zlib
@@ -7,7 +7,7 @@ from collections.abc import Iterable
 import regex
 
 from context.search.words import roots, stem, words
-from context.shelf import Shelf
+from context.storage.scope import Scope
 
 PIECE_CHARS = 1_000
 _LEAD = regex.compile(r"(?:[-*+•]\s+)?(?:\d\d:\d\d\s+)?")
@@ -53,7 +53,7 @@ def meaning_of(line: str, section: str) -> str:
     return f"{_NUMBERING.sub('', section)}: {body}" if section else body
 
 
-def tokens(shelf: Shelf, terms: Iterable[str]) -> list[str]:
+def tokens(scope: Scope, terms: Iterable[str]) -> list[str]:
     """Plain ASCII, so no text is query syntax; and a search reads nobody else's entries."""
-    prefix = f"{shelf.agent_id:x}g{shelf.owner_id:x}g"
+    prefix = f"{scope.agent_id:x}g{scope.owner_id:x}g"
     return [f"{prefix}{zlib.crc32(term.encode()):x}" for term in terms]

@@ -9,13 +9,12 @@ import numpy as np
 import sqlalchemy as sa
 from numpy.typing import NDArray
 
-from context import meta
 from context.search.terms import meaning_of
-from context.shelf import Shelf, given, on_given_shelves, on_shelves
-from context.storage import schema
+from context.storage import meta, schema
 from context.storage.database import Tx
 from context.storage.prepared import Prepared
 from context.storage.schema import lines, vectors
+from context.storage.scope import Scope, given, in_given_scopes, in_scopes
 
 Ids = NDArray[np.int64]
 Floats = NDArray[np.floating]
@@ -27,9 +26,9 @@ _PENDING = lines.c.embedded == sa.false()
 
 @dataclass(frozen=True)
 class Batch:
-    """Lines of one shelf that have no vector yet: id, text and section."""
+    """Lines of one scope that have no vector yet: id, text and section."""
 
-    shelf: Shelf
+    scope: Scope
     lines: Sequence[tuple[int, str, str]]
 
     @property
@@ -48,15 +47,15 @@ async def use_model(tx: Tx, model: str) -> None:
         await tx.change(lines.update().where(lines.c.embedded).values(embedded=False))
 
 
-async def any_shelf(tx: Tx) -> Shelf | None:
+async def any_scope(tx: Tx) -> Scope | None:
     """One that has vectors."""
     row = await tx.first(sa.select(*vectors.c["agent_id", "owner_id"]).limit(1))
-    return Shelf(*row) if row else None
+    return Scope(*row) if row else None
 
 
-async def lags(tx: Tx, model: str, shelves: Sequence[Shelf]) -> bool:
-    """Whether any line of these shelves lacks a vector from this model."""
-    theirs = sa.select(lines.c.id).where(on_shelves(lines, *shelves)).limit(1)
+async def lags(tx: Tx, model: str, scopes: Sequence[Scope]) -> bool:
+    """Whether any line of these scopes lacks a vector from this model."""
+    theirs = sa.select(lines.c.id).where(in_scopes(lines, *scopes)).limit(1)
     return bool(
         await tx.first(theirs.where(_PENDING) if await model_in_use(tx) == model else theirs)
     )
@@ -74,7 +73,7 @@ async def next_batch(tx: Tx, size: int, after_owner: int) -> Batch | None:
     if not rows:
         return None
     theirs = [(row.id, row.text, row.section) for row in rows if row[3:] == rows[0][3:]]
-    return Batch(Shelf(*rows[0][3:]), theirs)
+    return Batch(Scope(*rows[0][3:]), theirs)
 
 
 async def save(tx: Tx, model: str, batch: Batch, found: Floats) -> None:
@@ -90,7 +89,7 @@ async def save(tx: Tx, model: str, batch: Batch, found: Floats) -> None:
     }
     scaled = np.rint(127 * found / np.abs(found).max(axis=1, keepdims=True).clip(1e-9))
     rows = [
-        {**vars(batch.shelf), "line_id": line[0], "vector": vector.astype(np.int8).tobytes()}
+        {**vars(batch.scope), "line_id": line[0], "vector": vector.astype(np.int8).tobytes()}
         for line, vector in zip(batch.lines, scaled, strict=True)
         if line in waiting
     ]
@@ -102,7 +101,7 @@ async def save(tx: Tx, model: str, batch: Batch, found: Floats) -> None:
 
 @dataclass(frozen=True)
 class Vectors:
-    """One shelf's vectors in order of line id, as of the row `through`. `signs` has a bit each."""
+    """One scope's vectors in order of line id, as of the row `through`. `signs` has a bit each."""
 
     through: int
     ids: Ids
@@ -136,7 +135,7 @@ def _signs(values: NDArray[np.number]) -> NDArray[np.uint64]:
 
 _NEWER = Prepared(
     sa.select(*vectors.c["id", "line_id", "vector"]).where(
-        on_given_shelves(vectors, 1),
+        in_given_scopes(vectors, 1),
         vectors.c.id > sa.bindparam("after"),
         sa.exists().where(
             schema.meta.c.key == _MODEL_KEY, schema.meta.c.value == sa.bindparam("model")
@@ -146,28 +145,28 @@ _NEWER = Prepared(
 
 
 class VectorCache:
-    """Recently searched shelves. It only ranks: a line's text always comes from the database."""
+    """Recently searched scopes. It only ranks: a line's text always comes from the database."""
 
     def __init__(self) -> None:
-        self._shelves: OrderedDict[tuple[str, Shelf], Vectors] = OrderedDict()
+        self._scopes: OrderedDict[tuple[str, Scope], Vectors] = OrderedDict()
         self._loading = asyncio.Lock()
 
-    async def of(self, tx: Tx, model: str, shelf: Shelf) -> Vectors | None:
+    async def of(self, tx: Tx, model: str, scope: Scope) -> Vectors | None:
         async with self._loading:
-            known = self._shelves.get((model, shelf))
-            wanted = {**given([shelf]), "model": model, "after": known.through if known else 0}
+            known = self._scopes.get((model, scope))
+            wanted = {**given([scope]), "model": model, "after": known.through if known else 0}
             if rows := await tx.all(_NEWER, wanted):
-                known = self._shelves[model, shelf] = _merged(known, rows)
-                self._shelves.move_to_end((model, shelf))
+                known = self._scopes[model, scope] = _merged(known, rows)
+                self._scopes.move_to_end((model, scope))
                 self._trim()
             elif known:
-                self._shelves.move_to_end((model, shelf))
+                self._scopes.move_to_end((model, scope))
             return known
 
     def _trim(self) -> None:
-        size = sum(each.values.nbytes for each in self._shelves.values())
-        while size > _CACHE_BYTES and len(self._shelves) > 1:
-            size -= self._shelves.popitem(last=False)[1].values.nbytes
+        size = sum(each.values.nbytes for each in self._scopes.values())
+        while size > _CACHE_BYTES and len(self._scopes) > 1:
+            size -= self._scopes.popitem(last=False)[1].values.nbytes
 
 
 def _merged(known: Vectors | None, rows: Sequence[sa.Row[int, int, bytes]]) -> Vectors:

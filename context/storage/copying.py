@@ -31,7 +31,9 @@ async def copy_all(
             original = _Fingerprint()
             async for rows in _batches(old, table):
                 original.add(rows)
-                await new.change(table.insert(), [row._asdict() for row in rows])
+                await new.change(
+                    table.insert(), [dict(zip(table.c.keys(), row, strict=True)) for row in rows]
+                )
             copy = _Fingerprint()
             async for rows in _batches(new, table):
                 copy.add(rows)

@@ -183,14 +183,14 @@ class Database:
 
     @asynccontextmanager
     async def write(self) -> AsyncIterator[Tx]:
-        async with self.rehearse() as tx:
+        async with self.dry_run() as tx:
             yield tx
             await self.backend.commit(tx.connection)
         for action in tx.after_commit:
             await action()
 
     @asynccontextmanager
-    async def rehearse(self) -> AsyncIterator[Tx]:
+    async def dry_run(self) -> AsyncIterator[Tx]:
         """A transaction that may write, and is rolled back."""
         async with self._write_lock, self.backend.writer.connect() as connection:
             await self.backend.begin_writing(connection)

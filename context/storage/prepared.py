@@ -81,7 +81,9 @@ class _Compiled:
         for found in map(list, cursor.fetchall()):
             if self._row is None:
                 names = [description[0] for description in cursor.description]
-                self._row = sa.result_tuple(names, [(column,) for column in self._columns])
+                self._row = sa.result_tuple(
+                    names, [(column, column.key) for column in self._columns]
+                )
             for position, read in self._readers:
                 found[position] = read(found[position])
             rows.append(self._row(found))

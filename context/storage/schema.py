@@ -1,4 +1,7 @@
-"""The tables. Every change here needs a migration; a test compares the two."""
+"""The tables. Every change here needs a migration; a test compares the two.
+
+A few tables and columns are stored under older names. Code uses the variable's name, or the `key`.
+"""
 
 from datetime import UTC, datetime
 from typing import Any
@@ -47,8 +50,10 @@ def _table(name: str, *items: sa.schema.SchemaItem) -> sa.Table:
     return sa.Table(name, metadata, key, *items, sqlite_autoincrement=True)
 
 
-def _required(name: str, kind: Any, default: object = None) -> sa.Column[Any]:
-    return sa.Column(name, kind, nullable=False, default=default)
+def _required(
+    name: str, kind: Any, default: object = None, key: str | None = None
+) -> sa.Column[Any]:
+    return sa.Column(name, kind, nullable=False, default=default, key=key)
 
 
 def _belongs_to(name: str, table: str, *, key: bool = False) -> sa.Column[int]:
@@ -81,8 +86,8 @@ identities = _table(
     _belongs_to("owner_id", "owners"),
     _required("access", Text),
     sa.Column("code", Text, unique=True),
-    sa.Column("knocked_at", Moment, index=True),
-    sa.Column("knocked_on", sa.JSON(none_as_null=True)),
+    sa.Column("knocked_at", Moment, index=True, key="requested_at"),
+    sa.Column("knocked_on", sa.JSON(none_as_null=True), key="requested_in"),
     sa.UniqueConstraint("kind", "handle"),
     sa.Index(None, "owner_id"),
 )
@@ -103,7 +108,7 @@ agents = sa.Table(
     _required("is_default", sa.Boolean),
 )
 
-rituals = sa.Table(
+onboardings = sa.Table(
     "rituals",
     metadata,
     _belongs_to("owner_id", "owners", key=True),
@@ -204,7 +209,7 @@ distillations = _table(
 )
 
 # The name says which table `row_id` is in.
-chores = _table(
+scheduled_jobs = _table(
     "chores",
     _required("name", Text),
     _required("row_id", Id),
@@ -236,7 +241,8 @@ turns = _table(
     sa.Index(None, "state", "conversation_id"),
 )
 
-# `rider` is what code added to a person's words for the model. `receipt` is shown to the person.
+# `added_context` is what code added to a person's words for the model.
+# `receipt` is shown to the person.
 # `prompt_digest` is of the request that a reply with signed thinking answered.
 messages = _table(
     "messages",
@@ -246,7 +252,7 @@ messages = _table(
     sa.Column("author_id", Id, index=True),
     sa.Column("event_key", Text, unique=True),
     _required("text", Text),
-    _required("rider", Text, ""),
+    _required("rider", Text, "", key="added_context"),
     _required("receipt", Text, ""),
     _required("model", Text, ""),
     _required("is_outside", sa.Boolean, False),
@@ -402,7 +408,7 @@ reminders = _table(
 )
 
 # `conversation_id` is the customer's. In the staff's room, the thread hangs from the letter
-# `letter_id`, which the platform calls `root`. `waiting_since` is empty once staff have answered.
+# `outbox_id`, which the platform calls `root`. `waiting_since` is empty once staff have answered.
 handovers = _table(
     "handovers",
     _belongs_to("customer_id", "owners"),
@@ -410,7 +416,7 @@ handovers = _table(
     _belongs_to("room_id", "owners"),
     _required("account", Text),
     _required("reply_to", Text),
-    _required("letter_id", Id, 0),
+    _required("letter_id", Id, 0, key="outbox_id"),
     _required("root", Text, ""),
     _required("raised", sa.Integer, 0),
     _required("opened_at", Moment),

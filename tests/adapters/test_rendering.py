@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from adapters.markdown.splitting import split
-from adapters.markdown.styled import Run, code_block, literal, parse, plain
+from adapters.markdown.styled import Span, code_block, literal, parse, plain
 from adapters.messages import Button, Panel
 from adapters.slack import blocks, mrkdwn
 from adapters.slack.streams import can_stream
@@ -61,7 +61,7 @@ def test_telegram_parts_fit_and_link_only_to_the_web(text):
 
 @given(markdown.filter(str.strip))
 def test_literal_text_is_shown_as_it_is(text):
-    assert parse(literal(text)) == [Run(" ".join(text.split()))]
+    assert parse(literal(text)) == [Span(" ".join(text.split()))]
     assert plain(parse(code_block(text))).strip() == text.strip()
 
 

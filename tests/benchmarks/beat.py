@@ -10,11 +10,11 @@ import time
 from datetime import timedelta
 from statistics import median
 
-from bot.sweep import sweep
-from context import agents, chores
+from bot.turns.sweep import sweep
 from context.heartbeat.state import BEAT
-from context.owners import Access
-from context.storage import schema
+from context.people import agents
+from context.people.owners import Access
+from context.storage import scheduler, schema
 from tests.benchmarks.common import scripted_bot
 from tests.fakes.days import MONDAY, meet, put
 
@@ -53,7 +53,7 @@ async def add_people(bot, ids):
         for table, row in rows.items():
             await tx.change(table.insert(), [row(n) for n in ids])
         later = {n: tx.now + timedelta(hours=1, seconds=n % 14_400) for n in ids}
-        await chores.replan_many(tx, BEAT, later)
+        await scheduler.replan_many(tx, BEAT, later)
 
 
 async def milliseconds(work):
@@ -79,10 +79,10 @@ async def main():
 
         async with bot.services.db.write() as tx:
             due = dict.fromkeys(range(FIRST_ID, FIRST_ID + FALLING_DUE), tx.now)
-            await chores.replan_many(tx, BEAT, due)
+            await scheduler.replan_many(tx, BEAT, due)
         start, ran = time.process_time(), "SELECT 1 FROM checks WHERE last_run IS NOT NULL"
         while len(bot.sql(ran)) < FALLING_DUE:
-            await bot.settle()
+            await bot.drain()
         print(
             f"one person's due check, with nothing new: "
             f"{(time.process_time() - start) * 1_000 / FALLING_DUE:.0f} ms of CPU, "

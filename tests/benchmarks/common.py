@@ -9,11 +9,11 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
 
-from context import agents, owners
 from context.files import store
 from context.files.revisions import IMPORT
-from context.files.workspace import Workspace
+from context.people import agents, owners
 from context.startup import open_database
+from context.workspace.workspace import Workspace
 from tests.fakes.model import KEY, FakeModel
 from tests.fakes.telegram import FakeTelegram
 from tests.harness import Bot, MovableClock
@@ -99,7 +99,7 @@ async def person_with(db, name, notes):
         person = await owners.find_or_create(tx, owners.Kind.PERSON, f"local:{name}")
         workspace = await Workspace.open(tx, await agents.named(tx, None), person)
         for path, lines in notes.items():
-            await store.write(tx, workspace.shelf, path, "\n".join(lines) + "\n", IMPORT)
+            await store.write(tx, workspace.scope, path, "\n".join(lines) + "\n", IMPORT)
     return workspace
 
 

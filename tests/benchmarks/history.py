@@ -6,13 +6,14 @@ import re
 import time
 from datetime import timedelta
 
-from context import agents, conversations, owners
-from context.conversations import Place
-from context.files.workspace import Workspace
+from context.chat import conversations
+from context.chat.conversations import Place
+from context.people import agents, owners
 from context.search.index import POSITION_BITS
 from context.search.terms import terms_of, tokens
 from context.startup import open_database
 from context.storage import schema
+from context.workspace.workspace import Workspace
 from tests.fakes.telegram_api import BOT
 from tests.harness import MovableClock
 
@@ -44,7 +45,7 @@ async def _person(tx, who, said, terms):
     person = await owners.find_or_create(tx, owners.Kind.PERSON, f"telegram:{who}")
     agent = await agents.named(tx, None)
     await owners.set_agent(tx, person, agent.id)
-    shelf = (await Workspace.open(tx, agent, person)).shelf
+    scope = (await Workspace.open(tx, agent, person)).scope
     place = Place(f"telegram:{BOT['id']}", str(who))
     chat = await conversations.find_or_create(tx, agent.id, person.id, place)
     # As after summaries and notes, which leave only the latest turns in the prompt.
@@ -67,7 +68,7 @@ async def _person(tx, who, said, terms):
             "model": "main",
         }
         rows["usage"].append(
-            vars(shelf)
+            vars(scope)
             | used
             | {"purpose": "chat", "speaker_id": person.id, "turn_id": turn_id, "created_at": at}
         )
@@ -76,10 +77,10 @@ async def _person(tx, who, said, terms):
                 {"turn_id": turn_id, "step": step, "role": role, "text": text, "sent_at": at}
             )
             rows["lines"].append(
-                vars(shelf)
+                vars(scope)
                 | {"id": next(line_ids), "turn_id": turn_id, "day": at.date(), "section": ""}
                 | {"path": f"transcripts/{chat.id}/{at.date()}.md", "number": 2 * index + step + 1}
-                | {"text": f"{role.title()}: {text}", "terms": " ".join(tokens(shelf, terms[text]))}
+                | {"text": f"{role.title()}: {text}", "terms": " ".join(tokens(scope, terms[text]))}
             )
     for name, values in rows.items():
         await tx.change(schema.metadata.tables[name].insert(), values)

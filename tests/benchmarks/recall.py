@@ -5,8 +5,8 @@ import sys
 from collections import defaultdict
 from statistics import mean
 
-from bot.search.finder import Finder
-from bot.search.indexer import adopt, catch_up
+from bot.features.search.finder import Finder
+from bot.features.search.indexer import adopt, catch_up
 from context.search.lookup import packed
 from tests.benchmarks.common import person_with, read_locomo, scratch_database
 

@@ -12,8 +12,8 @@ from datetime import date, timedelta
 import numpy as np
 import psutil
 
-from bot.search.finder import Finder
-from bot.search.indexer import adopt
+from bot.features.search.finder import Finder
+from bot.features.search.indexer import adopt
 from context.search import vectors
 from context.search.lookup import packed
 from tests.benchmarks.common import percentile, person_with, read_locomo, scratch_database
@@ -44,7 +44,7 @@ async def embed_all(db, embedder):
                 return
             texts = batch.texts
             if new := list(set(texts) - set(known)):
-                known |= zip(new, await embedder.embed(new, batch.shelf), strict=True)
+                known |= zip(new, await embedder.embed(new, batch.scope), strict=True)
             await vectors.save(tx, embedder.model, batch, np.array([known[t] for t in texts]))
 
 

@@ -11,17 +11,17 @@ from contextlib import ExitStack, contextmanager, redirect_stderr
 from datetime import timedelta
 from pathlib import Path
 
-from bot import metrics
-from bot.logs import about_turn, set_up_logging
-from context import conversations, turns
+from bot.runtime import metrics
+from bot.runtime.logs import about_turn, set_up_logging
+from context.chat import conversations, turns
+from context.chat.conversations import Place
+from context.chat.turns import State, TurnKind
 from context.clock import Clock
-from context.conversations import Place
-from context.removal import expiry
+from context.features.removal import expiry
 from context.search import index
+from context.spending.usage import Usage
 from context.startup import open_database
 from context.storage import backup, restore, schema
-from context.turns import State, TurnKind
-from context.usage import Usage
 from tests.benchmarks.common import person_with
 from tests.postgres import PostgresServer
 
@@ -37,10 +37,10 @@ def timed(what):
 
 async def add_history(db, name):
     chance = random.Random(name)
-    shelf = (await person_with(db, name, {})).shelf
+    scope = (await person_with(db, name, {})).scope
     async with db.write() as tx:
         place = Place("bench", name)
-        talk = await conversations.find_or_create(tx, shelf.agent_id, shelf.owner_id, place)
+        talk = await conversations.find_or_create(tx, scope.agent_id, scope.owner_id, place)
         turn = {"conversation_id": talk.id, "kind": "chat", "state": "done", "sent_at": tx.now}
         made = await tx.all(schema.turns.insert().returning(schema.turns.c.id), [turn] * TURNS_EACH)
         said = [

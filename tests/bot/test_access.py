@@ -3,7 +3,7 @@ from datetime import timedelta
 
 import pytest
 
-from bot.intake import MAX_MESSAGE_CHARS
+from bot.turns.intake import MAX_MESSAGE_CHARS
 
 
 @pytest.fixture
@@ -25,7 +25,7 @@ async def test_a_stranger_pairs_by_the_command_line(bot, platform, model):
     assert b"EARLY" not in bot.stored_bytes()
 
     await bot.cli("user", "approve", code.lower())
-    await bot.settle()
+    await bot.drain()
     assert "approved" in platform.texts(platform.direct_chat(2))[-1]
     assert await bot.ask(2, "hello") == "You said: hello"
 
@@ -38,7 +38,7 @@ async def test_an_admin_approves_with_a_button_and_nobody_else_can(bot, platform
 
     (alert,) = [post for post in platform.posts if post.chat == platform.direct_chat(1)]
     await platform.press(1, alert, "Approve")
-    await bot.settle()
+    await bot.drain()
     assert await bot.ask(2, "hello") == "You said: hello"
 
 

@@ -6,8 +6,8 @@ import os
 
 import pytest
 
-from bot.agents.bots import own_bots
-from bot.logs import without_secrets
+from bot.features.agents.bots import own_bots
+from bot.runtime.logs import without_secrets
 from context.files import seeding
 from tests.fakes import telegram as telegram_fake
 from tests.fakes.model import call

@@ -43,13 +43,13 @@ async def bot(telegram, launch):
 async def asked(bot, model, *replies):
     model.will(*replies, purpose="task")
     await give(bot.platforms[0], "Stock up")
-    await bot.settle()
+    await bot.drain()
     return posts_with(bot.platforms[0], "May I use")[-1]
 
 
 async def press(bot, who, post, label):
     await bot.platforms[0].press(who, post, label)
-    await bot.settle()
+    await bot.drain()
     return bot.platforms[0].texts()[-1]
 
 

@@ -14,7 +14,7 @@ async def bot(platform, launch):
 
 async def send(bot, *file, **options):
     await bot.platforms[0].send_file(1, *file, **options)
-    await bot.settle()
+    await bot.drain()
     return bot.platforms[0].texts()[-1]
 
 

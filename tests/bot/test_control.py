@@ -70,7 +70,7 @@ async def test_only_the_asker_answers_once_and_in_time(platform, launch):
     question = platform.posts[-1]
     for who, post in ((2, question), (1, stale)):
         await platform.press(who, post, "Forget")
-        await bot.settle()
+        await bot.drain()
         assert "heron" in await bot.file("MEMORY.md", *room)
     await platform.press(1, question, "Forget")
     await platform.post_with("Forgotten")

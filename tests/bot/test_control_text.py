@@ -10,8 +10,8 @@ from bot.model import control_text
 from bot.model.control_text import DraftFilter, read, without_leading_reasoning
 from bot.model.gateway import Request
 from bot.model.written_calls import Call
-from context.shelf import Shelf
-from context.usage import Payer
+from context.spending.usage import Payer
+from context.storage.scope import Scope
 from tests.fakes.days import after, on_monday
 from tests.fakes.model import Calls, Raw, call
 
@@ -344,7 +344,7 @@ async def test_a_note_holds_no_reasoning(bot, model):
 async def test_a_model_that_begins_in_reasoning_has_its_next_drafts_held_back(bot, model):
     messages = [{"role": "system", "content": "s"}, {"role": "user", "content": "u"}]
     tools, drafts = [bot.services.features.tools[0].schema], []
-    request = Request(lambda *_: messages, Payer(Shelf(1, 1), "chat"), tools)
+    request = Request(lambda *_: messages, Payer(Scope(1, 1), "chat"), tools)
     model.will("Let me see </think> Hello.", "Let me see </think> Hello again.")
     await bot.services.gateway.complete(request)
     await bot.services.gateway.complete(request, on_text=drafts.append)

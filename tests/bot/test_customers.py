@@ -10,9 +10,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from bot.support.sheets import notes_in
-from context import operator_notes
+from bot.features.support.sheets import notes_in
 from context.errors import Refusal
+from context.features.support import operator_notes
 from tests.fakes.model import Calls, call
 from tests.harness import cli
 

@@ -10,7 +10,7 @@ import pytest
 from sqlalchemy.exc import OperationalError
 
 from bot.turns.loop import MAX_ATTEMPTS
-from context import transcript
+from context.chat import transcript
 from tests.fakes import telegram as fake_telegram
 from tests.fakes.model import call, held_until
 from tests.fakes.platform import IGNORE, SWALLOW
@@ -30,7 +30,7 @@ async def test_in_order_within_a_conversation_and_side_by_side_across(bot, teleg
     assert telegram.texts("1") == []
 
     release.set()
-    await bot.settle()
+    await bot.drain()
     assert telegram.texts("1") == ["first", *(f"You said: n{number}" for number in range(12))]
 
 
@@ -41,10 +41,10 @@ async def test_a_redelivered_message_is_answered_once(platform, model, launch):
     await platform.deliver(message)
     await platform.deliver(message)
     release.set()
-    await bot.settle()
+    await bot.drain()
     await bot.start()
     await platform.deliver(message)
-    await bot.settle()
+    await bot.drain()
     assert platform.texts() == ["once"]
 
 
@@ -53,7 +53,7 @@ async def test_slacks_twin_events_are_one_turn(slack, launch, order):
     bot = await launch(slack)
     message = slack.message(1, "hello", room=1)
     await asyncio.gather(*(slack.deliver(message | {"type": kind}) for kind in order))
-    await bot.settle()
+    await bot.drain()
     assert len(slack.posts) == 1
 
 

@@ -53,7 +53,7 @@ async def test_people_stay_with_the_agent_that_they_met(bot, model):
 async def test_two_first_messages_at_once_seed_once(slack, launch):
     bot = await launch(slack)
     await asyncio.gather(slack.send(1, "one"), slack.send(1, "two", thread_ts="1.1"))
-    await bot.settle()
+    await bot.drain()
     assert len(slack.posts) == 2
     assert bot.sql("SELECT count(*) FROM revisions") == [(5,)]
 

@@ -26,7 +26,7 @@ async def test_nothing_goes_before_the_yes_and_everything_after(launch, platform
 
     if answer == "button":
         await platform.press(1, platform.posts[-1], "Forget")
-        await bot.settle()
+        await bot.drain()
     else:
         await bot.ask(1, answer)
     assert platform.texts()[-1].startswith("Forgotten.")

@@ -9,9 +9,9 @@ import pytest
 from bot import app
 from bot.turns import drafts
 from bot.turns.tools import Reach, Result, schema_for, tool
-from context import prefixes
-from context.removal import forgetting
-from context.removal.phrase import Phrase
+from context.chat import prefixes
+from context.features.removal import forgetting
+from context.features.removal.phrase import Phrase
 from tests.fakes.model import Calls, call
 from tests.fakes.signing import grows, signatures_in, signed
 from tests.fakes.team import Held, give, join, posts_with, replying_to, with_project
@@ -162,7 +162,7 @@ async def test_a_task_grows_through_steers_and_its_report_joins_the_room(launch,
     steps = signed("todo", text="Buy the domain"), signed("remember", text="It is taken")
     model.will(*steps, "Drafted.", signed("todo", text="Buy the domain", done=True), purpose="task")
     await give(platform, "Draft the FAQ")
-    await bot.settle()
+    await bot.drain()
     await bot.ask(
         2, "Shorter", room=1, **replying_to(platform, posts_with(platform, "Drafted.")[-1])
     )
@@ -188,7 +188,7 @@ async def test_a_report_that_lands_during_a_turn_or_before_it_keeps_its_place(
     working.set()
     await telegram.post_with("Drafted.")
     thinking.set()
-    await bot.settle()
+    await bot.drain()
     assert "Drafted." in model.last.everything and "(nothing)" in model.last.said
     await bot.ask(1, "Thanks", room=1)
     assert_grew(model.seen())
@@ -197,7 +197,7 @@ async def test_a_report_that_lands_during_a_turn_or_before_it_keeps_its_place(
 async def test_other_threads_and_a_new_name_are_added_at_the_end(launch, slack, model):
     bot = await launch(slack)
     root = await slack.send(1, "Plan the fair", room=1)
-    await bot.settle()
+    await bot.drain()
     await bot.ask(2, "Lunch is at noon", room=1, mention=False)
     await bot.ask(2, "When is it?", room=1, thread_ts=root)
     assert "Lunch is at noon" in model.last.said
@@ -238,7 +238,7 @@ async def test_removed_words_leave_other_threads_and_the_disk(launch, slack, mod
     await bot.pass_time(hours=23)
     model.will(signed("todo", "Bob has xylophobia" * (how != "retention"), text="Help"))
     root = await slack.send(1, "Hello", room=1)
-    await bot.settle()
+    await bot.drain()
     assert "xylophobia" in model.last.system
     if how == "erase":
         await bot.ask(2, "!erase")
@@ -310,7 +310,7 @@ async def test_words_forgotten_during_a_task_leave_its_next_request(launch, tele
     await telegram.send(3, "!yes", room=1)
     await telegram.post_with("Forgotten.")
     held.set()
-    await bot.settle()
+    await bot.drain()
     assert ["zebra" in each.everything for each in model.seen("task")] == [True, True, False, False]
     assert signatures_in(model.seen("task")[-1])[:1] == [True]
     assert "zebra" not in str(bot.sql("SELECT * FROM prefixes") + bot.sql("SELECT * FROM messages"))
@@ -325,7 +325,9 @@ async def test_a_prompt_that_was_read_before_a_forgetting_is_not_stored(
                 await forgetting.remove(tx, run.workspace, Phrase("zebra"), run.speaker.id)
         return ""
 
-    monkeypatch.setattr(app, "FEATURES", replace(app.FEATURES, riders=(forgets_meanwhile,)))
+    monkeypatch.setattr(
+        app, "FEATURES", replace(app.FEATURES, context_providers=(forgets_meanwhile,))
+    )
     bot = await launch(telegram)
     await bot.ask(1, "/remember I own a zebra")
     await bot.ask(1, "Hello")

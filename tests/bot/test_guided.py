@@ -9,7 +9,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from bot.guided import times
+from bot.features.guided import times
 from context.errors import Refusal
 from tests.fakes.days import meet, on_monday, put
 from tests.fakes.model import Fault, call
@@ -228,7 +228,7 @@ async def test_forwarded_words_are_not_taken_for_the_senders_own(bot, model, tel
     introduction = {"kind": "introduction", "name": "Zed"}
     sorts(model, introduction, {"kind": "fact", "text": "I am allergic to nuts"})
     await telegram.forward(1, 2, "This is Zed. I am allergic to nuts")
-    await bot.settle()
+    await bot.drain()
     assert "Zed" not in await bot.file("USER.md")
     (line,) = (await bot.file("MEMORY.md")).splitlines()
     assert "forwarded" in line
@@ -299,7 +299,7 @@ async def test_in_a_direct_chat_a_shared_project_gets_only_work_that_names_it(bo
 async def test_a_question_of_how_is_answered_from_the_documents(bot, model):
     faq = "# Password\nTo reset your password, open Settings and press Reset."
     await bot.cli("file", "put", "knowledge/faq.md", "--agent", "assistant", stdin=faq)
-    await bot.settle()
+    await bot.drain()
     sorts(model, {"kind": "help", "topic": "other"})
     assert "In words." in await bot.ask(1, "how do I reset my password?")
     assert "open Settings" in model.seen("words")[-1].said

@@ -47,7 +47,7 @@ async def test_from_telegram_to_slack_with_a_restart_in_the_middle(bot, telegram
     assert not posts_with(telegram, "complain")
 
     await slack.press(3, root, "Close")
-    await bot.settle()
+    await bot.drain()
     assert "talking to me again" in telegram.texts()[-1]
     assert "was not sent" in await staff_say(bot, "!reply One more thing", root)
     assert await bot.ask(1, "thanks") == "You said: thanks"
@@ -117,7 +117,7 @@ async def test_what_was_written_meanwhile_goes_to_staff(bot, telegram, slack, mo
     await held.asked.wait()
     await telegram.send(1, "it is order 42")
     held.set()
-    await bot.settle()
+    await bot.drain()
     assert posts_with(slack, "order 42")[0].root == staff_posts(slack)[0].id
     assert len(model.seen()) == 1
 
@@ -148,7 +148,7 @@ async def test_a_thread_that_could_not_be_opened_is_tried_again(bot, slack):
     slack.fail("chat.postMessage", *(error("not_in_channel") for _ in range(2)))
     await bot.ask(1, "/human")
     await bot.pass_time(minutes=16)
-    await bot.settle()
+    await bot.drain()
     assert "is the bot in that room?" in slack.texts("D7")[0]
     root, summary = staff_posts(slack)
     assert summary.root == root.id

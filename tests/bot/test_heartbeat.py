@@ -4,9 +4,9 @@ from datetime import timedelta
 
 import pytest
 
-from bot.features import FEATURES
-from context import agents, options
+from bot.features.registry import FEATURES
 from context.heartbeat.plan import builtins_in
+from context.people import agents, options
 from tests.fakes.days import MONDAY, after, at, meet, on_monday, put
 from tests.fakes.model import Calls, Fault, call
 from tests.fakes.telegram import error
@@ -168,7 +168,7 @@ async def test_memory_runs_with_the_heartbeat_off_and_checks_start_when_it_is_on
     await after(bot, days=1)
     assert model.seen("memory") and not model.seen("check")
     assert "turned off by the operator" in await bot.ask(1, "/heartbeat")
-    await (await bot.start()).settle()
+    await (await bot.start()).drain()
     await after(bot, minutes=31)
     assert model.seen("check")
 
@@ -195,7 +195,7 @@ async def test_routing_rules_have_the_rights_of_whoever_wrote_them(launch, teleg
     async def writes(who, text, **where):
         model.will(call("write_file", path="HEARTBEAT.md", content=text))
         await bot.ask(who, "route it", **where)
-        await bot.settle()
+        await bot.drain()
         return await bot.ask(who, "/heartbeat", **where)
 
     assert "It takes an admin" in await writes(1, "- telegram:-1001 -> site\n")
@@ -232,7 +232,7 @@ async def test_a_predefined_agents_people_get_plain_reminders_until_more_is_enab
     async with bot.services.db.write() as tx:
         await options.change(tx, (await agents.named(tx, "desk")).id, personal="heartbeats, jobs")
     assert "email: every 4 h" in await bot.ask(1, "/heartbeat")
-    await bot.settle()
+    await bot.drain()
     await after(bot, minutes=31)
     assert "does not allow personal accounts" in "".join(telegram.texts())
     model.will(job)

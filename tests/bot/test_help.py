@@ -5,9 +5,9 @@ import re
 
 import pytest
 
-from bot.features import FEATURES
-from bot.turns.help_topics import CONDITIONS, TOPICS
-from context.transfer import missing_tools
+from bot.features.chat.help_topics import CONDITIONS, TOPICS
+from bot.features.registry import FEATURES
+from context.features.transfer import missing_tools
 from tests.bot.test_mcp import STDIO
 from tests.fakes.days import after, meet, on_monday, put
 from tests.fakes.model import Calls, call

@@ -7,8 +7,8 @@ from pathlib import Path
 
 import pytest
 
-from bot.cli.common import transact
-from context import agents, options
+from bot.operator.cli.common import transact
+from context.people import agents, options
 from tests.fakes.model import call
 from tests.harness import cli
 
@@ -58,7 +58,7 @@ async def test_an_answer_cites_its_source_and_can_be_marked(desk, platform, laun
     assert not platform.posts[-1].buttons
     for _ in range(2):
         await platform.press(1, answer, "👎 Not helpful")
-        await bot.settle()
+        await bot.drain()
     assert platform.posts[-1].buttons == {"Ask a person": "/human"}
     [gap] = await gaps(bot)
     assert (gap["questions"], gap["unhelpful"]) == (["How long does a refund take?"], 1)
@@ -66,7 +66,7 @@ async def test_an_answer_cites_its_source_and_can_be_marked(desk, platform, laun
     number = answer.buttons["👍 Helpful"].split()[1]
     assert "no answer of mine" in await bot.ask(2, f"!helpful {number}")
     await platform.press(1, answer, "👍 Helpful")
-    await bot.settle()
+    await bot.drain()
     assert await gaps(bot) == []
 
 

@@ -2,8 +2,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from bot.knowledge.citations import check
-from bot.knowledge.sources import Source
+from bot.features.knowledge.citations import check
+from bot.features.knowledge.sources import Source
 
 SHOWN = [
     Source("knowledge/docs/user guide.pdf.md", 10, "Care › Descaling", "Monthly.\n\nUse vinegar."),

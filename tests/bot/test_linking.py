@@ -56,7 +56,7 @@ async def test_the_firsts_persona_stays_and_the_seconds_memory_is_added(
     assert "no open question" in await bot.ask(2, "!yes", on=slack)
     await bot.start()
     await telegram.press(1, question, "Link")
-    await bot.settle()
+    await bot.drain()
     assert "are linked" in slack.texts()[-1]
 
     for who, platform in ((1, telegram), (2, slack)):
@@ -110,7 +110,7 @@ async def test_an_old_button_cannot_confirm_someone_else(bot, telegram, slack):
     old = telegram.posts[-1]
     await bot.ask(3, await code_for(bot), on=slack)
     await telegram.press(1, old, "Link")
-    await bot.settle()
+    await bot.drain()
     assert "no open question" in telegram.texts()[-1]
 
 

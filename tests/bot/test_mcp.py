@@ -7,9 +7,9 @@ from pathlib import Path
 
 import pytest
 
-from bot.outside.mcp import config
-from bot.outside.mcp.hub import Hub
-from bot.outside.mcp.tools import tool_name
+from bot.features.mcp import config
+from bot.features.mcp.hub import Hub
+from bot.features.mcp.tools import tool_name
 from context.errors import Refusal
 from tests.fakes.model import call
 from tests.fakes.team import with_project
@@ -87,7 +87,7 @@ async def test_a_long_list_over_http_is_searched_and_a_dead_server_fails_only_it
 
 @pytest.mark.parametrize("over_http", [False, True])
 async def test_a_server_that_hangs_fails_its_call_and_comes_back(over_http, http_server):
-    from bot.outside.mcp.connection import Lost
+    from bot.features.mcp.connection import Lost
 
     hub, given = Hub(), config.Config(**({"url": http_server[1]} if over_http else STDIO))
     try:

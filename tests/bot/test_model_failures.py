@@ -7,9 +7,9 @@ from datetime import timedelta
 import pytest
 
 from bot.model.failures import ModelFailure
-from bot.model.gateway import Allowance, Request
-from context.shelf import Shelf
-from context.usage import Payer
+from bot.model.gateway import CallBudget, Request
+from context.spending.usage import Payer
+from context.storage.scope import Scope
 from tests.fakes.model import Fault
 from tests.fakes.providers import ask
 
@@ -86,9 +86,9 @@ async def test_nobody_calls_a_model_that_asked_for_a_pause(launch, telegram, mod
 async def test_an_outage_on_a_runs_last_call_is_still_an_outage(bot, model):
     model.will(Fault(503))
     messages = [{"role": "system", "content": "s"}, {"role": "user", "content": "u"}]
-    request = Request(lambda *_: messages, Payer(Shelf(1, 1), "chat"), **JSON)
+    request = Request(lambda *_: messages, Payer(Scope(1, 1), "chat"), **JSON)
     with pytest.raises(ModelFailure) as raised:
-        await bot.services.gateway.complete(request, Allowance(1))
+        await bot.services.gateway.complete(request, CallBudget(1))
     assert raised.value.retry_after is not None
 
 

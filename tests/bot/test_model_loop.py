@@ -5,15 +5,15 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from bot.logs import without_secrets
 from bot.model.gateway import Request
-from bot.turns.history import Narrator
-from bot.turns.prompt import Prompt
-from bot.turns.sections import Section
-from context.shelf import Shelf
-from context.transcript import Exchange, Message, Role
-from context.turns import State, Turn, TurnKind
-from context.usage import Payer
+from bot.runtime.logs import without_secrets
+from bot.turns.prompt.building import Prompt
+from bot.turns.prompt.history import Narrator
+from bot.turns.prompt.sections import Section
+from context.chat.transcript import Exchange, Message, Role
+from context.chat.turns import State, Turn, TurnKind
+from context.spending.usage import Payer
+from context.storage.scope import Scope
 from tests.fakes.days import after
 from tests.fakes.model import KEY, Calls, Fault, Raw, call, order_problem
 from tests.fakes.wire import never
@@ -148,7 +148,7 @@ async def test_a_watched_reply_is_streamed(bot, model):
     model.will(Calls([("remember", {"text": "x"})], "One two"))
     messages = [{"role": "system", "content": "s"}, {"role": "user", "content": "u"}]
     tools = [bot.services.features.tools[0].schema]
-    request, drafts = Request(lambda *_: messages, Payer(Shelf(1, 1), "chat"), tools), []
+    request, drafts = Request(lambda *_: messages, Payer(Scope(1, 1), "chat"), tools), []
     reply = await bot.services.gateway.complete(request, on_text=drafts.append)
     assert drafts == ["One", "One two"]
     assert json.loads(reply.tool_calls[0]["function"]["arguments"]) == {"text": "x"}

@@ -5,7 +5,7 @@ from datetime import UTC, datetime
 
 import pytest
 
-from context.transfer.zones import likely_zone
+from context.features.transfer.zones import likely_zone
 from tests.fakes.model import call
 from tests.fakes.workspaces import FILES, JOBS, contents, folder
 from tests.harness import cli

@@ -5,11 +5,11 @@ import json
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 
-from bot.heartbeat.beat import BEATING
-from bot.heartbeat.reading import READING
-from bot.reminders.firing import FIRING
-from context import chores
+from bot.features.heartbeat.beat import BEATING
+from bot.features.heartbeat.reading import READING
+from bot.features.reminders.firing import FIRING
 from context.heartbeat import state
+from context.storage import scheduler
 from tests.fakes.days import after, meet, on_monday, put
 from tests.fakes.model import Calls, call
 from tests.fakes.team import Held
@@ -34,7 +34,7 @@ async def test_a_beat_a_reminder_and_a_job_happen_once(launch, telegram, model):
     telegram.posts.clear()
     bot.clock.ahead += timedelta(minutes=31)
     await asyncio.gather(race(bot, BEATING), race(bot, FIRING))
-    await bot.settle()
+    await bot.drain()
     assert (len(model.seen("check")), len(model.seen("job"))) == (2, 1)
     assert sorted(telegram.texts()) == ["Job done.", "⏰ Tea"]
 
@@ -53,7 +53,7 @@ async def test_prose_is_read_once_and_a_revision_during_the_reading_is_not_misse
     assert len(model.requests) == 1
     await bot.cli(*whose, stdin="Watch the gulls.")
     held.set()
-    await bot.settle()
+    await bot.drain()
     shown = await bot.ask(1, "/heartbeat")
     assert "Gulls" in shown and "Tide" not in shown and len(model.requests) == 2
 
@@ -74,7 +74,7 @@ async def test_a_beat_is_left_to_the_process_that_serves_its_chat(launch, telegr
 async def test_a_backlog_of_beats_is_taken_in_parts_oldest_first(db):
     async with db.write() as tx:
         overdue = {row: tx.now - timedelta(seconds=row) for row in range(1, 201)}
-        await chores.replan_many(tx, state.BEAT, overdue)
+        await scheduler.replan_many(tx, state.BEAT, overdue)
         assert await BEATING.due(tx, []) == list(range(200, 150, -1))
 
 

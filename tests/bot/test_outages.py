@@ -8,9 +8,9 @@ import pytest
 from aiohttp import web
 
 from bot.model.failures import ModelFailure
-from bot.sweep import sweep
+from bot.operator.server import health
 from bot.turns.loop import MAX_ATTEMPTS
-from bot.web import health
+from bot.turns.sweep import sweep
 from tests.fakes.days import after
 from tests.fakes.model import FakeModel, Fault, Halting, call, held_until
 from tests.fakes.outage import NOTICE, come_back, freeze, go_down
@@ -71,7 +71,7 @@ async def test_a_batch_that_meets_the_outage_waits_whole(bot, telegram, model):
     await telegram.send(1, "b2")
     go_down(model)
     first.set()
-    await bot.settle()
+    await bot.drain()
     assert bot.sql("SELECT count(*) FROM turns WHERE state = 'open'") == [(2,)]
     assert await recover(bot, model) == ["You said: b2"]
     assert "] b1" in model.last.everything
@@ -129,7 +129,7 @@ async def test_the_wait_holds_no_job_is_no_stall_and_outlasts_a_restart(bot, mod
     await bot.start()
     while not bot.services.served:  # noqa: ASYNC110
         await asyncio.sleep(0.01)
-    await bot.settle()
+    await bot.drain()
     await sweep(bot.services)
     assert not await bot.services.engine.unfinished()
     monkeypatch.setattr(health, "_STUCK_AFTER", timedelta(seconds=-1))
@@ -202,7 +202,7 @@ async def test_the_notice_takes_the_place_of_half_a_reply(platform, launch, mode
     await platform.send(1, "a story", room=1)
     await platform.post_with("Once")
     then.set()
-    await bot.settle()
+    await bot.drain()
     model.will("Long ago.")
     await recover(bot, model)
     notice, answer = platform.visible()
@@ -229,7 +229,7 @@ async def test_a_command_does_not_wait_for_a_retry_that_hangs(bot, telegram, mod
     await telegram.send(1, "/help")
     await telegram.post_with("Anything else is conversation")
     retry.set()
-    await bot.settle()
+    await bot.drain()
     assert telegram.texts()[2:] == ["At last."]
 
 
@@ -240,7 +240,7 @@ async def test_a_command_that_was_queued_before_the_outage_showed_goes_first(bot
     await model.until(lambda: model.requests)
     await telegram.send(1, "/help")
     release.set()
-    await bot.settle()
+    await bot.drain()
     assert "Anything else is conversation" in telegram.texts()[1]
 
 
@@ -298,9 +298,9 @@ async def test_edits_and_deletions_reach_waiting_messages(slack, launch, model):
     bot = freeze(await launch(slack))
     go_down(model)
     first = await slack.send(1, "CANARY")
-    await bot.settle()
+    await bot.drain()
     second = await slack.send(1, "tyop")
-    await bot.settle()
+    await bot.drain()
     await slack.delete(1, first)
     await slack.edit(1, second, "typo")
     assert await recover(bot, model) == ["You said: typo"]

@@ -17,7 +17,7 @@ async def waiting_task(bot, model):
     """Its progress message."""
     go_down(model)
     await give(bot.platforms[0], "Write the FAQ")
-    await bot.settle()
+    await bot.drain()
     await bot.pass_time(seconds=4)
     progress = await bot.platforms[0].post_with("Handed to")
     assert NOTICE in progress.shown
@@ -28,7 +28,7 @@ async def test_a_task_says_that_it_waits_and_then_carries_on(bot, telegram, mode
     model.will(call("todo", text="proofread"), purpose="task")
     progress = await waiting_task(bot, model)
     await give(telegram, "Then the index")
-    await bot.settle()
+    await bot.drain()
     edits = len(progress.edits)
     for _ in range(7):
         assert not await after(bot, minutes=5)

@@ -4,7 +4,7 @@ import asyncio
 
 import aiohttp
 
-from bot.web import health
+from bot.operator.server import health
 from tests.fakes.slack import SIGNING_SECRET
 from tests.harness import logged, process
 
@@ -13,7 +13,7 @@ async def test_an_edit_updates_the_transcript_and_search(platform, launch, model
     bot = await launch(platform)
     model.will("Noted.")
     said = await platform.send(1, "my boat is called Petrel")
-    await bot.settle()
+    await bot.drain()
     await platform.edit(1, said, "my boat is called Gannet\nand it is blue")
     found = await bot.ask(1, "!search boat blue")
     assert ("Gannet" in found, "blue" in found, "Petrel" in found) == (True, True, False)
@@ -26,7 +26,7 @@ async def test_an_edit_updates_the_transcript_and_search(platform, launch, model
 async def test_a_deleted_message_is_gone_even_from_what_recalled_it(slack, launch, model):
     bot = await launch(slack)
     await slack.deliver(message := slack.message(1, "my boat is called Petrel"))
-    await bot.settle()
+    await bot.drain()
     bot.sql("UPDATE conversations SET history_after = 1")
     model.will("A fine boat.")
     await bot.ask(1, "what of my boat?")

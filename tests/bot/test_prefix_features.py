@@ -3,7 +3,7 @@
 import pytest
 
 from bot.turns import drafts
-from context import prefixes
+from context.chat import prefixes
 from tests.bot.test_growing_prompt import ALICE, assert_grew, forget
 from tests.fakes.days import after
 from tests.fakes.model import Fault, call

@@ -35,7 +35,7 @@ async def test_the_room_stays_responsive_and_knows_what_is_under_way(bot, telegr
     assert "already under way" in model.last.results[0]
 
     finish.set()
-    await bot.settle()
+    await bot.drain()
     await bot.ask(2, "thanks", room=1)
     assert sum("All done." in text for text in telegram.texts()) == 1
     assert "All done." in str(model.last.messages[1:])
@@ -60,7 +60,7 @@ async def test_an_interrupted_task_resumes_and_reports_once(bot, telegram, model
     asked = await start_slow_task(bot, model, call("remember", text="step one"))
     await bot.start()
     report = await telegram.post_with("Task finished.")
-    await bot.settle()
+    await bot.drain()
     assert report.root == asked
     assert sum("Task finished." in text for text in telegram.texts()) == 1
     assert (await bot.file(*LOG)).count("step one") == 1
@@ -106,7 +106,7 @@ async def test_a_task_by_slack_command_reports_under_its_confirmation(slack, lau
     await slack.slash(1, "project create site", "C1")
     await slack.slash(1, "task Write the FAQ", "C1")
     report = await slack.post_with("Task finished.")
-    await bot.settle()
+    await bot.drain()
     assert report.root == (await slack.post_with("Handed to")).id
 
 
@@ -114,7 +114,7 @@ async def test_a_slack_task_owns_its_thread(slack, model, launch):
     bot = await launch(slack)
     await bot.cli("project", "create", "site", "--room", "slack:C1")
     root = await slack.send(1, "!task Write the FAQ", room=1, mention=False)
-    await bot.settle()
+    await bot.drain()
     await bot.ask(2, "make it shorter", room=1, mention=False, thread_ts=root)
     assert "Task finished." in model.seen("task")[-1].everything
     assert "make it shorter" in model.seen("task")[-1].said

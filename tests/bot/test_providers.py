@@ -12,8 +12,8 @@ from aiohttp import web
 from bot.model import provider, quirks, suggested
 from bot.model.failures import ModelFailure, diagnose
 from bot.turns.drafts import Drafter
-from context.shelf import Shelf
-from context.usage import Payer
+from context.spending.usage import Payer
+from context.storage.scope import Scope
 from tests.fakes.model import Calls, Fault, Raw, call
 from tests.fakes.providers import (
     THOUGHT,
@@ -375,7 +375,7 @@ def test_a_model_that_we_name_is_listed_and_has_no_end_in_sight(model):
 
 
 async def test_a_compatible_server_that_knows_only_whisper_still_hears(bot, model):
-    payer = Payer(Shelf(1, 1), "transcription")
+    payer = Payer(Scope(1, 1), "transcription")
     default = suggested.TRANSCRIPTION_MODEL.removeprefix("openai/")
     for unknown in (set(), {default}):
         model.unknown_models = unknown
@@ -391,7 +391,7 @@ async def test_whisper_is_tried_however_the_default_is_refused(bot, status):
         error = {"message": "Project does not have access to model" if status == 403 else "No."}
         return web.json_response({"error": error}, status=status, headers={"retry-after-ms": "1"})
 
-    server, payer = Fake(), Payer(Shelf(1, 1), "transcription")
+    server, payer = Fake(), Payer(Scope(1, 1), "transcription")
     server.app.router.add_post("/v1/audio/transcriptions", transcribe)
     async with server.serving():
         os.environ["OPENAI_API_BASE"] = f"{server.url}/v1"

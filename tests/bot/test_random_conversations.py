@@ -9,9 +9,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from bot.turns import drafts
-from bot.turns.history import Entry, Narrator
-from bot.turns.shortening import fitted, size_of_entries
-from context.transcript import Message, Role
+from bot.turns.prompt.history import Entry, Narrator
+from bot.turns.prompt.shortening import fitted, size_of_entries
+from context.chat.transcript import Message, Role
 from tests.fakes.signing import grows, signatures_in, signed
 
 ADMIN = 1
@@ -84,7 +84,7 @@ class Talk:
         if self.room:
             word, where = next(self.words), self.random.choice([self.room, self.where])
             said = await self.slack.send(2, f"<@U3> {word}", mention=False, **where)
-            await self.bot.settle()
+            await self.bot.drain()
             self.overheard.append((word, said))
 
     async def note(self):
@@ -105,7 +105,7 @@ class Talk:
         if self.overheard:
             word, said = self.overheard.pop()
             await self.slack.delete(2, said, room=1)
-            await self.bot.settle()
+            await self.bot.drain()
             self.gone.append(word)
             self.may_rebuild = True
 
@@ -139,7 +139,7 @@ async def test_a_random_conversation(launch, slack, model, monkeypatch, seed, in
     talk.settings = settings
     await bot.cli("tool", "set", "todo", "ask")
     root = await slack.send(ADMIN, "Hello", **talk.room)
-    await bot.settle()
+    await bot.drain()
     talk.where |= {"thread_ts": root} if in_room else {}
     talk.check()
     for event in talk.random.choices(ADDITIONS * 3 + RARE, k=36):

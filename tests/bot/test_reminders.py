@@ -3,7 +3,7 @@ from zoneinfo import ZoneInfo
 
 import pytest
 
-from context.reminders import next_after
+from context.features.reminders.reminders import next_after
 from tests.fakes.days import MONDAY, after, at, meet, on_monday, put
 from tests.fakes.model import Calls, Fault, call
 
@@ -45,7 +45,7 @@ async def test_a_reminder_arrives_in_their_zone_with_no_model_and_can_be_snoozed
     (sent,) = await after(bot, minutes=1)
     assert "Call" in sent and "late" not in sent and len(model.requests) == calls
     await platform.press(1, platform.posts[-1], "Snooze 15m")
-    await bot.settle()
+    await bot.drain()
     assert "17:18" in platform.texts()[-1]
     assert await after(bot, minutes=15) == [sent]
     await bot.ask(1, "who?")
@@ -66,7 +66,7 @@ async def test_each_instant_fires_once_across_restarts_outages_and_a_clock_set_b
         bot.clock.move_to(moment)
         await bot.start()
         await bot.ask(2, "!usage")
-        await bot.settle()
+        await bot.drain()
         return sorted(telegram.texts("1"))
 
     late = await down_until(MONDAY.replace(hour=10, minute=10))

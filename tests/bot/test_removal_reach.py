@@ -18,7 +18,7 @@ async def erase(bot, who):
 async def test_forget_takes_an_attached_files_words_and_name(bot, telegram, model):
     model.will("Got it.")
     await telegram.send_file(1, "zorbitis.txt", b"Fine.\nI have zorbitis.", "text/plain", "read")
-    await bot.settle()
+    await bot.drain()
     assert "I have zorbitis" in await bot.ask(1, "/forget zorbitis")
     assert "Forgotten" in await bot.ask(1, "/yes")
     assert not holding(bot, "zorbitis")
@@ -35,7 +35,7 @@ async def test_catching_up_does_not_bring_back_what_was_erased(slack, launch):
     slack.leave(slack.message(2, "while you were away"))
     await bot.start()
     await slack.post_with("while you were away")
-    await bot.settle()
+    await bot.drain()
     assert not holding(bot, "CANARY")
 
 
@@ -58,7 +58,7 @@ async def test_erase_takes_a_threads_backstory_and_spares_a_document_beside_it(
     await slack.send_file(
         2, "a.txt", b"CONTRACT terms.", "text/plain", "read", room=1, thread_ts=root
     )
-    await bot.settle()
+    await bot.drain()
     assert "CANARY" in model.last.said
     await erase(bot, 1)
     assert not holding(bot, "CANARY")

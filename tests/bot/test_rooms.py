@@ -47,7 +47,7 @@ async def test_a_slack_mention_opens_a_thread_that_needs_no_more_mentions(slack,
     bot = await launch(slack)
     root = await slack.send(1, "hello", room=1)
     thread = {"room": 1, "mention": False, "thread_ts": root}
-    await bot.settle()
+    await bot.drain()
     assert "go on" in await bot.ask(2, "go on", **thread)
     assert await bot.ask(2, "<@U1> what do you think?", **thread) == ""
     assert await bot.ask(2, "elsewhere", **thread | {"thread_ts": "1.1"}) == ""
@@ -68,7 +68,7 @@ async def test_the_slack_command_runs_commands(slack, launch):
     await slack.slash(1, "remember the milk", "DBETWEENPEOPLE")
     await slack.slash(1, "", "C1")
     await slack.slash(1, "help", "CELSEWHERE")
-    await bot.settle()
+    await bot.drain()
     assert slack.texts("CELSEWHERE") == []
     assert slack.texts("D1") == ["📝 Saved to MEMORY.md: the milk"]
     assert "`!remember TEXT`" in slack.texts("C1")[0]

@@ -4,12 +4,12 @@ from datetime import timedelta
 import pytest
 
 from bot.model.embedded import DEFAULT_MODEL
+from bot.model.meter import share_used
 from bot.settings import Settings
-from bot.spending.meter import share_used
-from context import caps
-from context.caps import Spent
-from context.shelf import Shelf
-from context.usage import Payer, Total, Usage
+from context.spending import caps
+from context.spending.caps import Spent
+from context.spending.usage import Payer, Total, Usage
+from context.storage.scope import Scope
 from tests.fakes.days import after, meet, on_monday, put
 from tests.fakes.model import Fault, call
 from tests.fakes.team import give, with_project
@@ -80,7 +80,7 @@ async def test_a_priced_model_is_capped_in_dollars_and_the_embedded_one_is_not(
     assert "You said" in await bot.ask(1, "hello")
     assert "reached the spending cap" in await bot.ask(1, "again")
     meter, (ids,) = bot.services.gateway._meter, bot.sql("SELECT agent_id, owner_id FROM usage")
-    payer = Payer(Shelf(*ids), "chat")
+    payer = Payer(Scope(*ids), "chat")
     await meter.record(payer, Usage(DEFAULT_MODEL, 10**9, 0, 0, None))
     assert await meter.check(payer, DEFAULT_MODEL) is None
     assert "Today: 110 tokens, under $0.01" in await bot.ask(1, "/usage")

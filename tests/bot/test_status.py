@@ -19,7 +19,7 @@ async def boards(request):
 async def publishing(launch, telegram, boards):
     bot = await with_project(launch, telegram, "--published", **boards.settings)
     bot.clock.move_to(datetime(2099, 1, 1, 12, tzinfo=UTC))
-    await bot.settle()
+    await bot.drain()
     boards.gists.clear()
     return bot
 
@@ -41,7 +41,7 @@ async def test_the_status_is_right_at_every_start_and_finish(telegram, model, la
         "projects": {"site": {"status": "running", "last": ""}},
     }
     held.set()
-    await bot.settle()
+    await bot.drain()
     await bot.ask(1, "/task Deploy", room=1)
     now = await status()
     assert (now["current"], now["today"]) == ("idle", ["site: Write the FAQ"])
@@ -65,7 +65,7 @@ async def test_only_published_projects_are_synced(telegram, launch, boards):
     await bot.pass_time(days=1)
     assert boards.gists[-1]["today"] == []
     await bot.cli("project", "set", "site", "--no-published")
-    await bot.settle()
+    await bot.drain()
     assert boards.gists[-1]["projects"] == boards.rows["kithbot"]["projects"] == {}
 
 

@@ -27,7 +27,7 @@ async def drafting(bot, model, rest):
 async def test_a_draft_becomes_the_reply(bot, platform, model):
     then, _ = await drafting(bot, model, " a time.")
     then.set()
-    await bot.settle()
+    await bot.drain()
     assert platform.visible() == ["Once upon a time."]
 
 
@@ -35,7 +35,7 @@ async def test_a_stream_that_breaks_leaves_one_whole_answer(bot, platform, model
     then, _ = await drafting(bot, model, None)
     model.will("Long ago.")
     then.set()
-    await bot.settle()
+    await bot.drain()
     assert platform.visible() == ["Long ago."]
 
 
@@ -44,7 +44,7 @@ async def test_a_restart_leaves_one_whole_answer(bot, platform, model):
     model.will("Long ago.")
     await bot.start()
     await platform.post_with("Long ago.")
-    await bot.settle()
+    await bot.drain()
     assert platform.visible() == ["Long ago."]
     assert not any(post.streaming and not post.deleted for post in platform.posts)
 
@@ -83,7 +83,7 @@ async def while_busy(bot, model, *messages, **options):
 async def test_quick_messages_get_one_answer_and_commands_keep_their_place(bot, platform, model):
     release = await while_busy(bot, model, (1, "a1"), (1, "a2"), (1, "!new"), (1, "a3"))
     release.set()
-    await bot.settle()
+    await bot.drain()
     assert [text[:12] for text in platform.texts()] == [
         "first",
         "You said: a2",
@@ -97,7 +97,7 @@ async def test_quick_messages_get_one_answer_and_commands_keep_their_place(bot, 
 async def test_two_speakers_are_answered_apart(telegram, launch, model):
     bot = await launch(telegram)
     (await while_busy(bot, model, (1, "a1"), (2, "b1"), room=1)).set()
-    await bot.settle()
+    await bot.drain()
     assert [text[-2:] for text in telegram.texts()[1:]] == ["a1", "b1"]
 
 
@@ -105,7 +105,7 @@ async def test_a_refused_batch_is_left_out_whole(bot, model):
     release = await while_busy(bot, model, (1, "poison"), (1, "harmless"))
     model.will(Fault(400))
     release.set()
-    await bot.settle()
+    await bot.drain()
     await bot.ask(1, "again")
     assert "poison" not in model.last.everything
 
@@ -113,5 +113,5 @@ async def test_a_refused_batch_is_left_out_whole(bot, model):
 async def test_a_slash_command_is_answered_privately(slack, launch):
     bot = await launch(slack)
     await slack.slash(1, "help", "C1")
-    await bot.settle()
+    await bot.drain()
     assert [post.only_for for post in slack.posts] == [slack.person(1)]

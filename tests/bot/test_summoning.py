@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from bot.agents import drafting
+from bot.features.agents import drafting
 from context.files.seeding import shipped_templates
 from tests.fakes.model import Fault
 from tests.harness import cli

@@ -22,7 +22,7 @@ async def post(bot, who, text, under=None, **options):
 
 async def test_each_question_is_answered_in_a_thread_of_its_own(bot, platform, model):
     asked = await platform.send(1, "my CANARY brakes squeal", room=1, mention=False)
-    await bot.settle()
+    await bot.drain()
     (answer,) = platform.posts
     assert answer.root == asked
     await bot.pass_time(minutes=10)
@@ -88,7 +88,7 @@ async def test_one_thread_is_handed_over_and_the_rest_carry_on(bot, platform, mo
     await post(bot, 1, "why do my brakes squeal?")
     answer = platform.posts[0]
     await platform.press(1, answer, "Ask a person")
-    await bot.settle()
+    await bot.drain()
     assert "brakes squeal" in model.seen("summary")[0].said
 
     await post(bot, 1, "it is the red one", answer)

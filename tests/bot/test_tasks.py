@@ -5,8 +5,8 @@ from datetime import timedelta
 
 import pytest
 
-from bot.sweep import sweep
 from bot.turns.loop import MAX_ATTEMPTS
+from bot.turns.sweep import sweep
 from tests.fakes.model import call
 from tests.fakes.team import MEMORY, Held, give, join, posts_with, replying_to, with_project
 from tests.fakes.wire import never
@@ -33,7 +33,7 @@ async def test_a_thread_steers_answers_and_continues(platform, model, launch):
     await platform.send(2, "in French", room=1, **replying_to(platform, progress))
     first.set()
     question = await platform.post_with("Which colour?")
-    await bot.settle()
+    await bot.drain()
     assert "Bob: in French" in model.seen("task")[1].said
     assert "Waiting for an answer" in progress.edits[-1]
 
@@ -76,7 +76,7 @@ async def test_words_that_cross_with_the_report_are_not_lost(bot, telegram, mode
     progress = await telegram.post_with("Handed to")
     await telegram.send(1, "in French", room=1, **replying_to(telegram, progress))
     held.set()
-    await bot.settle()
+    await bot.drain()
     assert len(posts_with(telegram, "En français.")) == 1
     assert not posts_with(telegram, "In English.")
 
@@ -120,7 +120,7 @@ async def test_a_paused_project_waits_after_its_step_even_over_a_restart(bot, te
     held.set()
     assert "so this waits" in await bot.ask(1, "/task Second", room=1)
     await bot.start()
-    await bot.settle()
+    await bot.drain()
     assert len(model.seen("task")) == 1
     assert "(paused): still to do: First" in await bot.file(*MEMORY)
 
@@ -135,7 +135,7 @@ async def test_a_restart_reports_once_in_the_thread_and_the_status_follows(slack
     await held.asked.wait()
     await bot.start()
     await slack.post_with("Task finished.")
-    await bot.settle()
+    await bot.drain()
     assert [post.root for post in posts_with(slack, "Task finished.")] == [root]
     assert (await bot.file(*MEMORY)).count("[ ] proofread") == 1
     assert json.loads(await bot.cli("status", "--json"))["today"] == ["site: Write the FAQ"]
@@ -209,6 +209,6 @@ async def test_a_task_needs_a_mention_unless_the_project_hears_all(platform, mod
     await bot.cli("project", "set", "site", "--hear-all")
     model.will(call("delegate", task="Write the FAQ"))
     root = await platform.send(1, "please write the FAQ", room=1, mention=False)
-    await bot.settle()
+    await bot.drain()
     assert [post.root for post in posts_with(platform, "Task finished.")] == [root]
     assert await bot.ask(1, "hello", room=2, mention=False) == ""

@@ -9,8 +9,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from context.files import paths, store
-from context.transfer import documents, layout
+from context.features.transfer import documents, layout
+from context.files import store
+from context.storage import paths
 from tests.fakes.workspaces import BOM, FILES, as_bytes, contents, folder
 from tests.harness import cli
 
@@ -37,9 +38,9 @@ def test_a_workspace_comes_out_as_it_went_in(home):
     index = BOM + b"Pets are first.\n"
     views = {"projects/STATUS.json": "{}", "memory/heartbeat-state.json": "{}"}
     source = folder(FILES | views | {"BOOTSTRAP.md": "Hello", "MEMORY-INDEX.md": index})
-    rehearsed = cli("import", source, *ALICE, "--dry-run")
+    preview = cli("import", source, *ALICE, "--dry-run")
     assert cli("user", "list", "--json").out.strip() == "[]"
-    assert cli("import", source, *ALICE).out == rehearsed.out
+    assert cli("import", source, *ALICE).out == preview.out
     assert {each["action"] for each in report(source).values()} == {"unchanged", "skipped"}
 
     out = exported()
@@ -98,10 +99,10 @@ def test_a_repeat_takes_only_what_changed_in_the_folder(home):
 def test_a_failure_part_of_the_way_leaves_nothing(home, monkeypatch):
     write = store.write
 
-    async def until_the_skill(tx, shelf, path, *rest):
+    async def until_the_skill(tx, scope, path, *rest):
         if paths.is_skill(path):
             raise OSError("The disk is full.")
-        return await write(tx, shelf, path, *rest)
+        return await write(tx, scope, path, *rest)
 
     monkeypatch.setattr(store, "write", until_the_skill)
     assert "disk is full" in cli("import", folder(FILES), *ALICE).err

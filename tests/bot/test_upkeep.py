@@ -142,5 +142,5 @@ async def test_a_note_under_way_does_not_write_removed_words_back(bot, model, te
     await telegram.send(1, "/yes")
     await telegram.post_with("Forgotten." if "forget" in command else "Erased.")
     removed.set()
-    await bot.settle()
+    await bot.drain()
     assert b"anzibar" not in bot.stored_bytes()

@@ -6,9 +6,9 @@ from urllib.parse import quote
 
 import pytest
 
-from bot.outside import download, guard
+from bot.runtime.network import download, guard
 from context.errors import Refusal
-from context.vault import Vault
+from context.secrets.vault import Vault
 from tests.fakes.model import Calls, call
 from tests.fakes.site import FakeSite
 from tests.fakes.team import with_project

@@ -33,7 +33,7 @@ async def test_a_projects_check_speaks_in_its_room_and_sees_nothing_personal(
     await bot.ask(1, "!remember my word is CANARY")
     model.will(call("ask", question="Which font?"), purpose="task")
     await give(platform, "Build the shop")
-    await bot.settle()
+    await bot.drain()
     await put(bot, "- [ ] Renew the domain (due 2036-01-02)", *MEMORY[1:], path="MEMORY.md")
     await put(bot, "- projects", "--project", "site")
     model.will(call("notify", text="The shop waits for a font."), purpose="check")

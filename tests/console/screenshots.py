@@ -10,9 +10,10 @@ import sys
 from datetime import timedelta
 from pathlib import Path
 
-from context import owners, usage
-from context.owners import Kind
-from context.shelf import Shelf
+from context.people import owners
+from context.people.owners import Kind
+from context.spending import usage
+from context.storage.scope import Scope
 from tests.benchmarks.common import scripted_bot
 from tests.console.driving import chromium, operating
 from tests.fakes.model import Fault, call
@@ -95,7 +96,7 @@ async def spend(bot, project_ids):
             ):
                 person, tokens = chance.choice(people), chance.randint(2_000, 40_000)
                 owner_id = chance.choice(project_ids) if purpose == "task" else person.id
-                payer = usage.Payer(Shelf(1, owner_id), purpose, person.id)
+                payer = usage.Payer(Scope(1, owner_id), purpose, person.id)
                 await usage.record(
                     tx, payer, usage.Usage("openai/main", tokens, 0, 300, tokens * 3e-6)
                 )

@@ -8,7 +8,7 @@ from datetime import timedelta
 import httpx
 import pytest
 
-from bot.web.server import application, serving
+from bot.operator.server.serving import application, serving
 from context.storage.schema import metadata
 from tests.console.driving import operating
 from tests.fakes.site import FakeSite

@@ -54,7 +54,7 @@ async def test_room_turns_and_tasks_after_the_room_has_moved_on(launch, platform
     await platform.send(1, "How is it going?", room=1)
     await platform.post_with("How is it going?")
     held.set()
-    await bot.settle()
+    await bot.drain()
     during = model.last
     assert "Draft the FAQ (task 1 of site, running)" in during.system
     await bot.pass_time(seconds=2)
@@ -68,7 +68,7 @@ async def test_a_timed_job_has_its_own_tools(bot, model):
     model.will(call("remind", text="Sum up the year", at=at, is_prompt=True), "Set.")
     await bot.ask(1, "Sum up the year on new year's day")
     bot.clock.move_to(bot.clock.now().replace(year=int(at[:4]), month=1, day=1, hour=9, minute=1))
-    await bot.settle()
+    await bot.drain()
     await assert_rebuilt(bot, turns_of(bot, "job")[0], model.seen("job")[-1])
 
 

@@ -9,8 +9,8 @@ from zoneinfo import ZoneInfo
 
 import pytest
 
-from context import usage
-from context.shelf import Shelf
+from context.spending import usage
+from context.storage.scope import Scope
 from tests.console.driving import operating
 from tests.fakes.model import call
 from tests.fakes.telegram import error
@@ -45,7 +45,7 @@ async def test_the_board_has_tasks_and_todos_and_keeps_personal_ones_closed(bot,
     await bot.ask(1, "!task Deploy", room=1)
     assert "Under way1" in await operator.read("/") and "queued" in await operator.read(site)
     await operator.submit(f"{site}/pause", paused="no")
-    await bot.settle()
+    await bot.drain()
     assert "Finished today3" in await operator.read("/")
 
 
@@ -89,7 +89,7 @@ async def test_people_are_found_approved_and_blocked(launch, telegram):
         assert "not a known pairing code" in await operator.submit("/people", 400, who="nobody")
         assert "Approved telegram:2" in await operator.submit("/people", who=code)
         await operator.submit(f"/people/{operator.id_of('telegram:1')}/access", access="blocked")
-        await bot.settle()
+        await bot.drain()
         assert "approved" in telegram.texts("2")[-1]
         assert (await bot.ask(1, "Hi"), await bot.ask(2, "Hi")) == ("", "You said: Hi")
         assert operator.audited() == [("approved", "telegram:2"), ("blocked", "telegram:1")]
@@ -148,7 +148,7 @@ async def test_a_person_is_exported_and_then_erased(bot, operator):
     assert "Nothing was erased" in await operator.submit(f"{alice}/erase", 400, confirm="yes")
     assert b"kiwi" in bot.stored_bytes()
     assert "Erased telegram:1" in await operator.submit(f"{alice}/erase", confirm="telegram:1")
-    await bot.settle()
+    await bot.drain()
     assert b"kiwi" not in bot.stored_bytes() and b"geese" in bot.stored_bytes()
     assert operator.audited() == [("exported", "telegram:1"), ("erased", "telegram:1")]
 
@@ -168,7 +168,7 @@ async def test_usage_is_split_by_local_day_and_by_spender(bot, operator):
             (1, 0, site, "task", 8),
         ]:
             tx.now = datetime(2020, 3, day, hour, tzinfo=UTC)
-            payer = usage.Payer(Shelf(1, owner_id), purpose, person)
+            payer = usage.Payer(Scope(1, owner_id), purpose, person)
             await usage.record(tx, payer, usage.Usage("m", 900, 0, 100, usd))
 
     week = await operator.read("/usage?days=7&in=usd")
@@ -193,8 +193,8 @@ async def test_a_failed_delivery_shows_its_reason_and_is_retried_once(bot, teleg
     assert "2 messages not delivered" in await operator.read("/")
     (first,), (second,) = bot.sql("SELECT id FROM outbox WHERE state = 'failed' ORDER BY id")
     await operator.submit(f"/deliveries/{first}/retry")
-    await bot.settle()
+    await bot.drain()
     assert "no longer among" in await operator.submit(f"/deliveries/{first}/retry", 400)
     assert "Nothing has failed" in await operator.submit(f"/deliveries/{second}/discard")
-    await bot.settle()
+    await bot.drain()
     assert telegram.texts() == ["You said: First secret"]

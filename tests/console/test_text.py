@@ -8,9 +8,9 @@ from html.parser import HTMLParser
 from hypothesis import given
 from hypothesis import strategies as st
 
-from bot.console import differences
-from bot.console.rendering import markdown
-from bot.console.spreadsheet import as_csv
+from bot.operator.console import differences
+from bot.operator.console.rendering import markdown
+from bot.operator.console.spreadsheet import as_csv
 
 HARMLESS = re.compile(r"p|a|br|hr|em|strong|s|code|pre|[uo]l|li|blockquote|h\d")
 MARKUP = (

@@ -2,7 +2,7 @@
 
 import pytest
 
-from context.credentials import screen
+from context.secrets.credentials import screen
 
 VALUE = "9fK2" * 8
 UUID = "123e4567-e89b-42d3-a456-426614174000"

@@ -2,10 +2,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from context import agents
 from context.errors import Refusal
-from context.knowledge import documents
-from context.knowledge.converting import to_markdown
+from context.features.knowledge import documents
+from context.features.knowledge.converting import to_markdown
+from context.people import agents
 from context.search import index
 from context.search.passages import passages
 from context.search.terms import PIECE_CHARS
@@ -116,6 +116,6 @@ async def test_a_staff_answer_keeps_to_its_section_and_replaces_an_earlier_one(d
         await documents.add_answer(tx, agent, "How to\nlog in?", "Run:\n```\n## it", "slack:U1")
         await documents.add_answer(tx, agent, "open on sunday?", "Until noon.", "slack:U1")
         path = documents.path_of(documents.ANSWERS)
-        found = await index.entries_of(tx, agent.shelf, path)
+        found = await index.entries_of(tx, agent.scope, path)
     assert [each.section for each in found] == ["How to log in?", "open on sunday?"]
     assert found[1].text == "Until noon."

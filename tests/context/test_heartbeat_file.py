@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from bot.heartbeat.subject import next_slot
+from bot.features.heartbeat.subject import next_slot
 from context.clock import in_words
 from context.files.seeding import shipped_templates
 from context.heartbeat.cadence import Quiet, cadence_in, quiet_in

@@ -8,12 +8,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from context import credentials
-from context.credentials import screen
+from context.features.removal.phrase import Phrase
 from context.files.outline import outline
 from context.files.revisions import OPERATOR, Revision, describe
-from context.removal.phrase import Phrase
 from context.search.dates import Period, periods_in
+from context.secrets import credentials
+from context.secrets.credentials import screen
 from context.text import headings, lines_of
 
 LINE = st.one_of(

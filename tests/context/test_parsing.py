@@ -7,8 +7,8 @@ from hypothesis import strategies as st
 
 from context.clock import find_zone, zone_named
 from context.errors import Refusal
-from context.files import paths
 from context.files.fields import read_field, with_field
+from context.storage import paths
 
 
 @pytest.mark.parametrize(

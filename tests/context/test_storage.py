@@ -7,10 +7,10 @@ import sqlalchemy as sa
 from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 
-from context import agents, owners
 from context.clock import Clock
 from context.errors import Refusal
-from context.owners import Kind
+from context.people import agents, owners
+from context.people.owners import Kind
 from context.startup import open_database
 from context.storage import schema
 

@@ -16,7 +16,7 @@ async def put(bot, text, *whose, path="HEARTBEAT.md"):
     """As the operator. By default the file is the first person's."""
     whose = whose or ("--user", bot.platforms[0].person(1))
     await bot.cli("file", "put", path, *whose, stdin=text)
-    await bot.settle()
+    await bot.drain()
 
 
 async def meet(bot, *people, **options):

@@ -10,8 +10,8 @@ import re
 from aiohttp import web
 
 from bot.model.gateway import Request
-from context.shelf import Shelf
-from context.usage import Payer
+from context.spending.usage import Payer
+from context.storage.scope import Scope
 from tests.fakes.model import KEY, Calls, order_problem
 from tests.fakes.wire import Fake
 
@@ -452,5 +452,5 @@ class Bedrock(Provider):
 async def ask(bot, *, streamed=False, purpose="chat", **fields):
     """One small request, straight to the gateway."""
     messages = [{"role": "system", "content": "s"}, {"role": "user", "content": "u"}]
-    request = Request(lambda *_: messages, Payer(Shelf(1, 1), purpose), **fields)
+    request = Request(lambda *_: messages, Payer(Scope(1, 1), purpose), **fields)
     return await bot.services.gateway.complete(request, on_text=[].append if streamed else None)

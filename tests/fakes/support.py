@@ -23,5 +23,5 @@ async def staff_say(bot, text, under=None, who=3):
     before = len(staff_posts(platform))
     where = replying_to(platform, under) if under else {"mention": False}
     await platform.send(who, text, room=STAFF, **where)
-    await bot.settle()
+    await bot.drain()
     return "\n".join(post.text for post in staff_posts(platform)[before:])

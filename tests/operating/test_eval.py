@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from bot.evaluation import scenarios
+from bot.operator.evaluation import scenarios
 from context.errors import Refusal
 from tests.fakes.model import Fault, call
 from tests.harness import cli

@@ -42,7 +42,7 @@ async def assert_carries_on(telegram, model):
     await bot.start(KITHBOT_HEARTBEAT="off")
     try:
         assert (await telegram.post_with("Has a kiln")).chat == "2"
-        await bot.settle()
+        await bot.drain()
         assert (await bot.file(bot.today, "--user", "telegram:2")).count("Has a kiln") == 1
         assert "Added to TODO.md" in await bot.ask(1, "/yes")
         resumed = model.last

@@ -8,8 +8,8 @@ from urllib.parse import parse_qs, urlsplit
 import pytest
 
 from adapters.slack import checkup
+from bot.operator.setup import env_file
 from bot.settings import Settings
-from bot.setup import env_file
 from tests.fakes.model import KEY, Fault, call
 from tests.fakes.slack import APP_TOKEN, BOT_TOKEN
 from tests.fakes.telegram import TOKEN
@@ -24,7 +24,7 @@ def init(model, telegram, slack, run, monkeypatch):
     for name in ("KITHBOT_MODEL", "OPENAI_API_BASE", "OPENAI_API_KEY"):
         del os.environ[name]
     os.environ.update(TELEGRAM_API_URL=telegram.url, SLACK_API_URL=slack.settings["SLACK_API_URL"])
-    monkeypatch.setattr("bot.setup.questions._new_code", lambda: "c0de")
+    monkeypatch.setattr("bot.operator.setup.questions._new_code", lambda: "c0de")
 
     async def answer(*lines):
         before = dict(os.environ)

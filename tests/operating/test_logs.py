@@ -5,7 +5,7 @@ import os
 
 import pytest
 
-from bot.logs import about_turn, set_up_logging
+from bot.runtime.logs import about_turn, set_up_logging
 from context.errors import Refusal
 from tests.fakes.model import KEY, Fault
 from tests.harness import piped_chat
@@ -32,7 +32,9 @@ async def test_the_process_logs_json_with_turn_ids_and_no_words(home, model, log
     )
     logged = [json.loads(line) for line in chat.err.splitlines()]
     [failure] = [each for each in logged if each["logger"] == "bot.model.gateway"]
-    endings = {each["turn"]: each["message"] for each in logged if each["logger"] == "bot.metrics"}
+    endings = {
+        each["turn"]: each["message"] for each in logged if each["logger"] == "bot.runtime.metrics"
+    }
     assert (failure["level"], failure["turn"]) == ("WARNING", 2)
     assert "BadRequestError" in failure["message"]
     assert "done" in endings[1] and "refused" in endings[2]

@@ -7,8 +7,8 @@ import pytest
 
 from adapters.checkup import Verdict
 from bot.model import suggested
+from bot.operator.setup import env_file, model_checks
 from bot.settings import Settings
-from bot.setup import env_file, model_checks
 from tests.fakes import providers
 from tests.fakes.model import Fault, call
 

@@ -5,8 +5,8 @@ import aiohttp
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
-from bot import engine
-from bot.web import health
+from bot.operator.server import health
+from bot.runtime import engine
 from tests.fakes.model import Fault
 from tests.fakes.telegram import error
 

@@ -57,7 +57,7 @@ async def test_within_a_day_the_words_have_left_the_disk(bot, telegram):
 async def test_a_long_history_goes_in_parts_with_its_vectors_and_summary(
     telegram, launch, monkeypatch
 ):
-    monkeypatch.setattr("bot.memory.retention._TURNS_AT_ONCE", 2)
+    monkeypatch.setattr("bot.features.memory.retention._TURNS_AT_ONCE", 2)
     bot = await launch(telegram)
     for number in range(5):
         await bot.ask(1, f"pertussis, day {number}")
@@ -69,7 +69,7 @@ async def test_a_long_history_goes_in_parts_with_its_vectors_and_summary(
     )
     bot.clock.ahead += timedelta(days=2)
     await bot.start(KITHBOT_RETENTION="1d")
-    await bot.settle()
+    await bot.drain()
     assert bot.sql("SELECT count(*) FROM turns") == [(0,)]
     assert bot.sql("SELECT summary FROM conversations") == [("",)]
     assert not bot.sql("SELECT 1 FROM vectors")

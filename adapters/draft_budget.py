@@ -1,0 +1,21 @@
+"""Keeps drafts to a share of a rate limit, so that the rest is there for final replies."""
+
+import time
+from collections import deque
+
+
+class DraftBudget:
+    def __init__(self, calls: int, seconds: float) -> None:
+        self._calls = calls
+        self._seconds = seconds
+        self._taken: deque[tuple[float, str]] = deque()
+
+    def take(self, chat: str = "") -> bool:
+        """Whether there is a call to spare: in all, or for this chat."""
+        now = time.monotonic()
+        while self._taken and self._taken[0][0] <= now - self._seconds:
+            self._taken.popleft()
+        if sum(where == chat for _, where in self._taken) >= self._calls:
+            return False
+        self._taken.append((now, chat))
+        return True

@@ -1,0 +1,53 @@
+"""`agent`."""
+
+from adapters.markdown.styled import literal
+from bot.turns import agent_choice
+from bot.turns.commands import command, prefix
+from bot.turns.run import Run
+from context.errors import Refusal
+from context.files.fields import read_field
+from context.heartbeat import state as heartbeats
+from context.people import agents, owners
+from context.people.agents import Agent
+from context.storage import paths
+from context.storage.database import Tx
+from context.storage.scope import Scope
+from context.workspace.workspace import Workspace
+
+
+# At intake, so that the very next message reaches the agent that they chose.
+@command("[KEY]", at_intake=True)
+async def agent_command(tx: Tx, run: Run, argument: str) -> str:
+    """List the agents that you can talk to, or switch to one"""
+    workspace, known = run.workspace, await agents.everyone(tx)
+    if own := agent_choice.owner_of_bot(known, run.conversation.account):
+        return f"This bot is always `{own.key}`."
+    usable = {
+        each.key: each
+        for each in known
+        if agent_choice.may_use(run.services.settings, each, workspace.owner)
+    }
+    if not argument:
+        lines = [await _described(tx, run, each) for each in usable.values()]
+        how = f"\n\n`{prefix(run)}agent KEY` switches. Each has its own memory."
+        return "\n".join(lines) + how * (len(lines) > 1)
+    if not (workspace.is_private or workspace.admin_speaking):
+        raise Refusal("Only an admin can do that in a room.")
+    if not (chosen := usable.get(argument.strip("`").lower())):
+        raise Refusal(f"There is no such agent here. `{prefix(run)}agent` lists them.")
+    await owners.set_agent(tx, workspace.owner, chosen.id)
+    if chosen.id == workspace.agent.id:
+        return f"You are already talking to `{chosen.key}`."
+    await heartbeats.wake(tx, Scope(chosen.id, workspace.owner.id))
+    return (
+        f"You are now talking to `{chosen.key}`. "
+        f"What `{workspace.agent.key}` knows stays with it until you switch back."
+    )
+
+
+async def _described(tx: Tx, run: Run, agent: Agent) -> str:
+    # Not opened, so that looking at the list seeds nothing.
+    identity = await Workspace(agent, run.workspace.owner, ()).read(tx, paths.IDENTITY)
+    name = read_field(identity.content, "Name") if identity else ""
+    current = " (current)" * (agent.id == run.workspace.agent.id)
+    return f"- `{agent.key}`{name and f': {literal(name)}'}{current}"

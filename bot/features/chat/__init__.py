@@ -1,0 +1,1 @@
+"""The commands that control a conversation: help, new, stop and model."""

@@ -1,0 +1,75 @@
+"""`new` and `stop`."""
+
+from adapters.markdown.styled import literal
+from bot.features.memory.notes import note_now
+from bot.features.projects import lifecycle
+from bot.turns.calls.toolbox import close_calls
+from bot.turns.commands import command
+from bot.turns.run import Run
+from context.chat import conversations, transcript, turns
+from context.chat.turns import State, Turn, TurnKind
+from context.projects import tasks
+from context.storage.database import Tx
+from context.text import excerpt
+
+
+@command()
+async def new(tx: Tx, run: Run, argument: str) -> str:
+    """Start afresh; what was said goes into the day's note"""
+    await conversations.update(tx, run.conversation, history_after=run.turn.id, summary="")
+    await note_now(run.services, tx, run.conversation)
+    return "Fresh start. I still have my notes and memory."
+
+
+@command("[TASK]", at_intake=True)
+async def stop(tx: Tx, run: Run, argument: str) -> str:
+    """Stop the reply or task under way"""
+    running = await _meant_by_stop(tx, run, argument.removeprefix("task").strip(" #"))
+    receipts = []
+    for turn in running:
+        await turns.update(tx, turn, state=State.STOPPED)
+        await close_calls(tx, turn)
+        if task := await tasks.of_turn(tx, turn.id):
+            await lifecycle.leave(run.services, tx, task, "stopped", f"by {run.speaker.label}")
+            receipts.append(f"The task was: {literal(excerpt(task.text))}")
+        if turn.conversation_id == run.conversation.id:
+            receipts += [
+                step.receipt for step in await transcript.of_turn(tx, turn) if step.receipt
+            ]
+
+    async def interrupt() -> None:
+        for turn in running:
+            if signal := run.services.stop_signals.get(turn.id):
+                signal.set()
+
+    tx.after_commit.append(interrupt)
+    return "\n\n".join(["Stopped.", *receipts]) if running else "Nothing is running."
+
+
+async def _meant_by_stop(tx: Tx, run: Run, number: str) -> list[Turn]:
+    """The task named or replied to; else their own replies or latest task; else someone else's."""
+    everywhere = await turns.unfinished_for(tx, run.conversation.owner_id)
+    if number.isdecimal():
+        theirs = await tasks.unfinished(tx, [project.id for project in run.workspace.projects])
+        task = await tasks.numbered(tx, int(number[:19]))
+        return [task.turn] if task and (task in theirs or task.turn in everywhere) else []
+    everywhere = [turn for turn in everywhere if turn.kind in (TurnKind.CHAT, TurnKind.TASK)]
+    if replied_to := [turn for turn in everywhere if turn.id == run.turn.subject_id]:
+        return replied_to
+
+    def own(candidates: list[Turn]) -> list[Turn]:
+        return [turn for turn in candidates if turn.speaker_id == run.speaker.id]
+
+    # In Slack, a top-level `stop` is outside the thread that it means.
+    here = [turn for turn in everywhere if turn.conversation_id == run.conversation.id] or own(
+        everywhere
+    )
+    replies = [turn for turn in here if turn.kind is TurnKind.CHAT]
+    work = [turn for turn in here if turn.kind is TurnKind.TASK]
+    return (
+        own(replies)
+        or own(work)[-1:]
+        or [t for t in replies if t.attempts]
+        or replies[:1]
+        or work[-1:]
+    )

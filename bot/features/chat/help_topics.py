@@ -1,0 +1,141 @@
+"""What `help` knows beyond the tables: where a command can work, and the steps of longer jobs."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from bot.turns.calls.policy import builtin_names
+from bot.turns.commands import Command, prefix
+from bot.turns.run import Run
+from context.storage import paths
+
+
+def _is_customer(run: Run) -> bool:
+    """A support room's customers are kept out of its project, and cannot change its memory."""
+    return run.workspace.owner.options.support and not run.workspace.staff_speaking
+
+
+def _can_link(run: Run) -> bool:
+    return run.workspace.is_private and run.services.settings.linking == "on"
+
+
+def _has_staff(run: Run) -> bool:
+    workspace = run.workspace
+    among_staff = not workspace.is_private and workspace.owner.options.staff
+    return bool(workspace.agent.options.staff_room) and not among_staff
+
+
+CONDITIONS: dict[str, Callable[[Run], bool]] = {
+    "skip": lambda run: run.workspace.is_private,
+    **dict.fromkeys(("remember", "project", "task", "status"), lambda run: not _is_customer(run)),
+    "heartbeat": lambda run: run.workspace.may_have_own(paths.HEARTBEAT),
+    "agent": lambda run: run.conversation.account not in run.workspace.agent.options.bots.values(),
+    "model": lambda run: bool(run.model_choices),
+    "link": _can_link,
+    "unlink": lambda run: (
+        _can_link(run) or (run.workspace.is_private and bool(run.speaker.options.linked))
+    ),
+    "human": _has_staff,
+}
+"""By command. Where its condition fails, a command can only say that it does not work here."""
+
+
+def works(run: Run, command: Command) -> bool:
+    condition = CONDITIONS.get(command.name)
+    return command.is_open_to(run) and (condition is None or condition(run))
+
+
+@dataclass(frozen=True)
+class Topic:
+    """`explain` gives nothing where the topic does not apply. `related` names commands or tools."""
+
+    title: str
+    related: tuple[str, ...]
+    explain: Callable[[Run], str]
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        return (self.title, *self.related)
+
+
+def _projects(run: Run) -> str:
+    if _is_customer(run):
+        return ""
+    workspace, p = run.workspace, prefix(run)
+    parts = ["A project has its own memory, and a sub-agent that does tasks in the background."]
+    if workspace.is_private:
+        parts.append(
+            f"Send `{p}project create NAME` here for one that only you can see, or in a room for "
+            "one that its members share."
+        )
+    elif workspace.room_project:
+        parts.append(f"This room has its project, `{workspace.room_project.name}`.")
+    else:
+        parts.append(f"Send `{p}project create NAME` to give this room one.")
+        if workspace.admin_speaking:
+            parts.append(f"`{p}project bind NAME` shares another room's instead.")
+    parts.append(
+        f"Give it work with `{p}task TEXT`. Reply to a task's message to steer it, and send "
+        f"`{p}stop N` to end it. Only the operator can give it more tools or change its limits."
+    )
+    return " ".join(parts)
+
+
+def _memory(run: Run) -> str:
+    workspace, p = run.workspace, prefix(run)
+    whose = (
+        "What I keep of our direct chat is never shown in a room."
+        if workspace.is_private and not workspace.agent.options.profiles_in_rooms
+        else "Each direct chat and each room has its own."
+    )
+    removing = (
+        f"`{p}forget TEXT` shows every line with those words and, after a yes, removes them all."
+        if workspace.is_private or workspace.admin_speaking
+        else "Removing something from a room's memory takes an admin."
+    )
+    return (
+        f"I keep daily notes, a long-term memory and our conversations. {whose} A 📝 line under "
+        f"my reply shows what was saved. Editing a file leaves the other copies. {removing}"
+    )
+
+
+def _reminders(run: Run) -> str:
+    if "remind" not in builtin_names(run):
+        return ""
+    jobs = " I can also do something at that time, and report." * run.workspace.agent.allows("jobs")
+    return (
+        "Ask me for a reminder in your own words, with a time or how often. It comes to this "
+        f"chat, by your own time zone.{jobs}"
+    )
+
+
+def _checks(run: Run) -> str:
+    workspace = run.workspace
+    if not workspace.may_have_own(paths.HEARTBEAT):
+        return ""
+    how = (
+        f"`{prefix(run)}edit {paths.HEARTBEAT}` changes it."
+        if workspace.is_private or workspace.admin_speaking
+        else "In a room, changing it takes an admin."
+    )
+    return (
+        f"I run each line of {paths.HEARTBEAT} from time to time, and write only if something "
+        f"needs you. A line says what and how often: `- Look at the status page (daily)`. {how} "
+        "Mail and a calendar can be checked once the operator has added the account."
+    )
+
+
+def _linking(run: Run) -> str:
+    p = prefix(run)
+    return _can_link(run) * (
+        f"To share one memory between two accounts, send `{p}link` here. Send me the code from "
+        "the other account, in a direct chat, and then confirm here."
+    )
+
+
+TOPICS = (
+    Topic("memory", ("remember", "search", "forget", "edit", "undo", "export", "erase"), _memory),
+    Topic("reminders", ("remind",), _reminders),
+    Topic("projects", ("task", "status", "stop", "delegate"), _projects),
+    Topic("checks", ("heartbeat",), _checks),
+    Topic("linking", ("link", "unlink"), _linking),
+)

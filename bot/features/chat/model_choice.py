@@ -1,0 +1,55 @@
+"""`model`: a person or room picks among the models that the operator lists."""
+
+from bot.model import embedded
+from bot.turns.commands import command, prefix
+from bot.turns.run import Run
+from context.chat import retries, turns
+from context.chat.turns import TurnKind
+from context.errors import Refusal
+from context.people import options
+from context.storage.database import Tx
+
+
+@command("[NAME | N | default]")
+async def model_command(tx: Tx, run: Run, argument: str) -> str:
+    """List the models that can answer here, or pick one"""
+    workspace, settings = run.workspace, run.services.settings
+    if not run.model_choices:
+        raise Refusal(_why_not(run))
+    default = workspace.agent.options.model or settings.model or embedded.DEFAULT_MODEL
+    models = list(dict.fromkeys([default, *run.model_choices]))
+    if not argument:
+        lines = [
+            f"{number}. `{name}`"
+            + " (default)" * (name == default)
+            + " (current)" * (name == (run.model or default))
+            for number, name in enumerate(models, 1)
+        ]
+        who = "" if workspace.is_private else " In a room, that takes an admin."
+        return "\n".join([*lines, "", f"`{prefix(run)}model N` switches.{who}"])
+    if not (workspace.is_private or workspace.admin_speaking):
+        raise Refusal("Only an admin can do that in a room.")
+    if not (chosen := _meant(argument, models)):
+        raise Refusal(f"That does not name one of the models. `{prefix(run)}model` lists them.")
+    await options.change(tx, workspace.owner.id, chosen_model="" if chosen == default else chosen)
+    if chosen != (run.model or default):
+        # Messages that wait out one model's outage need not wait for another's.
+        unfinished = await turns.unfinished_for(tx, workspace.owner.id)
+        await retries.try_now(tx, [turn.id for turn in unfinished if turn.kind is TurnKind.CHAT])
+    return f"`{chosen}` answers here from now on."
+
+
+def _why_not(run: Run) -> str:
+    if not run.workspace.agent.allows("models"):
+        return "This agent's model is its operator's choice."
+    return "There is no other model to pick. The operator can list some in `KITHBOT_MODELS`."
+
+
+def _meant(argument: str, models: list[str]) -> str:
+    """By number, by name, or by the name without its provider if only one model has that."""
+    wanted = argument.strip("`").casefold()
+    exact = {"default": models[0]}
+    for number, name in enumerate(models, 1):
+        exact |= {str(number): name, name.casefold(): name}
+    short = [name for name in models if name.casefold().endswith(f"/{wanted}")]
+    return exact.get(wanted) or (short[0] if len(short) == 1 else "")

@@ -1,0 +1,131 @@
+"""Turns what a guided model made of a message into tool calls, using only words that were said."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any
+
+from adapters.messages import FORWARDED
+from bot.features.guided import times
+from bot.features.guided.forms import MESSAGE_CHARS, Action, Kind
+from bot.features.onboarding.grounding import Evidence
+from context.clock import find_zone, zone_of_city
+from context.errors import Refusal
+from context.features.reminders.reminders import Reminder
+from context.search.words import share_found, stems, topic_stems, words
+from context.workspace.workspace import Workspace
+
+
+@dataclass(frozen=True)
+class Call:
+    tool: str
+    arguments: dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Situation:
+    """`earlier` is what the speaker said just before, and `now` is in their zone."""
+
+    said: str
+    earlier: str
+    now: datetime
+    tools: Collection[str]
+    reminders: Sequence[Reminder]
+    workspace: Workspace
+    command_prefix: str
+
+    def call_for(self, action: Action) -> Call | None:
+        """None if it is to be answered in words. A refusal says what to tell the person."""
+        call = self._wanted(action)
+        if call and call.tool not in self.tools:
+            if action.kind is Kind.WORK:
+                return None
+            if action.kind is Kind.INTRODUCTION:
+                return self.call_for(Action(kind=Kind.FACT))
+            raise Refusal("I can't do that here.")
+        return call
+
+    def _wanted(self, action: Action) -> Call | None:
+        match action.kind:
+            case Kind.INTRODUCTION | Kind.NAME_ASSISTANT | Kind.FACT if FORWARDED in self.said:
+                # The "I" in it is someone else, so it keeps its mark.
+                return Call("remember", {"text": self.said, "long_term": True})
+            case Kind.INTRODUCTION:
+                return self._profile(action)
+            case Kind.NAME_ASSISTANT if self._evidence.has(action.name):
+                return Call("save_persona", {"name": action.name})
+            case Kind.FACT:
+                return Call("remember", {"text": self._fact(action), "long_term": True})
+            case Kind.REMINDER:
+                when = times.arguments_for(action.when, self.now)
+                return Call("remind", {"text": self._words(action), **when})
+            case Kind.CANCEL_REMINDER:
+                return Call("cancel_reminder", {"number": self._reminder(action).id})
+            case Kind.TODO:
+                return Call("todo", {"text": self._words(action)})
+            case Kind.TICK_OFF:
+                return Call("todo", {"text": self._words(action), "done": True})
+            case Kind.FORGET:
+                return Call("forget", {"text": self._words(action)})
+            case Kind.WORK:
+                return self._task(action)
+            case Kind.HUMAN if "hand_over" in self.tools:
+                return Call("hand_over", {})
+        return None
+
+    @property
+    def _evidence(self) -> Evidence:
+        return Evidence(f"{self.earlier}\n{self.said}")
+
+    def _words(self, action: Action) -> str:
+        """The model's excerpt or, if it invented or translated any of it, the message."""
+        return (
+            action.text if share_found(action.text, stems(self._evidence.text)) == 1 else self.said
+        )
+
+    def _fact(self, action: Action) -> str:
+        """One word left out can reverse a fact, so only an unbroken quotation is taken."""
+        if _quotes(action.text, self.said) and len(self.said) <= MESSAGE_CHARS:
+            return action.text
+        if _quotes(action.text, self.earlier):
+            return f"{action.text} / {self.said}"
+        return self.said
+
+    def _task(self, action: Action) -> Call | None:
+        """From a direct chat, work reaches other people only if it names their project."""
+        visible = self.workspace.visible_projects
+        if self.workspace.is_private:
+            named = [each for each in visible if _quotes(each.name, self.said)]
+            visible = (*(named or self.workspace.projects),)
+        if len(visible) != 1:
+            return None
+        # Restated, a task loses its details.
+        refers_back = (topic_stems(action.text) - stems(self.said)) & stems(self.earlier)
+        task = f"{self.earlier}\n" * bool(refers_back) + self.said
+        return Call("delegate", {"task": task, "project": visible[0].name})
+
+    def _profile(self, action: Action) -> Call | None:
+        given = {"name": action.name, "call_them": action.nickname, "city": action.city}
+        values = {field: value for field, value in given.items() if Evidence(self.said).has(value)}
+        if "city" in values and (zone := zone_of_city(action.city) or find_zone(action.timezone)):
+            values["timezone"] = zone
+        return Call("save_profile", values) if values else None
+
+    def _reminder(self, action: Action) -> Reminder:
+        text = self._words(action)
+        named = [
+            each
+            for each in self.reminders
+            if share_found(text, stems(each.text)) == 1 or _quotes(each.text, self.said)
+        ]
+        if len(named) != 1:
+            raise Refusal(
+                "I can't tell which reminder you mean, so none was cancelled. "
+                f"`{self.command_prefix}reminders` lists them."
+            )
+        return named[0]
+
+
+def _quotes(part: str, whole: str) -> bool:
+    """Its words are there, in order and with none between them."""
+    return bool(words(part)) and f" {' '.join(words(part))} " in f" {' '.join(words(whole))} "

@@ -1,0 +1,169 @@
+"""Works out a guided model's next reply. What it says of its own deeds is worded by code."""
+
+import json
+import uuid
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from adapters.markdown.styled import literal
+from bot.features.chat.help import help_text
+from bot.features.guided import writing
+from bot.features.guided.calls import Call, Situation
+from bot.features.guided.forms import Action, Forms, Kind
+from bot.features.knowledge import sources
+from bot.model.gateway import Ask, Request, WireMessage
+from bot.prompts import instructions
+from bot.turns.calls.toolbox import ERROR, last_reply
+from bot.turns.commands import prefix
+from bot.turns.prompt.building import Prompt
+from bot.turns.prompt.sections import Section
+from bot.turns.run import Run
+from context.chat.transcript import Message, Role
+from context.chat.turns import State, TurnKind
+from context.clock import zone_named
+from context.errors import Refusal
+from context.features.reminders import reminders
+from context.features.reminders.reminders import zone_for
+from context.storage import paths
+
+_ONLY_WORDS = "_I have no tools here, so this text is all that I did._"
+_GREETING = "(You have just met. Say your name, and ask for theirs.)"
+_FORMAT = "%A %Y-%m-%d %H:%M"
+
+
+@dataclass(frozen=True)
+class Guide:
+    run: Run
+    prompt: Prompt
+    steps: Sequence[Message]
+    ask: Ask
+
+    async def reply(self) -> Message:
+        if self._has_acted():
+            return self._message(self._what_failed())
+        if self.run.turn.kind is TurnKind.CHAT:
+            return await self._chat()
+        if self.run.turn.kind is TurnKind.CHECK:
+            return await self._check()
+        request = [step.text for step in self.steps if step.role is Role.USER]
+        result = await self._write(instructions("guided_work"), request)
+        return self._message(result and f"{result}\n\n{_ONLY_WORDS}")
+
+    def _has_acted(self) -> bool:
+        """A fallback may inherit a turn in which another model has only looked things up."""
+        if self.steps[-1].role is not Role.TOOL:
+            return False
+        caller = self.steps[last_reply(self.steps)].model
+        return self.run.services.gateway.is_guided(caller) or (
+            self.run.turn.kind is TurnKind.CHAT and any(step.receipt for step in self.steps[1:])
+        )
+
+    async def _check(self) -> Message:
+        notice = await self._forms.notice_for(self.steps[0].text)
+        if notice and await self._forms.makes_a_claim(notice):
+            notice = f"{notice}\n\n{_ONLY_WORDS}"
+        return self._message("", [Call("notify", {"text": notice})] * bool(notice))
+
+    @property
+    def _forms(self) -> Forms:
+        return Forms(self.ask, self.run.payer)
+
+    async def _chat(self) -> Message:
+        situation = await self._situation()
+        actions = await self._forms.actions_in(situation.said, situation.earlier)
+        calls: list[Call] = []
+        parts, in_words = [], not actions
+        has_passages = sources.any_in(self.steps)
+        for action in actions:
+            try:
+                call = situation.call_for(action)
+            except Refusal as refusal:
+                parts.append(str(refusal))
+                continue
+            if call:
+                calls += [call] * (call not in calls)
+                if zone := call.arguments.get("timezone"):
+                    situation = replace(situation, now=situation.now.astimezone(zone_named(zone)))
+                # A customer who describes a problem wants its answer, too.
+                in_words |= has_passages and action.kind is Kind.FACT
+            elif action.kind is Kind.HELP and not has_passages:
+                parts.append(help_text(self.run, action.topic))
+            else:
+                in_words |= action.kind in (Kind.QUESTION, Kind.HELP) or len(actions) == 1
+        if in_words or not (calls or parts):
+            answer = await self._answer(situation, actions)
+            if not await self._forms.makes_a_claim(answer):
+                parts.insert(0, answer)
+            else:
+                parts.append(
+                    f"I haven't saved, scheduled or started anything{' else' * bool(calls)}. If "
+                    "you want me to, please ask again in other words, or see "
+                    f"`{prefix(self.run)}help`."
+                )
+        return self._message("\n\n".join(dict.fromkeys(parts)), calls)
+
+    async def _situation(self) -> Situation:
+        run = self.run
+        theirs = [
+            each for each in self.prompt.history if each.messages[0].author_id == run.speaker.id
+        ]
+        # Messages sent in quick succession get one answer, and are still open.
+        batched = [each.messages[0].text for each in theirs if each.turn.state is State.OPEN]
+        answered = theirs[: len(theirs) - len(batched)]
+        async with run.services.db.read() as tx:
+            own = await reminders.of_author(tx, run.workspace.owner.id, run.speaker.id)
+            zone = zone_for(tx.clock, run.speaker, run.workspace.owner)
+        return Situation(
+            "\n".join([*batched, self.steps[0].text]),
+            answered[-1].messages[0].text if answered else "",
+            run.turn.sent_at.astimezone(zone),
+            {tool.name for tool in self.prompt.tools},
+            [each for each in own if each.due_at],
+            run.workspace,
+            prefix(run),
+        )
+
+    async def _answer(self, situation: Situation, actions: Sequence[Action]) -> str:
+        opening = self.steps[0]
+        is_meeting = paths.BOOTSTRAP in self.run.seen and not self.prompt.history
+        greets = is_meeting and all(action.kind is Kind.SMALLTALK for action in actions)
+        latest = [
+            opening.added_context,
+            _GREETING if greets else f"(It is {situation.now:{_FORMAT}}.)",
+            writing.spoken(opening, self.prompt.narrator),
+        ]
+        role = writing.role_in_chat(has_knowledge=self.run.workspace.has_knowledge)
+        return await self._write(role, latest)
+
+    async def _write(self, role: str, latest: Sequence[str]) -> str:
+        async with self.run.services.db.read() as tx:
+            todos = await self.run.workspace.load(tx, [paths.TODO])
+        sections = [*self.prompt.sections, *(Section.of(file, keep_end=True) for file in todos)]
+
+        def messages(model: str, capacity: int) -> list[WireMessage]:
+            earlier = writing.history(self.prompt.history, self.prompt.narrator, capacity)
+            system = writing.system_text(role, sections, capacity)
+            return writing.chat(system, earlier, latest, capacity)
+
+        return (await self.ask(Request(messages, self.run.payer))).text.strip()
+
+    def _what_failed(self) -> str:
+        """What worked has its receipt."""
+        results = self.steps[last_reply(self.steps) + 1 :]
+        reasons = (each.text.removeprefix(ERROR) for each in results if each.text.startswith(ERROR))
+        return "\n".join(f"That didn't work. {literal(reason)}" for reason in reasons)
+
+    def _message(self, text: str, calls: Sequence[Call] = ()) -> Message:
+        made = [
+            {
+                "id": uuid.uuid4().hex[:9],
+                "type": "function",
+                "function": {
+                    "name": call.tool,
+                    "arguments": json.dumps(call.arguments, ensure_ascii=False),
+                },
+            }
+            for call in calls
+        ]
+        wire = {"role": "assistant", "content": text or None, "tool_calls": made} if made else None
+        return Message(Role.ASSISTANT, text, self.run.services.db.clock.now(), wire=wire)

@@ -1,0 +1,69 @@
+"""How a built-in check is declared. It looks with code, and a model sees only what is new."""
+
+import zlib
+from collections.abc import Awaitable, Callable, Mapping
+from dataclasses import dataclass
+from datetime import timedelta
+from typing import Any
+
+from bot.features.heartbeat.subject import Subject
+from bot.turns.services import Services
+from context.errors import Refusal
+from context.secrets import vault
+from context.secrets.vault import Secret
+from context.storage.database import Tx
+
+_ITEMS_A_RUN = 30
+
+
+class NotSetUp(Refusal):
+    """Trying again cannot help until someone acts."""
+
+
+@dataclass(frozen=True)
+class Finding:
+    """With no text, there is nothing new. `cursor` is given back at the next run."""
+
+    text: str
+    cursor: Any
+
+
+Look = Callable[[Services, Subject, Any], Awaitable[Finding]]
+
+
+@dataclass(frozen=True)
+class Builtin:
+    """`advice` tells the model what to do with a finding, and it gets only `tools`."""
+
+    name: str
+    cooldown: timedelta
+    look: Look
+    advice: str
+    tools: tuple[str, ...]
+    is_outside: bool
+
+
+def builtin(
+    cooldown: timedelta, tools: tuple[str, ...] = ("notify",), *, outside: bool = False
+) -> Callable[[Look], Builtin]:
+    """The function gives the check its name, and its docstring is the advice."""
+    return lambda look: Builtin(
+        look.__name__, cooldown, look, " ".join((look.__doc__ or "").split()), tools, outside
+    )
+
+
+def unseen(items: Mapping[str, str], cursor: Any) -> Finding:
+    """The lines whose keys were not there last time. The cursor holds hashes, and no words."""
+    hashed = {zlib.crc32(key.encode(errors="replace")): line for key, line in items.items()}
+    known = [key for key in hashed if key in (cursor or ())]
+    new = [key for key in hashed if key not in known][:_ITEMS_A_RUN]
+    return Finding("\n".join(f"- {hashed[key]}" for key in new), known + new)
+
+
+async def account_secret(tx: Tx, subject: Subject, name: str, command: str) -> Secret:
+    """An account is its owner's alone, so the agent's secrets do not count."""
+    if subject.is_person and not subject.agent.allows("accounts"):
+        raise NotSetUp("This agent does not allow personal accounts.")
+    if secret := (await vault.of_owners(tx, [subject.scope.owner_id])).get(name):
+        return secret
+    raise NotSetUp(f"The operator can set it up with `kithbot account {command}`.")

@@ -1,0 +1,51 @@
+"""`helpful` and `unhelpful`, which the buttons under an answer send."""
+
+from dataclasses import replace
+
+from bot.turns.commands import command, prefix
+from bot.turns.run import Run
+from context.chat.outbox import OutboxMessage
+from context.errors import Refusal
+from context.features.knowledge import gaps
+from context.features.knowledge.gaps import Verdict
+from context.storage.database import Tx
+
+PERSON = ("Ask a person", "/human")
+
+
+def buttons(run: Run) -> list[tuple[str, str]]:
+    """They name the turn, so that an old answer's buttons still mean that answer."""
+    return [
+        ("👍 Helpful", f"/helpful {run.turn.id}"),
+        ("👎 Not helpful", f"/unhelpful {run.turn.id}"),
+    ]
+
+
+def can_offer_person(run: Run) -> bool:
+    return bool(run.workspace.agent.options.staff_room)
+
+
+@command()
+async def helpful(tx: Tx, run: Run, argument: str) -> str:
+    """Mark my last answer as helpful"""
+    await _judge(tx, run, argument, Verdict.HELPFUL)
+    return "Thanks, I'm glad it helped."
+
+
+@command()
+async def unhelpful(tx: Tx, run: Run, argument: str) -> str | OutboxMessage:
+    """Mark my last answer as not helpful, which shows the question to whoever runs me"""
+    await _judge(tx, run, argument, Verdict.UNHELPFUL)
+    text = "Sorry about that. I've listed the question for whoever writes my documents."
+    if not can_offer_person(run):
+        return text
+    outgoing = run.message(f"{text} To ask a person, send `{prefix(run)}human`.")
+    return replace(outgoing, buttons=[PERSON])
+
+
+async def _judge(tx: Tx, run: Run, argument: str, verdict: Verdict) -> None:
+    number = int(argument[:18]) if argument.isdecimal() else None
+    answer = await gaps.answer_to(tx, run.conversation, run.speaker.id, number)
+    if answer is None:
+        raise Refusal("There is no answer of mine to mark here.")
+    await gaps.record(tx, answer.agent_id, answer.id, run.speaker.id, verdict)

@@ -1,0 +1,35 @@
+"""Keeps a connection to each server that is in use, and makes a new one when it has gone."""
+
+from __future__ import annotations
+
+import asyncio
+from collections import defaultdict
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+from bot.features.mcp.config import Config
+
+if TYPE_CHECKING:
+    from bot.features.mcp.connection import Connection
+
+
+class Hub:
+    def __init__(self) -> None:
+        self._connections: dict[tuple[int, str], Connection] = {}
+        self._locks = defaultdict[tuple[int, str], asyncio.Lock](asyncio.Lock)
+
+    async def connection(self, owner_id: int, name: str, config: Config) -> Connection:
+        module = await asyncio.to_thread(import_module, "bot.features.mcp.connection")
+        async with self._locks[owner_id, name]:
+            known = self._connections.get((owner_id, name))
+            if known and known.is_open and known.config == config and await known.is_alive():
+                return known
+            if known:
+                await known.close()
+            fresh: Connection = module.Connection(config)
+            self._connections[owner_id, name] = fresh
+        await fresh.ready()
+        return fresh
+
+    async def close(self) -> None:
+        await asyncio.gather(*(connection.close() for connection in self._connections.values()))

@@ -1,0 +1,110 @@
+"""`remember`, `memory`, `edit`, `undo` and `export`."""
+
+import asyncio
+import io
+import zipfile
+from collections.abc import Mapping
+from dataclasses import replace
+
+from adapters.markdown.styled import code_block, literal
+from bot.features.memory.prompt import recent_paths
+from bot.features.memory.writing import add_entry, receipt
+from bot.turns.commands import command, prefix
+from bot.turns.prompt.sections import clipped
+from bot.turns.run import Run
+from context.chat.outbox import OutboxMessage
+from context.errors import Refusal
+from context.features.transfer import exporting
+from context.files import revisions, store, undo
+from context.files.store import File
+from context.storage import paths
+from context.storage.database import Tx
+
+_OVERVIEW_CHARS = 3_000
+_FILE_CHARS = 20_000
+
+
+@command("TEXT")
+async def remember_command(tx: Tx, run: Run, argument: str) -> str:
+    """Save something to long-term memory"""
+    path = await add_entry(tx, run, argument, long_term=True, origin=run.origin("command"))
+    return receipt("Saved to", path, argument)
+
+
+@command("[FILE]")
+async def memory(tx: Tx, run: Run, argument: str) -> str:
+    """Show what I know here, or one file"""
+    workspace = run.workspace
+    if argument:
+        path = paths.clean(argument)
+        file = await workspace.read(tx, path)
+        # Only the audience's own files: an agent's shared ones are its operator's.
+        if file and file.scope in workspace.searchable:
+            return _shown(file, _FILE_CHARS)
+        raise Refusal(f"There is no {literal(path)} here.")
+    wanted = [paths.USER, *reversed(recent_paths(tx, run))]
+    wanted += [project.memory_path for project in workspace.projects]
+    files = [file for file in await workspace.load(tx, wanted) if not file.follows_template]
+    shown = [_shown(file, _OVERVIEW_CHARS) for file in files]
+    p = prefix(run)
+    if others := [
+        path
+        for path in await store.paths_on(tx, workspace.scope)
+        if paths.is_memory(path) and path not in wanted
+    ]:
+        shown.append(f"Other notes: {len(others):,}. `{p}memory {others[-1]}` shows one.")
+    if not shown:
+        return f"Nothing is saved here yet. `{p}remember TEXT` saves something."
+    controls = ", ".join(f"`{p}{name}`" for name in ("search", "why", "forget", "undo", "export"))
+    return "\n\n".join([*shown, f"I also keep our conversations. See {controls}."])
+
+
+@command("FILE[@VERSION TEXT]", admin_in_rooms=True)
+async def edit(tx: Tx, run: Run, argument: str) -> str:
+    """Rewrite a file by hand"""
+    target, *text = argument.split(maxsplit=1)
+    name, _, based_on = target.partition("@")
+    scope = run.workspace.writable(path := paths.clean(name))
+    file = await store.read(tx, scope, path)
+    version = file.version if file else 0
+    if based_on == str(version):
+        await store.write(tx, scope, path, f"{''.join(text)}\n", run.origin("command"))
+        return receipt("Rewrote", path)
+    why = f"{literal(path)} has changed since then, so nothing was saved. " * bool(based_on)
+    start = f"{prefix(run)}edit {path}@{version}\n{file.content if file else ''}"
+    return f"{why}Send this back with your changes:\n\n{code_block(start)}"
+
+
+@command(admin_in_rooms=True)
+async def undo_command(tx: Tx, run: Run, argument: str) -> str:
+    """Take back the last change to a file"""
+    change = await undo.last_change(tx, run.workspace.scopes)
+    for revision in change:
+        run.workspace.writable(revision.path)
+        if revision.source == revisions.IMPORT.source:
+            raise Refusal("The last change was an import, which only the operator can undo.")
+    await undo.take_back(tx, change, run.speaker.id)
+    return "\n".join(f"↩️ {literal(line)}" for line in undo.described(change))
+
+
+@command(admin_in_rooms=True)
+async def export(run: Run, argument: str) -> OutboxMessage:
+    """Send the files and transcripts that I keep here"""
+    async with run.services.db.read() as tx:
+        files = await exporting.files_of(tx, run.workspace)
+        name = f"kithbot-{run.workspace.local_time(tx):%Y-%m-%d}.zip"
+    outgoing = run.message(f"Here are the {len(files):,} files that I keep here.")
+    return replace(outgoing, file_name=name, file_data=await asyncio.to_thread(zipped, files))
+
+
+def zipped(files: Mapping[str, bytes]) -> bytes:
+    data = io.BytesIO()
+    with zipfile.ZipFile(data, "w", zipfile.ZIP_DEFLATED) as archive:
+        for path, text in files.items():
+            archive.writestr(path, text)
+    return data.getvalue()
+
+
+def _shown(file: File, limit: int) -> str:
+    text = clipped(file.content.strip(), limit, keep_end=paths.is_memory(file.path))
+    return f"📄 **{literal(file.path)}**\n\n{text}"

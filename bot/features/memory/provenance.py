@@ -1,0 +1,50 @@
+"""Works out which message a line came from, or that it only repeats what the bot knew."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import replace
+
+from context.chat.transcript import Exchange, Role
+from context.files import store
+from context.files.outline import TINY_CHARS
+from context.files.revisions import RECAP, Origin
+from context.search.words import stems
+from context.storage import paths
+from context.storage.database import Tx
+from context.workspace.workspace import Workspace
+
+_SENTENCE = re.compile(r"[^.!?。！？\n]+[.!?。！？]?")
+_REQUEST = re.compile(r"\W*(?:can|could|would|will) you\b", re.IGNORECASE)
+
+
+def _stated(text: str) -> set[str]:
+    """A question tells the bot nothing, unless it is a polite request."""
+    sentences = _SENTENCE.findall(text)
+    return stems(" ".join(s for s in sentences if s[-1] not in "?？" or _REQUEST.match(s)))
+
+
+async def standing_memory(tx: Tx, workspace: Workspace) -> str:
+    """What a prompt shows of MEMORY.md word for word."""
+    file = await store.read(tx, workspace.scope, paths.MEMORY)
+    return file.content if file and len(file.content) <= TINY_CHARS else ""
+
+
+def traced(line: str, exchanges: Sequence[Exchange], fallback: Origin, memory: str) -> Origin:
+    wanted = stems(line)
+    told: set[str] = set()
+    known = wanted & stems(memory)
+    origin, most = fallback, 0
+    for exchange in exchanges:
+        for message in exchange.messages:
+            known |= wanted & stems(message.added_context)
+            if message.role is not Role.USER:
+                known |= wanted & stems(message.text)
+                continue
+            shared = wanted & _stated(message.text)
+            told |= shared
+            if shared and len(shared) >= most:
+                most = len(shared)
+                origin = Origin(
+                    fallback.source, message.author_id, exchange.turn.id, message.sent_at
+                )
+    return replace(origin, source=RECAP) if len(known - told) > len(told) else origin

@@ -1,0 +1,35 @@
+"""`todo`: checkboxes in the owner's TODO.md or, in a project, in its memory."""
+
+from datetime import date
+
+from bot.features.memory.writing import receipt
+from bot.turns.run import Run
+from bot.turns.tools import Result, tool
+from context.errors import Refusal
+from context.files import store, todos
+from context.files.project_memory import TODOS
+from context.storage import paths
+from context.storage.database import Tx
+from context.text import with_line_under
+
+
+@tool(background=True)
+async def todo(
+    tx: Tx, run: Run, text: str, priority: int = 0, due: str = "", done: bool = False
+) -> Result:
+    """Add a todo, or tick one done. priority: 1 (high) to 3. due: ISO date."""
+    project = run.workspace.room_project
+    path = project.memory_path if project else paths.TODO
+    scope, origin = run.workspace.writable(path), run.origin("model")
+    if done:
+        await store.revise(tx, scope, path, lambda old: todos.ticked(old, text), origin)
+        return Result("Ticked off.", receipt("Ticked off in", path, text))
+    day: date | None = paths.date_in(due)
+    if not text.strip() or (due and not day) or not 0 <= priority <= 3:
+        raise Refusal("A todo needs text. priority is 1 to 3, and due is YYYY-MM-DD.")
+    line = todos.line_for(text, priority, day)
+    if project:
+        await store.revise(tx, scope, path, lambda old: with_line_under(old, TODOS, line), origin)
+    else:
+        await store.append(tx, scope, path, line, origin)
+    return Result(f"Added to {path}.", receipt("Added to", path, line.removeprefix("- [ ] ")))

@@ -1,0 +1,48 @@
+"""What notes, summaries and distillation share: asking the model about records."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from bot.model.gateway import Request, WireMessage
+from bot.prompts import instructions
+from bot.turns.prompt.sections import Section
+from bot.turns.services import Services
+from context.people import agents, owners
+from context.spending.usage import Payer
+from context.storage.database import Tx
+from context.storage.scope import Scope
+from context.text import BULLET, excerpt
+from context.workspace.workspace import Workspace
+
+_LINE_CHARS = 500
+
+
+async def workspace_of(tx: Tx, scope: Scope) -> Workspace:
+    """Unseeded: upkeep must not bring an erased person's files back."""
+    owner = (await owners.by_id(tx, [scope.owner_id]))[scope.owner_id]
+    return Workspace(await agents.by_id(tx, scope.agent_id), owner, ())
+
+
+async def ask(
+    services: Services, scope: Scope, purpose: str, records: Sequence[Section], request: str
+) -> str:
+    """The purpose also names the instructions."""
+
+    def messages(model: str, capacity: int) -> list[WireMessage]:
+        scale = min(capacity / (sum(len(record.text) for record in records) or 1), 1)
+        fitted = (
+            replace(r, limit=len(r.text), is_data=True).render(scale) for r in records if r.text
+        )
+        return [
+            {"role": "system", "content": instructions(purpose)},
+            {"role": "user", "content": "\n\n".join([*fitted, request])},
+        ]
+
+    return (await services.gateway.complete(Request(messages, Payer(scope, purpose)))).text
+
+
+def points_of(reply: str) -> list[str]:
+    """The bullets of a reply or, if it has none, its lines."""
+    lines = [line for line in reply.splitlines() if line.strip()]
+    points = [line for line in lines if BULLET.match(line)] or lines
+    return list(dict.fromkeys(excerpt(BULLET.sub("", p, count=1), _LINE_CHARS) for p in points))

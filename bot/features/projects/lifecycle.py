@@ -1,0 +1,77 @@
+"""What follows each change in a task's state: its progress message, the log, and the status."""
+
+import logging
+from datetime import timedelta
+
+from adapters.markdown.styled import literal
+from bot.turns.services import Services
+from context.chat import retries
+from context.errors import Refusal
+from context.files import project_memory, store
+from context.files.revisions import Origin
+from context.projects import status, tasks
+from context.projects.tasks import Task
+from context.storage.database import Tx
+from context.text import excerpt
+
+log = logging.getLogger(__name__)
+
+# Telegram allows a group 20 messages or edits a minute.
+_EDITS_APART = timedelta(seconds=4)
+_STATES = {
+    "queued": "Queued. I'll report here when it's done.",
+    "running": "⏳ Working on it. I'll report here when it's done.",
+    "outage": "⏳ My model is not answering. I'll keep trying for up to an hour, and report here.",
+    "waiting": "❓ Waiting for an answer.",
+    "done": "☑️ Finished.",
+    "failed": "✖️ Failed.",
+    "stopped": "⏹️ Stopped.",
+}
+
+
+def progress_text(task: Task, detail: str = "", state: str = "") -> str:
+    line = _STATES[state or task.state]
+    if task.state == "queued" and task.project.options.paused:
+        line = "⏸️ The project is paused, so this waits."
+    heading = f"Handed to **{literal(task.project.name)}** as task {task.id}"
+    return f"{heading}: {literal(excerpt(task.text))}\n\n{line} {detail}".strip()
+
+
+async def show(services: Services, tx: Tx, task: Task, detail: str = "", state: str = "") -> None:
+    if task.confirmation_id:
+        wait = _EDITS_APART if task.state == "running" else timedelta()
+        text = progress_text(task, detail, state)
+        await services.delivery.edit(tx, task.confirmation_id, text, wait)
+
+
+async def changed(services: Services, tx: Tx, task: Task, **values: object) -> Task:
+    task = await tasks.update(tx, task, **values)
+    await show(services, tx, task)
+    if task.project.options.published:
+        await status.plan_sync(tx)
+    return task
+
+
+async def leave(
+    services: Services, tx: Tx, task: Task, outcome: str, detail: str, **values: object
+) -> None:
+    """The task stops running. Code writes the log, so it is there whatever the model did."""
+    await retries.drop(tx, [task.turn.id])
+    task = await changed(services, tx, task, is_running=False, **values)
+    project, when = task.project, f"{tx.now.astimezone(tx.clock.zone):%Y-%m-%d %H:%M}"
+
+    def logged(content: str) -> str:
+        return project_memory.with_outcome(content, when, task.id, outcome, task.text, detail)
+
+    try:
+        origin = Origin("task", task.turn.speaker_id, task.turn.id)
+        await store.revise(tx, project.scope, project.memory_path, logged, origin)
+    except Refusal as refusal:
+        log.error("Task %d could not be logged: %s", task.id, refusal)
+    await start_next(services, tx, project.id)
+
+
+async def start_next(services: Services, tx: Tx, project_id: int) -> None:
+    for task in tasks.startable(await tasks.unfinished(tx, [project_id])):
+        if task.state == "queued" and services.platform(task.account):
+            services.resume(tx, task.turn)

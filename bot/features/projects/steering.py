@@ -1,0 +1,109 @@
+"""A reply in a task's thread steers it, answers its question, or continues it."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from datetime import timedelta
+
+from adapters.messages import Addressee
+from bot.features.projects import lifecycle
+from bot.turns.calls.toolbox import close_calls, last_reply
+from bot.turns.confirming import as_answer
+from bot.turns.interception import Arrival, Interception
+from bot.turns.services import Services
+from context.chat import actions, conversations, transcript, turns
+from context.chat.outbox import OutboxMessage
+from context.chat.transcript import Message, Role
+from context.chat.turns import State, Turn, TurnKind
+from context.projects import projects, tasks
+from context.projects.tasks import Task
+from context.storage.database import Tx
+
+_ANSWER_EXPECTED_FOR = timedelta(minutes=15)
+_UNREPORTED = "(This came before your last message could be posted. Nobody has seen that one.)"
+
+
+async def intercept(tx: Tx, arrival: Arrival) -> Interception | None:
+    incoming, conversation = arrival.incoming, arrival.conversation
+    if incoming.addressee is Addressee.OTHERS:
+        return None
+    if incoming.quoted:
+        task = await tasks.replied_to(tx, conversation, incoming.quoted)
+    elif arrival.addressed or conversation.thread:
+        task = await tasks.waiting_for(tx, conversation, arrival.speaker.id)
+    else:
+        return None
+    if task is None:
+        return None
+    wants_yes = any(
+        turn.id == task.turn.id for turn, _ in await actions.asked_of(tx, conversation.owner_id)
+    )
+    if wants_yes and as_answer(incoming.text):
+        return Interception(TurnKind.CHAT, task.turn.id)
+    # Much later, a message that is no reply is probably about something else, and may be private.
+    if not incoming.quoted and (wants_yes or tx.now - task.changed_at > _ANSWER_EXPECTED_FOR):
+        return None
+    if arrival.audience.id == arrival.speaker.id:
+        # From a direct chat, whether they still belong to the project is checked in their turn.
+        return Interception(TurnKind.COMMAND, task.turn.id, command=f"/task #{task.id} ")
+    bound = {room.id for room in await projects.rooms_of(tx, task.project)}
+    return (
+        Interception(TurnKind.STEER, task.turn.id, _pass_on)
+        if arrival.audience.id in bound
+        else None
+    )
+
+
+async def _pass_on(services: Services, tx: Tx, steer: Turn) -> None:
+    task = await tasks.of_turn(tx, steer.subject_id or 0)
+    conversation = await conversations.find(tx, steer.conversation_id)
+    if task and conversation:
+        text = await rouse(services, tx, task, steer)
+        outgoing = OutboxMessage(
+            conversation.place, text, conversation.owner_id, steer.reply_to, turn_id=task.turn.id
+        )
+        await services.delivery.post(tx, outgoing)
+
+
+async def rouse(services: Services, tx: Tx, task: Task, steer: Turn) -> str:
+    """Make sure that the task will read a steer, and say so."""
+    waiting_for_yes = await actions.stage(
+        tx, task.turn, len(await transcript.of_turn(tx, task.turn))
+    )
+    if (
+        task.turn.state is State.WAITING
+        and waiting_for_yes
+        and steer.speaker_id != task.turn.speaker_id
+    ):
+        return f"Task {task.id} will read that once it has its yes or no."
+    if task.turn.state is State.OPEN:
+        return f"Passed on to task {task.id}."
+    await close_calls(tx, task.turn)
+    if task.turn.state is not State.WAITING:
+        # Whoever continues a task is now the one asking, and their rules for tools apply.
+        await turns.update(tx, task.turn, speaker_id=steer.speaker_id)
+    await turns.reopen(tx, task.turn)
+    await lifecycle.changed(services, tx, task)
+    await lifecycle.start_next(services, tx, task.project.id)
+    return f"Task {task.id} carries on."
+
+
+async def is_waiting(tx: Tx, task: Task) -> bool:
+    return bool(await transcript.steers(tx, task.turn.id, task.steered_through))
+
+
+async def take_in(tx: Tx, task: Task, steps: Sequence[Message]) -> list[Message]:
+    """Add what people have said to the task's own messages, unless a call awaits its result."""
+    start = last_reply(steps)
+    if start + len(steps[start].tool_calls) >= len(steps):
+        return []
+    said = await transcript.steers(tx, task.turn.id, task.steered_through)
+    unreported = steps[-1].role is Role.ASSISTANT and task.reported_steps < len(steps)
+    added = [
+        replace(each.messages[0], event_key=None, added_context=_UNREPORTED * unreported)
+        for each in said
+    ]
+    for step, message in enumerate(added, len(steps)):
+        await transcript.add(tx, task.turn, step, message)
+    if said:
+        await tasks.update(tx, task, steered_through=said[-1].turn.id)
+    return added

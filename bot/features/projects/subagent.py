@@ -1,0 +1,167 @@
+"""A project's sub-agent: it does one task in the background, and reports once."""
+
+import asyncio
+from collections.abc import Collection, Sequence
+from dataclasses import replace
+from functools import partial
+
+from adapters.markdown.styled import literal
+from bot.features.memory import notes
+from bot.features.projects import lifecycle, steering
+from bot.features.projects.tools import ask
+from bot.runtime.engine import Queue
+from bot.turns import outages
+from bot.turns.calls.toolbox import ERROR, last_reply
+from bot.turns.loop import Ending, finish, stop_signal
+from bot.turns.presence import learn_profiles
+from bot.turns.run import Run
+from bot.turns.services import Job, Services
+from context.chat import retries, transcript, turns
+from context.chat.transcript import Message, Role
+from context.chat.turns import State, Superseded, TurnKind
+from context.projects import tasks
+from context.projects.tasks import Task
+from context.spending import usage
+from context.storage.database import Tx
+from context.text import excerpt
+
+_PAUSED = Ending(State.OPEN, "paused")
+_STEERED = Ending(State.OPEN, "steered")
+
+
+async def _run_task(services: Services, turn_id: int) -> None:
+    with stop_signal(services, turn_id) as stopped:
+        async with services.db.write() as tx:
+            task = await _current(tx, turn_id)
+            if task not in tasks.startable(await tasks.unfinished(tx, [task.project.id])):
+                return
+            retry = await retries.of_turn(tx, turn_id)
+            if retry and retry.due_at > tx.now:
+                return
+            run = await Run.open(services, tx, await turns.begin_attempt(tx, turn_id))
+            if not retry:
+                task = await lifecycle.changed(services, tx, task, is_running=True)
+            stored = await transcript.of_turn(tx, run.turn)
+            stored += await steering.take_in(tx, task, stored)
+        run = replace(
+            run, workspace=run.workspace.for_subagent(task.project), under_id=task.confirmation_id
+        )
+        limits = task.project.options
+        try:
+            async with asyncio.timeout(60 * limits.max_minutes):
+                ending, checkpoint = _STEERED, partial(_checkpoint, run, len(stored))
+                # After a steer the prompt is built again, so that it names whoever spoke.
+                while ending is _STEERED:
+                    await learn_profiles(run)
+                    ending = await finish(run, stopped, limits.max_steps, checkpoint=checkpoint)
+        except TimeoutError:
+            ending = Ending(
+                State.FAILED, f"It reached the project's limit of {limits.max_minutes:g} minutes."
+            )
+        async with services.db.write() as tx:
+            await _conclude(tx, run, await _current(tx, turn_id), ending)
+
+
+async def _current(tx: Tx, turn_id: int) -> Task:
+    task = await tasks.of_turn(tx, turn_id)
+    if task is None or task.turn.state is not State.OPEN:
+        raise Superseded
+    return task
+
+
+async def _checkpoint(run: Run, steps_at_start: int, steps: list[Message]) -> Ending | None:
+    async with run.services.db.write() as tx:
+        task = await _current(tx, run.turn.id)
+        limits = task.project.options
+        if limits.paused:
+            return _PAUSED
+        is_retrying = bool(await retries.of_turn(tx, run.turn.id))
+        if is_retrying and any(step.role is Role.ASSISTANT for step in steps[steps_at_start:]):
+            # The model is back, and a later outage gets an hour of its own.
+            await retries.drop(tx, [run.turn.id])
+            is_retrying = False
+        if not is_retrying and (calls := steps[last_reply(steps)].tool_calls):
+            count = sum(step.role is Role.ASSISTANT for step in steps)
+            await lifecycle.show(
+                run.services, tx, task, f"Step {count}: `{calls[-1]['function']['name']}`"
+            )
+        if run.turn.attempts > 1 and len(steps) > steps_at_start:
+            # It has got further, so earlier interruptions were not its own doing.
+            await turns.update(tx, run.turn, attempts=1)
+        if await steering.take_in(tx, task, steps):
+            return _STEERED
+        since = steps[max(task.reported_steps - 1, 0)].sent_at
+        tokens, usd = await usage.of_turn(tx, run.turn.id, since)
+    if tokens >= limits.max_tokens or usd >= limits.max_usd:
+        return Ending(State.FAILED, "It reached the project's limit on spending for one task.")
+    return None
+
+
+async def _conclude(tx: Tx, run: Run, task: Task, ending: Ending) -> None:
+    services = run.services
+    if ending is _PAUSED:
+        await turns.reopen(tx, run.turn)
+        await lifecycle.leave(services, tx, task, "paused", "")
+        return
+    earlier = await retries.of_turn(tx, run.turn.id)
+    if outages.is_outage(run, ending):
+        # It keeps its place among the project's running tasks, so the queue stays in order.
+        if await outages.wait(tx, run, ending, earlier):
+            if not earlier:
+                await lifecycle.show(services, tx, task, state="outage")
+            return
+        ending = outages.given_up(tx, ending, earlier)
+    question = (
+        _question(await transcript.of_turn(tx, run.turn)) if ending.state is State.DONE else ""
+    )
+    if question:
+        ending = Ending(State.WAITING, question)
+    steps = await ending.store(tx, run)
+    if ending.needs_yes:
+        await lifecycle.leave(
+            services, tx, task, "waiting", f"for a yes to {ending.needs_yes.tool}"
+        )
+    elif ending.state in (State.DONE, State.WAITING) and await steering.is_waiting(tx, task):
+        # Someone spoke while this was being written, so it is not the last word.
+        await retries.drop(tx, [run.turn.id])
+        await turns.reopen(tx, run.turn)
+        services.resume(tx, run.turn)
+    else:
+        await _report(tx, run, task, ending, steps)
+
+
+def _question(steps: Sequence[Message]) -> str:
+    start = last_reply(steps)
+    return "\n\n".join(
+        ask.parse(call["function"]["arguments"])["question"]
+        for call, result in zip(steps[start].tool_calls, steps[start + 1 :], strict=False)
+        if call["function"]["name"] == ask.name and not result.text.startswith(ERROR)
+    )
+
+
+async def _report(tx: Tx, run: Run, task: Task, ending: Ending, steps: Sequence[Message]) -> None:
+    fresh = steps[task.reported_steps :]
+    said = [step.text.strip() for step in fresh if step.role is Role.ASSISTANT]
+    result = next(filter(None, reversed(said)), "Done.")
+    name = literal(task.project.name)
+    outcome, heading = {
+        State.DONE: ("done", f"✅ **{name}**"),
+        State.WAITING: ("waiting", f"❓ **{name}** asks, and waits for a reply here:"),
+    }.get(ending.state, ("failed", f"⚠️ **{name}** could not finish the task."))
+    await lifecycle.leave(run.services, tx, task, outcome, result, reported_steps=len(steps))
+    receipts = "\n".join(dict.fromkeys(step.receipt for step in fresh if step.receipt))
+    await run.say(tx, "\n\n".join(filter(None, [heading, result, receipts])))
+    spoken = f"From the sub-agent, on “{excerpt(task.text)}” ({outcome}):\n{result}"
+    await run.join_history(tx, spoken, outside=any(step.is_outside for step in steps))
+    await notes.note_when_quiet(run.services, tx, run.conversation)
+
+
+async def _startable(tx: Tx, accounts: Collection[str]) -> list[int]:
+    found = tasks.startable(await tasks.unfinished(tx))
+    later = await retries.not_due(tx) if found else ()
+    return [
+        task.turn.id for task in found if task.account in accounts and task.turn.id not in later
+    ]
+
+
+TASK = Job("task", Queue.TASKS, _run_task, _startable, (TurnKind.TASK,))

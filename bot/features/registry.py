@@ -1,0 +1,165 @@
+"""Everything the bot can do. A new command, tool, briefing or job is one line here."""
+
+from adapters.messages import Advice, Dismissed, HomeOpened, Reconnected, Revised, RoomMoved
+from bot.features.access import commands as access
+from bot.features.agents.commands import agent_command
+from bot.features.chat import commands
+from bot.features.chat.help import help as help_tool
+from bot.features.chat.help import help_command
+from bot.features.chat.model_choice import model_command
+from bot.features.heartbeat import beat, checking, reading
+from bot.features.heartbeat.checks import agenda, mail, work
+from bot.features.heartbeat.commands import heartbeat
+from bot.features.knowledge import answers, feedback
+from bot.features.linking import commands as linking
+from bot.features.mcp.tools import server_tools
+from bot.features.memory import commands as memory
+from bot.features.memory import compaction, distilling, notes
+from bot.features.memory import prompt as memory_briefing
+from bot.features.memory import tools as memory_tools
+from bot.features.memory.todo import todo
+from bot.features.onboarding import commands as onboarding
+from bot.features.onboarding import tools as onboarding_tools
+from bot.features.platforms import catching_up, changes, home
+from bot.features.projects import commands as projects
+from bot.features.projects import delegation, publishing, steering, subagent
+from bot.features.projects import prompt as project_briefing
+from bot.features.projects import tools as project_tools
+from bot.features.reminders import firing
+from bot.features.reminders import prompt as reminder_briefing
+from bot.features.reminders import tools as reminder_tools
+from bot.features.reminders.commands import reminders_command
+from bot.features.removal import commands as removal
+from bot.features.removal import retention
+from bot.features.search import commands as search
+from bot.features.search import recall
+from bot.features.secrets import access as secrets
+from bot.features.spending.commands import usage_command
+from bot.features.support import chasing, customers, relaying, staff
+from bot.features.web import fetching
+from bot.operator.console import routes as console
+from bot.operator.server import health, metrics, webhooks
+from bot.turns import chat, confirming
+from bot.turns.prompt import backstory, basics, guidance
+from bot.turns.services import Features
+
+_COMMANDS = (
+    help_command,
+    commands.new,
+    commands.stop,
+    onboarding.skip,
+    memory.remember_command,
+    memory.memory,
+    search.search,
+    search.why,
+    feedback.helpful,
+    feedback.unhelpful,
+    removal.forget_command,
+    memory.edit,
+    memory.undo_command,
+    memory.export,
+    removal.erase,
+    confirming.yes,
+    confirming.no,
+    projects.project_command,
+    delegation.task_command,
+    projects.status_command,
+    reminders_command,
+    heartbeat,
+    usage_command,
+    agent_command,
+    model_command,
+    linking.link,
+    linking.unlink,
+    customers.human,
+    staff.reply,
+    staff.close,
+    staff.save,
+    access.approve,
+    access.block,
+)
+
+FEATURES = Features(
+    commands={command.name: command for command in _COMMANDS},
+    tools=(
+        memory_tools.remember,
+        recall.memory_search,
+        memory_tools.memory_get,
+        memory_tools.write_file,
+        memory_tools.edit_file,
+        removal.forget,
+        onboarding_tools.save_profile,
+        onboarding_tools.save_persona,
+        todo,
+        reminder_tools.remind,
+        reminder_tools.cancel_reminder,
+        customers.hand_over,
+        checking.notify,
+        fetching.web_fetch,
+        delegation.delegate,
+        project_tools.update_project,
+        project_tools.ask,
+        project_tools.send_file,
+        help_tool,
+    ),
+    tool_sources=(server_tools,),
+    interceptors=(relaying.intercept, steering.intercept),
+    event_handlers={
+        Revised: changes.revised,
+        Dismissed: changes.dismissed,
+        RoomMoved: changes.room_moved,
+        Advice: changes.advice,
+        HomeOpened: home.opened,
+        Reconnected: catching_up.reconnected,
+    },
+    # In prompt order: what changes least comes first.
+    section_sources=(
+        # First, since it is the same for everyone, and so shares a provider's cache.
+        guidance.tool_advice,
+        basics.persona,
+        customers.what_is_known,
+        basics.skills,
+        answers.briefing,
+        secrets.secret_names,
+        memory_briefing.recent_memory,
+        project_briefing.projects,
+        compaction.summary,
+        reminder_briefing.pending,
+        basics.room,
+    ),
+    context_providers=(
+        backstory.thread_so_far,
+        recall.recalled,
+        reminder_briefing.local_time,
+    ),
+    reply_filters=(answers.finish, removal.ask_to_forget),
+    routes=(health.add_route, metrics.add_route, webhooks.add_routes, console.add_routes),
+    jobs=(
+        chat.ANSWER,
+        subagent.TASK,
+        notes.NOTE,
+        compaction.SUMMARY,
+        distilling.DISTIL,
+        removal.SCRUB,
+        retention.EXPIRE,
+        publishing.PUBLISH,
+        reading.READING,
+        beat.BEATING,
+        checking.CHECK,
+        firing.FIRING,
+        firing.JOB,
+        chasing.SUMMING_UP,
+        chasing.RAISING,
+    ),
+    checks={
+        check.name: check
+        for check in (
+            mail.email,
+            agenda.calendar,
+            work.todo_inbox,
+            work.projects,
+            work.channel_sync,
+        )
+    },
+    at_start=(reading.follow_interval, retention.begin),
+)

@@ -1,0 +1,64 @@
+"""`reminders`."""
+
+import re
+
+from bot.features.reminders.tools import cancel, described, theirs
+from bot.turns.commands import command, prefix
+from bot.turns.run import Run
+from context.clock import duration
+from context.errors import Refusal
+from context.features.reminders import reminders
+from context.features.reminders.reminders import Reminder, zone_for
+from context.storage.database import Tx
+from context.storage.scope import Scope
+
+_ORDER = re.compile(r"(cancel|delete|snooze|pause|resume)\s+#?(\S+)\s*(?:for )?(.*)", re.IGNORECASE)
+
+
+async def listing(tx: Tx, run: Run) -> str:
+    own = await reminders.of_author(tx, run.workspace.owner.id, run.speaker.id)
+    lines = [f"- {described(tx, run, each)}" for each in own if each.due_at]
+    return "\n".join(lines) or "You have no reminders here. Ask me for one, with a time."
+
+
+@command("[cancel N | snooze N [TIME] | pause N | resume N]")
+async def reminders_command(tx: Tx, run: Run, argument: str) -> str:
+    """List your reminders and timed jobs here, or change one"""
+    if argument.lower() in ("", "list"):
+        return await listing(tx, run)
+    if not (order := _ORDER.fullmatch(argument)):
+        raise Refusal(f"Write it as `{prefix(run)}reminders {reminders_command.usage}`.")
+    verb, number = order[1].lower(), int(order[2][:18]) if order[2].isdecimal() else 0
+    if verb in ("cancel", "delete"):
+        return await cancel(tx, run, number)
+    reminder = await theirs(tx, run, number)
+    if verb == "snooze":
+        reminder = await _snoozed(tx, reminder, order[3] or "15m")
+    else:
+        due_at = reminder.due_at
+        if reminder.schedule and due_at and due_at <= tx.now:
+            # What a series missed while it was paused is not made up.
+            zone = zone_for(tx.clock, run.speaker, run.workspace.owner, reminder.timezone)
+            due_at = reminders.next_after(reminder.schedule, tx.now, zone, due_at)
+        await reminders.update(tx, reminder, paused=verb == "pause", due_at=due_at)
+    await reminders.replan(tx, reminder.owner_id)
+    return described(tx, run, await theirs(tx, run, reminder.id))
+
+
+async def _snoozed(tx: Tx, reminder: Reminder, length: str) -> Reminder:
+    if not (wait := duration(length)):
+        raise Refusal("Say for how long, such as 15m, 2h or 1d.")
+    if reminder.schedule:
+        # A copy, so that the series keeps its own times.
+        reminder = await reminders.add(
+            tx,
+            Scope(reminder.agent_id, reminder.owner_id),
+            reminder.author_id,
+            reminder.text,
+            conversation_id=reminder.conversation_id,
+            is_prompt=reminder.is_prompt,
+            schedule="",
+        )
+    due_at = max(reminder.due_at or tx.now, tx.now) + wait
+    await reminders.update(tx, reminder, due_at=due_at, paused=False)
+    return reminder

@@ -1,0 +1,126 @@
+"""Fires what is due. The message and the move to the next instant commit together."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from datetime import timedelta
+
+from adapters.markdown.styled import literal
+from bot.model.control_text import says_nothing
+from bot.prompts import instructions
+from bot.runtime.engine import Queue
+from bot.turns.loop import Ending
+from bot.turns.run import Run
+from bot.turns.scheduled import scheduled_job
+from bot.turns.services import Services
+from bot.turns.unprompted import announce, unprompted_job
+from context.chat import conversations, transcript, turns
+from context.chat.conversations import Conversation
+from context.chat.transcript import Message, Role
+from context.chat.turns import State, TurnKind
+from context.features.reminders import reminders
+from context.features.reminders.reminders import Reminder, zone_for
+from context.heartbeat.state import AWAY_AFTER
+from context.people import agents, owners
+from context.people.owners import Access, Owner
+from context.storage.database import Tx
+from context.storage.scope import Scope
+
+_LATE_AFTER = timedelta(minutes=2)
+
+
+async def _fire(services: Services, owner_id: int) -> None:
+    async with services.db.write() as tx:
+        plain: dict[Conversation, list[tuple[Reminder, str]]] = defaultdict(list)
+        for reminder in await reminders.due_for(tx, owner_id):
+            known = await owners.by_id(tx, {owner_id, reminder.author_id})
+            audience, author = known[owner_id], known[reminder.author_id]
+            zone = zone_for(tx.clock, author, audience, reminder.timezone)
+            due_at = (reminder.due_at or tx.now).astimezone(zone)
+            # However many instants were missed, only this one fires.
+            following = reminders.next_after(reminder.schedule, tx.now, zone, reminder.due_at)
+            await reminders.update(tx, reminder, due_at=following, fired_at=tx.now)
+            conversation = await _conversation_of(tx, reminder)
+            if not conversation or not audience.is_reachable or author.access is Access.BLOCKED:
+                continue
+            is_late = tx.now - due_at > _LATE_AFTER
+            late = f" (late: it was due {due_at:%a %d %b %H:%M})" if is_late else ""
+            if reminder.is_prompt:
+                await _start_job(services, tx, conversation, reminder, audience, late)
+            else:
+                whose = "" if author.id == owner_id else f" (from {literal(author.label)})"
+                text = "\n".join(map(literal, reminder.text.splitlines()))
+                plain[conversation].append((reminder, f"⏰ {text}{whose}{late}"))
+        for conversation, lines in plain.items():
+            await _send(services, tx, conversation, lines)
+        await reminders.replan(tx, owner_id)
+
+
+async def _conversation_of(tx: Tx, reminder: Reminder) -> Conversation | None:
+    asked_in = await conversations.find(tx, reminder.conversation_id or 0)
+    return asked_in or await conversations.home(tx, Scope(reminder.agent_id, reminder.owner_id))
+
+
+async def _send(
+    services: Services, tx: Tx, conversation: Conversation, lines: Sequence[tuple[Reminder, str]]
+) -> None:
+    first, text = lines[0][0], "\n".join(line for _, line in lines)
+    lengths = ("15m", "1h") if len(lines) == 1 else ()
+    buttons = [(f"Snooze {each}", f"/reminders snooze {first.id} {each}") for each in lengths]
+    await announce(services, tx, conversation, first.author_id, text, buttons)
+
+
+async def _start_job(
+    services: Services,
+    tx: Tx,
+    conversation: Conversation,
+    reminder: Reminder,
+    audience: Owner,
+    late: str,
+) -> None:
+    allowed = (await agents.by_id(tx, reminder.agent_id)).allows("jobs")
+    if not allowed or await turns.is_under_way(tx, TurnKind.JOB, reminder.id):
+        return
+    if reminder.schedule and audience.seen_at and tx.now - audience.seen_at > AWAY_AFTER:
+        await reminders.update(tx, reminder, paused=True)
+        text = (
+            f"It has been quiet here for weeks, so I paused job {reminder.id}. "
+            f"`!reminders resume {reminder.id}` restarts it."
+        )
+        await announce(services, tx, conversation, reminder.author_id, text)
+        return
+    turn = await turns.create(
+        tx,
+        conversation,
+        TurnKind.JOB,
+        State.OPEN,
+        speaker_id=reminder.author_id,
+        subject_id=reminder.id,
+    )
+    text = f"{instructions('job')}\n\n{reminder.text}"
+    await transcript.add(
+        tx, turn, 0, Message(Role.USER, text, tx.now, receipt=late and f"⏰{late}")
+    )
+    # Otherwise the process that serves this chat finds the turn, and both would call the model.
+    if services.platform(conversation.account):
+        services.resume(tx, turn)
+
+
+async def _report(tx: Tx, run: Run, ending: Ending) -> None:
+    steps = await ending.store(tx, run)
+    text = "" if says_nothing(ending.text) else ending.text
+    if ending.state is not State.DONE:
+        # They are told once, or a cap or an outage would write to them at every instant.
+        if await reminders.failed_before(tx, run.turn):
+            return
+        text = f"⚠️ Job {run.turn.subject_id} did not run. {text}"
+    receipts = "\n".join(dict.fromkeys(step.receipt for step in steps if step.receipt))
+    # The first step's receipt says only that the job is late.
+    if text.strip() or any(step.receipt for step in steps[1:]):
+        await run.say(tx, "\n\n".join(filter(None, [text.strip(), receipts])))
+        outside = any(step.is_outside for step in steps)
+        await run.join_history(tx, text.strip() or receipts, outside=outside)
+
+
+# On time, so neither queues behind notes and checks.
+FIRING = scheduled_job(reminders.JOB_NAME, _fire, Queue.TURNS)
+JOB = unprompted_job(TurnKind.JOB, Queue.TASKS, _report)

@@ -1,0 +1,174 @@
+"""`forget` and `erase`. Each asks first, and reports only when the words have left the disk."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import replace
+from datetime import timedelta
+
+from adapters.markdown.styled import literal
+from bot.runtime.engine import Queue
+from bot.turns.commands import command, prefix
+from bot.turns.confirming import question
+from bot.turns.run import Run
+from bot.turns.scheduled import scheduled_job
+from bot.turns.services import Services
+from bot.turns.tools import Result, tool
+from context.chat import outbox, transcript, turns
+from context.chat.outbox import OutboxMessage
+from context.chat.transcript import Message, Role
+from context.chat.turns import State, Turn, TurnKind
+from context.errors import Refusal
+from context.features.removal import erasure, forgetting, requests
+from context.features.removal.forgetting import Match
+from context.features.removal.phrase import Phrase
+from context.storage import scheduler
+from context.storage.database import Tx
+from context.text import BULLET, excerpt, lines_of
+
+_SHOWN = 12
+_WHOLE_DATABASE = 0
+_LOOKBACK = timedelta(days=1)
+_NO_LINE = "No line here has all of those words. Try fewer."
+_ASKED = "They are shown the lines and asked to confirm. Nothing is removed unless they do."
+
+
+async def _forget(tx: Tx, run: Run, argument: str) -> str:
+    for request in await _requests_for(tx, run, argument):
+        await requests.blank(tx, request, {_ASKED: "They said yes, and it was removed."})
+    await forgetting.remove(tx, run.workspace, Phrase(argument), run.speaker.id)
+    await _report_once_scrubbed(
+        tx, run, "Forgotten. Earlier backups and the chat platform's own copies remain."
+    )
+    return ""
+
+
+@command("TEXT", admin_in_rooms=True, on_yes=_forget)
+async def forget_command(run: Run, argument: str) -> str | OutboxMessage:
+    """Remove every line with these words for good, after showing them"""
+    async with run.services.db.read() as tx:
+        matches = await _matches(tx, run, argument)
+    return _preview(run, matches) if matches else _NO_LINE
+
+
+async def _matches(tx: Tx, run: Run, text: str) -> list[Match]:
+    """Without the request itself, which would hide that nothing else has these words."""
+    steps = await transcript.of_turn(tx, run.turn)
+    own = {
+        line.strip() for step in steps if step.role is not Role.TOOL for line in lines_of(step.text)
+    }
+    found = await forgetting.find(tx, run.workspace, Phrase(text))
+    return [each for each in found if not (each.line in own and each.where.startswith("said "))]
+
+
+def _preview(run: Run, matches: Sequence[Match]) -> OutboxMessage:
+    lines = [
+        f"- {literal(excerpt(BULLET.sub('', match.line, count=1)))} ({literal(match.where)})"
+        for match in matches[:_SHOWN]
+    ]
+    if len(matches) > _SHOWN:
+        lines.append(f"- and {len(matches) - _SHOWN:,} more")
+    ask = "Shall I remove these from my files, their history and our transcripts? There is no undo."
+    return question(run, "\n".join([ask, "", *lines]), "Forget")
+
+
+@tool(lambda workspace: not (workspace.subagent or workspace.unprompted), ends_turn=True)
+async def forget(run: Run, text: str) -> Result:
+    """On request, wipe every line that has text's 1-2 key words. They confirm first."""
+    if not forget_command.is_open_to(run):
+        raise Refusal(
+            f"Only an admin can do that in a room, in words or with `{prefix(run)}forget TEXT`. "
+            f"Anyone can remove all that they said themselves with `{prefix(run)}erase`."
+        )
+    async with run.services.db.read() as tx:
+        if not await _matches(tx, run, text):
+            raise Refusal(
+                f"{_NO_LINE} They must be words that were stored, in the same language. If only "
+                f"this message has them, sending `{prefix(run)}forget TEXT` removes it."
+            )
+    # The receipt is stored, so it has none of the words. `ask_to_forget` adds the question.
+    return Result(_ASKED, "Nothing is removed yet. A yes also removes your request.")
+
+
+def _asked_for(steps: Sequence[Message]) -> list[str]:
+    """The text of each of a turn's calls to `forget` that was not refused."""
+    texts = []
+    for index, reply in enumerate(steps):
+        for call, result in zip(reply.tool_calls, steps[index + 1 :], strict=False):
+            if call["function"]["name"] == forget.name and result.text == _ASKED:
+                # Forgetting something else may have emptied its arguments since.
+                with suppress(Refusal):
+                    texts.append(forget.parse(call["function"]["arguments"])["text"].strip())
+    return list(dict.fromkeys(texts))
+
+
+async def ask_to_forget(
+    tx: Tx, run: Run, steps: Sequence[Message], outgoing: OutboxMessage
+) -> OutboxMessage:
+    """End the reply with the command's question, and leave the command waiting for its yes."""
+    if not (texts := _asked_for(steps)):
+        return outgoing
+    if not (matches := await _matches(tx, run, texts[0])):
+        return replace(outgoing, text=f"{outgoing.text}\n\n{_NO_LINE}")
+    order = f"/{forget_command.name} {texts[0]}"
+    waiting = await run.record(tx, TurnKind.COMMAND, State.WAITING, order, run.turn.id)
+    asking = _preview(replace(run, turn=waiting), matches)
+    # Answering one question closes the rest.
+    others = "I can ask about one thing at a time, so tell me the rest afterwards." * (
+        len(texts) > 1
+    )
+    text = "\n\n".join(filter(None, [outgoing.text, others, asking.text]))
+    return replace(outgoing, text=text, buttons=asking.buttons)
+
+
+async def _requests_for(tx: Tx, run: Run, text: str) -> list[Turn]:
+    """The turns in which the speaker lately asked in words for this to be forgotten."""
+    lately = await turns.lately_by(tx, run.turn, run.workspace.owner.id, tx.now - _LOOKBACK)
+    found = []
+    for order in lately:
+        if order.kind is TurnKind.COMMAND and order.subject_id:
+            request = await turns.find(tx, order.subject_id)
+            if (
+                request
+                and request.conversation_id == order.conversation_id
+                and text in _asked_for(await transcript.of_turn(tx, request))
+            ):
+                found.append(request)
+    return found
+
+
+async def _erase(tx: Tx, run: Run, argument: str) -> str:
+    await erasure.erase(tx, run.speaker, run.turn.id)
+    await _report_once_scrubbed(tx, run, f"Erased. {erasure.WHAT_REMAINS}")
+    return ""
+
+
+@command(on_yes=_erase)
+async def erase(run: Run, argument: str) -> OutboxMessage:
+    """Remove all that is yours, and what you said in rooms, after asking"""
+    ask = (
+        "Shall I erase your files, memory and conversations with me, and what you said in rooms? "
+        f"There is no undo. {erasure.WHAT_REMAINS}"
+    )
+    return question(run, ask, "Erase everything")
+
+
+async def _report_once_scrubbed(tx: Tx, run: Run, text: str) -> None:
+    await outbox.hold(tx, run.message(text))
+    await scheduler.replan(tx, SCRUB.name, _WHOLE_DATABASE, scheduler.ANYONE, tx.now)
+    run.services.enqueue(tx, SCRUB, _WHOLE_DATABASE)
+
+
+async def _scrub(services: Services, row_id: int) -> None:
+    async with services.db.read() as tx:
+        waiting = await outbox.held(tx)
+    await services.db.scrub()
+    async with services.db.write() as tx:
+        places = await outbox.release(tx, waiting)
+        if not await outbox.held(tx):
+            await scheduler.finish(tx, SCRUB.name, row_id)
+    for place in places:
+        await services.delivery.wake(place)
+
+
+# Someone is waiting for it, so it does not queue behind notes.
+SCRUB = scheduled_job("scrub", _scrub, Queue.TURNS)

@@ -1,0 +1,50 @@
+"""Keeps transcripts for no longer than KITHBOT_RETENTION."""
+
+import logging
+from datetime import timedelta
+
+from bot.features.removal.commands import SCRUB
+from bot.turns.scheduled import scheduled_job
+from bot.turns.services import Services
+from context.features.removal import expiry
+from context.storage import scheduler
+from context.storage.database import Tx
+
+log = logging.getLogger(__name__)
+
+_WHOLE_DATABASE = 0
+_APART = timedelta(hours=1)
+# A scrub holds up writers, so one serves a whole day's removals.
+_SCRUB_WITHIN = timedelta(days=1)
+_TURNS_AT_ONCE = 200
+
+
+async def begin(services: Services, tx: Tx) -> None:
+    if services.settings.retention:
+        await scheduler.replan(tx, EXPIRE.name, _WHOLE_DATABASE, scheduler.ANYONE, tx.now)
+
+
+async def _expire_some(services: Services, row_id: int) -> None:
+    """A little at a time, so that replies get their turn to write."""
+    if (period := services.settings.retention) and await _remove_some(services, period):
+        return
+    # Even where it is off, since another process on this database may have it set.
+    async with services.db.write() as tx:
+        await scheduler.replan(tx, EXPIRE.name, row_id, scheduler.ANYONE, tx.now + _APART)
+
+
+async def _remove_some(services: Services, period: timedelta) -> bool:
+    async with services.db.read() as tx:
+        before = tx.now - period
+        found = await expiry.find(tx, before, _TURNS_AT_ONCE)
+    async with services.db.write() as tx:
+        removed = await expiry.remove(tx, found, before)
+        if removed + await expiry.remove_undelivered(tx, before):
+            await scheduler.plan(
+                tx, SCRUB.name, _WHOLE_DATABASE, scheduler.ANYONE, tx.now + _SCRUB_WITHIN
+            )
+            log.info("Removed %d turns from before %s", removed, f"{before:%Y-%m-%d %H:%M} UTC")
+    return len(found) == _TURNS_AT_ONCE
+
+
+EXPIRE = scheduled_job("expiry", _expire_some)

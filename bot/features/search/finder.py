@@ -1,0 +1,89 @@
+"""The one search, behind the tool, the commands and automatic recall."""
+
+import asyncio
+import logging
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from bot.model.embeddings import Embedder, EmbeddingFailure
+from bot.model.meter import Meter
+from context.search import documents, lookup
+from context.search.lookup import Hit
+from context.search.vectors import Floats, VectorCache, Vectors
+from context.storage.database import Database
+from context.storage.scope import Scope
+from context.workspace.workspace import Workspace
+
+log = logging.getLogger(__name__)
+
+_QUERY_CHARS = 2_000
+_REST_SECONDS = 30
+
+
+@dataclass(frozen=True)
+class Found:
+    """Each best first. They are ranked apart, so that a long manual never crowds out memory."""
+
+    memory: list[Hit]
+    passages: list[Hit]
+
+
+class Finder:
+    def __init__(self, db: Database, embeddings: str, meter: Meter | None = None) -> None:
+        self.embedder = None if embeddings == "off" else Embedder(db, embeddings, meter)
+        self._db = db
+        self._cache = VectorCache()
+        self._too_slow_for = 0.0
+        self._resting_until = 0.0
+
+    async def find(self, workspace: Workspace, query: str, patience: float = 2) -> list[Hit]:
+        """In memory alone."""
+        return (await self._find(workspace, [], query, patience)).memory
+
+    async def find_all(self, workspace: Workspace, query: str, patience: float = 2) -> Found:
+        """In memory and the agent's documents."""
+        library = [workspace.shared] if workspace.has_knowledge else []
+        return await self._find(workspace, library, query, patience)
+
+    async def _find(
+        self, workspace: Workspace, library: Sequence[Scope], query: str, patience: float
+    ) -> Found:
+        """If the query's vector takes over `patience` seconds, by keywords alone."""
+        query, scopes = query[:_QUERY_CHARS].strip(), workspace.searchable
+        known = await self._vectors([*scopes, *library])
+        vector = await self._query_vector(workspace, query, patience) if known else None
+        own = [known[scope] for scope in scopes if scope in known]
+        async with self._db.read() as tx:
+            today = workspace.local_time(tx).date()
+            memory = await lookup.search(tx, scopes, query, today, own, vector)
+            passages = [
+                hit
+                for scope in library
+                for hit in await documents.search(tx, scope, query, known.get(scope), vector)
+            ]
+        return Found([hit for hit in memory if not workspace.hides(hit.path)], passages)
+
+    async def _vectors(self, scopes: Sequence[Scope]) -> dict[Scope, Vectors]:
+        if not self.embedder:
+            return {}
+        async with self._db.read() as tx:
+            found = {s: await self._cache.of(tx, self.embedder.model, s) for s in scopes}
+        return {scope: vectors for scope, vectors in found.items() if vectors}
+
+    async def _query_vector(
+        self, workspace: Workspace, query: str, patience: float
+    ) -> Floats | None:
+        resting = patience <= self._too_slow_for and time.monotonic() < self._resting_until
+        if not self.embedder or not query or resting:
+            return None
+        try:
+            async with asyncio.timeout(patience):
+                vector: Floats = (await self.embedder.embed([query], workspace.scope))[0]
+                return vector
+        except EmbeddingFailure as failure:
+            log.warning("%s", failure)
+        except TimeoutError:
+            log.info("A query had no vector after %g s, so search went by keywords", patience)
+        self._too_slow_for, self._resting_until = patience, time.monotonic() + _REST_SECONDS
+        return None

@@ -1,0 +1,73 @@
+"""Gives lines their vectors, apart from any reply. Keywords are indexed as text is written."""
+
+import asyncio
+import logging
+import time
+from collections.abc import AsyncIterator
+
+from bot.model.embeddings import Embedder, EmbeddingFailure
+from context.search import vectors
+from context.storage.database import Database
+
+log = logging.getLogger(__name__)
+
+_BATCH_LINES = 32
+_IDLE_SECONDS = 2
+_LONGEST_PAUSE_SECONDS = 3_600
+_REPORT_SECONDS = 10
+
+
+async def adopt(db: Database, embedder: Embedder) -> None:
+    """A model replaces another only once it has worked, so a typing error loses no vectors."""
+    await embedder.prepare()
+    async with db.read() as tx:
+        in_use, scope = await vectors.model_in_use(tx), await vectors.any_scope(tx)
+    if in_use != embedder.model:
+        if scope:
+            await embedder.embed(["test"], scope)
+            log.info(
+                "The embedding model is now %s, so every line is indexed again", embedder.model
+            )
+        async with db.write() as tx:
+            await vectors.use_model(tx, embedder.model)
+
+
+async def catch_up(db: Database, embedder: Embedder) -> AsyncIterator[int]:
+    """Embed what is waiting, yielding the size of each batch."""
+    owner_id = 0
+    while True:
+        async with db.read() as tx:
+            batch = await vectors.next_batch(tx, _BATCH_LINES, owner_id)
+            # Another process may have moved on to another model.
+            if not batch or await vectors.model_in_use(tx) != embedder.model:
+                return
+        found = await embedder.embed(batch.texts, batch.scope)
+        async with db.write() as tx:
+            await vectors.save(tx, embedder.model, batch, found)
+        owner_id = batch.scope.owner_id
+        yield len(batch.lines)
+
+
+async def keep_embedding(db: Database, embedder: Embedder) -> None:
+    adopted, pause = False, _IDLE_SECONDS
+    while True:
+        try:
+            if not adopted:
+                await adopt(db, embedder)
+                adopted = True
+            await _catch_up_aloud(db, embedder)
+            pause = _IDLE_SECONDS
+        except Exception as error:
+            log.warning("%s", error, exc_info=not isinstance(error, EmbeddingFailure))
+            pause = min(4 * pause, _LONGEST_PAUSE_SECONDS)
+        await asyncio.sleep(pause)
+
+
+async def _catch_up_aloud(db: Database, embedder: Embedder) -> None:
+    done, reported = 0, time.monotonic()
+    async for count in catch_up(db, embedder):
+        done += count
+        if time.monotonic() - reported > _REPORT_SECONDS:
+            reported = time.monotonic()
+            async with db.read() as tx:
+                log.info("Embedded %d of %d lines", done, done + await vectors.count_pending(tx))

@@ -1,0 +1,1 @@
+"""The named secrets that a run may use."""

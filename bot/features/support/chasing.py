@@ -1,0 +1,126 @@
+"""What follows a hand-over in the background: its summary, and raising it while it waits."""
+
+import logging
+from datetime import timedelta
+
+from adapters.markdown.styled import literal
+from bot.features.memory import upkeep
+from bot.features.support.desk import RAISE, SUMMARY, Desk, as_typed
+from bot.model.failures import ModelFailure
+from bot.runtime.engine import Queue
+from bot.turns.prompt.history import Narrator
+from bot.turns.prompt.sections import Section
+from bot.turns.scheduled import scheduled_job
+from bot.turns.services import Services
+from context.chat import outbox, threads, transcript
+from context.chat.transcript import Exchange, Role
+from context.chat.turns import TurnKind
+from context.features.support import handovers
+from context.storage import scheduler
+from context.storage.database import Tx
+from context.text import excerpt
+
+log = logging.getLogger(__name__)
+
+_TURNS = 20
+_SAME_CONVERSATION = timedelta(hours=6)
+_MESSAGE_CHARS = 2_000
+_POINTS = 8
+_QUOTED_MESSAGES, _QUOTED_CHARS = 8, 400
+_SPEAKERS = {Role.USER: "They", Role.ASSISTANT: "Bot"}
+_LONGEST_WAIT = timedelta(days=1)
+
+
+async def _sum_up(services: Services, number: int) -> None:
+    """The model is shown the conversation alone, so it has no other memory to give away."""
+    async with services.db.write() as tx:
+        desk = await _desk(services, tx, number)
+        said = await _what_led_to_it(desk) if desk else []
+    points = []
+    if desk and said:
+        narrator = Narrator(desk.customer.zone(tx.clock), {desk.customer.id: "Customer"})
+        record = Section("conversation", narrator.script(said, _MESSAGE_CHARS), keep_end=True)
+        try:
+            reply = await upkeep.ask(
+                services, desk.conversation.scope, "handover", [record], "Write the summary."
+            )
+            points = upkeep.points_of(reply)[:_POINTS]
+        except ModelFailure as failure:
+            log.warning("Hand-over %d has no summary: %s", number, failure)
+    async with services.db.write() as tx:
+        await scheduler.finish(tx, SUMMARY, number)
+        # Read again: they may have had something forgotten, or been erased.
+        if desk := await _desk(services, tx, number):
+            now = await _what_led_to_it(desk)
+            await desk.tell_staff(_summary(points if _words(said) <= _words(now) else [], now))
+
+
+async def _desk(services: Services, tx: Tx, number: int) -> Desk | None:
+    handover = await handovers.find(tx, number)
+    return await Desk.of(services, tx, handover) if handover else None
+
+
+async def _what_led_to_it(desk: Desk) -> list[Exchange]:
+    """Back to the last long pause, since a direct chat is one conversation for ever."""
+    in_a_thread = threads.root_of(desk.conversation.place)
+    said: list[Exchange] = []
+    following = desk.handover.opened_at
+    for each in reversed(await transcript.latest(desk.tx, desk.conversation, _TURNS)):
+        turn = each.turn
+        if not in_a_thread and following - turn.sent_at > _SAME_CONVERSATION:
+            break
+        # Reports are the bot's reminders and notices, which come from memory.
+        if turn.kind is not TurnKind.REPORT and (
+            in_a_thread or turn.speaker_id == desk.customer.id
+        ):
+            said.insert(0, each)
+            following = min(following, turn.sent_at)
+    return said
+
+
+def _words(said: list[Exchange]) -> set[str]:
+    return {message.text for each in said for message in each.spoken}
+
+
+def _summary(points: list[str], said: list[Exchange]) -> str:
+    if points:
+        return "\n".join(["**Summary**", *(f"- {literal(point)}" for point in points)])
+    lines = [
+        f"{_SPEAKERS[message.role]}: {excerpt(message.text, _QUOTED_CHARS)}"
+        for each in said
+        for message in each.spoken
+    ]
+    quoted = as_typed("\n".join(lines[-_QUOTED_MESSAGES:]), "> ")
+    return f"**The last messages**\n{quoted}" if lines else "They asked for a person straight away."
+
+
+async def _raise(services: Services, number: int) -> None:
+    """Each wait is twice the one before, up to a day."""
+    async with services.db.write() as tx:
+        desk = await _desk(services, tx, number)
+        if not desk or not desk.handover.waiting_since:
+            await scheduler.finish(tx, RAISE, number)
+            return
+        handover = desk.handover
+        minutes = (tx.now - desk.handover.waiting_since) // timedelta(minutes=1)
+        text = f"{desk.title} has waited {minutes:,} min for an answer"
+        seen = handover.root or desk.room.is_local
+        if seen:
+            # At the top level, since a reply in a thread alerts only those who follow it.
+            await desk.tell_room(f"⏰ {text}. `{desk.prefix}reply #{number} TEXT` sends one.")
+        elif not await outbox.is_pending(tx, handover.outbox_id):
+            await desk.open_thread()
+        if handover.raised or not seen:
+            trouble = "" if seen else " I cannot post there: is the bot in that room?"
+            await services.alerts.send(tx, f"⚠️ {text} in `{desk.room.handle}`.{trouble}")
+        if not handover.raised and not await handovers.last_answer(tx, handover):
+            await desk.tell_customer("Nobody on the team has answered yet. I have asked again.")
+        await handovers.update(tx, handover, raised=handover.raised + 1)
+        doubled = desk.patience * 2 ** min(handover.raised + 1, 12)
+        wait = max(desk.patience, min(doubled, _LONGEST_WAIT))
+        await scheduler.replan(tx, RAISE, number, desk.raiser, tx.now + wait)
+
+
+# Someone is waiting for both, so neither queues behind notes.
+SUMMING_UP = scheduled_job(SUMMARY, _sum_up, Queue.TURNS)
+RAISING = scheduled_job(RAISE, _raise, Queue.TURNS)

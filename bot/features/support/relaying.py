@@ -1,0 +1,81 @@
+"""While a hand-over is open, the bot carries messages and answers none."""
+
+from functools import partial
+
+from adapters.markdown.styled import literal
+from adapters.messages import Addressee, Incoming
+from bot.features.support.desk import Desk, as_typed
+from bot.features.support.rooms import is_staff
+from bot.turns.interception import Arrival, Interception
+from bot.turns.services import Services
+from context.chat import conversations, threads, transcript
+from context.chat.conversations import Conversation
+from context.chat.turns import Turn, TurnKind
+from context.features.support import handovers
+from context.features.support.handovers import Handover
+from context.people.owners import Owner
+from context.storage.database import Tx
+
+
+async def handover_of(tx: Tx, conversation: Conversation, speaker: Owner) -> Handover | None:
+    """A room's thread is handed over by itself. Anywhere else, it is the person who is."""
+    for each in await handovers.open_for(tx, conversation):
+        began_in = await conversations.find(tx, each.conversation_id) or conversation
+        if conversation.owner_id != speaker.id and threads.root_of(began_in.place):
+            if began_in.id == conversation.id:
+                return each
+        elif each.customer_id == speaker.id:
+            return each
+    return None
+
+
+async def intercept(tx: Tx, arrival: Arrival) -> Interception | None:
+    audience, conversation = arrival.audience, arrival.conversation
+    if not audience.options.has_handovers:
+        return None
+    root = threads.root_of(conversation.place)
+    if audience.options.staff and (
+        discussed := await handovers.under(tx, audience, conversation.account, root)
+    ):
+        return Interception(
+            TurnKind.OVERHEARD, discussed.id, partial(_among_staff, arrival.incoming)
+        )
+    handover = await handover_of(tx, conversation, arrival.speaker)
+    if not handover:
+        return None
+    if handover.customer_id != arrival.speaker.id:
+        return Interception(
+            TurnKind.OVERHEARD, handover.id, partial(_from_bystander, arrival.speaker)
+        )
+    if arrival.addressed or (root and handover.conversation_id == conversation.id):
+        return Interception(TurnKind.RELAY, handover.id, partial(from_customer, handover.id))
+    return None
+
+
+async def from_customer(number: int, services: Services, tx: Tx, turn: Turn) -> None:
+    if handover := await handovers.find(tx, number):
+        desk = await Desk.of(services, tx, handover)
+        await pass_on(desk, (await transcript.of_turn(tx, turn))[0].text)
+        await desk.await_staff()
+        if handover.audience_id == handover.customer_id:
+            # Staff's answer goes to the direct chat in which they last wrote.
+            await handovers.update(tx, handover, conversation_id=turn.conversation_id)
+
+
+async def pass_on(desk: Desk, text: str) -> None:
+    await desk.tell_staff(f"**{literal(desk.customer.label)}:**\n{as_typed(text, '> ')}")
+
+
+async def _from_bystander(speaker: Owner, services: Services, tx: Tx, turn: Turn) -> None:
+    """Staff may answer in the customer's thread themselves."""
+    if is_staff(services, speaker) and (handover := await handovers.find(tx, turn.subject_id or 0)):
+        await (await Desk.of(services, tx, handover)).stop_waiting()
+
+
+async def _among_staff(incoming: Incoming, services: Services, tx: Tx, turn: Turn) -> None:
+    """Until someone has used `reply`, whoever writes to the bot may think that it was passed on."""
+    if handover := await handovers.find(tx, turn.subject_id or 0):
+        desk = await Desk.of(services, tx, handover)
+        to_us = incoming.addressee is Addressee.BOT and not handover.closed_at
+        if to_us and not await handovers.last_answer(tx, handover):
+            await desk.tell_staff(f"That stays here. `{desk.prefix}reply TEXT` goes to them.")

@@ -1,0 +1,92 @@
+"""Support rooms, where each question has its own thread, and the rooms of staff."""
+
+from dataclasses import replace
+
+from adapters.messages import Addressee, Incoming
+from bot.features.access.decisions import invite
+from bot.turns.services import Services
+from context.chat import conversations, threads
+from context.chat.conversations import Place
+from context.errors import Refusal
+from context.features.support import handovers
+from context.people import agents, options, owners
+from context.people.agents import Agent
+from context.people.owners import Kind, Owner
+from context.storage.database import Tx
+
+
+def is_staff(services: Services, person: Owner) -> bool:
+    handles = (person.handle, *person.options.linked)
+    return person.options.staff or any(map(services.settings.is_admin, handles))
+
+
+async def appoint_staff_room(tx: Tx, agent: Agent, handle: str, actor: str) -> str:
+    """Let the room in, and return what to store as the agent's option."""
+    if handle.strip().lower() in ("", "none"):
+        return ""
+    room = await owners.find_or_create(tx, Kind.ROOM, owners.checked_handle(Kind.ROOM, handle))
+    await change_room(tx, room, staff=True)
+    await invite(tx, agent, room, actor)
+    if room.agent_id is None:
+        await owners.set_agent(tx, room, agent.id)
+    return room.handle
+
+
+async def staff_room_of(tx: Tx, agent: Agent) -> Owner | None:
+    handle = agent.options.staff_room
+    return await owners.find(tx, Kind.ROOM, await owners.moved_to(tx, handle) or handle)
+
+
+async def change_room(tx: Tx, room: Owner, **values: object) -> options.Options:
+    changed = await options.change(tx, room.id, **values)
+    if changed.support and changed.staff:
+        raise Refusal(f"{room.handle} cannot be for both customers and staff, who see your notes.")
+    if room.options.staff and not changed.staff:
+        for agent in await agents.everyone(tx):
+            if (theirs := await staff_room_of(tx, agent)) and theirs.id == room.id:
+                raise Refusal(f"First give {agent.key} another --staff-room, or none.")
+        if await handovers.open_in(tx, room):
+            raise Refusal(f"First close the hand-overs in {room.handle}.")
+    return changed
+
+
+async def in_its_thread(
+    services: Services, tx: Tx, incoming: Incoming, speaker: Owner, room: Owner, agent: Agent
+) -> Incoming:
+    """The message as it is to be taken in this room: in which thread, and meant for whom."""
+    if room.kind is not Kind.ROOM or not (room.options.support or room.options.staff):
+        return incoming
+    if room.options.staff and not speaker.options.staff:
+        await options.change(tx, speaker.id, staff=True)
+    place, quotes_us = await _place_of(tx, incoming, room)
+    addressee = incoming.addressee
+    is_a_mention = addressee is Addressee.BOT and not quotes_us
+    if room.options.support and incoming.quoted and not is_a_mention:
+        conversation = await conversations.find_or_create(tx, agent.id, room.id, place)
+        present = await owners.by_id(tx, await threads.speaker_ids(tx, conversation))
+        if any(is_staff(services, person) for person in (speaker, *present.values())):
+            addressee = Addressee.OTHERS
+        elif addressee is Addressee.ROOM:
+            addressee = Addressee.THREAD
+    # Another agent's own bot may be in the room too, and only listens.
+    answers_all = room.options.support and room.agent_id in (None, agent.id)
+    if answers_all and addressee is Addressee.ROOM and not is_staff(services, speaker):
+        addressee = Addressee.BOT
+        place = replace(place, thread=incoming.id) if incoming.opens_thread else place
+    # A button's press is no message, so the answer hangs from the one that has the button.
+    reply_to = incoming.address.reply_to or incoming.quoted
+    address = replace(incoming.address, thread=place.thread, reply_to=reply_to)
+    return replace(incoming, address=address, addressee=addressee)
+
+
+async def _place_of(tx: Tx, incoming: Incoming, room: Owner) -> tuple[Place, bool]:
+    """Where a chain of replies stands in for a thread, also whether it quotes the bot."""
+    place = Place(incoming.address.account, incoming.address.chat, incoming.address.thread)
+    if not threads.uses_chains(place):
+        return place, False
+    root, quotes_us = incoming.id, False
+    if incoming.quoted:
+        root, quotes_us = await threads.root_above(tx, place, incoming.quoted)
+    if room.options.support or await handovers.under(tx, room, place.account, root):
+        place = replace(place, thread=f"{place.thread}{threads.CHAIN}{root}")
+    return place, quotes_us

@@ -1,0 +1,102 @@
+"""The staff's commands. Each works in a hand-over's thread, or with its number."""
+
+import re
+
+from adapters.markdown.styled import literal
+from bot.features.support.desk import Desk, as_typed
+from bot.turns.commands import command, parse, prefix
+from bot.turns.run import Run
+from context.chat import threads, turns
+from context.chat.reports import add_report
+from context.chat.turns import TurnKind
+from context.errors import Refusal
+from context.features.knowledge import documents
+from context.features.support import handovers
+from context.storage.database import Tx
+from context.text import excerpt
+
+_NUMBERED = re.compile(r"#(\d{1,18})(?:\s+(.*))?", re.DOTALL)
+
+
+@command("[#N] TEXT", staff_room=True)
+async def reply(tx: Tx, run: Run, argument: str) -> str:
+    """Send this to the customer of a hand-over"""
+    desk, text = await _meant(tx, run, argument)
+    if desk.handover.closed_at:
+        raise Refusal(f"{desk.title} is closed, so that was not sent.")
+    if not text:
+        raise Refusal(f"Write it as `{prefix(run)}reply TEXT`.")
+    if desk.handover.audience_id == desk.customer.id and not desk.customer.is_reachable:
+        raise Refusal("That was not sent: they have blocked the bot, or are blocked themselves.")
+    name = run.speaker.name or "Staff"
+    await desk.tell_customer(f"**{literal(name)}:** {as_typed(text)}")
+    await add_report(
+        desk.tx, desk.conversation, run.speaker.id, f"({name}, a person on the team, wrote:) {text}"
+    )
+    await desk.stop_waiting()
+    await turns.update(tx, run.turn, kind=TurnKind.RELAY, subject_id=desk.handover.id)
+    return f"↪️ Passed on to the customer of #{desk.handover.id}."
+
+
+@command("[#N]", staff_room=True)
+async def close(tx: Tx, run: Run, argument: str) -> str:
+    """End a hand-over, so that the bot answers again"""
+    desk, rest = await _meant(tx, run, f"#{argument}" if argument.isdecimal() else argument)
+    if rest:
+        raise Refusal(f"`{prefix(run)}close` sends no words. `{prefix(run)}reply` does.")
+    if desk.handover.closed_at:
+        return f"{desk.title} was closed already."
+    await desk.close()
+    text = "The team has closed this. You are talking to me again."
+    await desk.tell_customer(text)
+    await add_report(desk.tx, desk.conversation, run.speaker.id, text)
+    return (
+        f"{desk.title} is closed. `{prefix(run)}save #{desk.handover.id} QUESTION` keeps your last "
+        "reply as the answer to it."
+    )
+
+
+@command("[#N] QUESTION [| ANSWER]", staff_room=True)
+async def save(tx: Tx, run: Run, argument: str) -> str:
+    """Add a question to the knowledge base, with the last reply or this answer"""
+    desk, text = await _meant(tx, run, argument)
+    question, _, answer = (part.strip() for part in text.partition("|"))
+    if not answer:
+        sent = parse(await handovers.last_answer(tx, desk.handover), run.services.features.commands)
+        answer = _numbered(sent.argument)[1] if sent else ""
+    if not (question and answer):
+        raise Refusal(
+            f"After a reply, write `{prefix(run)}save QUESTION`, in words that every customer may "
+            f"see. Or write `{prefix(run)}save QUESTION | ANSWER`."
+        )
+    added = await documents.add_answer(tx, desk.agent, question, answer, run.speaker.handle)
+    return (
+        f"📝 Saved to {literal(added.name)}, for everyone who asks `{desk.agent.key}`:\n"
+        f"> **{literal(excerpt(question))}**\n{as_typed(answer, '> ')}\n\n"
+        "Saving the same question again replaces it."
+    )
+
+
+def _numbered(argument: str) -> tuple[int | None, str]:
+    match = _NUMBERED.fullmatch(argument)
+    return (int(match[1]), match[2] or "") if match else (None, argument)
+
+
+async def _meant(tx: Tx, run: Run, argument: str) -> tuple[Desk, str]:
+    """The hand-over, and the rest of the argument. It never guesses whom words are for."""
+    room, place = run.workspace.owner, run.conversation.place
+    number, rest = _numbered(argument)
+    handover = await handovers.under(tx, room, place.account, threads.root_of(place))
+    if handover and number not in (None, handover.id):
+        raise Refusal(
+            f"This thread is #{handover.id}, so I did nothing. "
+            f"If #{number} is part of the text, put #{handover.id} before it."
+        )
+    handover = handover or await handovers.find(tx, number or 0)
+    if not handover or handover.room_id != room.id:
+        numbers = ", ".join(f"#{each.id}" for each in reversed(await handovers.open_in(tx, room)))
+        raise Refusal(
+            "Which hand-over? Write under its message, or start with its number. "
+            f"Open here: {numbers or 'none'}."
+        )
+    return await Desk.of(run.services, tx, handover), rest

@@ -1,0 +1,111 @@
+"""Stands before every model call: it checks caps and the account, and records what was used."""
+
+from collections import Counter
+from datetime import datetime, timedelta
+
+from adapters.markdown.styled import literal
+from bot.model.embedded import is_embedded
+from bot.model.failures import BAD_KEY, NO_CREDIT, Diagnosis, ModelFailure
+from bot.runtime import metrics
+from bot.runtime.alerts import Alerts
+from bot.settings import Settings
+from context.people import owners
+from context.projects import projects
+from context.spending import caps, usage
+from context.spending.usage import Payer, Total, Usage
+from context.storage.database import Database, Tx
+
+BACKGROUND_SHARE = 0.8
+_REJECTIONS = 3
+_PROBE_AFTER = {False: timedelta(minutes=1), True: timedelta(hours=6)}
+_ALERTS = {
+    BAD_KEY: (
+        "key",
+        "The provider of {} rejected my key. Check the key. "
+        "While it keeps rejecting my key, I call it only now and then.",
+    ),
+    NO_CREDIT: (
+        "credit",
+        "The provider of {} says that the account is out of credit. Check its billing. "
+        "Until that is mended, I call it only now and then.",
+    ),
+}
+_WHOSE = {"person": "You have", "project": "This project has", "room": "This room has"}
+_RESETS = {"day": "at midnight", "month": "on the 1st"}
+
+
+def share_used(settings: Settings, total: Total) -> float:
+    name = {"deployment": "cap_total", "person": "cap_person"}.get(total.kind, "cap_project")
+    layers = total.cap, getattr(settings, name), Settings.model_fields[name].default
+    cap = caps.in_force(total.period, *filter(None, layers))
+    return cap.share_used(total.spent)
+
+
+class Meter:
+    def __init__(self, settings: Settings, db: Database, alerts: Alerts) -> None:
+        self._settings = settings
+        self._db = db
+        self._alerts = alerts
+        self._rejections = Counter[str]()
+        self._rejected_at: dict[str, datetime] = {}
+        self._rejected_for: dict[str, Diagnosis] = {}
+
+    async def check(self, payer: Payer, model: str) -> Diagnosis | None:
+        """Raises if a cap is reached. A diagnosis means that this model is not to be tried."""
+        if is_embedded(model):
+            return None
+        async with self._db.read() as tx:
+            totals = await usage.totals(tx, payer.owner_ids)
+        for total in sorted(totals, key=lambda total: total.period != "month"):
+            share = share_used(self._settings, total)
+            if share >= BACKGROUND_SHARE:
+                async with self._db.write() as tx:
+                    await self._warn(tx, total, share)
+            if share >= (BACKGROUND_SHARE if payer.is_background else 1):
+                raise ModelFailure(_refusal(total, share, self._settings))
+        if self._rejections[model] >= _REJECTIONS:
+            if tx.now - self._rejected_at[model] < _PROBE_AFTER[payer.is_background]:
+                return self._rejected_for[model]
+            self._rejected_at[model] = tx.now
+        return None
+
+    async def record(self, payer: Payer, used: Usage, *, answered: bool = True) -> None:
+        metrics.count_usage(used)
+        async with self._db.write() as tx:
+            await usage.record(tx, payer, used, counted=not is_embedded(used.model))
+            # At a model's first answer too, since the alert may be from before a restart.
+            if answered and self._rejections.get(used.model) != 0:
+                self._rejections[used.model] = 0
+                for name, _ in _ALERTS.values():
+                    await self._alerts.clear(tx, f"{name} {used.model}")
+
+    async def failed(self, model: str, problem: Diagnosis) -> None:
+        """Only an admin can mend a key or an account, so they are told at once."""
+        if problem not in _ALERTS:
+            return
+        self._rejections[model] += 1
+        self._rejected_at[model], self._rejected_for[model] = self._db.clock.now(), problem
+        name, text = _ALERTS[problem]
+        async with self._db.write() as tx:
+            await self._alerts.once(tx, f"{name} {model}", text.format(literal(model)))
+
+    async def _warn(self, tx: Tx, total: Total, share: float) -> None:
+        owner = (await owners.by_id(tx, [total.owner_id])).get(total.owner_id)
+        project = (await projects.by_id(tx, [total.owner_id])).get(total.owner_id)
+        who = f"`{owner.handle}`" if owner else f"The {total.kind}"
+        if project:
+            who = f"The project `{project.name}`"
+        text = (
+            f"{who} has used {share:.0%} of its spending cap for the {total.period} "
+            f"({total.spent}). Its background work has stopped, and replies stop at 100%."
+        )
+        await self._alerts.once(tx, f"cap {total.owner_id} {usage.periods(tx)[total.period]}", text)
+
+
+def _refusal(total: Total, share: float, settings: Settings) -> str:
+    verb = "reached" if share >= 1 else "nearly reached"
+    return (
+        f"{_WHOSE.get(total.kind, 'I have')} {verb} the spending cap for the {total.period}. "
+        f"It resets {_RESETS[total.period]} ({settings.zone}), or an admin can raise it. "
+        "Commands and reminders still work."
+    )

@@ -1,0 +1,118 @@
+"""`kithbot agent`."""
+
+import json
+import sys
+
+import click
+
+from bot.features.agents import changes
+from bot.features.agents.summoning import checked_request
+from bot.operator.cli import agent_reach, summon
+from bot.operator.cli.common import json_option, print_listing, remark, transact
+from bot.operator.cli.options import given, print_options, with_options
+from context.files import store
+from context.files.seeding import seed_agent
+from context.operator import audit
+from context.people import agents, options
+from context.people.agents import Agent, AgentType
+from context.storage import paths
+from context.storage.database import Tx
+
+_TYPES = click.Choice([kind.value for kind in AgentType])
+_TYPE_HELP = "open: each person shapes their own. predefined: one shared persona."
+
+
+@click.group(commands=[summon.resummon, *agent_reach.COMMANDS])
+def agent() -> None:
+    """Create agents, shape them, and choose who meets them."""
+
+
+@agent.command()
+@click.argument("key")
+@click.option("--type", "agent_type", type=_TYPES, required=True, help=_TYPE_HELP)
+@click.option("--describe", metavar="TEXT", help="Have the model write its persona from this.")
+@click.option("--model", default="", help="A litellm model, in place of KITHBOT_MODEL.")
+@click.option("--default", is_flag=True, help="Make it the agent that new people meet.")
+def create(key: str, agent_type: str, describe: str | None, model: str, default: bool) -> None:
+    """Create an agent."""
+    description = "" if describe is None else checked_request(describe)
+
+    async def work(tx: Tx) -> Agent:
+        created = await agents.create(tx, key, AgentType(agent_type), default=default)
+        await options.change(tx, created.id, model=model, description=description)
+        await seed_agent(tx, created)
+        await audit.record(tx, audit.COMMAND_LINE, "created an agent", created.key)
+        return await agents.by_id(tx, created.id)
+
+    created = transact(work)
+    click.echo(f"Created the {created.type} agent {created.key}.")
+    if description:
+        summon.from_description(created, description, "It works on its templates for now.")
+    else:
+        remark(f"To shape it: kithbot agent resummon {created.key} --describe TEXT")
+
+
+@agent.command("set")
+@click.argument("key")
+@click.option("--type", "agent_type", type=_TYPES, help=_TYPE_HELP)
+@click.option("--default", is_flag=True, help="Make it the agent that new people meet.")
+@with_options("agent")
+@click.option("--dry-run", is_flag=True, help="Only say what would change.")
+@click.option("--yes", is_flag=True, help="Do not ask first.")
+def set_options(
+    key: str, agent_type: str | None, default: bool, dry_run: bool, yes: bool, **values: object
+) -> None:
+    """Change an agent's type or options, and show them."""
+
+    async def work(tx: Tx) -> tuple[Agent, list[str]]:
+        before = await agents.named(tx, key)
+        if default:
+            await agents.make_default(tx, before)
+            await audit.record(tx, audit.COMMAND_LINE, "made the default", before.key)
+        wanted = AgentType(agent_type) if agent_type else None
+        after = await changes.apply(tx, before, wanted, given(values), audit.COMMAND_LINE)
+        return after, await changes.consequences(tx, before, after)
+
+    changed, consequences = transact(work, keep=False)
+    for line in consequences:
+        click.echo(line)
+    if dry_run:
+        remark("Nothing was changed.")
+        return
+    if consequences and not yes and sys.stdin.isatty():
+        click.confirm("Go ahead?", abort=True, err=True)
+    changed, _ = transact(work)
+    click.echo(f"type: {changed.type}\ndefault: {'yes' if changed.is_default else 'no'}")
+    print_options("agent", changed.options)
+
+
+@agent.command("list")
+@json_option
+def list_agents(as_json: bool) -> None:
+    """List the agents."""
+    print_listing([_summary(each) for each in transact(agents.everyone)], as_json, "No agents.")
+
+
+@agent.command()
+@click.argument("key", required=False)
+@json_option
+def show(key: str | None, as_json: bool) -> None:
+    """Show an agent (by default the default one), its options and its shared files."""
+
+    async def work(tx: Tx) -> tuple[Agent, list[str]]:
+        found = await agents.named(tx, key)
+        stored = await store.paths_on(tx, found.scope)
+        return found, [path for path in stored if not paths.is_knowledge(path)]
+
+    found, files = transact(work)
+    details = _summary(found) | {"bots": list(found.options.bots.values()), "files": files}
+    if as_json:
+        chosen = found.options.model_dump(include={*options.names_for("agent"), "description"})
+        click.echo(json.dumps(details | {"options": chosen}, ensure_ascii=False, indent=2))
+    else:
+        print_listing([details], as_json, "")
+        print_options("agent", found.options)
+
+
+def _summary(each: Agent) -> dict[str, object]:
+    return {"key": each.key, "type": each.type, "default": each.is_default}

@@ -1,0 +1,162 @@
+"""`kithbot chat`."""
+
+import asyncio
+import getpass
+import re
+import signal
+import sys
+from collections.abc import AsyncIterator, Iterator, Sequence
+from contextlib import contextmanager
+from datetime import UTC, datetime
+from pathlib import Path
+
+import click
+from filelock import Timeout
+
+from adapters.protocol import native_id
+from adapters.terminal.adapter import TerminalAdapter, account_for
+from adapters.terminal.keyboard import piped_lines, typed_lines
+from adapters.terminal.screen import Screen
+from bot.app import connected, running
+from bot.features.memory.notes import NOTE, note_now
+from bot.operator.cli.common import remark, run
+from bot.operator.cli.launch import check_model, instance_lock, prepare, until_terminated
+from bot.runtime.engine import Queue
+from bot.settings import Settings
+from bot.turns.services import Services
+from bot.turns.sweep import drain
+from context.chat import conversations, retries, transcript
+from context.chat.turns import Turn, TurnKind
+from context.clock import Clock
+from context.errors import Refusal
+from context.people import owners
+from context.people.owners import Access, Kind
+from context.storage import scheduler
+
+_HISTORY_LINES = 200
+
+
+@click.command()
+@click.option("--user", metavar="NAME", help="Who you are. Default: your login name.")
+@click.option("--room", metavar="NAME", help="Talk in this room, not in a direct chat.")
+def chat(user: str | None, room: str | None) -> None:
+    """Talk to the bot in this terminal. Piped input is a message a line."""
+    settings = prepare("WARNING")
+    person = _local(Kind.PERSON, user or re.sub(r"[^\w.@-]", "-", getpass.getuser()))
+    where = _local(Kind.ROOM, room.removeprefix("#")) if room else None
+    check_model(settings)
+    lock = instance_lock(settings, account_for(person, where))
+    try:
+        held = lock.acquire(timeout=0)
+    except Timeout:
+        remark("This chat is open in another terminal. Waiting for it to close…")
+        held = lock.acquire()
+    with held:
+        run(until_terminated(_chat(settings, person, where)))
+
+
+def _local(kind: Kind, name: str) -> str:
+    try:
+        return owners.checked_handle(kind, f"local:{name.removeprefix('local:')}")
+    except Refusal:
+        raise Refusal(
+            f"{name!r} cannot name a {kind} here. Use letters, digits, '-' or '_'."
+        ) from None
+
+
+async def _chat(settings: Settings, person: str, room: str | None) -> None:
+    terminal = TerminalAdapter(person, room, Screen(), Path.cwd())
+    clock, is_typed = Clock(settings.zone), sys.stdin.isatty()
+    async with (
+        running(
+            settings, terminal.account, clock, grace_seconds=0.5, waits_for_model=is_typed
+        ) as services,
+        connected(services, [terminal]),
+    ):
+        history = await _earlier_lines(services, person, room)
+        if is_typed:
+            await services.gateway.warm_up()
+            remark(f"You are {person}. /help lists commands, Ctrl-C stops a reply, Ctrl-D leaves.")
+            prompt = f"{native_id(person)}{f' in #{native_id(room)}' if room else ''}> "
+            await _converse(services, terminal, typed_lines(prompt, history), Queue.TURNS)
+        else:
+            await _stop_waiting(services, terminal.account)
+            # A script's next line should find the note that `new` asked for.
+            await _converse(services, terminal, piped_lines(), Queue.TURNS, Queue.BACKGROUND)
+        await _wrap_up(services, terminal.account)
+
+
+async def _earlier_lines(services: Services, person: str, room: str | None) -> list[str]:
+    """Line history comes from the transcript, so there is no second copy of anyone's words."""
+    async with services.db.read() as tx:
+        speaker = await owners.find(tx, Kind.PERSON, person)
+        audience = await owners.find(tx, Kind.ROOM, room) if room else speaker
+        for owner in (speaker, audience):
+            if owner and owner.access is Access.BLOCKED:
+                raise Refusal(f"{owner.handle} is blocked. See `kithbot user approve --help`.")
+        if not (speaker and audience):
+            return []
+        return await transcript.said_by(tx, speaker.id, audience.id, _HISTORY_LINES)
+
+
+async def _converse(
+    services: Services, terminal: TerminalAdapter, lines: AsyncIterator[str], *wait_for: Queue
+) -> None:
+    # Whatever an earlier run left unanswered comes first.
+    await terminal.ready()
+    await _await_replies(services, terminal.account, wait_for)
+    async for line in lines:
+        if line.strip():
+            with _ctrl_c_says_stop(terminal):
+                await terminal.say(line.strip())
+                await _await_replies(services, terminal.account, wait_for)
+
+
+async def _await_replies(services: Services, account: str, queues: Sequence[Queue]) -> None:
+    """In an outage the prompt comes straight back, and replies are printed above it."""
+    if not any(turn.kind is TurnKind.CHAT for turn in await _waiting(services, account)):
+        await drain(services, *queues)
+
+
+async def _waiting(services: Services, account: str) -> list[Turn]:
+    async with services.db.read() as tx:
+        return await retries.waiting_on(tx, account)
+
+
+async def _stop_waiting(services: Services, account: str) -> None:
+    """What an earlier chat left waiting is tried at once, or a script's lines would queue."""
+    async with services.db.write() as tx:
+        await retries.drop(tx, [turn.id for turn in await retries.waiting_on(tx, account)])
+
+
+@contextmanager
+def _ctrl_c_says_stop(terminal: TerminalAdapter) -> Iterator[None]:
+    if not sys.stdin.isatty():
+        yield
+        return
+    loop = asyncio.get_running_loop()
+    before = signal.signal(
+        signal.SIGINT, lambda *_: asyncio.run_coroutine_threadsafe(terminal.say("/stop"), loop)
+    )
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGINT, before)
+
+
+async def _wrap_up(services: Services, account: str) -> None:
+    """Nobody else will serve this chat, so finish its tasks and write its note now."""
+    if not await _waiting(services, account):
+        if sys.stdin.isatty():
+            remark("Finishing up and writing today's note. Ctrl-C leaves that for next time.")
+        await drain(services, *Queue)
+    # A task may have met the outage only just now.
+    if await _waiting(services, account):
+        await services.delivery.idle()
+        remark("The model is not answering. What is waiting is tried when you next open this chat.")
+        return
+    async with services.db.write() as tx:
+        for due in await scheduler.due(tx, NOTE.name, [account], datetime.max.replace(tzinfo=UTC)):
+            if conversation := await conversations.find(tx, due):
+                await note_now(services, tx, conversation)
+    await drain(services, *Queue)

@@ -1,0 +1,125 @@
+"""What the commands share: the database, the choice of whom to act on, and listings."""
+
+import asyncio
+import json
+import sqlite3
+from collections.abc import Awaitable, Callable, Coroutine, Mapping, Sequence
+from dataclasses import dataclass
+from functools import wraps
+from typing import Any, TypeVar
+
+import click
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text
+from sqlalchemy.exc import DBAPIError
+
+from bot.settings import load_settings
+from context.clock import Clock
+from context.errors import Refusal
+from context.people import agents, owners
+from context.people.agents import Agent
+from context.people.owners import Kind, Owner
+from context.startup import open_database
+from context.storage.database import Database, Tx, cause, shown
+from context.text import printable
+from context.workspace.workspace import Workspace
+
+T = TypeVar("T")
+
+json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+
+
+def run(work: Coroutine[Any, Any, T]) -> T:
+    try:
+        return asyncio.run(work)
+    except (DBAPIError, sqlite3.Error) as error:
+        settings = load_settings()
+        advice = "KITHBOT_DATABASE_URL" if settings.database_url else "KITHBOT_HOME and the disk"
+        raise Refusal(
+            f"Cannot use {shown(settings.database)}: {cause(error)}. Check {advice}."
+        ) from error
+
+
+def with_database(work: Callable[[Database], Awaitable[T]]) -> T:
+    settings = load_settings()
+
+    async def open_and_work() -> T:
+        async with open_database(settings.database, Clock(settings.zone), settings.backups) as db:
+            return await work(db)
+
+    return run(open_and_work())
+
+
+def transact(work: Callable[[Tx], Awaitable[T]], *, keep: bool = True) -> T:
+    """Run one transaction. Without `keep`, looking at a newcomer's files leaves no trace."""
+
+    async def in_transaction(db: Database) -> T:
+        async with db.write() if keep else db.dry_run() as tx:
+            return await work(tx)
+
+    return with_database(in_transaction)
+
+
+@dataclass(frozen=True)
+class Target:
+    """Whom a command acts on."""
+
+    agent_key: str | None
+    user: str | None
+    room: str | None
+
+    async def agent(self, tx: Tx) -> Agent:
+        return await agents.named(tx, self.agent_key)
+
+    async def owner(self, tx: Tx) -> Owner | None:
+        """The person or room, who need not have spoken yet."""
+        if self.user is not None and self.room is not None:
+            raise Refusal("Give --user or --room, not both.")
+        kind, handle = (Kind.PERSON, self.user) if self.room is None else (Kind.ROOM, self.room)
+        if handle is None:
+            return None
+        return await owners.find_or_create(tx, kind, owners.checked_handle(kind, handle))
+
+    async def workspace(self, tx: Tx) -> Workspace:
+        if not (owner := await self.owner(tx)):
+            raise Refusal("Say whose, with --user ID or --room ID.")
+        return await Workspace.open(tx, await self.agent(tx), owner)
+
+
+def with_target(command: Callable[..., None]) -> Callable[..., None]:
+    """Adds --agent, --user and --room, and passes them on as `target`."""
+
+    @click.option("--user", metavar="ID", help="A person, such as slack:U123.")
+    @click.option("--room", metavar="ID", help="A room, such as slack:C123.")
+    @click.option("--agent", metavar="KEY", help="Default: the default agent.")
+    @wraps(command)
+    def targeted(agent: str | None, user: str | None, room: str | None, **rest: object) -> None:
+        command(target=Target(agent, user, room), **rest)
+
+    return targeted
+
+
+def remark(text: str) -> None:
+    """Anything that is not the command's result."""
+    click.echo(text, err=True)
+
+
+def print_listing(rows: Sequence[Mapping[str, object]], as_json: bool, if_empty: str) -> None:
+    if as_json:
+        click.echo(json.dumps(rows, ensure_ascii=False, indent=2))
+    elif not rows:
+        remark(if_empty)
+    else:
+        table = Table(*(column.upper() for column in rows[0]), box=None, pad_edge=False)
+        for row in rows:
+            table.add_row(*(Text(_cell(value)) for value in row.values()))
+        Console(width=10_000).print(table)
+
+
+def _cell(value: object) -> str:
+    if isinstance(value, list):
+        return ", ".join(value)
+    if isinstance(value, bool):
+        return "yes" if value else ""
+    return printable(" ".join(str("" if value is None else value).split()))

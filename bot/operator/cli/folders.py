@@ -1,0 +1,59 @@
+"""Whose files a `kithbot file` command names."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import wraps
+
+import click
+
+from bot.operator.cli.common import Target, with_target
+from bot.operator.folders import Folder
+from context.errors import Refusal
+from context.projects import projects
+from context.storage import paths
+from context.storage.database import Tx
+from context.workspace.workspace import Workspace
+
+
+@dataclass(frozen=True)
+class Choice:
+    """What the options and the path say, before the database is asked."""
+
+    target: Target
+    project: str | None
+    path: str
+
+    async def folder(self, tx: Tx) -> Folder:
+        named = paths.project_name(self.path)
+        if named and self.project and projects.clean_name(self.project) != named:
+            raise Refusal(f"{self.path} is not in the project {self.project}.")
+        agent, owner = await self.target.agent(tx), await self.target.owner(tx)
+        if name := self.project or named:
+            project = await projects.find(tx, agent, name, owner)
+            return Folder(project.scope, project=project)
+        if owner:
+            workspace = await Workspace.open(tx, agent, owner)
+            return Folder(workspace.scope, workspace)
+        return Folder(agent.scope)
+
+    async def record(self, tx: Tx, action: str) -> None:
+        await (await self.folder(tx)).record(tx, action)
+
+    async def owner_id(self, tx: Tx) -> int:
+        return (await self.folder(tx)).scope.owner_id
+
+    async def text(self, tx: Tx) -> str | None:
+        found = await (await self.folder(tx)).read(tx, self.path)
+        return found.content if found else None
+
+
+def with_choice(command: Callable[..., None]) -> Callable[..., None]:
+    @with_target
+    @click.option("--project", metavar="NAME", help="A project.")
+    @wraps(command)
+    def chosen(
+        target: Target, project: str | None, path: str | None = None, **rest: object
+    ) -> None:
+        command(Choice(target, project, "" if path is None else paths.clean(path)), **rest)
+
+    return chosen

@@ -1,0 +1,43 @@
+"""The flags of the `set` commands, made from the options that each kind of owner has."""
+
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import click
+
+from context.people import options
+from context.people.options import Options
+
+Function = Callable[..., None]
+
+
+def with_options(*kinds: str) -> Callable[[Function], Function]:
+    """A flag that is not given is passed as None."""
+
+    def decorate(command: Function) -> Function:
+        for name in reversed(
+            dict.fromkeys(name for kind in kinds for name in options.names_for(kind))
+        ):
+            field, flag = Options.model_fields[name], name.replace("_", "-")
+            declaration = f"--{flag}/--no-{flag}" if field.annotation is bool else f"--{flag}"
+            command = click.option(declaration, name, default=None, help=field.description)(command)
+        return command
+
+    return decorate
+
+
+def given(values: Mapping[str, Any]) -> dict[str, Any]:
+    return {name: value for name, value in values.items() if value is not None}
+
+
+def print_options(kind: str, current: Options) -> None:
+    for name in options.names_for(kind):
+        value = getattr(current, name)
+        shown = (
+            ", ".join(value)
+            if isinstance(value, tuple)
+            else ("no", "yes")[value]
+            if isinstance(value, bool)
+            else value
+        )
+        click.echo(f"{name.replace('_', '-')}: {shown}".rstrip())

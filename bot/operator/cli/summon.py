@@ -1,0 +1,85 @@
+"""`kithbot agent resummon`, and the summoning that `create` starts."""
+
+from collections.abc import Awaitable, Callable
+
+import click
+
+from bot.features.agents.summoning import Change, Summoner, checked_request, take_back
+from bot.model.gateway import Gateway
+from bot.model.meter import Meter
+from bot.operator.cli.common import remark, transact, with_database
+from bot.operator.cli.launch import check_model, prepare
+from bot.runtime.alerts import Alerts
+from bot.runtime.delivery import Delivery
+from bot.runtime.worker import Worker
+from context.errors import Refusal
+from context.operator import audit
+from context.people import agents
+from context.people.agents import Agent
+from context.storage.database import Database
+
+
+@click.command()
+@click.argument("key")
+@click.argument("change", required=False)
+@click.option("--describe", metavar="TEXT", help="Start again from this description.")
+@click.option("--undo", is_flag=True, help="Take back the last summoning.")
+def resummon(key: str, change: str | None, describe: str | None, undo: bool) -> None:
+    """Have the model make a CHANGE to a persona, such as "more formal".
+
+    With only KEY, it starts again from the last description.
+    """
+    if sum([change is not None, describe is not None, undo]) > 1:
+        raise Refusal("Give only one of a change, --describe and --undo.")
+    agent = transact(lambda tx: agents.named(tx, key))
+    if undo:
+        _print_diffs(transact(lambda tx: take_back(tx, agent, audit.COMMAND_LINE)))
+        remark("Undone.")
+    elif change is not None:
+        wanted = checked_request(change)
+        advice = "Nothing was changed. To retry, run the same command."
+        changes = _summoning(agent, lambda summoner: summoner.resummon(agent, wanted), advice)
+        _print_diffs(changes)
+        remark(_way_back(agent) if changes else "The model changed nothing. Try other words.")
+    elif describe is None and not agent.options.description:
+        raise Refusal('Say what to change, such as "more formal", or start again with --describe.')
+    else:
+        description = checked_request(agent.options.description if describe is None else describe)
+        from_description(agent, description, "Nothing was changed.")
+
+
+def from_description(agent: Agent, description: str, if_failed: str) -> None:
+    advice = f"{if_failed} To retry: kithbot agent resummon {agent.key}"
+    for change in _summoning(agent, lambda summoner: summoner.summon(agent, description), advice):
+        click.echo(f"\n{click.style(change.path, bold=True)}\n\n{change.after.strip()}")
+    remark(f'\nTo adjust it: kithbot agent resummon {agent.key} "more formal"')
+
+
+def _way_back(agent: Agent) -> str:
+    return f"To take it back: kithbot agent resummon {agent.key} --undo"
+
+
+def _summoning(
+    agent: Agent, work: Callable[[Summoner], Awaitable[list[Change]]], advice: str
+) -> list[Change]:
+    settings = prepare("WARNING")
+    settings = settings.model_copy(update={"model": agent.options.model or settings.model})
+
+    async def with_model(db: Database) -> list[Change]:
+        alerts = Alerts((), list, Delivery(db, {}, Worker(db.clock)))
+        gateway = Gateway(settings, db.clock, Meter(settings, db, alerts))
+        await gateway.warm_up()
+        return await work(
+            Summoner(db, gateway, audit.COMMAND_LINE, lambda path: remark(f"Writing {path}…"))
+        )
+
+    try:
+        check_model(settings)
+        return with_database(with_model)
+    except Refusal as refusal:
+        raise Refusal(f"{refusal} {advice}") from None
+
+
+def _print_diffs(changes: list[Change]) -> None:
+    for line in (line for change in changes for line in change.diff.splitlines()):
+        click.secho(line, fg={"+": "green", "-": "red"}.get(line[:1]))

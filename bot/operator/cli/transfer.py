@@ -1,0 +1,113 @@
+"""`kithbot import` and `kithbot export`."""
+
+import json
+from collections import Counter
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import TypeVar
+
+import click
+
+from bot.operator.cli.common import Target, json_option, remark, transact, with_target
+from bot.turns.prompt.budgets import clipping_notice
+from context.errors import Refusal
+from context.features.transfer import documents, exporting, folder
+from context.features.transfer.documents import Document
+from context.features.transfer.importing import Import
+from context.features.transfer.report import Action, Outcome
+from context.operator import audit
+from context.secrets.credentials import Screened
+from context.storage import paths
+from context.storage.database import Tx
+
+T = TypeVar("T")
+_FEWEST_BETWEEN_REPORTS = 100
+
+
+@click.command("import")
+@click.argument("path", type=click.Path(exists=True, file_okay=False, path_type=Path))
+@click.option("--dry-run", is_flag=True, help="Say what would happen, and change nothing.")
+@with_target
+@json_option
+def import_(path: Path, dry_run: bool, target: Target, as_json: bool) -> None:
+    """Bring in an OpenClaw workspace folder. Memory that is here already is kept."""
+    found = folder.survey(path)
+    transact(target.workspace, keep=False)
+    # Reading comes first, so that a running bot waits only for the writing.
+    read, unreadable = documents.read_all(_with_progress("Read", found.files.items()))
+
+    async def work(tx: Tx) -> list[Outcome]:
+        workspace = await target.workspace(tx)
+        run = Import(tx, workspace, read)
+        await run.begin()
+        await audit.record(tx, audit.COMMAND_LINE, "imported", workspace.owner.handle)
+        return [
+            _with_clipping(outcome, document)
+            for document in _with_progress("Tried" if dry_run else "Stored", run.documents)
+            for outcome in await run.bring_in(document)
+        ]
+
+    outcomes = [*transact(work, keep=not dry_run), *found.left_out, *unreadable]
+    if as_json:
+        click.echo(json.dumps([vars(each) for each in outcomes], indent=2))
+    else:
+        click.echo("".join(f"{_line(each)}\n" for each in outcomes), nl=False)
+    remark(("Dry run, so nothing was changed: " if dry_run else "Done: ") + _totals(outcomes))
+
+
+def _with_progress(verb: str, items: Collection[T]) -> Iterator[T]:
+    """In plain lines, which a log shows as well as a terminal does."""
+    step = max(len(items) // 10, _FEWEST_BETWEEN_REPORTS)
+    for done, item in enumerate(items, 1):
+        yield item
+        if done % step == 0:
+            remark(f"{verb} {done:,} of {len(items):,} files")
+
+
+def _with_clipping(outcome: Outcome, document: Document) -> Outcome:
+    """An old note is reached by search, which sees all of it."""
+    notice = "" if paths.note_date(outcome.path) else clipping_notice(outcome.path, document.text)
+    return replace(outcome, remark=f"{outcome.remark} {notice}".strip())
+
+
+def _line(outcome: Outcome) -> str:
+    name = outcome.name + f" ({outcome.count:,} of them)" * (outcome.count > 1)
+    name += f" → {outcome.path}" * (outcome.path not in ("", outcome.name))
+    remarks = f"{outcome.remark} {Screened('', outcome.credentials).notice}".strip()
+    line = f"{outcome.action:<10} {name}" + f": {remarks}" * bool(remarks)
+    return "".join(char if char.isprintable() else "?" for char in line)
+
+
+def _totals(outcomes: Sequence[Outcome]) -> str:
+    counts = Counter[Action]()
+    for outcome in outcomes:
+        counts[outcome.action] += outcome.count
+    totals = ", ".join(f"{counts[action]:,} {action}" for action in Action if counts[action])
+    sentences = [f"{totals or 'no files'}."]
+    if screened := sum(bool(outcome.credentials) for outcome in outcomes):
+        sentences.append(f"Credentials were taken out of {screened:,}; see `kithbot secret set`.")
+    if counts[Action.UNREADABLE]:
+        sentences.append("Put right what was unreadable, and import again.")
+    return " ".join(sentences)
+
+
+@click.command()
+@click.argument("directory", metavar="DIR", type=click.Path(file_okay=False, path_type=Path))
+@with_target
+def export(directory: Path, target: Target) -> None:
+    """Write a person's or room's files and transcripts to a new or empty folder."""
+    if directory.exists() and any(directory.iterdir()):
+        raise Refusal(f"{directory} is not empty. Name a new or empty folder.")
+
+    async def work(tx: Tx) -> tuple[str, dict[str, bytes]]:
+        workspace = await target.workspace(tx)
+        return workspace.owner.handle, await exporting.files_of(tx, workspace)
+
+    handle, files = transact(work, keep=False)
+    transact(lambda tx: audit.record(tx, audit.COMMAND_LINE, "exported", handle))
+    directory.mkdir(parents=True, exist_ok=True, mode=0o700)
+    for path, data in files.items():
+        (directory / path).parent.mkdir(parents=True, exist_ok=True)
+        (directory / path).write_bytes(data)
+    remark(f"Wrote {len(files):,} files to {directory}.")

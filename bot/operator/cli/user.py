@@ -1,0 +1,139 @@
+"""`kithbot user`."""
+
+import sys
+
+import click
+
+from bot.features.access.decisions import decide, look_up
+from bot.features.support.rooms import change_room
+from bot.operator.cli import notes
+from bot.operator.cli.common import (
+    Target,
+    json_option,
+    print_listing,
+    transact,
+    with_database,
+    with_target,
+)
+from bot.operator.cli.options import given, print_options, with_options
+from context.errors import Refusal
+from context.features.linking import parting
+from context.features.removal import erasure
+from context.operator import audit
+from context.people import agents, options, owners
+from context.people.owners import Access, Kind
+from context.storage.database import Database, Tx
+
+
+@click.group(commands=[notes.note, notes.list_handovers])
+def user() -> None:
+    """List, approve and block people and rooms; keep notes on people, and erase them."""
+
+
+@user.command("list")
+@json_option
+def list_users(as_json: bool) -> None:
+    """List people and rooms, with the codes of those who wait."""
+
+    async def work(tx: Tx) -> list[dict[str, object]]:
+        keys = {agent.id: agent.key for agent in await agents.everyone(tx)}
+        everyone = await owners.everyone(tx)
+        first = {owner.id: owner.handle for owner in everyone if owner.is_first_handle}
+        return [
+            {
+                "id": owner.handle,
+                "kind": owner.kind,
+                "name": owner.name,
+                "access": owner.access,
+                "code": owner.code if owner.access is Access.PENDING else None,
+                "agent": keys.get(owner.agent_id or 0),
+                "linked_to": None if owner.is_first_handle else first[owner.id],
+            }
+            for owner in everyone
+        ]
+
+    print_listing(transact(work), as_json, "Nobody has written yet.")
+
+
+@user.command()
+@click.argument("who", metavar="[CODE|ID]", required=False)
+@with_target
+def approve(who: str | None, target: Target) -> None:
+    """Let a person or room in. This also lifts a block."""
+    _set_access(who, target, Access.APPROVED)
+
+
+@user.command()
+@click.argument("who", metavar="[CODE|ID]", required=False)
+@with_target
+def block(who: str | None, target: Target) -> None:
+    """Ignore a person or room from now on."""
+    _set_access(who, target, Access.BLOCKED)
+
+
+@user.command()
+@click.argument("who", metavar="ID", required=False)
+@click.option("--yes", is_flag=True, help="Do not ask first.")
+@with_target
+def erase(who: str | None, yes: bool, target: Target) -> None:
+    """Remove all that is a person's, and what they said in rooms, under every agent."""
+    handle = owners.checked_handle(Kind.PERSON, who or target.user or "")
+    if not yes and not sys.stdin.isatty():
+        raise Refusal(f"Erasing {handle} cannot be undone. Add --yes if you mean it.")
+    if not yes:
+        click.confirm(f"Erase {handle}? There is no undo.", abort=True, err=True)
+
+    async def work(db: Database) -> str:
+        async with db.write() as tx:
+            if not (person := await owners.find(tx, Kind.PERSON, handle)):
+                return f"Nothing is stored about {handle}."
+            await erasure.erase(tx, person)
+            await audit.record(tx, audit.COMMAND_LINE, "erased", handle)
+        await db.scrub()
+        return f"Erased {handle}. {erasure.WHAT_REMAINS}"
+
+    click.echo(with_database(work))
+
+
+@user.command()
+@click.argument("who", metavar="ID")
+def unlink(who: str) -> None:
+    """Detach one of a person's linked accounts. It starts afresh, and the rest keep the memory."""
+    handle = owners.checked_handle(Kind.PERSON, who)
+
+    async def work(tx: Tx) -> None:
+        await parting.detach(tx, await owners.find_or_create(tx, Kind.PERSON, handle))
+        await audit.record(tx, audit.COMMAND_LINE, "unlinked", handle)
+
+    transact(work)
+    click.echo(f"Unlinked {handle}.")
+
+
+@user.command("set")
+@click.argument("who", metavar="ID")
+@with_options("person", "room")
+def set_options(who: str, **values: object) -> None:
+    """Change a person's or room's options, and show them."""
+
+    async def work(tx: Tx) -> tuple[Kind, options.Options]:
+        owner = await look_up(tx, who)
+        if stray := set(given(values)) - set(options.names_for(owner.kind)):
+            raise Refusal(f"--{stray.pop().replace('_', '-')} is not for a {owner.kind}.")
+        if chosen := given(values):
+            await audit.record(tx, audit.COMMAND_LINE, f"set {', '.join(chosen)}", owner.handle)
+        if owner.kind is Kind.ROOM:
+            return owner.kind, await change_room(tx, owner, **chosen)
+        return owner.kind, await options.change(tx, owner.id, **chosen)
+
+    print_options(*transact(work))
+
+
+def _set_access(who: str | None, target: Target, access: Access) -> None:
+    async def work(tx: Tx) -> str:
+        owner = await (look_up(tx, who) if who else target.owner(tx))
+        if owner is None:
+            raise Refusal("Say whom: a pairing code, or an ID from `kithbot user list`.")
+        await audit.record(tx, audit.COMMAND_LINE, access, owner.handle)
+        return await decide(tx, owner, access)
+
+    click.echo(transact(work))

@@ -1,0 +1,104 @@
+"""Agents: the list, a new one, each one's page, and summoning."""
+
+from collections.abc import Sequence
+
+from aiohttp import web
+
+from bot.features.agents import summoning
+from bot.features.agents.summoning import Change, Summoner
+from bot.operator.console.pages import settings
+from bot.operator.console.pages.entities import Entity, agent_with
+from bot.operator.console.visit import Routes, Visit
+from context.errors import Refusal
+from context.files import revisions, store
+from context.files.seeding import seed_agent
+from context.operator import people
+from context.people import agents
+from context.people.agents import AgentType
+from context.storage import paths, schema
+
+routes = Routes()
+_SUMMONED = schema.revisions.c.source == "summoning", ~schema.revisions.c.undone
+
+
+def _summoner(visit: Visit) -> Summoner:
+    return Summoner(visit.db, visit.services.gateway, visit.login.actor)
+
+
+def _told(changes: Sequence[Change]) -> str:
+    return f"Changed {', '.join(change.path for change in changes) or 'nothing'}."
+
+
+@routes.page("/agents")
+async def listing(visit: Visit) -> web.Response:
+    async with visit.db.read() as tx:
+        everyone, audiences = await agents.everyone(tx), await people.audiences_by_agent(tx)
+    return visit.show("agents.html", agents=everyone, audiences=audiences)
+
+
+@routes.action("/agents", listing)
+async def create(visit: Visit) -> web.Response:
+    kind = AgentType.OPEN if visit.typed("type") == AgentType.OPEN else AgentType.PREDEFINED
+    typed = visit.typed("description").strip()
+    description = typed and summoning.checked_request(typed)
+    async with visit.db.write() as tx:
+        key, default = visit.typed("key").strip(), "default" in visit.form
+        agent = await agents.create(tx, key, kind, default=default)
+        await seed_agent(tx, agent)
+        await visit.record(tx, "created an agent", agent.key)
+    address, notice = f"/agents/{agent.id}", f"Created the {agent.type} agent {agent.key}."
+    if description:
+        try:
+            notice += f" {_told(await _summoner(visit).summon(agent, description))}"
+        except Refusal as refusal:
+            advice = "It works on its templates for now; try again under Summon."
+            return visit.done(address, f"{notice} {advice} {refusal}", tone="warn")
+    return visit.done(address, notice)
+
+
+@routes.page("/agents/{id}")
+async def agent_page(visit: Visit) -> web.Response:
+    async with visit.db.read() as tx:
+        agent = await agent_with(tx, visit.id())
+        entity = await Entity.find(tx, agent.id)
+        stored = await store.paths_on(tx, agent.scope)
+        shared = [path for path in stored if not paths.is_knowledge(path)]
+        usual = (*(paths.OWN_PERSONA if agent.is_open else paths.SHARED_PERSONA), paths.TOOLS)
+        return visit.show(
+            "agent.html",
+            entity=entity,
+            agent=agent,
+            files=await store.load(tx, agent.scope, only=shared),
+            unwritten=[path for path in usual if path not in shared],
+            documents=len(stored) - len(shared),
+            was_summoned=bool(await revisions.newest_first(tx, [agent.scope], *_SUMMONED, limit=1)),
+            **await settings.of(tx, entity),
+        )
+
+
+@routes.action("/agents/{id}/default", agent_page)
+async def make_default(visit: Visit) -> web.Response:
+    async with visit.db.write() as tx:
+        await agents.make_default(tx, agent := await agent_with(tx, visit.id()))
+        await visit.record(tx, "made the default", agent.key)
+    return visit.done(f"/agents/{agent.id}", f"New people now meet {agent.key}.")
+
+
+@routes.action("/agents/{id}/summon", agent_page)
+async def summon(visit: Visit) -> web.Response:
+    async with visit.db.read() as tx:
+        agent = await agent_with(tx, visit.id())
+    summoner = _summoner(visit)
+    write = summoner.summon if visit.typed("how") == "afresh" else summoner.resummon
+    return visit.done(f"/agents/{agent.id}", _told(await write(agent, visit.typed("wish"))))
+
+
+@routes.action("/agents/{id}/unsummon", agent_page)
+async def unsummon(visit: Visit) -> web.Response:
+    async with visit.db.write() as tx:
+        agent = await agent_with(tx, visit.id())
+        changes = await summoning.take_back(tx, agent, visit.login.actor)
+    return visit.done(f"/agents/{agent.id}", f"Undone. {_told(changes)}")
+
+
+settings.add_forms(routes, "/agents/{id}", agent_page)

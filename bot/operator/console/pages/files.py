@@ -1,0 +1,168 @@
+"""Context files: read, edit, history and undo. A stale edit is a conflict, never an overwrite."""
+
+import asyncio
+from dataclasses import dataclass
+
+from aiohttp import web
+from yarl import URL
+
+from bot.operator.console import differences
+from bot.operator.console.pages.entities import Entity, agent_with
+from bot.operator.console.visit import NotFound, Routes, Visit, whole_number
+from bot.operator.folders import Folder
+from bot.turns.prompt.budgets import clipping_notice
+from context.errors import Refusal
+from context.files import revisions, store, undo
+from context.files.seeding import shipped_templates
+from context.files.store import File
+from context.operator import people
+from context.people.agents import Agent
+from context.secrets import credentials
+from context.storage import paths, schema
+from context.storage.database import Tx
+from context.storage.scope import Scope
+from context.workspace.workspace import Workspace
+
+routes = Routes()
+_SCOPE = "/files/{agent}/{id}"
+_REVISIONS_A_PAGE = 20
+
+
+@dataclass(frozen=True)
+class _Place:
+    """The scope that an address names, which the visitor may see."""
+
+    agent: Agent
+    entity: Entity
+
+    @classmethod
+    async def open(cls, tx: Tx, visit: Visit) -> "_Place":
+        agent = await agent_with(tx, visit.id("agent"))
+        entity = await Entity.find(tx, visit.id())
+        its_agent = entity.project.agent_id if entity.project else entity.id
+        if not entity.owner and its_agent != agent.id:
+            raise NotFound
+        await entity.require_open(tx, visit)
+        return cls(agent, entity)
+
+    @property
+    def scope(self) -> Scope:
+        return Scope(self.agent.id, self.entity.id)
+
+    @property
+    def address(self) -> str:
+        return f"/files/{self.agent.id}/{self.entity.id}"
+
+    def address_of(self, view: str, path: str) -> str:
+        return str(URL(f"{self.address}/{view}").with_query(path=path))
+
+    def path(self, visit: Visit) -> str:
+        project = self.entity.project
+        path = Folder(self.scope, project=project).full(paths.clean(visit.asked("path")))
+        if paths.project_name(path) != (project and project.name):
+            raise Refusal(f"{path} belongs to a project. Open it from that project's page.")
+        return path
+
+    async def write(self, tx: Tx, path: str, content: str, actor: str) -> None:
+        owner = self.entity.owner
+        workspace = await Workspace.open(tx, self.agent, owner) if owner else None
+        await Folder(self.scope, workspace, self.entity.project, actor).write(tx, path, content)
+
+
+async def _unchanged(tx: Tx, visit: Visit, place: _Place, path: str) -> File | None:
+    file = await store.read(tx, place.scope, path)
+    if whole_number(visit.typed("version")) != (file.version if file else 0):
+        raise Refusal(f"{path} changed after you opened it, so nothing was done.")
+    return file
+
+
+@routes.page(_SCOPE)
+async def listing(visit: Visit) -> web.Response:
+    async with visit.db.read() as tx:
+        place = await _Place.open(tx, visit)
+        files = await store.load(tx, place.scope)
+    notes = [file for file in reversed(files) if paths.note_date(file.path)]
+    others = [file for file in files if not paths.note_date(file.path)]
+    return visit.show("files.html", place=place, files=[*others, *notes])
+
+
+@routes.page(f"{_SCOPE}/view")
+async def view(visit: Visit) -> web.Response:
+    async with visit.db.read() as tx:
+        place = await _Place.open(tx, visit)
+        file = await store.read(tx, place.scope, path := place.path(visit))
+    clipping = clipping_notice(path, file.content) if file else ""
+    return visit.show("file_view.html", place=place, path=path, file=file, clipping=clipping)
+
+
+@routes.page(f"{_SCOPE}/edit")
+async def edit(visit: Visit) -> web.Response:
+    async with visit.db.read() as tx:
+        place = await _Place.open(tx, visit)
+        file = await store.read(tx, place.scope, path := place.path(visit))
+    text = file.content if file else shipped_templates().get(path, "")
+    version, conflict = file.version if file else 0, None
+    if visit.error and whole_number(visit.typed("version")) != version:
+        conflict = await asyncio.to_thread(differences.between, text, visit.typed("content"))
+    return visit.show(
+        "file_edit.html",
+        200 if conflict is None else 409,
+        place=place,
+        path=path,
+        text=visit.typed("content") if visit.error else text,
+        version=version,
+        conflict=conflict,
+    )
+
+
+@routes.action(f"{_SCOPE}/edit", edit)
+async def save(visit: Visit) -> web.Response:
+    if len(typed := visit.typed("content")) > store.MAX_FILE_CHARS:
+        raise Refusal(f"A file has at most {store.MAX_FILE_CHARS:,} characters. Split this one.")
+    screened = await asyncio.to_thread(credentials.screen, typed)
+    async with visit.db.write() as tx:
+        place = await _Place.open(tx, visit)
+        file = await _unchanged(tx, visit, place, path := place.path(visit))
+        ending = "\r\n" if file and "\r\n" in file.content else "\n"
+        await place.write(tx, path, screened.text.replace("\n", ending), visit.login.actor)
+    return visit.done(place.address_of("view", path), f"Saved {path}. {screened.notice}".strip())
+
+
+@routes.page(f"{_SCOPE}/history")
+async def history(visit: Visit) -> web.Response:
+    before = whole_number(visit.asked("before"))
+    async with visit.db.read() as tx:
+        place = await _Place.open(tx, visit)
+        file = await store.read(tx, place.scope, path := place.path(visit))
+        older = [schema.revisions.c.version < before] if before else []
+        changes = await revisions.newest_first(
+            tx, [place.scope], schema.files.c.path == path, *older, limit=_REVISIONS_A_PAGE
+        )
+        names = await people.names(tx, [change.author_id for change in changes])
+        try:
+            undoable = (await undo.last_change(tx, [place.scope], path))[0]
+        except Refusal:
+            undoable = None
+    lines = await asyncio.to_thread(
+        lambda: [differences.between(change.removed, change.added) for change in changes]
+    )
+    return visit.show(
+        "file_history.html",
+        place=place,
+        path=path,
+        version=file.version if file else 0,
+        changes=list(zip(changes, lines, strict=True)),
+        undoable=undoable,
+        names=names,
+    )
+
+
+@routes.action(f"{_SCOPE}/undo", history)
+async def take_back(visit: Visit) -> web.Response:
+    async with visit.db.write() as tx:
+        place = await _Place.open(tx, visit)
+        await _unchanged(tx, visit, place, path := place.path(visit))
+        change = await undo.last_change(tx, [place.scope], path)
+        await undo.take_back(tx, change, None)
+        await visit.record(tx, "undid a change", place.entity.subject)
+    return visit.done(place.address_of("history", path), f"Undid version {change[0].version}.")

@@ -1,0 +1,45 @@
+"""People's private words stay closed until an operator opens them, on the record."""
+
+from dataclasses import dataclass
+
+from bot.operator.console.visit import Visit
+from context.operator import logins
+from context.people.agents import Agent
+from context.people.owners import Owner
+from context.storage.database import Tx
+
+
+@dataclass
+class Locked(Exception):
+    """Something private. A form at `address` + /open opens it. `subject` is for the audit log."""
+
+    address: str
+    what: str
+    subject: str
+    reason: str
+
+    async def is_open(self, tx: Tx, visit: Visit) -> bool:
+        return await logins.has_opened(tx, visit.login, self.address)
+
+    async def require_open(self, tx: Tx, visit: Visit) -> None:
+        if not await self.is_open(tx, visit):
+            raise self
+
+    async def open(self, tx: Tx, visit: Visit) -> None:
+        await logins.open_private(tx, visit.login, self.address)
+        await visit.record(tx, f"opened {self.what}", self.subject)
+
+
+def memory_of(person: Owner) -> Locked:
+    reason = f"This is part of {person.label}'s private memory"
+    return Locked(f"/people/{person.id}", "private memory", person.handle, reason)
+
+
+def turn_of(person: Owner, turn_id: int) -> Locked:
+    reason = f"Turn {turn_id} holds {person.label}'s private words or memory"
+    return Locked(f"/turns/{turn_id}", "a private turn", f"{person.handle} turn {turn_id}", reason)
+
+
+def questions_to(agent: Agent) -> Locked:
+    reason = f"This lists what people asked {agent.key}, in direct chats too"
+    return Locked(f"/agents/{agent.id}/gaps", "people's questions", agent.key, reason)

@@ -1,0 +1,98 @@
+"""Templates, and how values look in them. Everything is escaped, apart from `markdown`'s output."""
+
+from datetime import datetime
+from functools import cache
+
+import jinja2
+from markdown_it import MarkdownIt
+from markupsafe import Markup
+from yarl import URL
+
+from context.clock import Clock
+from context.operator.people import Name
+from context.text import excerpt
+
+_MARKDOWN_CHARS = 50_000
+_HOMES = {"person": "people", "room": "people", "project": "projects", "agent": "agents"}
+
+
+def render(template: str, **values: object) -> str:
+    return _environment().get_template(template).render(values)
+
+
+@cache
+def _environment() -> jinja2.Environment:
+    environment = jinja2.Environment(
+        loader=jinja2.PackageLoader("bot.operator.console"),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        auto_reload=False,
+    )
+    environment.filters.update(
+        when=_when,
+        count="{:,}".format,
+        short=short,
+        usd=usd,
+        plural=_plural,
+        excerpt=excerpt,
+        markdown=markdown,
+        address=address_of,
+        with_query=_with_query,
+    )
+    return environment
+
+
+@cache
+def _parser() -> MarkdownIt:
+    """This preset escapes HTML and refuses script links. An image would call another site."""
+    return MarkdownIt("js-default", {"breaks": True}).disable("image")
+
+
+def markdown(text: str) -> Markup:
+    # Parsing a very long file would hold up chat.
+    if len(text) > _MARKDOWN_CHARS:
+        return Markup("<pre>{}</pre>").format(text)
+    return Markup(_parser().render(text))
+
+
+def address_of(name: Name) -> str:
+    return f"/{_HOMES[name.kind]}/{name.id}"
+
+
+def short(number: float) -> str:
+    for size, letter in ((10**9, "B"), (10**6, "M"), (10**3, "k")):
+        if number >= size * 0.9995:
+            return f"{number / size:.3g}{letter}"
+    return f"{number:.3g}"
+
+
+def usd(amount: float) -> str:
+    return f"${amount:.4f}" if 0 < amount < 0.01 else f"${amount:,.2f}"
+
+
+def _plural(count: int, one: str, many: str = "") -> str:
+    return f"{count:,} {one if count == 1 else many or f'{one}s'}"
+
+
+def _with_query(url: URL | str, **values: str | int) -> str:
+    """An empty value takes the parameter out."""
+    merged = URL(url).update_query(values)
+    return str(merged.with_query({name: value for name, value in merged.query.items() if value}))
+
+
+@jinja2.pass_context
+def _when(context: jinja2.runtime.Context, moment: datetime | str | None) -> Markup:
+    """In the deployment's zone, with only as much of the date as is needed."""
+    if moment is None:
+        return Markup("–")
+    moment = datetime.fromisoformat(moment) if isinstance(moment, str) else moment
+    clock: Clock = context["clock"]
+    local, now = moment.astimezone(clock.zone), clock.now().astimezone(clock.zone)
+    if local.year != now.year:
+        text = f"{local.day} {local:%b %Y}"
+    else:
+        text = f"{local.day} {local:%b}, " * (local.date() != now.date()) + f"{local:%H:%M}"
+    stamp = local.isoformat(timespec="seconds")
+    return Markup('<time datetime="{0}" title="{0}">{1}</time>').format(stamp, text)

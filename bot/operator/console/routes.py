@@ -1,0 +1,39 @@
+"""Puts the console on the HTTP server. Only the sign-in link and the static files need no login."""
+
+from functools import partial
+from pathlib import Path
+
+from aiohttp import web
+
+from bot.operator.console import guard
+from bot.operator.console.pages import (
+    agents,
+    board,
+    files,
+    knowledge,
+    operations,
+    people,
+    spending,
+    turns,
+)
+from bot.turns.services import Services
+
+_PARTS = (board, agents, knowledge, files, people, spending, operations, turns)
+_STATIC = Path(__file__).with_name("static")
+
+
+def add_routes(services: Services, app: web.Application) -> None:
+    def add(method: str, path: str, handle: guard.Plain) -> None:
+        app.router.add_route(method, path, guard.checked(services, handle))
+
+    # Not HEAD as well, or a link checker would use the link up.
+    add("GET", "/login", partial(guard.sign_in, services))
+    for file in _STATIC.iterdir():
+        add("GET", f"/static/{file.name}", partial(_static, file))
+    for part in _PARTS:
+        for route in part.routes:
+            add(route.method, route.path, partial(guard.admit, services, route))
+
+
+async def _static(file: Path, _: web.Request) -> web.FileResponse:
+    return web.FileResponse(file, headers={"Cache-Control": "no-cache"})

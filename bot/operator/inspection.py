@@ -1,0 +1,157 @@
+"""What the model was shown for a turn, or would be shown for a new one, part by part."""
+
+import json
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from itertools import takewhile
+
+from bot.features.heartbeat import checking
+from bot.features.projects.membership import with_joined_projects
+from bot.model.gateway import WireMessage, size_of
+from bot.turns.prompt.building import Prompt, as_things_stand, gather, in_order
+from bot.turns.prompt.history import written
+from bot.turns.run import Run
+from bot.turns.services import Services
+from bot.turns.unprompted import in_background
+from context.chat import conversations, prefixes, transcript, turns
+from context.chat.conversations import Place
+from context.chat.prefixes import Position
+from context.chat.transcript import Message, Role
+from context.chat.turns import State, Turn, TurnKind
+from context.operator import past
+from context.projects import tasks
+from context.storage.database import Tx
+from context.storage.scope import Scope
+from context.workspace.workspace import Workspace
+
+_PROMPTED = (TurnKind.CHAT, TurnKind.TASK, TurnKind.CHECK, TurnKind.JOB)
+_NOT_KEPT = (
+    "The start of this prompt is not stored, so it was rebuilt from revisions and the transcript. "
+    "Tools, names, notes, secrets and options are as they are now."
+)
+_GUIDED = (
+    "This model is guided, so it is not sent this prompt. It gets a few short ones, made from the "
+    "same files and messages."
+)
+_LOST_SUMMARY = (
+    "The conversation has been summarised or restarted since. Only its latest summary is kept, "
+    "so any that this turn was shown is missing here."
+)
+
+
+@dataclass(frozen=True)
+class Part:
+    """`group` is tools, system, history or turn. `size` counts characters."""
+
+    group: str
+    name: str
+    text: str
+    size: int
+
+
+@dataclass(frozen=True)
+class Inspection:
+    """A request to the model. `caveat` says what could not be rebuilt."""
+
+    parts: Sequence[Part]
+    messages: Sequence[WireMessage]
+    tools: Sequence[WireMessage]
+    caveat: str = ""
+
+    @property
+    def size(self) -> int:
+        return sum(part.size for part in self.parts)
+
+
+async def of_turn(services: Services, turn: Turn) -> Inspection | None:
+    """Its last request, which holds the earlier ones. None if it made none."""
+    if turn.kind not in _PROMPTED or turn.began_at is None:
+        return None
+    async with services.db.dry_run() as tx:
+        run = await Run.open(services, tx, turn)
+        steps = await transcript.of_turn(tx, turn)
+    run = await with_joined_projects(run, steps[0].text) if turn.kind is TurnKind.CHAT else run
+    replies = [index for index, step in enumerate(steps) if step.model]
+    last = replies[-1] if replies else sum(step.role is Role.USER for step in steps)
+    model = steps[last].model if replies else ""
+    conversation, caveats = run.conversation, [_NOT_KEPT]
+    if conversation.history_after != turn.history_after:
+        conversation = replace(conversation, history_after=turn.history_after, summary="")
+        caveats += [_LOST_SUMMARY] * bool(turn.history_after)
+    async with services.db.read() as tx:
+        run = await _in_its_role(tx, replace(run, conversation=conversation))
+        prefix = None if run.workspace.unprompted else await prefixes.last_used_by(tx, turn)
+        if prefix:
+            prefix = replace(prefix, message_order=_through(prefix.message_order, turn, last))
+            run = replace(run, conversation=replace(conversation, history_after=0))
+        speakers = Scope(conversation.agent_id, run.speaker.id)
+        scopes = {run.workspace.shared, conversation.scope, speakers, *run.workspace.searchable}
+        prompt = await as_things_stand(await past.at_start_of(tx, turn, scopes), run, prefix)
+    return _parted(
+        run, in_order(run, prompt, prefix), steps[:last], model, [] if prefix else caveats
+    )
+
+
+def _through(order: Sequence[Position], turn: Turn, steps: int) -> Sequence[Position]:
+    """The order as far as a turn's last request. Later turns have added the rest."""
+    end = (turn.id, steps - 1)
+    return order[: order.index(end) + 1] if end in order else order
+
+
+async def _in_its_role(tx: Tx, run: Run) -> Run:
+    """As narrowed for a sub-agent or for background work."""
+    if task := await tasks.of_turn(tx, run.turn.id):
+        return replace(run, workspace=run.workspace.for_subagent(task.project))
+    if run.turn.kind is TurnKind.CHAT:
+        return run
+    is_check = run.turn.kind is TurnKind.CHECK
+    return await in_background(tx, run, checking.prepare if is_check else None)
+
+
+async def preview(services: Services, tx: Tx, workspace: Workspace, text: str) -> Inspection:
+    """For a message sent now, where they last spoke. The transaction must be rolled back."""
+    scope = workspace.scope
+    conversation = await conversations.home(tx, scope) or await conversations.find_or_create(
+        tx, scope.agent_id, scope.owner_id, Place("", "")
+    )
+    turn = await turns.create(
+        tx, conversation, TurnKind.CHAT, State.OPEN, speaker_id=scope.owner_id
+    )
+    await transcript.add(tx, turn, 0, Message(Role.USER, text, tx.now))
+    run = await Run.open(services, tx, turn)
+    prompt = await gather(tx, run)
+    answered_by = [m.model for each in prompt.history for m in each.messages if m.model]
+    model = run.model or services.settings.model or next(reversed(answered_by), "")
+    return _parted(run, prompt, prompt.steps, model)
+
+
+def _parted(
+    run: Run, prompt: Prompt, steps: Sequence[Message], model: str, caveats: Sequence[str] = ()
+) -> Inspection:
+    capacity = run.services.gateway.capacity
+    messages = prompt.messages(steps, model, capacity)
+    tools = prompt.schemas
+    entries = prompt.entries(steps, capacity - len(messages[0]["content"]))
+    newest = takewhile(lambda entry: entry.turn_id == run.turn.id, reversed(entries))
+    own = len(written(list(newest)[::-1], model))
+    schemas = json.dumps(tools, ensure_ascii=False, indent=2)
+    parts = [
+        Part("tools", f"{len(tools)} tools", schemas, len(json.dumps(tools, ensure_ascii=False))),
+        *(
+            Part("system", section.name or "setting", text, len(text))
+            for section, text in zip(prompt.sent_sections, prompt.rendered(capacity), strict=True)
+        ),
+        _script("history", "earlier messages", messages[1:-own]),
+        _script("turn", "this turn", messages[-own:]),
+    ]
+    caveat = " ".join([*caveats, *[_GUIDED] * run.services.gateway.is_guided(model)])
+    return Inspection([part for part in parts if part.size], messages, tools, caveat)
+
+
+def _script(group: str, name: str, messages: Sequence[WireMessage]) -> Part:
+    def line(message: WireMessage) -> str:
+        functions = (call["function"] for call in message.get("tool_calls", ()))
+        calls = (f"{function['name']}({function['arguments']})" for function in functions)
+        return f"{message['role']}: " + "\n".join(filter(None, [message.get("content"), *calls]))
+
+    return Part(group, name, "\n\n".join(map(line, messages)), size_of(messages))

@@ -1,0 +1,34 @@
+"""Reads and changes `.env`."""
+
+from collections.abc import Mapping
+from pathlib import Path
+
+from dotenv import dotenv_values, set_key
+
+from adapters.checkup import Diagnostic, warning
+
+PATH = Path(".env")
+_HEADING = "# Kithbot's settings. .env.example lists every one; `kithbot doctor` checks them.\n"
+
+
+def read() -> dict[str, str]:
+    values = dotenv_values(PATH, encoding="utf-8-sig", interpolate=False)
+    return {name: value for name, value in values.items() if value}
+
+
+def write(values: Mapping[str, str]) -> None:
+    """Every other line stays. The file is private before a secret goes into it."""
+    if not PATH.exists():
+        PATH.write_text(_HEADING)
+    PATH.chmod(0o600)
+    for name, value in values.items():
+        # In single quotes, Docker Compose too takes a value as it is.
+        set_key(PATH, name, value, quote_mode="always", follow_symlinks=True)
+
+
+def overridden(environment: Mapping[str, str]) -> list[Diagnostic]:
+    return [
+        warning(f"{name} is set in the environment, which wins over .env.", f"Run: unset {name}")
+        for name, value in read().items()
+        if environment.get(name, value) != value
+    ]

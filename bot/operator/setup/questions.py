@@ -1,0 +1,156 @@
+"""What `kithbot init` asks, in order."""
+
+import json
+import os
+import re
+import secrets
+from collections.abc import Callable
+
+from adapters.checkup import failure, ok
+from adapters.errors import PlatformError
+from bot.model import embedded, suggested
+from bot.operator.setup import model_checks
+from bot.operator.setup.interview import Interview, Values, ask, ask_secret, confirm, heading, say
+from bot.operator.setup.report import show
+
+_OPENAI = "https://api.openai.com/v1"
+
+
+def model(interview: Interview) -> None:
+    heading("Model")
+    say(f"Any litellm model that can call tools, as PROVIDER/NAME, such as {suggested.CHAT_MODEL}.")
+    say("For Ollama, write ollama/NAME. For another OpenAI-compatible server, write openai/NAME.")
+    say("Write local for a small, slow model that runs inside the bot and needs no account.")
+
+    def question() -> Values:
+        name = ask("Model", interview.settings.model or "local")
+        if name.lower() == embedded.PROVIDER or embedded.is_embedded(name):
+            return {"KITHBOT_MODEL": name if "/" in name else embedded.DEFAULT_MODEL}
+        return {"KITHBOT_MODEL": name} | _provider_variables(name)
+
+    run = interview.runner.run
+    interview.save(
+        interview.ask_until_valid(
+            question, lambda chosen: run(model_checks.check(chosen.model, chosen))
+        )
+    )
+
+
+def _provider_variables(name: str) -> Values:
+    if name.startswith("openai/"):
+        address = ask("The server's address", os.environ.get("OPENAI_API_BASE") or _OPENAI)
+        if address != _OPENAI:
+            key = ask_secret("OPENAI_API_KEY", "if it needs none")
+            # The client insists on a key, even for a server that does not.
+            return {"OPENAI_API_BASE": address, "OPENAI_API_KEY": key or "none"}
+        unset = {"OPENAI_API_BASE": ""} if os.environ.get("OPENAI_API_BASE") else {}
+        return unset | {"OPENAI_API_KEY": ask_secret("OPENAI_API_KEY")}
+    from bot.model import ollama, provider
+
+    if ollama.serves(name):
+        known = os.environ.get("OLLAMA_API_BASE") or ollama.ADDRESS
+        return {"OLLAMA_API_BASE": ask("The server's address", known)}
+    usual = f"{name.partition('/')[0].upper()}_API_KEY"
+    needed = [usual] if os.environ.get(usual) else provider.missing_variables(name)
+    return {variable: value for variable in needed if (value := ask_secret(variable))}
+
+
+def telegram(interview: Interview) -> None:
+    from adapters.telegram import checkup
+
+    heading("Telegram")
+    say("Send /newbot to https://t.me/BotFather, and paste the token that it gives you.")
+    token = interview.ask_until_valid(
+        lambda: _secret("TELEGRAM_BOT_TOKEN"),
+        lambda chosen: interview.runner.run(
+            checkup.check(
+                chosen.telegram_bot_token, chosen.telegram_api_url, chosen.telegram_webhook_url
+            )
+        ),
+    )
+    if not token:
+        return
+    interview.save(token)
+    access = interview.settings.telegram_bot_token, interview.settings.telegram_api_url
+    code = _new_code()
+
+    def identify() -> tuple[str, str] | None:
+        answer = ask("Press Enter once you have, or type your numeric ID, or skip")
+        if answer.lower() == "skip":
+            return None
+        if found := re.fullmatch(r"(?:telegram:)?([0-9]+)", answer):
+            return f"telegram:{found[1]}", "That account"
+        if answer:
+            raise PlatformError("An ID is a number, not a @username")
+        if not (sender := interview.runner.run(checkup.who_sent(*access, code))):
+            raise PlatformError("The code has not come. If the bot is running, `!help` has your ID")
+        return sender
+
+    if not _has_admin(interview, "telegram"):
+        say(f"To become an admin, send your bot a direct message with this code: {code}")
+        _make_admin(interview, identify)
+
+
+def slack(interview: Interview) -> None:
+    from adapters.slack import checkup
+
+    heading("Slack")
+    if not interview.settings.slack_bot_token:
+        if not confirm("Set up Slack?", default=not interview.settings.has_platform):
+            return
+        say(f"1. This link creates the app from Kithbot's manifest:\n\n{checkup.manifest_link()}\n")
+        if confirm("   Show the manifest itself, to read or paste?", default=False):
+            say(json.dumps(checkup.manifest(), indent=2))
+        say("2. Under Install App, install it, and copy the Bot User OAuth Token (xoxb-…).")
+        say("3. Under Basic Information, generate an app-level token with connections:write.")
+    run, url = interview.runner.run, interview.settings.slack_api_url
+    bot_token = interview.ask_until_valid(
+        lambda: _secret("SLACK_BOT_TOKEN"),
+        lambda chosen: run(checkup.check_bot_token(chosen.slack_bot_token, url)),
+    )
+    app_token = bot_token and interview.ask_until_valid(
+        lambda: _secret("SLACK_APP_TOKEN"),
+        lambda chosen: [run(checkup.check_events(chosen.slack_app_token, "", url))],
+    )
+    # With only one of the two, the bot would refuse to start.
+    if not (app_token or (bot_token and interview.settings.slack_signing_secret)):
+        say("Slack needs both tokens, so it is left as it was.")
+        return
+    interview.save(bot_token | app_token)
+
+    def identify() -> tuple[str, str] | None:
+        if not (answer := ask("Your member ID (Enter skips it)").upper()):
+            return None
+        if not (found := re.fullmatch(r"(?:SLACK:)?([UW][A-Z0-9]+)", answer)):
+            raise PlatformError("A member ID looks like U012AB3CD")
+        name = run(checkup.member_name(interview.settings.slack_bot_token, url, found[1]))
+        return f"slack:{found[1]}", name
+
+    if not _has_admin(interview, "slack"):
+        say("To become an admin, open your Slack profile, then ⋮, and choose Copy member ID.")
+        _make_admin(interview, identify)
+
+
+def _new_code() -> str:
+    return secrets.token_hex(4)
+
+
+def _secret(name: str) -> Values:
+    return {name: value} if (value := ask_secret(name)) else {}
+
+
+def _has_admin(interview: Interview, platform: str) -> bool:
+    return any(admin.startswith(f"{platform}:") for admin in interview.settings.admins)
+
+
+def _make_admin(interview: Interview, identify: Callable[[], tuple[str, str] | None]) -> None:
+    while True:
+        try:
+            person = identify()
+            break
+        except PlatformError as error:
+            show(failure(f"{str(error).rstrip('.')}.", ""), err=True)
+    if person:
+        handle, name = person
+        interview.save({"KITHBOT_ADMINS": ",".join([*interview.settings.admins, handle])})
+        show(ok(f"{name} ({handle}) is an admin."), err=True)

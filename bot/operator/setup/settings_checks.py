@@ -1,0 +1,81 @@
+"""Settings that are valid and still unlikely to be what was meant, and the running bot."""
+
+import os
+from collections.abc import AsyncIterator
+from difflib import get_close_matches
+from pathlib import Path
+
+import aiohttp
+
+from adapters.checkup import Diagnostic, failure, ok, warning
+from bot.operator.server.address import local_url
+from bot.operator.setup import agent_checks, env_file
+from bot.settings import Settings
+
+_LOOPBACK = ("127.0.0.1", "::1", "localhost")
+
+
+def _misspelt() -> list[Diagnostic]:
+    known = [str(field.alias) for field in Settings.model_fields.values()]
+    found = []
+    for name in sorted(set(os.environ) - set(known)):
+        close = get_close_matches(name.upper(), known, 1, 0.8)
+        if name.upper().startswith("KITHBOT_") or (close and name in env_file.read()):
+            fix = f"Did you mean {close[0]}?" if close else "Remove it; .env.example lists them."
+            found.append(warning(f"{name} is not a setting, and is ignored.", fix))
+    return found
+
+
+def _check_file() -> Diagnostic:
+    if not env_file.PATH.is_file():
+        return ok(f"There is no .env in {Path.cwd()}, so settings come from the environment.")
+    if os.name == "posix" and env_file.PATH.stat().st_mode & 0o077:
+        return warning("Other users of this machine can open .env.", "Run: chmod 600 .env")
+    return ok(f"{env_file.PATH.absolute()} is valid and private.")
+
+
+async def check_settings(settings: Settings) -> AsyncIterator[Diagnostic]:
+    for finding in (_check_file(), *_misspelt(), *env_file.overridden(os.environ)):
+        yield finding
+    yield ok(f"The time zone is {settings.zone}, and access is {settings.access}.")
+    if not (settings.has_platform or await agent_checks.any_own_bot(settings)):
+        yield warning("No platform is set up, so only `kithbot chat` works.", "Run `kithbot init`.")
+    elif not settings.admins:
+        yield warning(
+            "There is no admin, so alerts and requests for access reach nobody.",
+            "Run `kithbot init`, or set KITHBOT_ADMINS to the ID that `!help` shows you.",
+        )
+    if settings.access == "open" and settings.telegram_bot_token:
+        yield warning(
+            "Anyone on Telegram can use the bot, at your expense.",
+            "Unless you mean that, set KITHBOT_ACCESS=pairing.",
+        )
+    if settings.http and settings.http[0] not in _LOOPBACK:
+        yield warning(
+            f"The HTTP server listens on {settings.http[0]}, without TLS.",
+            "Outside a container, set KITHBOT_HTTP to 127.0.0.1:PORT and put a proxy before it.",
+        )
+
+
+async def check_running_bot(settings: Settings) -> AsyncIterator[Diagnostic]:
+    if not settings.http or not settings.http[1]:
+        return
+    host, port = settings.http
+    url = local_url(host, port) / "healthz"
+    try:
+        async with aiohttp.request("GET", url, timeout=aiohttp.ClientTimeout(10)) as response:
+            failing = (await response.json())["failing"]
+    except aiohttp.ClientConnectorError:
+        yield ok(f"Nothing listens on {host}:{port}; `kithbot serve` will.")
+    except TimeoutError:
+        yield failure(f"{url} does not answer.", "Restart the bot, or whatever has that port.")
+    except (aiohttp.ClientError, ValueError, LookupError, TypeError):
+        yield warning(f"Another program has port {port}.", "Set KITHBOT_HTTP to a free address.")
+    else:
+        if failing:
+            yield failure(
+                f"The bot is running, and has trouble with: {', '.join(failing)}.",
+                'Its log gives the cause, after "Unhealthy".',
+            )
+        else:
+            yield ok("The bot is running and healthy.")

@@ -1,1 +1,0 @@
-"""Tools that reach beyond the bot: the web and MCP servers."""

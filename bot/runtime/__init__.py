@@ -1,0 +1,1 @@
+"""Process infrastructure: the job engine, delivery, the cluster, logs and metrics."""

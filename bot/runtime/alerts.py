@@ -1,0 +1,46 @@
+"""Tells the admins something, in their direct chats."""
+
+import logging
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+from adapters.protocol import native_id, platform_of
+from bot.runtime.delivery import Delivery
+from context.chat.conversations import Place
+from context.chat.outbox import OutboxMessage
+from context.storage import meta
+from context.storage.database import Tx
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Alerts:
+    admins: Sequence[str]
+    accounts: Callable[[], Sequence[str]]
+    delivery: Delivery
+
+    async def send(
+        self, tx: Tx, text: str, about: int | None = None, buttons: Sequence[tuple[str, str]] = ()
+    ) -> None:
+        for place in self._places():
+            await self.delivery.post(tx, OutboxMessage(place, text, about, buttons=buttons))
+
+    async def once(self, tx: Tx, key: str, text: str) -> None:
+        """Not again until it is cleared. A process that can reach no admin only logs it."""
+        name, outcome = f"alert {key}", "sent" if self._places() else "logged"
+        if await meta.get(tx, name) != "sent" and await meta.put(tx, name, outcome):
+            log.warning("%s", text)
+            await self.send(tx, f"⚠️ {text}")
+
+    async def clear(self, tx: Tx, key: str) -> None:
+        await meta.remove(tx, f"alert {key}")
+
+    def _places(self) -> list[Place]:
+        # One account a platform, however many bots there are.
+        accounts = {platform_of(account): account for account in reversed(self.accounts())}
+        return [
+            Place(accounts[platform], native_id(admin))
+            for admin in self.admins
+            if (platform := admin.partition(":")[0]) in accounts
+        ]

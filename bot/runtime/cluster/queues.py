@@ -1,0 +1,102 @@
+"""The engine, when its queues are shared: any worker may take what any other enqueued."""
+
+import asyncio
+import logging
+import time
+from collections.abc import Collection
+from datetime import timedelta
+
+from dbos import DBOS, SetEnqueueOptions
+
+from bot.runtime.cluster.leases import ClusterWorker
+from bot.runtime.engine import Engine, JobRunner, Key, Queue
+from context.storage.database import Location
+
+log = logging.getLogger(__name__)
+
+_SECONDS_A_JOB = 0.004
+_LONGEST_HESITATION_SECONDS = 0.5
+_FREED_AFTER_SECONDS = 0.05
+
+
+class SharedEngine(Engine):
+    def __init__(self, database: Location, worker: ClusterWorker) -> None:
+        super().__init__(database, worker.name)
+        self._worker = worker
+        self._wakes: dict[Queue, asyncio.TimerHandle] = {}
+        self._oldest_startable: float | None = None
+
+    async def start(self, run_job: JobRunner) -> None:
+        await super().start(run_job)
+        for queue in Queue:
+            await DBOS.register_queue_async(
+                queue.name, partition_concurrency=1, worker_concurrency=queue.value
+            )
+        self._worker.listen("work", self._heard_of)
+
+    async def enqueue(self, queue: Queue, name: str, row_id: int) -> None:
+        if not self._stopping:
+            with SetEnqueueOptions(queue_partition_key=f"{name} {row_id}"):
+                await DBOS.enqueue_workflow_async(queue.name, self._job, queue.name, name, row_id)
+            await self._worker.announce("work", queue.name)
+
+    @property
+    def stalled_for(self) -> timedelta:
+        return timedelta(seconds=time.time() - (self._oldest_startable or time.time()))
+
+    async def unfinished(self) -> Collection[Key]:
+        found = await DBOS.list_queued_workflows_async(
+            queue_name=self._queue_names(), load_input=False, load_output=False
+        )
+        started = {each.queue_partition_key for each in found if each.status == "PENDING"}
+        startable = (
+            (each.created_at or 0) / 1000
+            for each in found
+            if each.queue_name == Queue.TURNS.name and each.queue_partition_key not in started
+        )
+        self._oldest_startable = min(startable, default=None)
+        return {
+            (Queue[str(each.queue_name)], name, int(row_id))
+            for each in found
+            for name, row_id in [str(each.queue_partition_key).rsplit(" ", 1)]
+        }
+
+    async def idle(self, *queues: Queue) -> None:
+        while any(key[0] in queues for key in await self.unfinished()):  # noqa: ASYNC110
+            await asyncio.sleep(0.02)
+
+    async def prune(self) -> None:
+        await super().prune()
+        await self._worker.shared.drop_unread()
+
+    async def take_over(self) -> None:
+        # A worker whose event loop hangs loses its lease, but its threads go on taking jobs.
+        started = await DBOS.list_queued_workflows_async(
+            status="PENDING", queue_name=self._queue_names(), load_input=False, load_output=False
+        )
+        for name in await self._worker.dead({str(each.executor_id) for each in started}):
+            if recovered := await DBOS.recover_workflows_async([name]):
+                log.warning(
+                    "Worker %s is gone, so its %d jobs are shared out", name, len(recovered)
+                )
+            await self._worker.bury(name)
+
+    def _queue_names(self) -> list[str]:
+        return [queue.name for queue in Queue]
+
+    async def _heard_of(self, queue: str) -> None:
+        """The busier a worker is, the longer it leaves new work to the others."""
+        self._wake(Queue[queue], len(self._tasks) * _SECONDS_A_JOB)
+
+    def _ended(self, key: Key) -> None:
+        self._wake(key[0], _FREED_AFTER_SECONDS + len(self._tasks) * _SECONDS_A_JOB)
+
+    def _wake(self, queue: Queue, after_seconds: float) -> None:
+        def wake() -> None:
+            del self._wakes[queue]
+            if not self._stopping:
+                DBOS.wake_queue(queue.name)
+
+        if queue not in self._wakes:
+            pause = min(after_seconds, _LONGEST_HESITATION_SECONDS)
+            self._wakes[queue] = asyncio.get_running_loop().call_later(pause, wake)

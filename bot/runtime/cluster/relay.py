@@ -1,0 +1,101 @@
+"""Lets a worker with no tokens ask a platform something, through the peer that serves it."""
+
+import asyncio
+import secrets
+from collections.abc import Mapping
+from functools import cache
+from typing import Any, get_type_hints
+
+from pydantic import ConfigDict, TypeAdapter
+
+from adapters.errors import NotSent, PlatformError, Rejected
+from adapters.messages import Address, Draft, Incoming, Media, Profile
+from adapters.protocol import Adapter, Platform, platform_of
+from bot.runtime.cluster.leases import ClusterWorker
+from bot.runtime.worker import serving
+
+_PATIENCE_SECONDS = 60
+_QUESTIONS = ("typing", "profile", "is_member", "earlier", "download")
+_CONFIG = ConfigDict(ser_json_bytes="base64", val_json_bytes="base64")
+
+
+@cache
+def _forms(question: str) -> tuple[TypeAdapter[Any], TypeAdapter[Any]]:
+    """Of its arguments, and of its answer."""
+    *arguments, answer = get_type_hints(getattr(Platform, question)).values()
+    return TypeAdapter(tuple[*arguments]), TypeAdapter(answer | None, config=_CONFIG)  # type: ignore[valid-type]
+
+
+class Relay:
+    def __init__(self, worker: ClusterWorker, adapters: Mapping[str, Adapter]) -> None:
+        self._worker = worker
+        self._adapters = adapters
+        self._asked: dict[str, asyncio.Future[tuple[str, bool]]] = {}
+        worker.listen("question", self._answer)
+        worker.listen("answer", self._answered)
+
+    def to(self, account: str) -> Platform | None:
+        return _Distant(self, account) if account in self._worker.accounts else None
+
+    async def ask(self, account: str, question: str, *arguments: object) -> Any:
+        key, (given, answer) = secrets.token_hex(8), _forms(question)
+        self._asked[key] = asyncio.get_running_loop().create_future()
+        try:
+            details = given.dump_python(arguments, mode="json")
+            await self._worker.announce("question", key, account, question, details)
+            trouble, is_lasting = await asyncio.wait_for(self._asked[key], _PATIENCE_SECONDS)
+        except TimeoutError:
+            raise NotSent(f"the worker that serves {account} did not answer") from None
+        finally:
+            del self._asked[key]
+        if trouble:
+            raise Rejected(trouble) if is_lasting else NotSent(trouble)
+        return answer.validate_json(await self._worker.shared.collect(key) or b"null")
+
+    async def _answer(self, key: str, account: str, question: str, details: object) -> None:
+        if question not in _QUESTIONS or not self._worker.held_since(serving(account)):
+            return
+        given, answer = _forms(question)
+        try:
+            ask = getattr(self._adapters[account], question)
+            if (found := await ask(*given.validate_python(details))) is not None:
+                await self._worker.shared.leave(key, answer.dump_json(found))
+        except PlatformError as error:
+            await self._worker.announce("answer", key, str(error), isinstance(error, Rejected))
+        else:
+            await self._worker.announce("answer", key, "", False)
+
+    async def _answered(self, key: str, trouble: str, is_lasting: bool) -> None:
+        if (waiting := self._asked.get(key)) and not waiting.done():
+            waiting.set_result((trouble, is_lasting))
+
+
+class _Distant:
+    """It shows no drafts: they are too many, and too long for an announcement."""
+
+    def __init__(self, relay: Relay, account: str) -> None:
+        self.platform = platform_of(account)
+        self._relay = relay
+        self._account = account
+
+    def draft_pause(self, to: Address) -> float | None:
+        return None
+
+    async def draft(self, to: Address, draft: Draft) -> str:
+        raise Rejected("a worker with no token shows no drafts")
+
+    async def typing(self, to: Address) -> None:
+        await self._relay.ask(self._account, "typing", to)
+
+    async def download(self, media: Media, max_bytes: int) -> bytes:
+        return bytes(await self._relay.ask(self._account, "download", media, max_bytes))
+
+    async def earlier(self, to: Address, message_id: str) -> list[Incoming]:
+        return list(await self._relay.ask(self._account, "earlier", to, message_id))
+
+    async def profile(self, person: str) -> Profile:
+        found: Profile = await self._relay.ask(self._account, "profile", person)
+        return found
+
+    async def is_member(self, room: str, person: str) -> bool:
+        return bool(await self._relay.ask(self._account, "is_member", room, person))

@@ -1,0 +1,1 @@
+"""Outgoing HTTP requests, kept away from private addresses."""

@@ -1,0 +1,1 @@
+"""Checks, approves and runs the model's tool calls."""

@@ -1,0 +1,165 @@
+"""Carries out the model's tool calls for one run."""
+
+import json
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from bot.features.knowledge import sources
+from bot.turns.calls import policy
+from bot.turns.calls.found_tools import USE_TOOL, meant_by
+from bot.turns.prompt.building import Prompt
+from bot.turns.prompt.sections import Section
+from bot.turns.run import Run
+from bot.turns.tools import NoAnswer, Reach, Result, Tool
+from context.chat import actions, transcript, turns
+from context.chat.actions import Stage
+from context.chat.transcript import Message, Role
+from context.chat.turns import State
+from context.errors import Refusal
+from context.secrets import credentials
+from context.storage import paths
+from context.storage.database import Tx
+
+ERROR = "Error: "
+_UNKNOWN = f"{ERROR}This call was interrupted, and may or may not have had its effect."
+_MAX_CALLS_A_REPLY = 16
+_OUTSIDE_CHARS = 20_000
+_PERSONAL = (paths.USER, paths.BOOTSTRAP)
+
+
+@dataclass
+class NeedsYes(Exception):
+    step: int
+    tool: str
+    arguments: dict[str, Any]
+    reason: str
+
+
+def unknown_outcome(name: str, detail: str = "") -> Result:
+    receipt = f"⚠️ `{name}` was interrupted, so I can't tell whether it took effect"
+    return Result(f"{_UNKNOWN} {detail} Check before you try it again.", receipt)
+
+
+def last_reply(steps: Sequence[Message]) -> int:
+    """Where the newest message that is not a tool's result stands."""
+    return max(index for index, step in enumerate(steps) if step.role is not Role.TOOL)
+
+
+async def close_calls(tx: Tx, turn: turns.Turn) -> None:
+    """Answer the calls that a turn left unanswered, so that carrying on does not make them."""
+    steps = await transcript.of_turn(tx, turn)
+    start = last_reply(steps)
+    for step, call in enumerate(steps[start].tool_calls, start + 1):
+        if step >= len(steps):
+            result = Result(f"{ERROR}This call was not made.")
+            if await actions.stage(tx, turn, step) is Stage.BEGUN:
+                result = unknown_outcome(meant_by(call)["name"])
+            await actions.record(tx, turn, step, Stage.DECLINED)
+            message = Message(Role.TOOL, result.text, tx.now, receipt=result.receipt)
+            await transcript.add(tx, turn, step, message)
+
+
+class Toolbox:
+    def __init__(self, run: Run, prompt: Prompt) -> None:
+        self._run = run
+        self._tools = {tool.name: tool for tool in prompt.tools}
+        self._first_step = len(prompt.steps)
+        # A page that was read in an earlier turn is still in front of the model.
+        self._history_is_outside = any(m.is_outside for e in prompt.history for m in e.messages)
+        self._history_has_passages = any(sources.any_in(e.messages) for e in prompt.history)
+
+    def ends_turn(self, name: str, result: Message) -> bool:
+        tool = self._tools.get(name)
+        return bool(tool and tool.ends_turn and not result.text.startswith(ERROR))
+
+    async def use(self, steps: Sequence[Message]) -> Message:
+        """Make the next call that has no result. Its writes and its result commit together."""
+        run, step, start = self._run, len(steps), last_reply(steps)
+        function = meant_by(steps[start].tool_calls[step - start - 1])
+        try:
+            tool = self._tool_for(function["name"], step - start)
+            arguments = tool.parse(function["arguments"])
+            await self._clear(tool, function, arguments, steps)
+            if not tool.takes_tx:
+                return await self._use_slow(tool, arguments, step)
+            async with run.services.db.write() as tx:
+                await turns.set_state(tx, run.turn, State.OPEN)
+                return await self._add(tx, await tool.handler(tx, run, **arguments), step)
+        except NoAnswer as error:
+            return await self._store(unknown_outcome(function["name"], str(error)), step)
+        except Refusal as refusal:
+            return await self._store(Result(f"{ERROR}{refusal}"), step)
+
+    def _tool_for(self, name: str, position: int) -> Tool:
+        if position > _MAX_CALLS_A_REPLY:
+            raise Refusal(f"Make at most {_MAX_CALLS_A_REPLY} calls at a time.")
+        if name == USE_TOOL:
+            raise Refusal("Give the name of the tool to call.")
+        if not (tool := self._tools.get(name)):
+            shown = (each.name for each in self._tools.values() if not each.hidden)
+            raise Refusal(f"There is no such tool. You have: {', '.join(shown)}.")
+        return tool
+
+    async def _clear(
+        self,
+        tool: Tool,
+        function: dict[str, Any],
+        arguments: dict[str, Any],
+        steps: Sequence[Message],
+    ) -> None:
+        """Returns only if the call may be made now."""
+        outside = self._history_is_outside or any(step.is_outside for step in steps)
+        if tool.writes and (self._history_has_passages or sources.any_in(steps)):
+            # A document may hold orders too, but a customer's profile is saved without asking.
+            outside |= tool.writes(self._run.workspace, arguments) not in _PERSONAL
+        reason = policy.reason_to_ask(self._run, tool, arguments, read_outside=outside)
+        if tool.reach is Reach.ACTS_OUTSIDE and _was_left_unknown(tool.name, steps):
+            reason = "An earlier call of this tool was interrupted, so this may do something twice."
+        # A run's first call may have had a no, which stands even if the reason to ask has gone.
+        if not reason and tool.reach is not Reach.ACTS_OUTSIDE and len(steps) != self._first_step:
+            return
+        async with self._run.services.db.write() as tx:
+            await turns.set_state(tx, self._run.turn, State.OPEN)
+            stage = await actions.stage(tx, self._run.turn, len(steps))
+            if stage is Stage.BEGUN:
+                raise NoAnswer
+            if stage is Stage.DECLINED:
+                raise Refusal("They said no to this call. Do not try it again.")
+            if reason and stage is not Stage.APPROVED:
+                raise NeedsYes(len(steps), tool.name, json.loads(function["arguments"]), reason)
+            if tool.reach is Reach.ACTS_OUTSIDE:
+                await actions.record(tx, self._run.turn, len(steps), Stage.BEGUN)
+
+    async def _use_slow(self, tool: Tool, arguments: dict[str, Any], step: int) -> Message:
+        result = await tool.handler(self._run, **arguments)
+        if tool.reach is Reach.INSIDE:
+            return await self._store(result, step)
+        text = credentials.screen(result.text[: 2 * _OUTSIDE_CHARS]).text
+        record = Section(tool.name, text or "(nothing)", _OUTSIDE_CHARS, is_data=True).render()
+        return await self._store(Result(record, result.receipt), step, outside=True)
+
+    async def _store(self, result: Result, step: int, *, outside: bool = False) -> Message:
+        async with self._run.services.db.write() as tx:
+            await turns.set_state(tx, self._run.turn, State.OPEN)
+            return await self._add(tx, result, step, outside=outside)
+
+    async def _add(self, tx: Tx, result: Result, step: int, *, outside: bool = False) -> Message:
+        message = Message(
+            Role.TOOL, result.text, tx.now, receipt=result.receipt, is_outside=outside
+        )
+        await transcript.add(tx, self._run.turn, step, message)
+        return message
+
+
+def _was_left_unknown(name: str, steps: Sequence[Message]) -> bool:
+    """Whether nobody knows the outcome of this tool's latest call that went out."""
+    results = [
+        result
+        for index, reply in enumerate(steps)
+        for call, result in zip(reply.tool_calls, steps[index + 1 :], strict=False)
+        # Forgetting may have taken the real name out of a call's arguments.
+        if meant_by(call)["name"] in (name, USE_TOOL)
+        and (result.text.startswith(_UNKNOWN) or not result.text.startswith(ERROR))
+    ]
+    return bool(results) and results[-1].text.startswith(_UNKNOWN)

@@ -1,0 +1,189 @@
+"""Stores what arrives and enqueues it, so that the adapter may acknowledge it."""
+
+from dataclasses import asdict, replace
+from datetime import timedelta
+
+from adapters.markdown.styled import literal
+from adapters.messages import Address, Addressee, Event, Incoming
+from adapters.protocol import native_id
+from bot.features.support.rooms import in_its_thread
+from bot.turns import commands
+from bot.turns.chat import ANSWER
+from bot.turns.commands import Call
+from bot.turns.gate import admit
+from bot.turns.interception import Arrival, Interception
+from bot.turns.prompt.backstory import quotation
+from bot.turns.run import Run
+from bot.turns.services import Services
+from context.chat import conversations, transcript, turns
+from context.chat.conversations import Conversation, Place
+from context.chat.outbox import OutboxMessage
+from context.chat.transcript import Message, Role
+from context.chat.turns import State, TurnKind
+from context.heartbeat import state as heartbeats
+from context.people import owners
+from context.people.agents import Agent
+from context.people.owners import Owner
+from context.projects import projects
+from context.search import index
+from context.secrets import credentials
+from context.secrets.credentials import Screened
+from context.storage.database import Tx
+
+MAX_MESSAGE_CHARS = 50_000
+_ALBUM_LOOKBACK = 30
+
+
+async def receive(services: Services, event: Event) -> None:
+    if not isinstance(event, Incoming):
+        await services.features.event_handlers[type(event)](services, event)
+        return
+    async with services.db.write() as tx:
+        await _take(services, tx, event)
+
+
+async def _take(services: Services, tx: Tx, incoming: Incoming) -> None:
+    key = transcript.event_key(_place(incoming), incoming.id)
+    if await transcript.has_event(tx, key):
+        return
+    incoming = await _readdressed(tx, incoming)
+    address, place = incoming.address, _place(incoming)
+    screened = credentials.screen(incoming.text[:MAX_MESSAGE_CHARS])
+    call = commands.called_by(replace(incoming, text=screened.text), services.features.commands)
+    if not (admitted := await admit(services, tx, incoming, place, call)):
+        return
+    speaker, audience, agent = admitted
+    if not call and await _is_for_us_anyway(tx, incoming, audience, agent):
+        address = replace(address, thread=incoming.id) if incoming.opens_thread else address
+        incoming = replace(incoming, address=address, addressee=Addressee.BOT)
+    incoming = await in_its_thread(services, tx, incoming, *admitted)
+    conversation = await conversations.find_or_create(tx, agent.id, audience.id, _place(incoming))
+    if await owners.mark_seen(tx, audience):
+        await heartbeats.wake(tx, conversation.scope)
+    follows_up = incoming.addressee is Addressee.THREAD and conversation.joined
+    addressed = bool(call) or incoming.addressee is Addressee.BOT or follows_up
+    addressed = addressed or await _continues_album(tx, incoming, conversation)
+    arrival = Arrival(incoming, speaker, audience, conversation, addressed)
+    await _store(services, tx, arrival, call, screened)
+
+
+async def _store(
+    services: Services, tx: Tx, arrival: Arrival, call: Call | None, screened: Screened
+) -> None:
+    incoming, speaker, conversation = arrival.incoming, arrival.speaker, arrival.conversation
+    interception = await _intercepted(services, tx, arrival)
+    if interception and interception.command and not call:
+        screened = replace(screened, text=interception.command + screened.text)
+        call = commands.parse(screened.text, services.features.commands)
+    kind = TurnKind.CHAT if arrival.addressed else TurnKind.OVERHEARD
+    kind = TurnKind.COMMAND if call else interception.kind if interception else kind
+    at_once = bool(call and call.command.at_intake)
+    state, excuse = State.OPEN if kind in ANSWER.kinds else State.DONE, ""
+    if kind is not TurnKind.OVERHEARD and not at_once:
+        state, excuse = await _over_limits(services, tx, incoming, speaker) or (state, "")
+    turn = await turns.create(
+        tx,
+        conversation,
+        kind,
+        state,
+        speaker_id=speaker.id,
+        subject_id=interception.subject_id if interception else None,
+        reply_to=incoming.address.reply_to,
+        sent_at=incoming.sent_at,
+        is_discreet=incoming.is_discreet,
+    )
+    message = _as_stored(tx, arrival, screened.text, is_command=bool(call))
+    await transcript.add(tx, turn, 0, message)
+    if screened.names and kind is not TurnKind.OVERHEARD and not excuse:
+        excuse = f"🔒 {literal(screened.notice)} The chat still shows it, so delete it there."
+    if excuse:
+        outgoing = OutboxMessage(conversation.place, excuse, conversation.owner_id, turn.reply_to)
+        await services.delivery.post(
+            tx, replace(outgoing, only_for=speaker.handle if incoming.is_discreet else "")
+        )
+    if state not in (State.OPEN, State.DONE):
+        return
+    if not call:
+        local_time = incoming.sent_at.astimezone(arrival.audience.zone(tx.clock))
+        await index.add_message(
+            tx, conversation, turn.id, speaker.speaker_name, message.text, local_time
+        )
+    if kind is TurnKind.CHAT and not conversation.joined:
+        await conversations.update(tx, conversation, joined=True)
+    if call and at_once:
+        await commands.execute(tx, await Run.open(services, tx, turn), call)
+    elif state is State.OPEN:
+        services.enqueue(tx, ANSWER, conversation.id)
+    elif interception and interception.then:
+        await interception.then(services, tx, turn)
+
+
+def _as_stored(tx: Tx, arrival: Arrival, text: str, *, is_command: bool) -> Message:
+    incoming = arrival.incoming
+    media = [
+        asdict(each) | ({"album_at": tx.now.timestamp()} if each.album else {})
+        for each in (() if is_command else incoming.media)
+    ]
+    return Message(
+        Role.USER,
+        transcript.with_labels(text, media),
+        incoming.sent_at,
+        arrival.speaker.id,
+        transcript.event_key(arrival.conversation.place, incoming.id),
+        added_context=quotation(incoming),
+        media=media or None,
+    )
+
+
+async def _continues_album(tx: Tx, incoming: Incoming, conversation: Conversation) -> bool:
+    """Only one of an album's parts has the caption that mentions the bot."""
+    if not (albums := {each.album for each in incoming.media if each.album}):
+        return False
+    waiting = await transcript.unanswered(tx, conversation.id, [TurnKind.CHAT], _ALBUM_LOOKBACK)
+    return any(m["album"] in albums for each in waiting for m in each.messages[0].media or ())
+
+
+async def _intercepted(services: Services, tx: Tx, arrival: Arrival) -> Interception | None:
+    for intercept in services.features.interceptors:
+        if interception := await intercept(tx, arrival):
+            return interception
+    return None
+
+
+async def _is_for_us_anyway(tx: Tx, incoming: Incoming, room: Owner, agent: Agent) -> bool:
+    """Some rooms are set to have every top-level message answered."""
+    if incoming.addressee is not Addressee.ROOM or incoming.quoted or room.agent_id != agent.id:
+        return False
+    bound = await projects.of_owner(tx, agent, room)
+    return any(project.options.hear_all for project in bound)
+
+
+def _place(incoming: Incoming) -> Place:
+    return Place(incoming.address.account, incoming.address.chat, incoming.address.thread)
+
+
+async def _readdressed(tx: Tx, incoming: Incoming) -> Incoming:
+    if incoming.room and (handle := await owners.moved_to(tx, incoming.room.handle)):
+        address = Address(incoming.address.account, native_id(handle))
+        return replace(incoming, address=address, room=replace(incoming.room, handle=handle))
+    return incoming
+
+
+async def _over_limits(
+    services: Services, tx: Tx, incoming: Incoming, speaker: Owner
+) -> tuple[State, str] | None:
+    """If a message is not to be answered, its state and what to say about it."""
+    limit = services.settings.rate_limit
+    if limit and not speaker.is_local:
+        # By when they were sent, so that a backlog after an outage is not taken for a flood.
+        start = incoming.sent_at - timedelta(minutes=1)
+        recent = await turns.states_between(tx, speaker.id, start, incoming.sent_at)
+        if len(recent) - recent.count(State.LIMITED) >= limit:
+            warning = f"That is more than {limit} messages a minute. Please wait, then resend it."
+            return State.LIMITED, "" if State.LIMITED in recent else warning
+    if len(incoming.text) > MAX_MESSAGE_CHARS:
+        return State.REFUSED, (
+            f"That message has {len(incoming.text):,} characters, and I can take "
+            f"{MAX_MESSAGE_CHARS:,}. Please send it in parts."
+        )
+    return None

@@ -1,0 +1,1 @@
+"""Builds the prompt for each request to the model."""

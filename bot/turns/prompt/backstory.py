@@ -1,0 +1,66 @@
+"""What a message refers to: the one that it quotes, and a thread's start that we never saw."""
+
+import asyncio
+import logging
+
+from adapters.errors import PlatformError
+from adapters.messages import Address, Incoming
+from bot.turns.prompt.building import Prompt
+from bot.turns.prompt.history import Narrator
+from bot.turns.prompt.sections import Section
+from bot.turns.run import Run
+from context.chat import transcript
+from context.chat.transcript import Message, Role
+from context.chat.turns import TurnKind
+from context.people import owners
+from context.people.owners import Access, Kind
+from context.secrets import credentials
+from context.storage import paths
+
+log = logging.getLogger(__name__)
+
+_QUOTATION_CHARS = 2_000
+_THREAD_CHARS = 12_000
+_THREAD_MESSAGES = 100
+_PATIENCE_SECONDS = 5
+
+
+def _record(name: str, text: str, limit: int) -> str:
+    """Named as a transcript, so that erasing whoever said it clears it."""
+    text = credentials.screen(text).text
+    return Section(paths.TRANSCRIPTS + name, text, limit, is_data=True, keep_end=True).render()
+
+
+def quotation(incoming: Incoming) -> str:
+    name = "replied to" + transcript.quoting(incoming.quoted_sender)
+    return incoming.quotation and _record(name, incoming.quotation, _QUOTATION_CHARS)
+
+
+async def thread_so_far(run: Run, prompt: Prompt) -> str:
+    place, key = run.conversation.place, prompt.steps[0].event_key
+    platform = run.services.platform(place.account)
+    if not (place.thread and key and platform) or key == transcript.event_key(place, place.thread):
+        return ""
+    was_here = any(step.role is Role.ASSISTANT for each in prompt.history for step in each.messages)
+    if was_here or run.conversation.history_after or run.turn.kind is not TurnKind.CHAT:
+        return ""
+    try:
+        async with asyncio.timeout(_PATIENCE_SECONDS):
+            earlier = await platform.earlier(Address(**vars(place)), key.rpartition(" ")[2])
+    except (PlatformError, TimeoutError) as error:
+        log.warning("Cannot read the thread in %s: %r", place.chat, error)
+        return ""
+    lines, senders = [], []
+    async with run.services.db.read() as tx:
+        for said in earlier[:1] + earlier[1:][-_THREAD_MESSAGES:]:
+            person = await owners.find(tx, Kind.PERSON, said.sender)
+            is_blocked = person and person.access is Access.BLOCKED
+            if not (
+                is_blocked or await transcript.has_event(tx, transcript.event_key(place, said.id))
+            ):
+                name = (said.profile and said.profile.name) or said.sender
+                narrator = Narrator(prompt.narrator.zone, {0: " ".join(name.split())})
+                lines.append(narrator.said(Message(Role.USER, said.text, said.sent_at)))
+                senders.append(said.sender)
+    name = "earlier in this thread" + transcript.quoting(*senders)
+    return _record(name, "\n".join(lines), _THREAD_CHARS) if lines else ""

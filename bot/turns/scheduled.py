@@ -1,0 +1,40 @@
+"""Jobs for chores: work that falls due at some time, and backs off when it fails."""
+
+import logging
+from collections.abc import Awaitable, Callable, Collection
+
+from bot.model.failures import ModelFailure
+from bot.runtime.engine import Queue
+from bot.turns.services import Job, Services
+from context.errors import Refusal
+from context.storage import scheduler
+from context.storage.database import Tx
+
+log = logging.getLogger(__name__)
+
+
+def scheduled_job(
+    name: str, step: Callable[[Services, int], Awaitable[None]], queue: Queue = Queue.BACKGROUND
+) -> Job:
+    """`step` is repeated for as long as the chore is due, so it must finish it in the end."""
+
+    async def is_due(services: Services, row_id: int) -> bool:
+        async with services.db.read() as tx:
+            return await scheduler.is_due(tx, name, row_id)
+
+    async def run(services: Services, row_id: int) -> None:
+        try:
+            while await is_due(services, row_id):
+                await step(services, row_id)
+        except Exception as error:
+            async with services.db.write() as tx:
+                wait = await scheduler.postpone(tx, name, row_id)
+            unforeseen = not isinstance(error, ModelFailure | Refusal)
+            log.warning(
+                "The %s chore %d waits %s: %s", name, row_id, wait, error, exc_info=unforeseen
+            )
+
+    async def due(tx: Tx, accounts: Collection[str]) -> list[int]:
+        return await scheduler.due(tx, name, accounts, tx.now)
+
+    return Job(name, queue, run, due)

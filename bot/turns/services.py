@@ -1,0 +1,108 @@
+"""What every feature is handed, and the shapes in which features are declared."""
+
+from __future__ import annotations
+
+import asyncio
+from collections.abc import Awaitable, Callable, Collection, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any
+
+from adapters.protocol import Adapter, Platform
+from bot.features.search.finder import Finder
+from bot.model.gateway import Gateway
+from bot.runtime.alerts import Alerts
+from bot.runtime.background import BackgroundTasks
+from bot.runtime.delivery import Delivery
+from bot.runtime.engine import Engine, Queue
+from bot.runtime.worker import Worker, serving
+from bot.settings import Settings
+from context.chat.turns import Turn, TurnKind
+from context.secrets.vault import Vault
+from context.storage.database import Database, Tx
+
+if TYPE_CHECKING:
+    from aiohttp import web
+
+    from bot.features.heartbeat.builtin import Builtin
+    from bot.features.mcp.hub import Hub
+    from bot.features.projects.membership import Memberships
+    from bot.turns.chat import ReplyFilter
+    from bot.turns.commands import Command
+    from bot.turns.interception import Interceptor
+    from bot.turns.prompt.building import ContextProvider, SectionSource, ToolSource
+    from bot.turns.tools import Tool
+
+
+@dataclass(frozen=True)
+class Job:
+    """Work on one row. `due` finds the rows that need it, among these accounts' conversations.
+
+    It carries on open turns of its `kinds`.
+    """
+
+    name: str
+    queue: Queue
+    run: Callable[[Services, int], Awaitable[None]]
+    due: Callable[[Tx, Collection[str]], Awaitable[Collection[int]]]
+    kinds: Collection[TurnKind] = ()
+
+
+@dataclass(frozen=True)
+class Features:
+    commands: Mapping[str, Command]
+    tools: Sequence[Tool]
+    tool_sources: Sequence[ToolSource]
+    interceptors: Sequence[Interceptor]
+    event_handlers: Mapping[type, Callable[[Services, Any], Awaitable[None]]]
+    section_sources: Sequence[SectionSource]
+    context_providers: Sequence[ContextProvider]
+    reply_filters: Sequence[ReplyFilter]
+    jobs: Sequence[Job]
+    routes: Sequence[Callable[[Services, web.Application], None]]
+    checks: Mapping[str, Builtin]
+    at_start: Sequence[Callable[[Services, Tx], Awaitable[None]]]
+
+
+@dataclass(frozen=True)
+class Services:
+    """`adapters` holds those of the `platforms` that have connected, by account.
+
+    `relay` reaches an account through a peer. `stop_signals` holds the running turns. Unless it
+    `waits_for_model`, a turn that meets an outage fails at once.
+    """
+
+    settings: Settings
+    db: Database
+    gateway: Gateway
+    finder: Finder
+    engine: Engine
+    delivery: Delivery
+    alerts: Alerts
+    adapters: dict[str, Adapter]
+    features: Features
+    vault: Vault
+    mcp: Hub
+    memberships: Memberships
+    worker: Worker
+    relay: Callable[[str], Platform | None]
+    background: BackgroundTasks = field(default_factory=BackgroundTasks)
+    platforms: list[Adapter] = field(default_factory=list)
+    stop_signals: dict[int, asyncio.Event] = field(default_factory=dict)
+    waits_for_model: bool = True
+
+    @property
+    def served(self) -> list[str]:
+        """The accounts that this process listens to and sends as."""
+        return [each for each in self.adapters if self.worker.held_since(serving(each))]
+
+    def platform(self, account: str) -> Platform | None:
+        return self.adapters.get(account) or self.relay(account)
+
+    def enqueue(self, tx: Tx, job: Job, row_id: int) -> None:
+        """Start a job once the transaction has committed."""
+        tx.after_commit.append(lambda: self.engine.enqueue(job.queue, job.name, row_id))
+
+    def resume(self, tx: Tx, turn: Turn) -> None:
+        """Start whichever job carries on an open turn."""
+        job = next(job for job in self.features.jobs if turn.kind in job.kinds)
+        self.enqueue(tx, job, turn.conversation_id if job.queue is Queue.TURNS else turn.id)

@@ -1,0 +1,1 @@
+"""Conversations: turns, transcripts, stored prompts and the outbox."""

@@ -1,0 +1,85 @@
+"""Conversations: one agent, in one thread of one chat, for one audience."""
+
+from dataclasses import dataclass
+from datetime import datetime
+
+import sqlalchemy as sa
+
+from context.storage.database import Tx
+from context.storage.prepared import Prepared
+from context.storage.schema import conversations, turns
+from context.storage.scope import Scope
+
+RETIRED = "/old-"
+"""Starts the thread of a conversation that was moved from an unlinked account's chat."""
+
+
+@dataclass(frozen=True)
+class Place:
+    """Where on a platform something is said."""
+
+    account: str
+    chat: str
+    thread: str = ""
+
+
+@dataclass(frozen=True)
+class Conversation:
+    id: int
+    agent_id: int
+    owner_id: int
+    account: str
+    chat: str
+    thread: str
+    joined: bool
+    history_after: int
+    summary: str
+    noted_through: int
+
+    @property
+    def scope(self) -> Scope:
+        return Scope(self.agent_id, self.owner_id)
+
+    @property
+    def place(self) -> Place:
+        return Place(self.account, self.chat, self.thread.partition(RETIRED)[0])
+
+
+_KEY = ("agent_id", "owner_id", "account", "chat", "thread")
+_BY_KEY = Prepared(sa.select(conversations).filter_by(**{n: sa.bindparam(n) for n in _KEY}))
+_BY_ID = Prepared(sa.select(conversations).filter_by(id=sa.bindparam("id")))
+
+
+async def find_or_create(tx: Tx, agent_id: int, owner_id: int, place: Place) -> Conversation:
+    key = {"agent_id": agent_id, "owner_id": owner_id, **vars(place)}
+    row = await tx.first(_BY_KEY, key)
+    return Conversation(**(row or await tx.insert(conversations, **key))._asdict())
+
+
+async def find(tx: Tx, conversation_id: int) -> Conversation | None:
+    row = await tx.first(_BY_ID, {"id": conversation_id})
+    return Conversation(**row._asdict()) if row else None
+
+
+async def update(tx: Tx, conversation: Conversation, **values: object) -> None:
+    await tx.update(conversations, conversation.id, **values)
+
+
+async def home(tx: Tx, scope: Scope) -> Conversation | None:
+    """The top level of the chat in which an owner last spoke."""
+    query = sa.select(conversations).filter_by(**vars(scope)).outerjoin(turns)
+    row = await tx.first(query.order_by(sa.func.coalesce(turns.c.id, 0).desc()).limit(1))
+    return (
+        await find_or_create(tx, scope.agent_id, scope.owner_id, Place(row.account, row.chat))
+        if row
+        else None
+    )
+
+
+async def lively_threads(tx: Tx, account: str, since: datetime, limit: int) -> list[Place]:
+    """Those that the bot has joined, latest first."""
+    place = conversations.c["account", "chat", "thread"]
+    query = sa.select(*place).join(turns).where(turns.c.sent_at > since, conversations.c.joined)
+    query = query.where(conversations.c.account == account, conversations.c.thread != "")
+    query = query.group_by(*place).order_by(sa.func.max(turns.c.id).desc()).limit(limit)
+    return [Place(*row) for row in await tx.all(query)]

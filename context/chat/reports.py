@@ -1,0 +1,28 @@
+"""What the bot says unasked joins its conversation, so that people can answer it and find it."""
+
+from context.chat import transcript, turns
+from context.chat.conversations import Conversation
+from context.chat.transcript import Message, Role
+from context.chat.turns import State, TurnKind
+from context.people import owners
+from context.search import index
+from context.storage.database import Tx
+
+
+async def add_report(
+    tx: Tx,
+    conversation: Conversation,
+    speaker_id: int,
+    text: str,
+    *,
+    outside: bool = False,
+    subject_id: int | None = None,
+) -> None:
+    """Erasing the speaker removes it, as does erasing the audience."""
+    turn = await turns.create(
+        tx, conversation, TurnKind.REPORT, State.DONE, speaker_id=speaker_id, subject_id=subject_id
+    )
+    await transcript.add(tx, turn, 0, Message(Role.ASSISTANT, text, tx.now, is_outside=outside))
+    audience = (await owners.by_id(tx, [conversation.owner_id]))[conversation.owner_id]
+    local_time = tx.now.astimezone(audience.zone(tx.clock))
+    await index.add_message(tx, conversation, turn.id, index.ASSISTANT, text, local_time)

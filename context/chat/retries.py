@@ -1,0 +1,103 @@
+"""Open turns that wait for the model to come back. Each has two chores: to retry, and to give up.
+
+No job runs these chores. They hold back the job that carries the turn on.
+"""
+
+from collections.abc import Collection
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+
+import sqlalchemy as sa
+
+from context.chat.turns import State, Turn, TurnKind, open_on
+from context.storage import scheduler, schema
+from context.storage.database import Tx
+from context.storage.prepared import Prepared
+from context.storage.schema import turns
+
+LONGEST_WAIT = timedelta(hours=1)
+_RETRY = "retry turn"
+_GIVE_UP = "give up turn"
+
+
+@dataclass(frozen=True)
+class Retry:
+    """When a turn is next tried, and when it is tried for the last time."""
+
+    due_at: datetime
+    give_up_at: datetime
+
+    @property
+    def since(self) -> datetime:
+        return self.give_up_at - LONGEST_WAIT
+
+
+_retry, _give_up = schema.scheduled_jobs.alias(), schema.scheduled_jobs.alias()
+_IS_OPEN = turns.c.state == State.OPEN
+_RETRIES = (
+    sa.select(turns.c.id, _retry.c.due_at, _give_up.c.due_at.label("give_up_at"))
+    .join(_retry, (_retry.c.name == _RETRY) & (_retry.c.row_id == turns.c.id))
+    .join(_give_up, (_give_up.c.name == _GIVE_UP) & (_give_up.c.row_id == turns.c.id))
+    .where(_IS_OPEN)
+)
+_OF_MESSAGES = Prepared(
+    _RETRIES.where(
+        turns.c.conversation_id == sa.bindparam("conversation"), turns.c.kind == TurnKind.CHAT
+    )
+)
+_PLANNED = sa.select(_retry.c.row_id).where(_retry.c.name == _RETRY)
+_NOT_DUE = Prepared(_PLANNED.where(_retry.c.due_at > sa.bindparam("now")))
+_LEFT_OVER = Prepared(_PLANNED.where(~sa.exists().where(turns.c.id == _retry.c.row_id, _IS_OPEN)))
+
+
+async def plan(tx: Tx, turn_ids: Collection[int], due_at: datetime) -> None:
+    """A turn's hour starts when its first retry is planned."""
+    await scheduler.replan_many(tx, _RETRY, dict.fromkeys(turn_ids, due_at))
+    for turn_id in turn_ids:
+        await scheduler.plan(tx, _GIVE_UP, turn_id, scheduler.ANYONE, tx.now + LONGEST_WAIT)
+
+
+async def try_now(tx: Tx, turn_ids: Collection[int]) -> None:
+    """Cut the pause short for those of these turns that wait."""
+    await plan(tx, await not_due(tx) & set(turn_ids), tx.now)
+
+
+async def drop(tx: Tx, turn_ids: Collection[int]) -> None:
+    for turn_id in turn_ids:
+        await scheduler.finish(tx, _RETRY, turn_id)
+        await scheduler.finish(tx, _GIVE_UP, turn_id)
+
+
+async def of_turn(tx: Tx, turn_id: int) -> Retry | None:
+    row = await tx.first(_RETRIES.where(turns.c.id == turn_id))
+    return Retry(row.due_at, row.give_up_at) if row else None
+
+
+async def of_messages(tx: Tx, conversation_id: int) -> dict[int, Retry]:
+    """Those of a conversation's chat turns, by turn id."""
+    rows = await tx.all(_OF_MESSAGES, {"conversation": conversation_id})
+    return {row.id: Retry(row.due_at, row.give_up_at) for row in rows}
+
+
+async def waiting_on(tx: Tx, account: str) -> list[Turn]:
+    planned = {row.row_id for row in await tx.all(_PLANNED)}
+    return [turn for turn in await open_on(tx, [account]) if turn.id in planned]
+
+
+async def not_due(tx: Tx) -> set[int]:
+    """The turns that must not be tried yet."""
+    return {row.row_id for row in await tx.all(_NOT_DUE, {"now": tx.now})}
+
+
+async def ready_on(
+    tx: Tx, accounts: Collection[str], kinds: Collection[TurnKind] = tuple(TurnKind)
+) -> list[Turn]:
+    """The open turns that may be tried now."""
+    found = await open_on(tx, accounts, kinds)
+    later = await not_due(tx) if found else ()
+    return [turn for turn in found if turn.id not in later]
+
+
+async def left_over(tx: Tx) -> list[int]:
+    """The turns that were stopped, deleted or erased while they waited."""
+    return [row.row_id for row in await tx.all(_LEFT_OVER)]

@@ -1,0 +1,294 @@
+"""The messages of each turn. They are also its checkpoint: a rerun carries on from the last."""
+
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, fields
+from datetime import datetime
+from enum import StrEnum
+from itertools import groupby
+from typing import Any
+
+import sqlalchemy as sa
+
+from context.chat.conversations import Conversation, Place
+from context.chat.turns import State, Superseded, Turn, TurnKind, as_turn
+from context.storage.database import Row, Tx
+from context.storage.prepared import Prepared
+from context.storage.schema import conversations, messages, turns
+
+
+class Role(StrEnum):
+    USER = "user"
+    ASSISTANT = "assistant"
+    TOOL = "tool"
+
+
+@dataclass(frozen=True)
+class Message:
+    """`wire` is a reply's tool calls and reasoning, exactly as the provider gave them.
+
+    `prompt_digest` names the request that its signed thinking, if it has any, is bound to.
+    `is_outside` marks what came from a page, a server, a mail or a document. `media`
+    describes the files that came with it, whose bytes stay on the platform.
+    """
+
+    role: Role
+    text: str
+    sent_at: datetime
+    author_id: int | None = None
+    event_key: str | None = None
+    added_context: str = ""
+    receipt: str = ""
+    model: str = ""
+    is_outside: bool = False
+    wire: dict[str, Any] | None = None
+    media: Sequence[dict[str, Any]] | None = None
+    prompt_digest: str = ""
+
+    @property
+    def size(self) -> int:
+        """About how many characters it takes in a prompt."""
+        reasoning = (self.wire or {}).get("reasoning_content") or ""
+        return len(self.text) + len(self.added_context) + len(str(self.tool_calls)) + len(reasoning)
+
+    @property
+    def tool_calls(self) -> list[dict[str, Any]]:
+        return self.wire.get("tool_calls", []) if self.wire else []
+
+
+@dataclass(frozen=True)
+class Exchange:
+    """A turn with its messages."""
+
+    turn: Turn
+    messages: Sequence[Message]
+
+    @property
+    def size(self) -> int:
+        """About how many characters it takes in a prompt."""
+        return sum(message.size for message in self.messages)
+
+    @property
+    def spoken(self) -> list[Message]:
+        """What people could read, without the tool traffic."""
+        return [m for m in self.messages if m.role is not Role.TOOL and m.text.strip()]
+
+
+_CONVERSATIONAL = sa.and_(
+    turns.c.kind.in_(
+        [TurnKind.CHAT, TurnKind.STEER, TurnKind.RELAY, TurnKind.OVERHEARD, TurnKind.REPORT]
+    ),
+    turns.c.state.not_in([State.REFUSED, State.LIMITED]),
+)
+
+
+def quoting(*handles: str) -> str:
+    """Marks quoted text as these people's words, so that erasing one of them clears it."""
+    return "".join(f" ({handle})" for handle in dict.fromkeys(handles) if handle)
+
+
+def event_key(place: Place, platform_id: str) -> str:
+    """What makes a platform's message the same message when it is delivered again."""
+    return f"{place.account} {place.chat} {platform_id}"
+
+
+_MESSAGE = messages.c[tuple(each.name for each in fields(Message))]
+_MESSAGE_WIDTH = len(_MESSAGE)
+
+
+def _message(row: Row) -> Message:
+    """From a row that ends with `_MESSAGE`."""
+    role, *rest = row[-_MESSAGE_WIDTH:]
+    return Message(Role(role), *rest)
+
+
+def _with_messages(turn_ids: sa.Select[int]) -> sa.Executable:
+    query = sa.select(turns, *_MESSAGE).join(messages).where(turns.c.id.in_(turn_ids))
+    return query.order_by(turns.c.id, messages.c.step)
+
+
+_IN_CONVERSATION = (
+    sa.select(turns.c.id)
+    .where(turns.c.conversation_id == sa.bindparam("conversation"))
+    .limit(sa.bindparam("limit"))
+    .correlate(None)
+)
+_UNANSWERED = Prepared(
+    _with_messages(
+        _IN_CONVERSATION.where(
+            turns.c.state == State.OPEN, turns.c.kind.in_(sa.bindparam("kinds"))
+        ).order_by(turns.c.id)
+    )
+)
+_BEFORE = Prepared(
+    _with_messages(
+        _IN_CONVERSATION.where(turns.c.id > sa.bindparam("after"), _CONVERSATIONAL)
+        .where((turns.c.id < sa.bindparam("turn")) | (turns.c.kind == TurnKind.REPORT))
+        .order_by(turns.c.id.desc())
+    )
+)
+_OF_TURN = Prepared(
+    sa.select(*_MESSAGE).where(messages.c.turn_id == sa.bindparam("turn")).order_by(messages.c.step)
+)
+_EVENT = Prepared(sa.select(messages.c.id).where(messages.c.event_key == sa.bindparam("key")))
+_AMEND = Prepared(
+    messages.update().where(messages.c.turn_id == sa.bindparam("turn"), messages.c.step == 0)
+)
+
+
+async def has_event(tx: Tx, key: str) -> bool:
+    return bool(await tx.first(_EVENT, {"key": key}))
+
+
+async def add(tx: Tx, turn: Turn, step: int, message: Message) -> None:
+    """Store one step. Only one run can, so a worker wrongly taken for dead stops here."""
+    if not await tx.insert_absent(messages, [{"turn_id": turn.id, "step": step, **vars(message)}]):
+        raise Superseded
+
+
+def with_labels(text: str, media: Sequence[Mapping[str, Any]]) -> str:
+    labels = (f"[attached {each['kind']}: {' '.join(each['name'].split())}]" for each in media)
+    return "\n".join([text, *labels]).strip() if media else text
+
+
+async def amend(tx: Tx, turn: Turn, **values: object) -> None:
+    """Change the message that began a turn."""
+    await tx.change(_AMEND, {"turn": turn.id, **values})
+
+
+async def of_event(tx: Tx, key: str) -> Exchange | None:
+    said = sa.select(messages.c.turn_id).where(messages.c.event_key == key).correlate(None)
+    return next(iter(await _exchanges(tx, said)), None)
+
+
+async def of_turn(tx: Tx, turn: Turn) -> list[Message]:
+    return [_message(row) for row in await tx.all(_OF_TURN, {"turn": turn.id})]
+
+
+async def calls_in(tx: Tx, turn_id: int) -> list[dict[str, Any]]:
+    steps = map(_message, await tx.all(_OF_TURN, {"turn": turn_id}))
+    return [call for step in steps for call in step.tool_calls]
+
+
+async def _exchanges(tx: Tx, turn_ids: sa.Select[int]) -> list[Exchange]:
+    return _grouped(await tx.all(_with_messages(turn_ids)))
+
+
+def _grouped(rows: Sequence[Row]) -> list[Exchange]:
+    grouped = (list(group) for _, group in groupby(rows, lambda row: row[0]))
+    return [Exchange(as_turn(group[0]), [_message(row) for row in group]) for group in grouped]
+
+
+def _turns_after(conversation: Conversation, turn_id: int) -> sa.Select[int]:
+    query = sa.select(turns.c.id).where(turns.c.conversation_id == conversation.id)
+    return query.where(turns.c.id > turn_id, _CONVERSATIONAL).correlate(None)
+
+
+async def unanswered(
+    tx: Tx, conversation_id: int, kinds: Collection[TurnKind], limit: int
+) -> list[Exchange]:
+    values = {"conversation": conversation_id, "kinds": list(kinds), "limit": limit}
+    return _grouped(await tx.all(_UNANSWERED, values))
+
+
+async def steers(tx: Tx, task_turn_id: int, after_id: int) -> list[Exchange]:
+    said = sa.select(turns.c.id).where(turns.c.kind == TurnKind.STEER, turns.c.id > after_id)
+    return await _exchanges(tx, said.where(turns.c.subject_id == task_turn_id).correlate(None))
+
+
+async def notices(tx: Tx, check_id: int, limit: int) -> list[str]:
+    """What a check last told its owner, newest first."""
+    query = (
+        sa.select(messages.c.text)
+        .join(turns)
+        .where(turns.c.subject_id == check_id, turns.c.kind == TurnKind.REPORT)
+    )
+    return [row.text for row in await tx.all(query.order_by(turns.c.id.desc()).limit(limit))]
+
+
+async def in_rooms(tx: Tx, room_ids: Collection[int], after_id: int, limit: int) -> list[Exchange]:
+    """What people said in any of these rooms' threads, oldest first."""
+    said = sa.select(turns.c.id).join(conversations).where(conversations.c.owner_id.in_(room_ids))
+    said = said.where(turns.c.id > after_id, _CONVERSATIONAL, turns.c.kind != TurnKind.REPORT)
+    return await _exchanges(tx, said.order_by(turns.c.id).limit(limit).correlate(None))
+
+
+async def before(tx: Tx, conversation: Conversation, turn: Turn, limit: int) -> list[Exchange]:
+    """The latest turns since the conversation last started afresh, oldest first."""
+    start = {"conversation": conversation.id, "after": conversation.history_after}
+    return _grouped(await tx.all(_BEFORE, {**start, "turn": turn.id, "limit": limit}))
+
+
+async def between(tx: Tx, turn: Turn, after_id: int, last_id: int, limit: int) -> list[Exchange]:
+    """The latest other turns of its conversation, up to `last_id`, and any reports after that."""
+    values = {"conversation": turn.conversation_id, "after": after_id, "turn": last_id + 1}
+    found = _grouped(await tx.all(_BEFORE, {**values, "limit": limit}))
+    return [exchange for exchange in found if exchange.turn.id != turn.id]
+
+
+async def latest(tx: Tx, conversation: Conversation, limit: int) -> list[Exchange]:
+    since = _turns_after(conversation, conversation.history_after)
+    return await _exchanges(tx, since.order_by(turns.c.id.desc()).limit(limit))
+
+
+async def opening(tx: Tx, turn_id: int, owner_id: int) -> Message | None:
+    """The message that began a turn, if it was said to this audience."""
+    query = sa.select(*_MESSAGE).select_from(messages.join(turns).join(conversations))
+    query = query.where(turns.c.id == turn_id, conversations.c.owner_id == owner_id)
+    row = await tx.first(query.where(messages.c.step == 0))
+    return _message(row) if row else None
+
+
+async def after(tx: Tx, conversation: Conversation, turn_id: int, limit: int) -> list[Exchange]:
+    return await _exchanges(
+        tx, _turns_after(conversation, turn_id).order_by(turns.c.id).limit(limit)
+    )
+
+
+async def first_answered(tx: Tx, conversation: Conversation, after_id: int) -> Turn | None:
+    """The earliest turn after this one in which the bot had something to say."""
+    query = sa.select(turns).where(
+        turns.c.conversation_id == conversation.id,
+        turns.c.id > after_id,
+        turns.c.kind.in_([TurnKind.CHAT, TurnKind.REPORT]),
+        turns.c.state == State.DONE,
+    )
+    row = await tx.first(query.order_by(turns.c.id).limit(1))
+    return as_turn(row) if row else None
+
+
+async def elsewhere_in_room(tx: Tx, conversation: Conversation, limit: int) -> list[Exchange]:
+    """The latest turns of the room's other threads, and the message this thread hangs from."""
+    others = (
+        sa.select(turns.c.id)
+        .join(conversations)
+        .where(conversations.c.owner_id == conversation.owner_id, _CONVERSATIONAL)
+        .where(conversations.c.agent_id == conversation.agent_id)
+        .where(conversations.c.id != conversation.id)
+        .correlate(None)
+    )
+    latest = await _exchanges(tx, others.order_by(turns.c.id.desc()).limit(limit))
+    root = await thread_root(tx, conversation)
+    return [exchange for exchange in root if exchange not in latest] + latest
+
+
+async def thread_root(tx: Tx, conversation: Conversation) -> list[Exchange]:
+    """The message that a thread hangs from, if it was stored before there was a thread."""
+    if not conversation.thread:
+        return []
+    key = event_key(conversation.place, conversation.thread)
+    root = sa.select(turns.c.id).join(messages).where(messages.c.event_key == key, _CONVERSATIONAL)
+    return await _exchanges(
+        tx, root.where(turns.c.conversation_id != conversation.id).correlate(None)
+    )
+
+
+async def said_by(tx: Tx, author_id: int, owner_id: int, limit: int) -> list[str]:
+    """The latest things that someone said to one audience, oldest first."""
+    query = (
+        sa.select(messages.c.text)
+        .select_from(messages.join(turns).join(conversations))
+        .where(messages.c.author_id == author_id, conversations.c.owner_id == owner_id)
+        .where(turns.c.kind != TurnKind.TASK)
+    )
+    rows = await tx.all(query.order_by(messages.c.id.desc()).limit(limit))
+    return [row.text for row in reversed(rows)]

@@ -1,0 +1,239 @@
+"""Turns: each thing said to the bot or near it, and whether it has been dealt with."""
+
+from collections.abc import Collection
+from contextlib import suppress
+from dataclasses import dataclass
+from datetime import datetime
+from enum import StrEnum
+
+import sqlalchemy as sa
+
+from context.chat.conversations import Conversation
+from context.storage.database import Row, Tx
+from context.storage.prepared import Prepared
+from context.storage.schema import conversations, turns
+
+
+class TurnKind(StrEnum):
+    CHAT = "chat"
+    COMMAND = "command"
+    TASK = "task"
+    STEER = "steer"
+    """Said to a task, which takes it from there."""
+    RELAY = "relay"
+    """Passed between a customer and staff. Its subject is the hand-over."""
+    CHECK = "check"
+    JOB = "job"
+    """A timed job with a prompt."""
+    OVERHEARD = "overheard"
+    REPORT = "report"
+    """The bot spoke without being spoken to."""
+
+
+class State(StrEnum):
+    OPEN = "open"
+    WAITING = "waiting"
+    """For a yes or no, or the answer to a task's question."""
+    DONE = "done"
+    FAILED = "failed"
+    STOPPED = "stopped"
+    REFUSED = "refused"
+    """By us or by the model's provider. Later prompts leave it out."""
+    LIMITED = "limited"
+    """Over the rate limit, and left out too."""
+
+
+UNFINISHED = (State.OPEN, State.WAITING)
+
+
+@dataclass(frozen=True)
+class Turn:
+    id: int
+    conversation_id: int
+    kind: TurnKind
+    state: State
+    speaker_id: int | None
+    subject_id: int | None
+    reply_to: str
+    attempts: int
+    is_discreet: bool
+    draft_id: str
+    sent_at: datetime
+    began_at: datetime | None = None
+    history_after: int = 0
+
+
+class Superseded(Exception):
+    """The turn was stopped or finished by someone else, so this run must write nothing more."""
+
+
+_TURNS = sa.select(turns).join(conversations).order_by(turns.c.id)
+_IS_OPEN = turns.c.state == State.OPEN
+_OPEN_ON = Prepared(
+    _TURNS.where(
+        _IS_OPEN,
+        conversations.c.account.in_(sa.bindparam("accounts")),
+        turns.c.kind.in_(sa.bindparam("kinds")),
+    )
+)
+_ALL_OPEN = Prepared(sa.select(turns.c.id).where(_IS_OPEN, turns.c.id.in_(sa.bindparam("ids"))))
+_STATES = Prepared(
+    sa.select(turns.c.state).where(
+        turns.c.speaker_id == sa.bindparam("speaker"),
+        turns.c.sent_at > sa.bindparam("start"),
+        turns.c.sent_at <= sa.bindparam("end"),
+        turns.c.kind.in_([TurnKind.CHAT, TurnKind.COMMAND, TurnKind.STEER, TurnKind.RELAY]),
+    )
+)
+_IF_OPEN = turns.update().where(turns.c.id == sa.bindparam("turn"), _IS_OPEN).returning(turns)
+_SET_STATE = Prepared(_IF_OPEN.where(turns.c.began_at.is_not_distinct_from(sa.bindparam("began"))))
+_BEGIN = Prepared(
+    _IF_OPEN.values(
+        attempts=turns.c.attempts + 1,
+        history_after=sa.select(conversations.c.history_after)
+        .filter_by(id=turns.c.conversation_id)
+        .scalar_subquery(),
+    )
+)
+
+
+def as_turn(row: Row) -> Turn:
+    """From a row that starts with all of a turn's columns."""
+    turn_id, conversation_id, kind, state, *rest = row[: len(turns.c)]
+    return Turn(turn_id, conversation_id, TurnKind(kind), State(state), *rest)
+
+
+async def create(
+    tx: Tx,
+    conversation: Conversation,
+    kind: TurnKind,
+    state: State,
+    *,
+    speaker_id: int | None = None,
+    subject_id: int | None = None,
+    reply_to: str = "",
+    sent_at: datetime | None = None,
+    is_discreet: bool = False,
+) -> Turn:
+    row = await tx.insert(
+        turns,
+        conversation_id=conversation.id,
+        kind=kind,
+        state=state,
+        speaker_id=speaker_id,
+        subject_id=subject_id,
+        reply_to=reply_to,
+        sent_at=sent_at or tx.now,
+        is_discreet=is_discreet,
+    )
+    return as_turn(row)
+
+
+async def _select(tx: Tx, *where: sa.ColumnElement[bool]) -> list[Turn]:
+    return [as_turn(row) for row in await tx.all(_TURNS.where(*where))]
+
+
+async def open_on(
+    tx: Tx, accounts: Collection[str], kinds: Collection[TurnKind] = tuple(TurnKind)
+) -> list[Turn]:
+    rows = await tx.all(_OPEN_ON, {"accounts": list(accounts), "kinds": list(kinds)})
+    return [as_turn(row) for row in rows]
+
+
+async def unfinished_for(tx: Tx, owner_id: int) -> list[Turn]:
+    """Open or waiting, in any of an audience's conversations."""
+    return await _select(tx, turns.c.state.in_(UNFINISHED), conversations.c.owner_id == owner_id)
+
+
+async def no_longer_open(tx: Tx, turn_ids: Collection[int]) -> set[int]:
+    return set(turn_ids) - {row.id for row in await tx.all(_ALL_OPEN, {"ids": list(turn_ids)})}
+
+
+async def is_live(tx: Tx, owner_id: int, since: datetime) -> bool:
+    """Whether an audience is talking to the bot."""
+    talking = (turns.c.state == State.OPEN) | (turns.c.sent_at > since)
+    return bool(
+        await _select(
+            tx, conversations.c.owner_id == owner_id, turns.c.kind == TurnKind.CHAT, talking
+        )
+    )
+
+
+async def is_under_way(tx: Tx, kind: TurnKind, subject_id: int) -> bool:
+    return bool(
+        await _select(
+            tx, turns.c.subject_id == subject_id, turns.c.kind == kind, turns.c.state == State.OPEN
+        )
+    )
+
+
+async def audiences_of(tx: Tx, speaker_id: int) -> set[int]:
+    """Everywhere that someone has spoken."""
+    query = sa.select(conversations.c.owner_id).join(turns).where(turns.c.speaker_id == speaker_id)
+    return {row.owner_id for row in await tx.all(query.distinct())}
+
+
+async def states_between(tx: Tx, speaker_id: int, start: datetime, end: datetime) -> list[State]:
+    """The state of everything that someone asked of the bot in a period."""
+    rows = await tx.all(_STATES, {"speaker": speaker_id, "start": start, "end": end})
+    return [State(row.state) for row in rows]
+
+
+async def find(tx: Tx, turn_id: int) -> Turn | None:
+    row = await tx.first(sa.select(turns).where(turns.c.id == turn_id))
+    return as_turn(row) if row else None
+
+
+async def lately_by(tx: Tx, turn: Turn, owner_id: int, since: datetime) -> list[Turn]:
+    """What the same speaker said before, to this audience, newest first.
+
+    A message that had to wait counts from when it was last taken up.
+    """
+    at = sa.func.coalesce(turns.c.began_at, turns.c.sent_at)
+    query = sa.select(turns).join(conversations).where(conversations.c.owner_id == owner_id)
+    query = query.where(turns.c.speaker_id == turn.speaker_id, at >= since)
+    rows = await tx.all(query.where(turns.c.id < turn.id).order_by(turns.c.id.desc()))
+    return [as_turn(row) for row in rows]
+
+
+async def next_command_id(tx: Tx, turn: Turn) -> int | None:
+    """The first command after a turn in its conversation, whatever became of it."""
+    later = sa.select(sa.func.min(turns.c.id)).where(turns.c.id > turn.id)
+    later = later.filter_by(conversation_id=turn.conversation_id, kind=TurnKind.COMMAND)
+    return (await tx.all(later))[0][0] or None
+
+
+async def history_start_before(tx: Tx, turn: Turn) -> int:
+    """Where its conversation's history began when a turn arrived, though it has moved since."""
+    starts = sa.select(sa.func.max(turns.c.history_after)).where(
+        turns.c.conversation_id == turn.conversation_id, turns.c.history_after < turn.id
+    )
+    return (await tx.all(starts))[0][0] or 0
+
+
+async def update(tx: Tx, turn: Turn, **values: object) -> None:
+    await tx.update(turns, turn.id, **values)
+
+
+async def reopen(tx: Tx, turn: Turn) -> None:
+    await update(tx, turn, state=State.OPEN, attempts=0)
+
+
+async def begin_attempt(tx: Tx, turn_id: int) -> Turn:
+    return await _change_open(tx, _BEGIN, turn=turn_id, began_at=tx.now)
+
+
+async def set_state(tx: Tx, turn: Turn, state: State) -> None:
+    """Give an open turn its state, unless a later attempt has it. `State.OPEN` only checks."""
+    await _change_open(tx, _SET_STATE, turn=turn.id, began=turn.began_at, state=state)
+
+
+async def close_if_open(tx: Tx, turn: Turn, state: State) -> None:
+    with suppress(Superseded):
+        await set_state(tx, turn, state)
+
+
+async def _change_open(tx: Tx, change: Prepared, **values: object) -> Turn:
+    if row := await tx.first(change, values):
+        return as_turn(row)
+    raise Superseded

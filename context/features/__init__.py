@@ -1,0 +1,1 @@
+"""Storage for the features that nothing else in this package depends on."""

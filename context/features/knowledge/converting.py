@@ -1,0 +1,89 @@
+"""Turns a document into Markdown. Each format's libraries are loaded only when one is met."""
+
+import re
+from collections.abc import Callable
+from pathlib import PurePosixPath
+
+from context.errors import Refusal
+from context.files.store import MAX_FILE_CHARS, decode
+from context.text import excerpt
+
+MAX_BYTES = 50 * 2**20
+FORMATS = "Markdown, text, HTML, PDF and DOCX"
+_BLANK_LINES = re.compile(r"\n(?:[ \t]*\n){2,}")
+
+
+def _text(name: str, data: bytes) -> str:
+    from context.features.knowledge.markup import with_plain_headings
+
+    text = decode(data, name)
+    _check_length(name, text)
+    return with_plain_headings(text)
+
+
+def _html(name: str, data: bytes) -> str:
+    from context.features.knowledge.webpages import from_html
+
+    return from_html(name, data)
+
+
+def _docx(name: str, data: bytes) -> str:
+    from context.features.knowledge.webpages import from_docx
+
+    return from_docx(name, data)
+
+
+def _pdf(name: str, data: bytes) -> str:
+    from context.features.knowledge.pdfs import from_pdf
+
+    return from_pdf(name, data)
+
+
+_READERS: dict[str, Callable[[str, bytes], str]] = {
+    **dict.fromkeys((".md", ".markdown", ".txt", ".text"), _text),
+    **dict.fromkeys((".html", ".htm", ".xhtml"), _html),
+    ".docx": _docx,
+    ".pdf": _pdf,
+}
+SUFFIXES = tuple(_READERS)
+
+
+def suffix_of(name: str) -> str:
+    return PurePosixPath(name).suffix.lower()
+
+
+def is_readable(name: str) -> bool:
+    return suffix_of(name) in _READERS
+
+
+def check(name: str, size: int) -> None:
+    """Refuse what the name and the size rule out, so that it need not be fetched."""
+    if not is_readable(name):
+        raise Refusal(f"{name} is not a kind of file that I read. I read {FORMATS}.")
+    if size > MAX_BYTES:
+        raise Refusal(f"{name} is over the limit of {MAX_BYTES // 2**20} MB. Split it up.")
+
+
+def to_markdown(name: str, data: bytes) -> str:
+    """The name's suffix gives the format. This blocks, for some seconds on a long PDF."""
+    check(name, len(data))
+    try:
+        text = _READERS[suffix_of(name)](name, data)
+    except Refusal:
+        raise
+    except Exception as error:
+        # A damaged file can make a parser raise nearly anything.
+        cause = excerpt(str(error), 120).rstrip(".") or type(error).__name__
+        kind = suffix_of(name)[1:].upper()
+        raise Refusal(f"{name} cannot be read as {kind} ({cause}). Save it again.") from error
+    text = text.encode(errors="replace").decode().replace("\0", "").replace("\xa0", " ")
+    text = _BLANK_LINES.sub("\n\n", text.replace("\r\n", "\n").replace("\r", "\n")).strip("\n")
+    if not text.strip():
+        raise Refusal(f"{name} has no text in it.")
+    _check_length(name, text)
+    return f"{text}\n"
+
+
+def _check_length(name: str, text: str) -> None:
+    if len(text) >= MAX_FILE_CHARS:
+        raise Refusal(f"{name} is over the limit of {MAX_FILE_CHARS:,} characters. Split it up.")

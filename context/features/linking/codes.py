@@ -1,0 +1,99 @@
+"""The codes that prove that two accounts are in the same hands. Only a digest is stored."""
+
+import hashlib
+import re
+import secrets
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+
+import sqlalchemy as sa
+
+from context.chat.turns import State
+from context.people import options
+from context.people.owners import Owner
+from context.storage.database import Tx
+from context.storage.schema import link_codes, turns
+
+LIFETIME = timedelta(minutes=10)
+GUESSES = 5
+GUESSES_FOR = timedelta(hours=1)
+_LETTERS = "ABCDEFGHJKMNPQRSTUVWXYZ23456789"
+_HALF = 5
+
+
+@dataclass(frozen=True)
+class Offer:
+    """`owner_id` asked for the code in `turn_id`. `claimant_id` has entered it."""
+
+    id: int
+    owner_id: int
+    turn_id: int
+    digest: str
+    claimant_id: int | None
+    claimed_in: int | None
+    expires_at: datetime
+
+
+def _digest(code: str) -> str:
+    return hashlib.sha256(re.sub(r"[\W_]", "", code.upper()).encode()).hexdigest()
+
+
+async def issue(tx: Tx, person: Owner, turn_id: int) -> str:
+    await withdraw(tx, person)
+    code = "-".join("".join(secrets.choice(_LETTERS) for _ in range(_HALF)) for _ in range(2))
+    await tx.insert(
+        link_codes,
+        owner_id=person.id,
+        turn_id=turn_id,
+        digest=_digest(code),
+        expires_at=tx.now + LIFETIME,
+    )
+    return code
+
+
+async def claim(tx: Tx, code: str, claimant: Owner, conversation_id: int) -> Offer | None:
+    """A code works once. Entering it where it was issued does not use it up."""
+    unused = link_codes.c.claimant_id.is_(None), link_codes.c.expires_at > tx.now
+    query = link_codes.update().where(link_codes.c.digest == _digest(code), *unused)
+    query = query.where(link_codes.c.owner_id != claimant.id).returning(link_codes)
+    row = await tx.first(query.values(claimant_id=claimant.id, claimed_in=conversation_id))
+    return Offer(*row) if row else None
+
+
+async def of(tx: Tx, person: Owner) -> Offer | None:
+    query = sa.select(link_codes).where(link_codes.c.owner_id == person.id)
+    row = await tx.first(query.where(link_codes.c.expires_at > tx.now))
+    return Offer(*row) if row else None
+
+
+async def is_own(tx: Tx, code: str, person: Owner) -> bool:
+    offer = await of(tx, person)
+    return bool(offer and offer.digest == _digest(code))
+
+
+async def withdraw(tx: Tx, person: Owner) -> bool:
+    """Whatever code they asked for or entered."""
+    return await _remove(
+        tx, (link_codes.c.owner_id == person.id) | (link_codes.c.claimant_id == person.id)
+    )
+
+
+async def burn(tx: Tx, code: str) -> None:
+    await _remove(tx, link_codes.c.digest == _digest(code))
+
+
+async def _remove(tx: Tx, which: sa.ColumnElement[bool]) -> bool:
+    gone = await tx.all(link_codes.delete().where(which).returning(link_codes.c.turn_id))
+    # Or its old button could confirm a later code.
+    asking = turns.c.id.in_([row.turn_id for row in gone]), turns.c.state == State.WAITING
+    await tx.change(turns.update().where(*asking).values(state=State.DONE))
+    return bool(gone)
+
+
+async def wrong_guesses(tx: Tx, person: Owner) -> list[datetime]:
+    stored = await options.of(tx, person.id)
+    return [moment for moment in stored.wrong_codes if tx.now - moment < GUESSES_FOR]
+
+
+async def count_wrong_guess(tx: Tx, person: Owner) -> None:
+    await options.change(tx, person.id, wrong_codes=[*await wrong_guesses(tx, person), tx.now])

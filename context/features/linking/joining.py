@@ -1,0 +1,183 @@
+"""Folds a second account into the first, under every agent."""
+
+from dataclasses import asdict, replace
+
+import sqlalchemy as sa
+
+from context.chat import prefixes
+from context.features.reminders import reminders
+from context.features.transfer import originals
+from context.files import revisions, store
+from context.files.revisions import IMPORT, TEMPLATE, UNDO, Origin
+from context.files.store import File
+from context.people import agents, options, owners
+from context.people.options import Options
+from context.people.owners import Owner
+from context.projects import projects, status
+from context.search.terms import terms_of, tokens
+from context.spending import usage
+from context.storage import paths, schema
+from context.storage.database import Tx
+from context.storage.schema import lines
+from context.storage.scope import Scope, in_scopes
+
+_LINK = Origin("link")
+_NO_VERSION = 0
+_NAMING_A_PERSON = ("speaker_id", "author_id", "customer_id")
+_MOVED = (schema.identities, schema.conversations, schema.reminders, schema.outbox, schema.usage)
+
+
+async def join(tx: Tx, first: Owner, second: Owner) -> None:
+    """The first's persona and profile stay. Afterwards the second is only a handle of theirs."""
+    handles = [account.handle for account in await owners.handles_of(tx, second)]
+    # Nothing would lead from the first to a prompt that holds the second's words.
+    await prefixes.remove(tx, [second.id])
+    for agent in await agents.everyone(tx):
+        into, source = Scope(agent.id, first.id), Scope(agent.id, second.id)
+        await _join_files(tx, into, source)
+        await _join_originals(tx, into, source)
+        await _join_projects(tx, agent, first, second)
+    await _move_transcripts(tx, first, second)
+    for table in _MOVED:
+        await _repoint(tx, table.c.owner_id, first, second)
+    for table in schema.metadata.sorted_tables:
+        for column in (table.c[name] for name in _NAMING_A_PERSON if name in table.c):
+            await _repoint(tx, column, first, second)
+    for table, key in (
+        (schema.secrets, "name"),
+        (schema.mcp_servers, "name"),
+        (schema.onboardings, "agent_id"),
+    ):
+        taken = sa.select(table.c[key]).where(table.c.owner_id == first.id).correlate(None)
+        await _repoint(tx, table.c.owner_id, first, second, table.c[key].not_in(taken))
+    await copy_spending(tx, second.id, first.id)
+    for each in (first, second):
+        await reminders.replan(tx, each.id)
+    theirs = await options.of(tx, first.id), await options.of(tx, second.id)
+    await options.change(tx, first.id, **_joined_options(*theirs, handles))
+    # Writing the second's USER.md, if only as a revision, has moved their time zone.
+    await owners.set_timezone(tx, first.id, first.timezone or second.timezone)
+    await tx.change(schema.owners.delete().where(schema.owners.c.id == second.id))
+    await status.plan_sync(tx)
+
+
+async def copy_spending(tx: Tx, from_id: int, to_id: int) -> None:
+    """So that neither linking nor unlinking is a way round a cap."""
+    query = sa.select(schema.spending).where(schema.spending.c.owner_id == from_id)
+    current = schema.spending.c.period.in_(usage.periods(tx).values())
+    if rows := await tx.all(query.where(current)):
+        await tx.add_to(schema.spending, [row._asdict() | {"owner_id": to_id} for row in rows])
+
+
+async def _repoint(
+    tx: Tx, column: sa.Column[int], first: Owner, second: Owner, *where: sa.ColumnElement[bool]
+) -> None:
+    await tx.change(
+        sa.update(column.table).where(column == second.id, *where).values({column: first.id})
+    )
+
+
+def _joined_options(first: Options, second: Options, handles: list[str]) -> dict[str, object]:
+    notes = {
+        agent_id: "\n".join(
+            dict.fromkeys(
+                each.notes[agent_id] for each in (first, second) if agent_id in each.notes
+            )
+        )
+        for agent_id in first.notes | second.notes
+    }
+    return {
+        "linked": [*first.linked, *handles],
+        "notes": notes,
+        "invited_to": sorted({*first.invited_to, *second.invited_to}),
+        "tools": second.tools | first.tools,
+        **{
+            name: getattr(first, name) or getattr(second, name)
+            for name in ("cap", "mailbox", "staff", "has_handovers")
+        },
+    }
+
+
+async def _join_files(tx: Tx, into: Scope, source: Scope) -> None:
+    own = {file.path: file for file in await store.load(tx, into)}
+    for file in await store.load(tx, source):
+        kept = own.get(file.path)
+        if kept and kept.content == file.content:
+            continue
+        if not own:
+            # Only the second has met this agent, so there is nothing for its files to give way to.
+            origin = TEMPLATE if file.follows_template else IMPORT
+            await store.write(tx, into, file.path, file.content, origin)
+        elif paths.is_memory(file.path):
+            await store.append(tx, into, file.path, file.content, IMPORT)
+        elif not file.follows_template:
+            await _keep_as_revision(tx, into, file, kept)
+
+
+async def _keep_as_revision(tx: Tx, scope: Scope, file: File, kept: File | None) -> None:
+    await store.write(tx, scope, file.path, file.content, _LINK)
+    await tx.update(
+        schema.revisions, (await revisions.log(tx, [scope], file.path, 1))[0].id, undone=True
+    )
+    origin = TEMPLATE if kept and kept.follows_template else Origin(UNDO)
+    await store.write(tx, scope, file.path, kept.content if kept else None, origin)
+
+
+async def _join_originals(tx: Tx, into: Scope, source: Scope) -> None:
+    """So that what the second imported leaves as it came, and is not taken in a second time."""
+    taken = await originals.standing(tx, into)
+    stored = schema.files.select().where(in_scopes(schema.files, into, source))
+    rows = [File(*row) for row in await tx.all(stored)]
+    theirs = {file.id: file for file in rows if file.scope == source}
+    ours = {file.path: file for file in rows if file.scope == into}
+    for name, original in (await originals.standing(tx, source)).items():
+        # A project's file stays where it is, and the list of jobs has none.
+        was = theirs.get(original.file_id or 0)
+        if name in taken or (was and was.path not in ours):
+            continue
+        if was:
+            now = ours[was.path]
+            is_intact = original.version == was.version and was.content == now.content
+            original = replace(
+                original,
+                file_id=now.id,
+                version=now.version if is_intact else _NO_VERSION,
+                data=original.data if is_intact else None,
+            )
+        values = asdict(original)
+        await tx.upsert(schema.originals, {**vars(into), "name": values.pop("name")}, **values)
+
+
+async def _join_projects(tx: Tx, agent: agents.Agent, first: Owner, second: Owner) -> None:
+    """A name that both have used gets a number."""
+    known = await projects.of_agent(tx, agent)
+    taken = {each.name for each in known if each.home_id == first.id}
+    names = taken | {each.name for each in known if each.home_id == second.id}
+    for project in (each for each in known if each.home_id == second.id):
+        name = project.name
+        if name in taken:
+            numbered = (f"{name[:55]}-{number}" for number in range(2, len(names) + 3))
+            names.add(name := next(each for each in numbered if each not in names))
+            for file in await store.load(tx, project.scope):
+                path = file.path.replace(f"projects/{project.name}/", f"projects/{name}/", 1)
+                await store.write(tx, project.scope, path, file.content, IMPORT)
+                await store.delete(tx, project.scope, file.path, IMPORT)
+        await tx.update(schema.projects, project.id, home_id=first.id, name=name)
+
+
+async def _move_transcripts(tx: Tx, first: Owner, second: Owner) -> None:
+    """A line's search terms name its owner, so each is indexed again."""
+    said = lines.delete().where(lines.c.owner_id == second.id, lines.c.turn_id.is_not(None))
+    moved = [
+        row._asdict()
+        | {
+            "owner_id": first.id,
+            "embedded": False,
+            "terms": " ".join(
+                tokens(Scope(row.agent_id, first.id), terms_of(row.text, row.section))
+            ),
+        }
+        for row in await tx.all(said.returning(lines))
+    ]
+    if moved:
+        await tx.change(lines.insert(), moved)

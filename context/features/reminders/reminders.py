@@ -1,0 +1,146 @@
+"""Reminders and timed jobs, and when each is next due."""
+
+from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta, tzinfo
+from itertools import islice, pairwise
+
+import sqlalchemy as sa
+from cronsim import CronSim, CronSimError
+
+from context.chat.turns import State, Turn
+from context.clock import Clock, duration, in_words, zone_named
+from context.errors import Refusal
+from context.people.owners import Owner
+from context.storage import scheduler
+from context.storage.database import Tx
+from context.storage.prepared import Prepared
+from context.storage.schema import reminders, turns
+from context.storage.scope import Scope
+
+JOB_NAME = "reminder"
+"""Its row is an owner, so that all that is due for them goes out together."""
+MAX_PER_PERSON = 200
+MAX_CHARS = 4_000
+_SHORTEST_GAP = {False: timedelta(minutes=1), True: timedelta(minutes=15)}
+_SNOOZABLE_FOR = timedelta(days=7)
+
+
+@dataclass(frozen=True)
+class Reminder:
+    """`schedule` is empty for one time, a cron line, or `every` and a length of time."""
+
+    id: int
+    agent_id: int
+    owner_id: int
+    author_id: int
+    conversation_id: int | None
+    text: str
+    is_prompt: bool
+    schedule: str
+    timezone: str
+    paused: bool
+    due_at: datetime | None
+    fired_at: datetime | None
+
+
+def next_after(
+    schedule: str, now: datetime, zone: tzinfo, last: datetime | None = None
+) -> datetime | None:
+    """The first instant after now. A local time that the clocks skip or repeat comes once."""
+    if not schedule:
+        return None
+    if gap := duration(schedule.removeprefix("every")):
+        return now + gap - (now - (last or now)) % gap
+    # Starting early finds a repeated hour's first pass, so that its second is never taken for new.
+    start = (now - timedelta(hours=3)).astimezone(zone)
+    try:
+        return next(
+            (at.astimezone(UTC) for at in CronSim(schedule, start) if at.astimezone(UTC) > now),
+            None,
+        )
+    except (CronSimError, ValueError):
+        raise Refusal("A schedule is a cron line of five fields, or such as 'every 2h'.") from None
+
+
+def check_schedule(schedule: str, now: datetime, zone: tzinfo, *, is_prompt: bool) -> datetime:
+    """Its first instant."""
+    if len(schedule.split()) > 5:
+        raise Refusal("A cron line has five fields: minute, hour, day, month and weekday.")
+    instants = [now]
+    while len(instants) < 6 and (following := next_after(schedule, instants[-1], zone)):
+        instants.append(following)
+    if len(instants) == 1:
+        raise Refusal("That schedule never comes.")
+    shortest = _SHORTEST_GAP[is_prompt]
+    if any(later - earlier < shortest for earlier, later in pairwise(islice(instants, 1, None))):
+        raise Refusal(f"That can repeat at most every {in_words(shortest)}.")
+    return instants[1]
+
+
+def zone_for(clock: Clock, author: Owner, audience: Owner, fixed: str = "") -> tzinfo:
+    return zone_named(fixed) if fixed else (author if author.timezone else audience).zone(clock)
+
+
+async def add(tx: Tx, scope: Scope, author_id: int, text: str, **values: object) -> Reminder:
+    if not 0 < len(text.strip()) <= MAX_CHARS:
+        raise Refusal(f"A reminder's text has 1 to {MAX_CHARS:,} characters.")
+    waiting = [each for each in await of_author(tx, scope.owner_id, author_id) if each.due_at]
+    if len(waiting) >= MAX_PER_PERSON:
+        raise Refusal(f"There are {MAX_PER_PERSON} reminders already. Cancel some first.")
+    row = await tx.insert(
+        reminders, **vars(scope), author_id=author_id, text=text.strip(), **values
+    )
+    await replan(tx, scope.owner_id)
+    return Reminder(*row)
+
+
+_REMINDERS = sa.select(reminders).order_by(reminders.c.due_at, reminders.c.id)
+_OF_AUTHOR = Prepared(
+    _REMINDERS.filter_by(owner_id=sa.bindparam("owner"), author_id=sa.bindparam("author"))
+)
+
+
+async def _select(tx: Tx, *where: sa.ColumnElement[bool]) -> list[Reminder]:
+    return [Reminder(*row) for row in await tx.all(_REMINDERS.where(*where))]
+
+
+async def of_author(tx: Tx, owner_id: int, author_id: int) -> list[Reminder]:
+    """What one person set for one audience, with those that fired lately."""
+    rows = await tx.all(_OF_AUTHOR, {"owner": owner_id, "author": author_id})
+    return [Reminder(*row) for row in rows]
+
+
+async def due_for(tx: Tx, owner_id: int) -> list[Reminder]:
+    return await _select(
+        tx, reminders.c.owner_id == owner_id, ~reminders.c.paused, reminders.c.due_at <= tx.now
+    )
+
+
+async def failed_before(tx: Tx, turn: Turn) -> bool:
+    """Whether the run of the same job before this one failed."""
+    earlier = sa.select(turns.c.state).where(
+        turns.c.subject_id == turn.subject_id, turns.c.kind == turn.kind, turns.c.id < turn.id
+    )
+    row = await tx.first(earlier.order_by(turns.c.id.desc()).limit(1))
+    return bool(row and row.state in (State.FAILED, State.REFUSED))
+
+
+async def update(tx: Tx, reminder: Reminder, **values: object) -> None:
+    await tx.update(reminders, reminder.id, **values)
+
+
+async def cancel(tx: Tx, reminder: Reminder) -> None:
+    await tx.change(reminders.delete().where(reminders.c.id == reminder.id))
+
+
+async def replan(tx: Tx, owner_id: int) -> None:
+    theirs = reminders.c.owner_id == owner_id
+    over = reminders.c.due_at.is_(None), reminders.c.fired_at < tx.now - _SNOOZABLE_FOR
+    await tx.change(reminders.delete().where(theirs, *over))
+    soonest = await tx.first(
+        sa.select(sa.func.min(reminders.c.due_at)).where(theirs, ~reminders.c.paused)
+    )
+    if soonest and soonest[0]:
+        await scheduler.replan(tx, JOB_NAME, owner_id, scheduler.ANYONE, soonest[0])
+    else:
+        await scheduler.finish(tx, JOB_NAME, owner_id)

@@ -1,0 +1,63 @@
+"""Removes what was said before some moment. Files, and so notes and memory, stay."""
+
+from collections.abc import Sequence
+from datetime import datetime
+
+import sqlalchemy as sa
+
+from context.chat import prefixes
+from context.chat.turns import UNFINISHED, TurnKind
+from context.features.removal import copies
+from context.people import owners
+from context.people.owners import Kind
+from context.projects import status
+from context.storage import schema
+from context.storage.database import Tx
+from context.storage.schema import conversations, outbox, tasks, turns
+
+
+def _expired(before: datetime) -> sa.ColumnElement[bool]:
+    """A task is as old as its last change, and what steered it stays for as long as it does."""
+    task_turns = turns.alias()
+    is_current = sa.exists().where(
+        tasks.c.turn_id == task_turns.c.id,
+        (tasks.c.changed_at >= before) | task_turns.c.state.in_(UNFINISHED),
+        task_turns.c.id
+        == sa.case((turns.c.kind == TurnKind.STEER, turns.c.subject_id), else_=turns.c.id),
+    )
+    return sa.and_(turns.c.sent_at < before, turns.c.state.not_in(UNFINISHED), ~is_current)
+
+
+async def find(tx: Tx, before: datetime, limit: int) -> list[int]:
+    query = sa.select(turns.c.id).where(_expired(before)).order_by(turns.c.id).limit(limit)
+    return [row.id for row in await tx.all(query)]
+
+
+async def remove(tx: Tx, turn_ids: Sequence[int], before: datetime) -> int:
+    """Their messages, tasks, index lines and vectors go with them. One that was reopened stays."""
+    if not turn_ids:
+        return 0
+    audiences = sa.select(conversations.c.owner_id).join(turns).where(turns.c.id.in_(turn_ids))
+    # A room's prompt shows its other threads, but a direct chat's only its own history.
+    rooms = sa.select(schema.owners.c.id).filter_by(kind=Kind.ROOM)
+    is_shown = conversations.c.owner_id.in_(rooms) | (turns.c.id > conversations.c.history_after)
+    holders = {row.owner_id for row in await tx.all(audiences.where(is_shown))}
+    holders |= await copies.projects_of(tx, turn_ids)
+    await prefixes.remove(tx, holders)
+    await owners.count_purge(tx, holders)
+    doomed = turns.delete().where(turns.c.id.in_(turn_ids), _expired(before))
+    gone = await tx.all(doomed.returning(turns.c.conversation_id, turns.c.kind))
+    emptied = conversations.update().where(
+        conversations.c.id.in_({row.conversation_id for row in gone}),
+        ~sa.exists().where(turns.c.conversation_id == conversations.c.id),
+    )
+    await tx.change(emptied.values(summary=""))
+    if any(row.kind == TurnKind.TASK for row in gone):
+        await status.plan_sync(tx)
+    return len(gone)
+
+
+async def remove_undelivered(tx: Tx, before: datetime) -> int:
+    """A letter that was given up keeps its words, for a retry."""
+    failed = outbox.delete().where(outbox.c.state == "failed", outbox.c.created_at < before)
+    return await tx.change(failed)

@@ -1,0 +1,1 @@
+"""Hand-overs to staff, and operators' notes on people."""

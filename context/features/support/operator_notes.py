@@ -1,0 +1,38 @@
+"""What the operator knows of a person. It is no file, so nothing of theirs reads or writes it."""
+
+from context.errors import Refusal
+from context.operator import audit
+from context.people import options
+from context.people.agents import Agent
+from context.people.owners import Kind, Owner
+from context.secrets import credentials
+from context.storage.database import Tx
+
+MAX_CHARS = 2_000
+
+
+def of(agent: Agent, person: Owner) -> str:
+    return person.options.notes.get(agent.id, "")
+
+
+def cleaned(text: str) -> str:
+    """The note as it would be stored, with no passwords or keys."""
+    if len(text) > MAX_CHARS:
+        raise Refusal(f"A note can have {MAX_CHARS:,} characters, and that has {len(text):,}.")
+    lines = ("".join(filter(_is_text, " ".join(line.split()))) for line in text.splitlines())
+    return credentials.screen("\n".join(filter(None, lines))).text
+
+
+def _is_text(character: str) -> bool:
+    return character >= " " and not "\ud800" <= character <= "\udfff"
+
+
+async def put(tx: Tx, agent: Agent, person: Owner, text: str, actor: str) -> str:
+    """Replace the note, and return it as stored. An empty text removes it."""
+    if person.kind is not Kind.PERSON:
+        raise Refusal(f"Notes are about people, and {person.handle} is a {person.kind}.")
+    note = cleaned(text)
+    notes = (await options.of(tx, person.id)).notes | {agent.id: note}
+    await options.change(tx, person.id, notes={key: each for key, each in notes.items() if each})
+    await audit.record(tx, actor, "set a note" if note else "removed a note", person.handle)
+    return note

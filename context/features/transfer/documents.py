@@ -1,0 +1,87 @@
+"""Reads and screens a folder's files before the database is touched."""
+
+import gzip
+import hashlib
+import io
+import json
+import zlib
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from context.errors import Refusal
+from context.features.transfer.folder import CORE
+from context.features.transfer.report import Action, Outcome
+from context.files import store
+from context.secrets import credentials
+
+MAX_TOTAL_CHARS = 50_000_000
+_MAX_BYTES = 4 * store.MAX_FILE_CHARS + 3
+
+
+@dataclass(frozen=True)
+class Document:
+    """`text` has been screened, and `data` has not."""
+
+    name: str
+    text: str
+    credentials: tuple[str, ...]
+    data: bytes
+
+    @property
+    def digest(self) -> str:
+        """Of the screened text, since a short password could be guessed from its hash."""
+        return hashlib.sha256(self.text.encode()).hexdigest()
+
+
+def is_packed(name: str) -> bool:
+    return name.lower().endswith(".gz")
+
+
+def encoded(name: str, text: str) -> bytes:
+    return gzip.compress(text.encode(), mtime=0) if is_packed(name) else text.encode()
+
+
+def json_in(data: bytes) -> Any:
+    try:
+        return json.loads(store.decode(data, "It"))
+    except json.JSONDecodeError as error:
+        raise Refusal(f"It is not JSON: {error.msg} (line {error.lineno}).") from None
+    except (RecursionError, ValueError):
+        raise Refusal("Its JSON is nested too deeply, or has too long a number.") from None
+
+
+def read_all(files: Iterable[tuple[str, Path]]) -> tuple[list[Document], list[Outcome]]:
+    """The documents, and the files that cannot be read. Nobody moves in without a core file."""
+    documents, unreadable, total = [], [], 0
+    for name, source in files:
+        try:
+            documents.append(document := _read(name, source))
+        except Refusal as refusal:
+            if name.lower() in CORE:
+                raise Refusal(f"{name}: {refusal} Nothing was imported.") from None
+            unreadable.append(Outcome(Action.UNREADABLE, name, str(refusal)))
+            continue
+        if (total := total + len(document.text)) > MAX_TOTAL_CHARS:
+            raise Refusal(f"It has over {MAX_TOTAL_CHARS:,} characters. Import it in parts.")
+    return documents, unreadable
+
+
+def _read(name: str, source: Path) -> Document:
+    try:
+        with source.open("rb") as stream:
+            data = stream.read(_MAX_BYTES + 1)
+        plain = data
+        if is_packed(name):
+            with gzip.open(io.BytesIO(data)) as unpacking:
+                plain = unpacking.read(_MAX_BYTES + 1)
+    except (gzip.BadGzipFile, EOFError, zlib.error):
+        raise Refusal("It is not a whole gzip file.") from None
+    except OSError as error:
+        raise Refusal(f"It cannot be read: {error.strerror}.") from None
+    text = store.read_text(io.BytesIO(plain), "It")
+    if len(text) > store.MAX_FILE_CHARS:
+        raise Refusal(f"It is over the limit of {store.MAX_FILE_CHARS:,} characters.")
+    screened = credentials.screen(text)
+    return Document(name, screened.text, screened.names, data)

@@ -1,0 +1,160 @@
+"""Brings a folder's documents in, within one transaction. Doing so again changes nothing."""
+
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+
+from context.errors import Refusal
+from context.features.transfer import jobs, last_checks, layout, missing_tools, originals, zones
+from context.features.transfer.documents import Document
+from context.features.transfer.folder import JOBS
+from context.features.transfer.report import Action, Outcome, skipped
+from context.files import onboarding, store
+from context.files.revisions import IMPORT
+from context.files.seeding import shipped_templates
+from context.files.store import File
+from context.heartbeat.parsing import parse
+from context.people import owners
+from context.projects import projects
+from context.storage import paths
+from context.storage.database import Tx
+from context.storage.scope import Scope
+from context.text import lines_of
+from context.workspace.workspace import Workspace
+
+_REFERENCE = re.compile(r"\[MEMORY\.md#L\d+-\d+\]$")
+_RECORDS = {paths.HEARTBEAT_STATE: last_checks.bring_in, JOBS: jobs.bring_in}
+
+
+class Import:
+    """Give `bring_in` each of `documents`, in that order."""
+
+    def __init__(self, tx: Tx, workspace: Workspace, documents: Sequence[Document]) -> None:
+        self._tx = tx
+        self._workspace = workspace
+        # The records come last, since they need the time zone and the checks.
+        self.documents = sorted(documents, key=lambda each: each.name.lower() in _RECORDS)
+        names = (each.name for each in documents if each.name.lower() not in _RECORDS)
+        self._paths = layout.place(name for name in names if not layout.fault_in(name))
+        self._project_names = set(map(paths.project_name, self._paths.values())) - {None}
+        self._earlier: dict[str, originals.Original] = {}
+
+    async def begin(self) -> None:
+        # Whoever brings a workspace has been introduced already.
+        await onboarding.finish(self._tx, self._workspace.scope, IMPORT)
+        self._earlier = await originals.standing(self._tx, self._workspace.scope)
+
+    async def bring_in(self, document: Document) -> Iterable[Outcome]:
+        try:
+            if take := _RECORDS.get(document.name.lower()):
+                if self._came_before(document.name.lower(), document):
+                    return [Outcome(Action.UNCHANGED, document.name)]
+                return await take(self._tx, self._workspace, document)
+            if reason := layout.fault_in(document.name) or await self._reason_to_skip(document):
+                return [skipped(document.name, reason)]
+            return [await self._store(document)]
+        except Refusal as refusal:
+            return [Outcome(Action.UNREADABLE, document.name, str(refusal))]
+
+    def _came_before(self, name: str, document: Document) -> bool:
+        return name in self._earlier and self._earlier[name].digest == document.digest
+
+    async def _reason_to_skip(self, document: Document) -> str:
+        workspace, path = self._workspace, layout.plain_path(document.name)
+        if path in (paths.BOOTSTRAP, paths.BOOTSTRAP_PREDEFINED):
+            return "The first meeting does not start again."
+        if path in paths.SHARED_PERSONA and not workspace.agent.is_open:
+            return f"Everyone shares the {path} of {workspace.agent.key}."
+        if path == paths.USER and not workspace.is_private:
+            return "A room has no USER.md."
+        if path == paths.MEMORY_INDEX:
+            entries = (line.strip() for line in lines_of(document.text) if line[0] != "#")
+            if all(map(_REFERENCE.search, filter(None, entries))):
+                return "It is computed here, from MEMORY.md."
+        elif paths.is_view(path):
+            view = await workspace.read(self._tx, path)
+            if view and view.content.startswith(document.text):
+                return "It is here already."
+        return ""
+
+    async def _store(self, document: Document) -> Outcome:
+        tx, path = self._tx, self._paths[document.name]
+        # A view's name is taken, so its file leaves under the new one.
+        name = path if paths.is_view(layout.plain_path(document.name)) else document.name
+        outcome = Outcome(Action.UNCHANGED, document.name, "", path, document.credentials)
+        if self._came_before(name, document):
+            return outcome
+        try:
+            scope, remark = await self._scope_for(path), ""
+        except Refusal:
+            scope, path = self._workspace.scope, f"memory/{path}"
+            why = (
+                "the project is shared now" if self._workspace.is_private else "a room has only one"
+            )
+            remark = f"It is kept as a note and not as a project, since {why}."
+        file = await store.read(tx, scope, path)
+        action, content = _combined(file, path, document.text)
+        if file is None or file.content != content:
+            file = await store.write(tx, scope, path, content, IMPORT)
+            outcome = replace(outcome, action=action)
+        is_whole = content == document.text and not document.credentials
+        data = document.data if is_whole and document.data != content.encode() else None
+        await originals.keep(tx, self._workspace.scope, name, document.digest, data, file)
+        remark = remark or await self._taking_effect(file)
+        if _instructs(path):
+            remark = f"{remark} {missing_tools.notice(content)}".strip()
+        return replace(outcome, path=path, remark=remark)
+
+    async def _scope_for(self, path: str) -> Scope:
+        workspace, name = self._workspace, paths.project_name(path)
+        if name and all(project.name != name for project in workspace.projects):
+            if not workspace.is_private and len(self._project_names) > 1:
+                raise Refusal("A room can have only one project.")
+            made = await projects.create(self._tx, workspace.agent, workspace.owner, name, IMPORT)
+            self._workspace = replace(workspace, projects=(*workspace.projects, made))
+        return self._workspace.scope_for(path)
+
+    async def _taking_effect(self, file: File) -> str:
+        """What the bot makes of a file, where its owner could not tell."""
+        tx, agent, owner = self._tx, self._workspace.agent, self._workspace.owner
+        if file.path == paths.USER:
+            remark = await zones.adopt(tx, owner, file.content)
+            person = (await owners.by_id(tx, [owner.id]))[owner.id]
+            self._workspace = replace(self._workspace, owner=person)
+            return remark
+        if file.path == paths.HEARTBEAT:
+            if self._workspace.is_private and not agent.allows("heartbeats"):
+                return f"It is not used, as {agent.key} allows no personal heartbeats."
+            return _checks_in(file.content)
+        if file.path.startswith("skills/") and not agent.allows("skills"):
+            return f"It is not used, as {agent.key} allows no personal skills."
+        return ""
+
+
+def _instructs(path: str) -> bool:
+    return paths.is_skill(path) or (
+        not paths.is_memory(path) and path.rpartition("/")[2] in (*paths.PERSONA, paths.HEARTBEAT)
+    )
+
+
+def _checks_in(content: str) -> str:
+    plan = parse(content)
+    names = "; ".join(check.name for check in plan.checks.values())
+    remarks = [f"Checks: {names}."] * bool(names)
+    remarks += ["The model will read its prose when the bot runs."] * bool(plan.prose)
+    remarks += [f"Not understood: {'; '.join(plan.unread)}"] * bool(plan.unread)
+    return " ".join(remarks) or "It has no checks."
+
+
+def _combined(file: File | None, path: str, incoming: str) -> tuple[Action, str]:
+    blank = shipped_templates()["PROJECT_MEMORY.md"].replace(
+        "{name}", paths.project_name(path) or ""
+    )
+    if file is None or file.follows_template or file.content == blank:
+        return Action.ADDED, incoming
+    if not paths.is_memory(path):
+        return Action.REPLACED, incoming
+    # What the bot has learned is kept, after the imported text.
+    known = {"", *(line.strip() for line in lines_of(incoming))}
+    extra = "".join(line for line in lines_of(file.content) if line.strip() not in known)
+    return Action.MERGED, f"{incoming.rstrip()}\n{extra}".lstrip("\n") if extra else incoming

@@ -1,0 +1,67 @@
+"""Where each file of a folder is stored."""
+
+import re
+import unicodedata
+from collections.abc import Collection, Iterable
+from itertools import count
+
+from context.errors import Refusal
+from context.features.transfer.documents import is_packed
+from context.storage import paths
+
+_HANDWRITTEN_INDEX = "memory/imported-index.md"
+_PROJECT_FILE = re.compile(r"(?:memory/)?projects/([^/]+?)(?:/MEMORY)?\.md", re.IGNORECASE)
+_ABOUT_PROJECTS = re.compile(r"readme|index|memory|status|_.*|.*template|\d{4}-\d\d-\d\d.*")
+
+
+def plain_path(name: str) -> str:
+    return paths.clean(name[: -len(".gz")] if is_packed(name) else name)
+
+
+def place(names: Iterable[str]) -> dict[str, str]:
+    """A path of its own for each name. Of two that want one, the closer spelling gets it."""
+    wanted = {name: _path_for(name) for name in names}
+    placed: dict[str, str] = {}
+    taken = set(wanted.values())
+    for name in sorted(wanted, key=lambda name: (name != wanted[name], _is_moved(name), name)):
+        path = wanted[name] if wanted[name] not in placed else _beside(wanted[name], taken)
+        placed[path] = name
+        taken.add(path)
+    return {name: path for path, name in placed.items()}
+
+
+def _is_moved(name: str) -> bool:
+    return name.lower() != _path_for(name).lower()
+
+
+def _path_for(name: str) -> str:
+    path = plain_path(name)
+    if paths.is_view(path):
+        return _HANDWRITTEN_INDEX if path == paths.MEMORY_INDEX else f"memory/{path}"
+    folder, rest = paths.project_name(path), path.split("/", 2)[-1]
+    if (alone := _PROJECT_FILE.fullmatch(path)) and not _ABOUT_PROJECTS.fullmatch(alone[1].lower()):
+        folder, rest = alone[1], paths.MEMORY
+    if folder and (project := _project_name(folder)):
+        return f"projects/{project}/{rest}"
+    return f"memory/{path}" if path.startswith("projects/") else path
+
+
+def _project_name(folder: str) -> str:
+    words = re.findall(r"[\w.-]+", unicodedata.normalize("NFC", folder.lower()))
+    return "-".join(words).lstrip(".-")[:60]
+
+
+def _beside(path: str, taken: Collection[str]) -> str:
+    stem = path[: -len(".md")] if "/" in path else f"memory/{path[: -len('.md')]}"
+    return next(other for number in count(2) if (other := f"{stem}-{number}.md") not in taken)
+
+
+def fault_in(name: str) -> str:
+    """Why no file can have this name; empty if one can."""
+    if not "".join(name.split()).isprintable():
+        return "Its name is not UTF-8, or has a control character. Rename it."
+    try:
+        paths.clean(_path_for(name))
+    except Refusal as refusal:
+        return str(refusal)
+    return ""

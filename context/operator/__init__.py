@@ -1,0 +1,1 @@
+"""Storage for operators: the audit log, console logins and reports."""

@@ -1,0 +1,96 @@
+"""Who may use the console. It is all in the database, so any process can serve any request."""
+
+import hashlib
+import secrets
+from dataclasses import dataclass, field
+from datetime import timedelta
+
+import sqlalchemy as sa
+
+from context.operator import audit
+from context.storage import meta
+from context.storage.database import Tx
+from context.storage.schema import passes
+
+LINK_LASTS = timedelta(minutes=10)
+LOGIN_LASTS = timedelta(hours=12)
+OPENING_LASTS = timedelta(minutes=15)
+_DEPLOYMENT = "deployment id"
+
+
+@dataclass(frozen=True)
+class Login:
+    holder: str
+    token: str = field(repr=False)
+
+    @property
+    def actor(self) -> str:
+        """What the audit log calls them."""
+        return f"{self.holder} (console)"
+
+    @property
+    def form_token(self) -> str:
+        """Proves that a form came from one of this login's own pages."""
+        return _digest("form", self.token)
+
+
+def _digest(purpose: str, token: str) -> str:
+    return hashlib.sha256(f"{purpose}\n{token}".encode(errors="replace")).hexdigest()
+
+
+def _valid(tx: Tx, purpose: str, token: str) -> sa.ColumnElement[bool]:
+    return sa.and_(passes.c.digest == _digest(purpose, token), passes.c.until > tx.now)
+
+
+async def _issue(tx: Tx, purpose: str, login: Login, lasts: timedelta) -> None:
+    await tx.change(passes.delete().where(passes.c.until <= tx.now))
+    key = {"digest": _digest(purpose, login.token)}
+    await tx.upsert(passes, key, holder=login.holder, until=tx.now + lasts)
+
+
+async def new_link(tx: Tx, holder: str) -> str:
+    await _issue(tx, "link", link := Login(holder, secrets.token_urlsafe(32)), LINK_LASTS)
+    return link.token
+
+
+async def redeem(tx: Tx, link: str) -> Login | None:
+    """Trade a link for a login. Only one of several attempts succeeds."""
+    spent = passes.delete().where(_valid(tx, "link", link)).returning(passes.c.holder)
+    if not (row := await tx.first(spent)):
+        return None
+    await _issue(tx, "login", login := Login(row.holder, secrets.token_urlsafe(32)), LOGIN_LASTS)
+    await audit.record(tx, login.actor, "signed in", "console")
+    return login
+
+
+async def find(tx: Tx, token: str) -> Login | None:
+    row = await tx.first(sa.select(passes.c.holder).where(_valid(tx, "login", token)))
+    return Login(row.holder, token) if row else None
+
+
+async def end(tx: Tx, login: Login) -> None:
+    await tx.change(passes.delete().where(_valid(tx, "login", login.token)))
+
+
+async def end_all(tx: Tx) -> None:
+    await tx.change(passes.delete())
+
+
+async def open_private(tx: Tx, login: Login, what: str) -> None:
+    """Let one login see one private thing for a while."""
+    await _issue(tx, f"open {what}", login, OPENING_LASTS)
+
+
+async def has_opened(tx: Tx, login: Login, what: str) -> bool:
+    return bool(await tx.first(sa.select(passes).where(_valid(tx, f"open {what}", login.token))))
+
+
+async def deployment_id(tx: Tx) -> str:
+    """Tells this bot's console from another's on the same port. It is no secret."""
+    return await meta.get(tx, _DEPLOYMENT) or ""
+
+
+async def ensure_deployment_id(tx: Tx) -> str:
+    if not (known := await deployment_id(tx)):
+        await meta.put(tx, _DEPLOYMENT, known := secrets.token_hex(8))
+    return known

@@ -1,1 +1,0 @@
-"""What the console lists: whole-deployment views, a page at a time."""

@@ -1,0 +1,1 @@
+"""People, rooms and agents, and their options."""

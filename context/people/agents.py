@@ -1,0 +1,96 @@
+"""Agents: open ones, which each person shapes, and predefined ones with a shared persona."""
+
+import re
+from dataclasses import dataclass
+from enum import StrEnum
+
+import sqlalchemy as sa
+
+from context.errors import Refusal
+from context.people import options, owners
+from context.people.options import Extra, Options
+from context.storage import schema
+from context.storage.database import Row, Tx
+from context.storage.prepared import Prepared
+from context.storage.schema import agents
+from context.storage.scope import Scope
+
+FIRST_AGENT = "assistant"
+
+
+class AgentType(StrEnum):
+    OPEN = "open"
+    PREDEFINED = "predefined"
+
+
+@dataclass(frozen=True)
+class Agent:
+    """Its id is also the owner id of its shared files."""
+
+    id: int
+    key: str
+    type: AgentType
+    is_default: bool
+    options: Options
+
+    @property
+    def is_open(self) -> bool:
+        return self.type is AgentType.OPEN
+
+    @property
+    def scope(self) -> Scope:
+        """Its shared files."""
+        return Scope(self.id, self.id)
+
+    def lets_people_shape(self, path: str) -> bool:
+        """Whether each person and room has their own copy of a persona file."""
+        return self.is_open and path not in self.options.lock
+
+    def allows(self, extra: Extra) -> bool:
+        return self.is_open or extra in self.options.personal
+
+
+_AGENTS = sa.select(agents, schema.owners.c.options).join_from(agents, schema.owners)
+_ALL = Prepared(_AGENTS.order_by(agents.c.id))
+_BY_ID = Prepared(_AGENTS.where(agents.c.id == sa.bindparam("id")))
+
+
+def _agent(row: Row) -> Agent:
+    return Agent(row.id, row.key, AgentType(row.type), row.is_default, options.stored(row.options))
+
+
+async def everyone(tx: Tx) -> list[Agent]:
+    return [_agent(row) for row in await tx.all(_ALL)]
+
+
+async def by_id(tx: Tx, agent_id: int) -> Agent:
+    return _agent((await tx.all(_BY_ID, {"id": agent_id}))[0])
+
+
+async def named(tx: Tx, key: str | None) -> Agent:
+    """The agent with this key or, given none, the one that new people meet."""
+    chosen = agents.c.is_default if key is None else agents.c.key == key.lower()
+    if row := await tx.first(_AGENTS.where(chosen)):
+        return _agent(row)
+    raise Refusal(f"There is no agent {key!r}. See `kithbot agent list`.")
+
+
+async def create(tx: Tx, key: str, agent_type: AgentType, *, default: bool) -> Agent:
+    key = key.lower()
+    if not re.fullmatch(r"[a-z0-9][a-z0-9_-]{0,39}", key):
+        raise Refusal("An agent's key is 1 to 40 letters, digits, '-' or '_'.")
+    if await tx.first(_AGENTS.where(agents.c.key == key)):
+        raise Refusal(f"The agent {key!r} already exists. Choose another key.")
+    if default:
+        await tx.change(agents.update().values(is_default=False))
+    agent_id = await owners.create_row(tx, owners.Kind.AGENT)
+    await tx.insert(agents, id=agent_id, key=key, type=agent_type, is_default=default)
+    return await by_id(tx, agent_id)
+
+
+async def set_type(tx: Tx, agent: Agent, agent_type: AgentType) -> None:
+    await tx.update(agents, agent.id, type=agent_type)
+
+
+async def make_default(tx: Tx, agent: Agent) -> None:
+    await tx.change(agents.update().values(is_default=agents.c.id == agent.id))

@@ -1,0 +1,316 @@
+"""People and rooms, and the platform handles that point at them."""
+
+import re
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, field, replace
+from datetime import datetime, timedelta, tzinfo
+from enum import StrEnum
+from typing import Any
+
+import sqlalchemy as sa
+
+from context.chat.conversations import Place
+from context.clock import Clock, find_zone, zone_named
+from context.errors import Refusal
+from context.people import options
+from context.people.options import Options
+from context.storage.database import Row, Tx
+from context.storage.prepared import Prepared
+from context.storage.schema import conversations, identities, outbox, owners, room_moves, turns
+
+_NAME_CHARS = 80
+_RECENT_TURNS = 50
+
+
+class Kind(StrEnum):
+    PERSON = "person"
+    ROOM = "room"
+    PROJECT = "project"
+    AGENT = "agent"
+
+
+class Access(StrEnum):
+    UNKNOWN = "unknown"
+    PENDING = "pending"
+    APPROVED = "approved"
+    BLOCKED = "blocked"
+
+
+_LOCAL = r"local:\w[\w.@-]{0,63}"
+_HANDLES = {
+    Kind.PERSON: re.compile(rf"slack:[UW][A-Z0-9]+|telegram:\d+|{_LOCAL}"),
+    Kind.ROOM: re.compile(rf"slack:[CG][A-Z0-9]+|telegram:-\d+|{_LOCAL}"),
+}
+_EXAMPLES = {
+    Kind.PERSON: "slack:U123, telegram:1001 or local:alice",
+    Kind.ROOM: "slack:C123, telegram:-1001234567890 or local:general",
+}
+
+
+@dataclass(frozen=True)
+class Owner:
+    """A person or a room. Name, language and time zone make the card that rooms may see."""
+
+    id: int
+    kind: Kind
+    handle: str
+    access: Access = Access.UNKNOWN
+    name: str = ""
+    language: str = ""
+    timezone: str = ""
+    profiled: bool = False
+    agent_id: int | None = None
+    code: str | None = None
+    requested_at: datetime | None = None
+    requested_in: dict[str, str] | None = None
+    seen_at: datetime | None = None
+    options: Options = field(default_factory=Options)
+
+    @property
+    def label(self) -> str:
+        return self.name or self.handle
+
+    @property
+    def speaker_name(self) -> str:
+        """What a transcript calls them."""
+        return self.name.replace(":", " ") or self.handle.partition(":")[2].title()
+
+    @property
+    def is_local(self) -> bool:
+        return self.handle.startswith("local:")
+
+    @property
+    def is_first_handle(self) -> bool:
+        return self.handle not in self.options.linked
+
+    @property
+    def is_reachable(self) -> bool:
+        """Whether the bot may speak to them unasked."""
+        return self.seen_at is not None and self.access is not Access.BLOCKED
+
+    def zone(self, clock: Clock) -> tzinfo:
+        return zone_named(self.timezone) if self.timezone else clock.zone
+
+
+_OWNERS = sa.select(
+    *owners.c[
+        "id", "kind", "name", "language", "timezone", "profiled", "agent_id", "seen_at", "options"
+    ],
+    *identities.c["handle", "access", "code", "requested_at", "requested_in"],
+).join_from(owners, identities)
+_FIELDS = _OWNERS.selected_columns.keys()
+_BY_HANDLE = Prepared(
+    _OWNERS.where(
+        identities.c.kind == sa.bindparam("kind"), identities.c.handle == sa.bindparam("handle")
+    )
+)
+_BY_ID = Prepared(_OWNERS.where(owners.c.id.in_(sa.bindparam("ids"))))
+_MOVED = Prepared(sa.select(room_moves).filter_by(old_handle=sa.bindparam("handle")))
+
+
+def _owner(row: Row) -> Owner:
+    values = dict(zip(_FIELDS, row, strict=True))
+    values.update(
+        kind=Kind(row.kind), access=Access(row.access), options=options.stored(row.options)
+    )
+    return Owner(**values)
+
+
+def kind_of(handle: str) -> Kind | None:
+    """What a handle names. A local one could be either, and is taken for a person."""
+    return next((kind for kind, form in _HANDLES.items() if form.fullmatch(handle)), None)
+
+
+def checked_handle(kind: Kind, handle: str) -> str:
+    """A typed handle, if it has the right form."""
+    if not _HANDLES[kind].fullmatch(handle.strip()):
+        raise Refusal(f"{handle!r} is not a {kind}'s ID. Use the form {_EXAMPLES[kind]}.")
+    return handle.strip()
+
+
+async def find(tx: Tx, kind: Kind, handle: str) -> Owner | None:
+    row = await tx.first(_BY_HANDLE, {"kind": kind, "handle": handle})
+    return _owner(row) if row else None
+
+
+async def room_titled(tx: Tx, title: str) -> Owner | None:
+    """Only if there is just one."""
+    rows = await tx.all(
+        _OWNERS.where(owners.c.kind == Kind.ROOM, sa.func.lower(owners.c.name) == title.lower())
+    )
+    return _owner(rows[0]) if len(rows) == 1 else None
+
+
+async def find_by_code(tx: Tx, code: str) -> Owner | None:
+    row = await tx.first(_OWNERS.where(identities.c.code == code))
+    return _owner(row) if row else None
+
+
+async def by_id(tx: Tx, ids: Collection[int]) -> dict[int, Owner]:
+    """Someone with linked accounts goes by the first."""
+    return _one_each(await tx.all(_BY_ID, {"ids": list(ids)}))
+
+
+def _one_each(rows: Sequence[Row]) -> dict[int, Owner]:
+    return {each.id: each for each in map(_owner, rows) if each.is_first_handle}
+
+
+async def handles_of(tx: Tx, person: Owner) -> list[Owner]:
+    """The same person under each of their handles, the first one first."""
+    found = map(_owner, await tx.all(_OWNERS.where(owners.c.id == person.id)))
+    return sorted(found, key=lambda each: (not each.is_first_handle, each.handle))
+
+
+async def as_known_at(tx: Tx, person: Owner, place: Place) -> Owner:
+    """Under the handle that they use there. Being an admin or a member goes by handle."""
+
+    def likeness(account: Owner) -> tuple[bool, bool]:
+        platform, _, native = account.handle.partition(":")
+        return place.account.startswith(f"{platform}:"), native == place.chat
+
+    return max(await handles_of(tx, person), key=likeness) if person.options.linked else person
+
+
+async def everyone(tx: Tx) -> list[Owner]:
+    return [_owner(row) for row in await tx.all(_OWNERS.order_by(owners.c.id))]
+
+
+async def speakers_in(tx: Tx, conversation_id: int) -> list[Owner]:
+    """Who spoke in a conversation's latest turns."""
+    latest = _latest_speakers(turns.c.conversation_id == conversation_id)
+    rows = await tx.all(_OWNERS.where(owners.c.id.in_(latest)).order_by(owners.c.id))
+    return list(_one_each(rows).values())
+
+
+async def unprofiled_in(tx: Tx, room: Owner, limit: int) -> list[Owner]:
+    """A room's latest speakers whom the platform has not been asked about."""
+    latest = _latest_speakers(conversations.c.owner_id == room.id)
+    query = _OWNERS.where(owners.c.id.in_(latest), ~owners.c.profiled).limit(limit)
+    return [_owner(row) for row in await tx.all(query)]
+
+
+def _latest_speakers(where: sa.ColumnElement[bool]) -> sa.Select[int]:
+    query = sa.select(turns.c.speaker_id).join(conversations).where(where)
+    return query.order_by(turns.c.id.desc()).limit(_RECENT_TURNS)
+
+
+async def create_row(tx: Tx, kind: Kind) -> int:
+    """A new owner with no handle."""
+    return int((await tx.insert(owners, kind=kind, created_at=tx.now)).id)
+
+
+async def find_or_create(tx: Tx, kind: Kind, handle: str) -> Owner:
+    if owner := await find(tx, kind, handle):
+        return owner
+    owner_id = await create_row(tx, kind)
+    await tx.insert(identities, kind=kind, handle=handle, owner_id=owner_id, access=Access.UNKNOWN)
+    return Owner(owner_id, kind, handle)
+
+
+async def save_card(
+    tx: Tx, owner: Owner, name: str, language: str = "", timezone: str = ""
+) -> Owner:
+    """Keep what the platform says of someone. A time zone that is already known stays."""
+    if owner.profiled and not owner.is_first_handle:
+        return owner
+    card: dict[str, Any] = {
+        "name": " ".join(name.split())[:_NAME_CHARS] or owner.name,
+        "language": language or owner.language,
+        "timezone": owner.timezone or (timezone and find_zone(timezone)) or "",
+        "profiled": True,
+    }
+    if (updated := replace(owner, **card)) != owner:
+        await tx.update(owners, owner.id, **card)
+    return updated
+
+
+async def purges(tx: Tx, owner_id: int) -> int:
+    """How often words have been removed for good. Slow work checks it before it writes."""
+    return int((await tx.all(sa.select(owners.c.purges).where(owners.c.id == owner_id)))[0][0])
+
+
+_PURGES = Prepared(sa.select(*owners.c["id", "purges"]).where(owners.c.id.in_(sa.bindparam("ids"))))
+
+
+async def purges_of(tx: Tx, owner_ids: Collection[int]) -> dict[int, int]:
+    return {row.id: row.purges for row in await tx.all(_PURGES, {"ids": list(owner_ids)})}
+
+
+async def count_purge(tx: Tx, owner_ids: Collection[int]) -> None:
+    theirs = owners.update().where(owners.c.id.in_(owner_ids))
+    await tx.change(theirs.values(purges=owners.c.purges + 1))
+
+
+async def mark_seen(tx: Tx, owner: Owner) -> bool:
+    """True, at most once an hour, if it had been a while."""
+    if owner.seen_at and tx.now - owner.seen_at < timedelta(hours=1):
+        return False
+    await tx.update(owners, owner.id, seen_at=tx.now)
+    return True
+
+
+async def mark_unreachable(tx: Tx, account: str, chat: str) -> None:
+    """Whoever this chat belongs to has blocked the bot, or removed it."""
+    theirs = sa.select(conversations.c.owner_id).filter_by(account=account, chat=chat)
+    for owner in map(_owner, await tx.all(_OWNERS.where(owners.c.id.in_(theirs)))):
+        # Someone with linked accounts may still be reached on another.
+        if not owner.options.linked:
+            await tx.update(owners, owner.id, seen_at=None)
+
+
+async def set_timezone(tx: Tx, owner_id: int, zone: str) -> None:
+    await tx.update(owners, owner_id, timezone=zone)
+
+
+async def set_agent(tx: Tx, owner: Owner, agent_id: int) -> None:
+    await tx.update(owners, owner.id, agent_id=agent_id)
+
+
+async def set_access(tx: Tx, owner: Owner, access: Access) -> None:
+    """For all of their linked accounts."""
+    theirs = identities.update().where(identities.c.owner_id == owner.id)
+    await tx.change(theirs.values(access=access, requested_in=None))
+
+
+async def record_access_request(
+    tx: Tx, owner: Owner, code: str | None, place: dict[str, str]
+) -> None:
+    """Note that a stranger asked to be let in, and where to tell them the outcome."""
+    # Someone who is approved may still be a stranger to one agent.
+    access = Access.APPROVED if owner.access is Access.APPROVED else Access.PENDING
+    await _update_identity(
+        tx, owner, access=access, code=code, requested_at=tx.now, requested_in=place
+    )
+
+
+async def access_requests_since(tx: Tx, moment: datetime) -> int:
+    return len(await tx.all(sa.select(identities.c.id).where(identities.c.requested_at > moment)))
+
+
+async def move_room(tx: Tx, room: Owner, handle: str, old_chat: str, new_chat: str) -> None:
+    """Follow a room to its new platform id. Everything else hangs on our own id, and stays."""
+    taken = sa.and_(identities.c.kind == Kind.ROOM, identities.c.handle == handle)
+    await tx.change(identities.delete().where(taken))
+    await _update_identity(tx, room, handle=handle)
+    await tx.insert_absent(room_moves, [{"old_handle": room.handle, "new_handle": handle}])
+    theirs = conversations.update().filter_by(owner_id=room.id, chat=old_chat)
+    await tx.change(theirs.values(chat=new_chat))
+    # Not by owner, since a letter to a staff room belongs to its customer.
+    undelivered = outbox.update().where(outbox.c.account.startswith(f"{handle.partition(':')[0]}:"))
+    await tx.change(undelivered.filter_by(chat=old_chat).values(chat=new_chat))
+
+
+async def moved_to(tx: Tx, old_handle: str) -> str | None:
+    row = await tx.first(_MOVED, {"handle": old_handle})
+    return row.new_handle if row else None
+
+
+async def find_any(tx: Tx, handle: str) -> Owner | None:
+    """Whoever has this handle. Its form does not always say whether that is a room."""
+    found = await tx.all(_OWNERS.where(identities.c.handle == handle))
+    return min(map(_owner, found), key=lambda owner: owner.kind != kind_of(handle), default=None)
+
+
+async def _update_identity(tx: Tx, owner: Owner, **values: object) -> None:
+    mine = sa.and_(identities.c.kind == owner.kind, identities.c.handle == owner.handle)
+    await tx.change(identities.update().where(mine).values(values))

@@ -1,0 +1,73 @@
+"""projects/STATUS.json, computed from the tasks."""
+
+from collections.abc import Sequence
+from datetime import timedelta, tzinfo
+from typing import TypedDict
+
+from context.chat.turns import UNFINISHED
+from context.projects import tasks
+from context.projects.projects import Project
+from context.projects.tasks import Task
+from context.storage import scheduler
+from context.storage.database import Tx
+from context.text import excerpt
+
+SYNC_JOB = "publish"
+GIST, SUPABASE = SYNC_TARGETS = (1, 2)
+_COALESCE = timedelta(seconds=3)
+_TEXT_CHARS = 120
+
+
+class ProjectStatus(TypedDict):
+    status: str
+    last: str
+
+
+class Status(TypedDict):
+    current: str
+    last_updated: str
+    today: list[str]
+    projects: dict[str, ProjectStatus]
+
+
+async def of(tx: Tx, projects: Sequence[Project], zone: tzinfo) -> Status:
+    midnight = tx.now.astimezone(zone).replace(hour=0, minute=0, second=0, microsecond=0)
+    found = await tasks.recent(tx, [project.id for project in projects], midnight)
+    found.sort(key=lambda task: task.changed_at)
+    names = [project.name for project in projects]
+    # Several owners may use one name.
+    label = {p.id: p.name if names.count(p.name) == 1 else f"{p.name}#{p.id}" for p in projects}
+
+    def lines(state: str, joint: str, among: Sequence[Task]) -> list[str]:
+        return [
+            f"{label[t.project.id]}{joint}{excerpt(t.text, _TEXT_CHARS)}"
+            for t in among
+            if t.state == state
+        ]
+
+    latest = max([task.changed_at for task in found], default=midnight)
+    return {
+        "current": "; ".join(lines("running", " - ", found)) or "idle",
+        "last_updated": latest.astimezone(zone).isoformat(timespec="seconds"),
+        "today": lines("done", ": ", [task for task in found if task.changed_at >= midnight]),
+        "projects": {
+            label[p.id]: _one(p, [t for t in found if t.project.id == p.id]) for p in projects
+        },
+    }
+
+
+def _one(project: Project, theirs: Sequence[Task]) -> ProjectStatus:
+    states = {task.state for task in theirs}
+    busy = next((state for state in ("running", "waiting", "queued") if state in states), "idle")
+    last = next((task for task in reversed(theirs) if task.turn.state not in UNFINISHED), None)
+    outcome = f" ({last.state})" if last and last.state != "done" else ""
+    return {
+        "status": "paused" if project.options.paused else busy,
+        "last": excerpt(last.text, _TEXT_CHARS) + outcome if last else "",
+    }
+
+
+async def plan_sync(tx: Tx) -> None:
+    """Soon, so that a burst of changes is sent once. One that is backing off keeps its wait."""
+    for target in SYNC_TARGETS:
+        await scheduler.hasten(tx, SYNC_JOB, target, tx.now + _COALESCE)

@@ -1,0 +1,1 @@
+"""Stored secrets, and the screen that keeps credentials out of text."""

@@ -1,0 +1,145 @@
+"""What each model call used."""
+
+from collections.abc import Collection
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any
+
+import sqlalchemy as sa
+
+from context.spending.caps import Spent
+from context.storage.database import Tx
+from context.storage.prepared import Prepared
+from context.storage.schema import daily_usage, owners, spending, usage
+from context.storage.scope import Scope
+
+DEPLOYMENT = 0
+
+
+@dataclass(frozen=True)
+class Usage:
+    """`cost_usd` is None where the model's price is not known."""
+
+    model: str
+    prompt_tokens: int
+    cached_tokens: int
+    completion_tokens: int
+    cost_usd: float | None
+
+
+@dataclass(frozen=True)
+class Payer:
+    """Whose work a call was, and what kind."""
+
+    scope: Scope
+    purpose: str
+    speaker_id: int | None = None
+    turn_id: int | None = None
+
+    @property
+    def is_background(self) -> bool:
+        """Nobody is waiting for it."""
+        return self.purpose not in ("chat", "command", "task", "summoning", "transcription")
+
+    @property
+    def owner_ids(self) -> set[int]:
+        return {DEPLOYMENT, self.scope.owner_id, self.speaker_id or DEPLOYMENT}
+
+
+async def record(tx: Tx, payer: Payer, used: Usage, *, counted: bool = True) -> None:
+    """Only what is `counted` goes towards a cap."""
+    who = {
+        **vars(payer.scope),
+        "purpose": payer.purpose,
+        "speaker_id": payer.speaker_id or payer.scope.owner_id,
+        "turn_id": payer.turn_id,
+    }
+    await tx.insert_all(usage, [{**who, **vars(used), "created_at": tx.now}])
+    tokens = used.prompt_tokens + used.completion_tokens
+    amounts = {
+        "tokens": tokens,
+        "unpriced_tokens": 0 if used.cost_usd else tokens,
+        "usd": used.cost_usd or 0,
+    }
+    day = {"day": periods(tx)["day"], "purpose": payer.purpose, "model": used.model}
+    calls = {"calls": 1, "priced_calls": int(used.cost_usd is not None)}
+    await tx.add_to(daily_usage, [day | calls | {"tokens": tokens, "usd": amounts["usd"]}])
+    if counted:
+        await tx.add_to(
+            spending,
+            [
+                {"owner_id": owner_id, "period": key, **amounts}
+                for owner_id in sorted(payer.owner_ids)
+                for key in periods(tx).values()
+            ],
+        )
+
+
+def periods(tx: Tx) -> dict[str, str]:
+    """Today and this month, in the deployment's zone."""
+    today = tx.now.astimezone(tx.clock.zone).date().isoformat()
+    return {"day": today, "month": today[:7]}
+
+
+@dataclass(frozen=True)
+class Total:
+    """`cap` is the owner's own, if they have one."""
+
+    owner_id: int
+    kind: str
+    cap: str
+    period: str
+    spent: Spent
+
+
+_TOTALS = Prepared(
+    sa.select(spending, owners.c.kind, owners.c.options)
+    .outerjoin(owners, owners.c.id == spending.c.owner_id)
+    .where(spending.c.owner_id.in_(sa.bindparam("owners")))
+    .where(spending.c.period.in_(sa.bindparam("periods")))
+)
+
+
+async def totals(tx: Tx, owner_ids: Collection[int]) -> list[Total]:
+    names = {key: name for name, key in periods(tx).items()}
+    rows = await tx.all(_TOTALS, {"owners": list(owner_ids), "periods": list(names)})
+    return [
+        Total(
+            r.owner_id,
+            r.kind or "deployment",
+            (r.options or {}).get("cap", ""),
+            names[r.period],
+            Spent(r.tokens, r.unpriced_tokens, r.usd),
+        )
+        for r in rows
+    ]
+
+
+async def grouped(
+    tx: Tx, by: str, since: datetime, owner_id: int | None = None
+) -> list[tuple[Any, int, Spent]]:
+    """Each group's key, calls and spending, largest first. `by` is a column, `person` or `day`."""
+    special = {
+        "person": usage.c.speaker_id,
+        "day": sa.func.date(usage.c.created_at),
+    }
+    key = special[by] if by in special else usage.c[by]
+    tokens = sa.func.sum(usage.c.prompt_tokens + usage.c.completion_tokens)
+    query = sa.select(key, sa.func.count(), tokens, sa.func.sum(usage.c.cost_usd)).where(
+        usage.c.created_at >= since
+    )
+    if owner_id is not None:
+        query = query.where((usage.c.owner_id == owner_id) | (usage.c.speaker_id == owner_id))
+    rows = await tx.all(query.group_by(key).order_by(tokens.desc()))
+    return [(row[0], row[1], Spent(int(row[2]), usd=row[3] or 0)) for row in rows]
+
+
+async def of_turn(tx: Tx, turn_id: int, since: datetime) -> tuple[int, float]:
+    """Tokens and dollars."""
+    sums = (
+        sa.func.sum(usage.c.prompt_tokens + usage.c.completion_tokens),
+        sa.func.sum(usage.c.cost_usd),
+    )
+    query = sa.select(*sums).where(usage.c.turn_id == turn_id, usage.c.created_at >= since)
+    tokens, usd = (await tx.all(query))[0]
+    return int(tokens or 0), usd or 0

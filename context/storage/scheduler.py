@@ -1,0 +1,90 @@
+"""Background work that is due at some time, for one row: a note, a summary, a distillation."""
+
+from collections.abc import Collection, Mapping
+from datetime import datetime, timedelta
+
+import sqlalchemy as sa
+
+from context.storage.database import Tx
+from context.storage.prepared import Prepared
+from context.storage.schema import scheduled_jobs
+
+ANYONE = ""
+"""In place of an account, for a chore that any process may do."""
+_LONGEST_WAIT = timedelta(hours=6)
+_DUE = Prepared(
+    sa.select(scheduled_jobs.c.row_id)
+    .where(
+        scheduled_jobs.c.name == sa.bindparam("name"), scheduled_jobs.c.due_at <= sa.bindparam("by")
+    )
+    .where(scheduled_jobs.c.account.in_(sa.bindparam("accounts")))
+    .order_by(scheduled_jobs.c.due_at)
+    .limit(sa.bindparam("limit"))
+)
+_MOST_DUE = 2_000
+
+
+def _named(name: str, row_id: int | sa.BindParameter[int]) -> sa.ColumnElement[bool]:
+    return sa.and_(scheduled_jobs.c.name == name, scheduled_jobs.c.row_id == row_id)
+
+
+async def plan(tx: Tx, name: str, row_id: int, account: str, due_at: datetime) -> None:
+    """Have whoever serves this account do it, unless it is already planned."""
+    await tx.insert_absent(
+        scheduled_jobs, [{"name": name, "row_id": row_id, "account": account, "due_at": due_at}]
+    )
+
+
+async def replan(tx: Tx, name: str, row_id: int, account: str, due_at: datetime) -> None:
+    await tx.upsert(
+        scheduled_jobs, {"name": name, "row_id": row_id}, account=account, due_at=due_at, failures=0
+    )
+
+
+async def hasten(tx: Tx, name: str, row_id: int, due_at: datetime) -> None:
+    """Have anyone do it by then, unless it is waiting after a failure."""
+    await plan(tx, name, row_id, ANYONE, due_at)
+    later = scheduled_jobs.update().where(_named(name, row_id), scheduled_jobs.c.due_at > due_at)
+    await tx.change(later.where(scheduled_jobs.c.failures == 0).values(due_at=due_at))
+
+
+async def replan_many(tx: Tx, name: str, due_at: Mapping[int, datetime]) -> None:
+    rows = [
+        {"name": name, "row_id": row_id, "account": ANYONE, "due_at": at}
+        for row_id, at in due_at.items()
+    ]
+    if rows:
+        await tx.change(
+            scheduled_jobs.delete().where(_named(name, sa.bindparam("row"))),
+            [{"row": row_id} for row_id in due_at],
+        )
+        await tx.change(scheduled_jobs.insert(), rows)
+
+
+async def due(
+    tx: Tx, name: str, accounts: Collection[str], by: datetime, limit: int = _MOST_DUE
+) -> list[int]:
+    """The longest overdue first."""
+    values = {"name": name, "by": by, "accounts": [*accounts, ANYONE], "limit": limit}
+    return [row.row_id for row in await tx.all(_DUE, values)]
+
+
+async def is_due(tx: Tx, name: str, row_id: int) -> bool:
+    query = sa.select(scheduled_jobs.c.id).where(
+        _named(name, row_id), scheduled_jobs.c.due_at <= tx.now
+    )
+    return bool(await tx.first(query))
+
+
+async def finish(tx: Tx, name: str, row_id: int) -> None:
+    await tx.change(scheduled_jobs.delete().where(_named(name, row_id)))
+
+
+async def postpone(tx: Tx, name: str, row_id: int) -> timedelta:
+    """After a failure. The wait doubles each time."""
+    row = await tx.first(sa.select(scheduled_jobs.c.failures).where(_named(name, row_id)))
+    failures = row.failures if row else 0
+    wait = min(timedelta(minutes=2 ** min(failures, 9)), _LONGEST_WAIT)
+    later = {"due_at": tx.now + wait, "failures": failures + 1}
+    await tx.change(scheduled_jobs.update().where(_named(name, row_id)).values(later))
+    return wait

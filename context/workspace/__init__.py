@@ -1,0 +1,1 @@
+"""What one audience may read and write."""

@@ -1,0 +1,66 @@
+"""The plan that holds for an owner now, and memory/heartbeat-state.json."""
+
+import hashlib
+import json
+from datetime import time, timedelta
+
+from context.files import distillations, store
+from context.files.store import File
+from context.heartbeat import state
+from context.heartbeat.cadence import Quiet
+from context.heartbeat.parsing import parse
+from context.heartbeat.plan import MEMORY, Plan
+from context.people.agents import Agent
+from context.storage import paths
+from context.storage.database import Tx
+from context.storage.scope import Scope
+
+
+def digest_of(plan: Plan) -> str:
+    return hashlib.sha256("\n".join(plan.prose).encode()).hexdigest()
+
+
+async def own_file(tx: Tx, scope: Scope, project: str | None = None) -> File | None:
+    return await store.read(
+        tx, scope, f"projects/{project}/{paths.HEARTBEAT}" if project else paths.HEARTBEAT
+    )
+
+
+async def file_for(
+    tx: Tx, agent: Agent, scope: Scope, *, is_person: bool, project: str | None = None
+) -> File | None:
+    """A person with no file of their own follows the agent's."""
+    if is_person and not agent.allows("heartbeats"):
+        return None
+    own = await own_file(tx, scope, project)
+    return own or (await own_file(tx, Scope(agent.id, agent.id)) if is_person else None)
+
+
+async def plan_in(tx: Tx, file: File | None) -> Plan:
+    """What code reads in a file, with what the model made of the rest. Unread prose stays."""
+    plan = parse(file.content if file else "")
+    source = await state.of_scope(tx, file.scope) if file and plan.prose else None
+    if source and source.reading is not None and source.digest == digest_of(plan):
+        plan.prose = []
+        for name, prompt, seconds in source.reading["checks"]:
+            plan.add(name, prompt, timedelta(seconds=seconds) if seconds else None)
+        if hours := source.reading["quiet"]:
+            plan.quiet = plan.quiet or Quiet(*map(time.fromisoformat, hours))
+        plan.guidance += source.reading["guidance"]
+        plan.unread += source.reading["unread"]
+    return plan
+
+
+async def as_json(tx: Tx, agent: Agent, scope: Scope, *, is_person: bool) -> str:
+    plan = await plan_in(tx, await file_for(tx, agent, scope, is_person=is_person))
+    heartbeat = await state.of_scope(tx, scope)
+    states = await state.checks_of(tx, heartbeat) if heartbeat else {}
+    runs = {
+        plan.checks[key].name if key in plan.checks else key: each.last_run
+        for key, each in states.items()
+        if key in plan.checks or not set(key) <= set("0123456789abcdef")
+    }
+    runs[MEMORY] = await distillations.last_run(tx, scope) or runs.get(MEMORY)
+    seconds = {name: int(moment.timestamp()) for name, moment in runs.items() if moment}
+    view = {"lastChecks": seconds, "lastHeartbeat": max(seconds.values(), default=None)}
+    return json.dumps(view, ensure_ascii=False, indent=2) + "\n"

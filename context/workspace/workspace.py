@@ -1,0 +1,237 @@
+"""The handle through which a run reads and writes, bound to whoever will read its reply."""
+
+import json
+from collections.abc import Collection
+from dataclasses import dataclass, replace
+from datetime import datetime
+
+from context.errors import Refusal
+from context.files import store
+from context.files.outline import outline
+from context.files.seeding import seed_owner
+from context.files.store import File
+from context.people.agents import Agent
+from context.people.owners import Kind, Owner
+from context.projects import projects, status
+from context.projects.projects import Project
+from context.search import index
+from context.storage import paths
+from context.storage.database import Tx
+from context.storage.scope import Scope
+from context.workspace import heartbeat_plan
+
+_SUBAGENT_READS = (paths.AGENTS, paths.IDENTITY, paths.CAPABILITIES, paths.TOOLS)
+
+
+def _operators_command(path: str) -> str:
+    return "kithbot knowledge add" if paths.is_knowledge(path) else "kithbot file edit"
+
+
+@dataclass(frozen=True)
+class Workspace:
+    """Every path resolves to the audience's own scope, its projects' or the agent's.
+
+    Nothing here takes another owner's id, so nobody else's file can even be named. `joined` has
+    the shared projects that a person can reach from their direct chat, as a member of their rooms.
+    `conversation_id` is the thread that a run is confined to, where customers share a room.
+    """
+
+    agent: Agent
+    owner: Owner
+    projects: tuple[Project, ...]
+    admin_speaking: bool = False
+    subagent: bool = False
+    joined: tuple[Project, ...] = ()
+    unprompted: bool = False
+    staff_speaking: bool = False
+    conversation_id: int | None = None
+
+    @classmethod
+    async def open(cls, tx: Tx, agent: Agent, owner: Owner, *, admin: bool = False) -> "Workspace":
+        """A person's or room's workspace, seeded if this is their first contact."""
+        await seed_owner(tx, agent, owner)
+        return cls(agent, owner, tuple(await projects.of_owner(tx, agent, owner)), admin)
+
+    @classmethod
+    def of_project(cls, agent: Agent, project: Project) -> "Workspace":
+        """A project by itself, with no room or person."""
+        owner = Owner(project.id, Kind.PROJECT, "")
+        return cls(agent, owner, (project,), subagent=True)
+
+    def for_subagent(self, project: Project) -> "Workspace":
+        """A task from a direct chat takes nothing of the person's along."""
+        if self.is_private:
+            return self.of_project(self.agent, project)
+        return replace(self, projects=(project,), admin_speaking=False, subagent=True)
+
+    @property
+    def scope(self) -> Scope:
+        return Scope(self.agent.id, self.owner.id)
+
+    @property
+    def shared(self) -> Scope:
+        return self.agent.scope
+
+    @property
+    def scopes(self) -> list[Scope]:
+        """What is the audience's to change or take away: its own scope, and its projects'."""
+        own = [] if self.subagent else [self.scope]
+        return [*own, *(project.scope for project in self.projects)]
+
+    @property
+    def searchable(self) -> list[Scope]:
+        return [*self.scopes, *(project.scope for project in self.joined)]
+
+    @property
+    def has_knowledge(self) -> bool:
+        return self.agent.options.has_knowledge and not self.subagent
+
+    @property
+    def visible_projects(self) -> tuple[Project, ...]:
+        return (*self.projects, *self.joined)
+
+    @property
+    def providers(self) -> list[int]:
+        """The owners whose secrets and servers a run here may use, the closest last."""
+        project = [self.room_project.id] if self.room_project else []
+        return list(dict.fromkeys([self.agent.id, self.owner.id, *project]))
+
+    @property
+    def is_private(self) -> bool:
+        return self.owner.kind is Kind.PERSON
+
+    @property
+    def room_project(self) -> Project | None:
+        return None if self.is_private else next(iter(self.projects), None)
+
+    def hides(self, path: str) -> bool:
+        """Whether it is the transcript of another customer's thread."""
+        own = f"{paths.TRANSCRIPTS}{self.conversation_id}/"
+        confined = self.owner.options.support and self.conversation_id is not None
+        return confined and path.startswith(paths.TRANSCRIPTS) and not path.startswith(own)
+
+    def local_time(self, tx: Tx, moment: datetime | None = None) -> datetime:
+        return (moment or tx.now).astimezone(self.owner.zone(tx.clock))
+
+    async def load(self, tx: Tx, wanted: Collection[str]) -> list[File]:
+        """Those of these files that exist here, in the order asked. TOOLS.md may come twice."""
+        scopes = [self.shared, self.scope, *(project.scope for project in self.visible_projects)]
+        stored = {(f.owner_id, f.path): f for f in await store.load(tx, *scopes, only=wanted)}
+        loaded: list[File] = []
+        for path in wanted:
+            keys = [(scope.owner_id, path) for scope in self._readable(path)]
+            found = [stored[key] for key in keys if key in stored]
+            loaded += found if path == paths.TOOLS else found[-1:]
+        return loaded
+
+    async def skills(self, tx: Tx) -> list[File]:
+        project = [self.room_project.scope] if self.room_project else []
+        found = await store.named(tx, [self.shared, self.scope, *project], paths.SKILL)
+        found = [f for f in found if paths.is_skill(f.path) and f.scope in self._readable(f.path)]
+        found.sort(key=lambda file: (file.path, file.scope != self.shared))
+        return list({file.path: file for file in found}.values())
+
+    async def read(self, tx: Tx, path: str) -> File | None:
+        if not paths.is_view(path):
+            return next(reversed(await self.load(tx, [path])), None)
+        text = await self._view(tx, path)
+        return (
+            None
+            if text is None
+            else File(0, self.agent.id, self.owner.id, path, text, 0, False, tx.now)
+        )
+
+    async def _view(self, tx: Tx, path: str) -> str | None:
+        if path == paths.STATUS:
+            found = await status.of(tx, self.visible_projects, self.owner.zone(tx.clock))
+            return json.dumps(found, ensure_ascii=False, indent=2) + "\n"
+        if self.subagent or self.hides(path):
+            return None
+        if path == paths.HEARTBEAT_STATE:
+            return await heartbeat_plan.as_json(
+                tx, self.agent, self.scope, is_person=self.is_private
+            )
+        if path == paths.MEMORY_INDEX:
+            memory = await store.read(tx, self.scope, paths.MEMORY)
+            return outline(memory.content) if memory else None
+        return (await index.transcripts(tx, self.scope, path)).get(path)
+
+    def scope_for(self, path: str) -> Scope:
+        """Where a path belongs, whoever is asking."""
+        if (name := paths.project_name(path)) is None:
+            return self.scope
+        if project := next((p for p in self.visible_projects if p.name == name), None):
+            return project.scope
+        if names := ", ".join(project.name for project in self.visible_projects):
+            raise Refusal(f"There is no project {name!r} here, only {names}.")
+        way = "" if self.unprompted else " Sending `!project create NAME` makes one."
+        raise Refusal(f"There is no project {name!r} here.{way}")
+
+    def writable(self, path: str) -> Scope:
+        """Where this run may write a path, or a refusal with the reason and the way that works."""
+        scope = self.scope_for(path)
+        if self.subagent and paths.project_name(path) is None:
+            raise Refusal(
+                f"A sub-agent writes only under projects/{self.projects[0].name}/. Use a path "
+                "there, or put the change in your report."
+            )
+        if paths.is_memory(path):
+            if self.owner.options.support and not self.staff_speaking:
+                raise Refusal(
+                    "Every customer here shares this memory, so only staff can change it. What "
+                    "is said in this thread stays with it, and a direct chat has its own memory."
+                )
+            return scope
+        if self.unprompted:
+            raise Refusal(
+                f"Background work may change memory, and not {path}. They can ask for that in chat."
+            )
+        if self.subagent or scope not in self.scopes:
+            raise Refusal(
+                f"{path} instructs the sub-agent, so it takes an admin in its room. Anything to "
+                f"keep can go in {paths.project_memory(paths.project_name(path) or '')}."
+            )
+        if path in (paths.USER, paths.BOOTSTRAP):
+            if not self.is_private:
+                raise Refusal(f"{path} is personal, and can be changed only in a direct message.")
+        elif not self.may_have_own(path):
+            own = "USER.md and memory" if self.is_private else "Memory"
+            raise Refusal(
+                f"{path} is shared by everyone who talks to this agent, so only its operator can "
+                f"change it, with `{_operators_command(path)}`. {own} can be changed here."
+            )
+        elif not self.is_private and not self.admin_speaking:
+            raise Refusal(
+                f"{path} shapes the bot for this whole room, so it takes an admin, who can ask for "
+                "it here. Anyone can change the room's memory."
+            )
+        return scope
+
+    def may_have_own(self, path: str) -> bool:
+        """Whether the audience may have its own copy of a file that instructs the model."""
+        if paths.is_knowledge(path):
+            return False
+        if path == paths.HEARTBEAT:
+            return self.agent.allows("heartbeats") or not self.is_private
+        if paths.is_skill(path):
+            return self.agent.allows("skills")
+        return self.agent.lets_people_shape(path)
+
+    def _readable(self, path: str) -> list[Scope]:
+        """The scopes that may hold a path; a later one overrides an earlier one."""
+        if (name := paths.project_name(path)) is not None:
+            return [project.scope for project in self.visible_projects if project.name == name]
+        if paths.is_knowledge(path):
+            return [self.shared] if self.has_knowledge else []
+        if paths.is_skill(path):
+            return [self.shared, self.scope] if self.may_have_own(path) else [self.shared]
+        if self.subagent and path not in _SUBAGENT_READS:
+            return []
+        if path == paths.HEARTBEAT and self.is_private:
+            return [self.shared, self.scope]
+        if path not in paths.PERSONA:
+            return [self.scope]
+        if path == paths.USER_PREDEFINED and self.agent.is_open:
+            return [self.scope]
+        overridable = self.agent.lets_people_shape(path) or path == paths.TOOLS
+        return [self.shared, self.scope] if overridable else [self.shared]
