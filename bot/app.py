@@ -13,18 +13,14 @@ from functools import partial
 from adapters.cancelling import cancel_all
 from adapters.errors import BadCredentials, PlatformError
 from adapters.protocol import Adapter, Platform
-from bot.features.mcp.hub import Hub
-from bot.features.projects.membership import Memberships
-from bot.features.registry import FEATURES
-from bot.features.search.finder import Finder
-from bot.features.search.indexer import keep_embedding
+from bot import features
 from bot.model.gateway import Gateway
 from bot.model.meter import Meter
 from bot.runtime import metrics
 from bot.runtime.alerts import Alerts
 from bot.runtime.delivery import Delivery
 from bot.runtime.engine import Engine
-from bot.runtime.worker import INDEXING, Worker, serving
+from bot.runtime.worker import Worker, serving
 from bot.settings import Settings
 from bot.turns import intake
 from bot.turns.services import Services
@@ -63,7 +59,7 @@ async def running(
         worker, engine, relay = await _take_part(stack, settings, instance, db, adapters)
         services = assemble(settings, db, adapters, worker, engine, relay)
         services = replace(services, waits_for_model=waits_for_model)
-        jobs = {job.name: job for job in FEATURES.jobs}
+        jobs = {job.name: job for job in services.features.jobs}
 
         async def work(name: str, row_id: int) -> None:
             with metrics.timed(metrics.JOBS, name):
@@ -71,16 +67,14 @@ async def running(
 
         stack.push_async_callback(_close_adapters, adapters)
         stack.push_async_callback(services.delivery.stop, grace_seconds / 3)
-        stack.push_async_callback(services.mcp.close)
+        for lifespan in services.features.hooks.lifespans:
+            await stack.enter_async_context(lifespan(services))
         await services.engine.start(work)
         stack.push_async_callback(services.engine.stop, grace_seconds)
         stack.push_async_callback(services.background.stop)
         services.background.start("sweep", keep_sweeping(services))
-        if embedder := services.finder.embedder:
-            indexing = partial(keep_embedding, db, embedder)
-            services.background.start("index", worker.while_holding(INDEXING, indexing))
         async with db.write() as tx:
-            for prepare in FEATURES.at_start:
+            for prepare in services.features.at_start:
                 await prepare(services, tx)
         # Or the first message would wait for it.
         credentials.patterns()
@@ -103,15 +97,11 @@ def assemble(
         settings,
         db,
         Gateway(settings, db.clock, meter),
-        Finder(db, settings.embeddings, meter),
         engine,
         delivery,
         alerts,
         adapters,
-        FEATURES,
-        settings.vault,
-        Hub(),
-        Memberships(),
+        features.FEATURES,
         worker,
         relay,
     )

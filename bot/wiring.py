@@ -1,7 +1,7 @@
 """Makes an adapter for each platform that has its tokens."""
 
 from adapters.protocol import Adapter
-from bot.features.registry import FEATURES
+from bot import features
 from bot.settings import Settings
 
 
@@ -22,7 +22,9 @@ def platforms_for(settings: Settings) -> list[Adapter]:
     if settings.telegram_bot_token:
         from adapters.telegram.adapter import TelegramAdapter
 
-        everyones = (c for c in FEATURES.commands.values() if not (c.admin or c.staff_room))
+        everyones = (
+            c for c in features.FEATURES.commands.values() if not (c.admin or c.staff_room)
+        )
         menu = {each.name: each.summary for each in everyones}
         platforms.append(
             TelegramAdapter(

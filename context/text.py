@@ -78,3 +78,9 @@ def with_line_under(text: str, title: str, line: str) -> str:
 def printable(line: str) -> str:
     """Without control characters, which a terminal would obey."""
     return "".join(filter(str.isprintable, line))
+
+
+def shared_start(first: Sequence[object], second: Sequence[object]) -> int:
+    """How many items two sequences begin with in common."""
+    differing = (i for i, pair in enumerate(zip(first, second, strict=False)) if pair[0] != pair[1])
+    return next(differing, min(len(first), len(second)))

@@ -1,4 +1,4 @@
-"""Everything the bot can do. A new command, tool, briefing or job is one line here."""
+"""Everything the bot can do. A new command, tool, hook or job is one line here."""
 
 from adapters.messages import Advice, Dismissed, HomeOpened, Reconnected, Revised, RoomMoved
 from bot.features.access import commands as access
@@ -7,39 +7,49 @@ from bot.features.chat import commands
 from bot.features.chat.help import help as help_tool
 from bot.features.chat.help import help_command
 from bot.features.chat.model_choice import model_command
+from bot.features.guided import guide
 from bot.features.heartbeat import beat, checking, reading
 from bot.features.heartbeat.checks import agenda, mail, work
 from bot.features.heartbeat.commands import heartbeat
-from bot.features.knowledge import answers, feedback
+from bot.features.knowledge import answers, feedback, sources
 from bot.features.linking import commands as linking
+from bot.features.mcp import hub
 from bot.features.mcp.tools import server_tools
 from bot.features.memory import commands as memory
 from bot.features.memory import compaction, distilling, notes
-from bot.features.memory import prompt as memory_briefing
+from bot.features.memory import prompt as memory_prompt
 from bot.features.memory import tools as memory_tools
 from bot.features.memory.todo import todo
 from bot.features.onboarding import commands as onboarding
+from bot.features.onboarding import progress
 from bot.features.onboarding import tools as onboarding_tools
 from bot.features.platforms import catching_up, changes, home
 from bot.features.projects import commands as projects
-from bot.features.projects import delegation, publishing, steering, subagent
-from bot.features.projects import prompt as project_briefing
+from bot.features.projects import (
+    delegation,
+    hearing,
+    lifecycle,
+    membership,
+    publishing,
+    steering,
+    subagent,
+)
+from bot.features.projects import prompt as project_prompt
 from bot.features.projects import tools as project_tools
 from bot.features.reminders import firing
-from bot.features.reminders import prompt as reminder_briefing
+from bot.features.reminders import prompt as reminder_prompt
 from bot.features.reminders import tools as reminder_tools
 from bot.features.reminders.commands import reminders_command
 from bot.features.removal import commands as removal
 from bot.features.removal import retention
 from bot.features.search import commands as search
-from bot.features.search import recall
+from bot.features.search import indexer, recall
 from bot.features.secrets import access as secrets
 from bot.features.spending.commands import usage_command
-from bot.features.support import chasing, customers, relaying, staff
+from bot.features.support import chasing, customers, relaying, rooms, staff
 from bot.features.web import fetching
-from bot.operator.console import routes as console
-from bot.operator.server import health, metrics, webhooks
 from bot.turns import chat, confirming
+from bot.turns.hooks import Hooks
 from bot.turns.prompt import backstory, basics, guidance
 from bot.turns.services import Features
 
@@ -119,21 +129,21 @@ FEATURES = Features(
         basics.persona,
         customers.what_is_known,
         basics.skills,
-        answers.briefing,
+        answers.advice,
         secrets.secret_names,
-        memory_briefing.recent_memory,
-        project_briefing.projects,
+        memory_prompt.recent_memory,
+        project_prompt.projects,
         compaction.summary,
-        reminder_briefing.pending,
+        reminder_prompt.pending,
         basics.room,
     ),
     context_providers=(
         backstory.thread_so_far,
         recall.recalled,
-        reminder_briefing.local_time,
+        reminder_prompt.local_time,
     ),
     reply_filters=(answers.finish, removal.ask_to_forget),
-    routes=(health.add_route, metrics.add_route, webhooks.add_routes, console.add_routes),
+    routes=(),
     jobs=(
         chat.ANSWER,
         subagent.TASK,
@@ -162,4 +172,17 @@ FEATURES = Features(
         )
     },
     at_start=(reading.follow_interval, retention.begin),
+    hooks=Hooks(
+        on_arrival=(hearing.on_arrival, rooms.in_its_thread),
+        on_return=(beat.on_return,),
+        before_turn=(membership.with_joined_projects,),
+        after_model=(compaction.plan_if_outgrown,),
+        after_turn=(notes.note_when_quiet, progress.count_turn),
+        on_stop=(lifecycle.on_stop,),
+        on_resume=(lifecycle.on_resume,),
+        diversions=(relaying.diversion,),
+        shows_documents=sources.any_in,
+        guide=guide.next_reply,
+        lifespans=(hub.lifespan, indexer.lifespan),
+    ),
 )

@@ -111,7 +111,7 @@ def transcribers(settings: Settings) -> list[str]:
 class Gateway:
     def __init__(self, settings: Settings, clock: Clock, meter: Meter) -> None:
         self._clock = clock
-        self._meter = meter
+        self.meter = meter
         self._models = [settings.model or embedded.DEFAULT_MODEL, *settings.fallback_models]
         self._background_model = settings.background_model
         self._timeout = settings.model_timeout
@@ -152,7 +152,7 @@ class Gateway:
         if request.images:
             models = [model for model in models if await self._sees(model)] or models
         for model in models:
-            outcome = await self._meter.check(request.payer, model) or await self._answer(
+            outcome = await self.meter.check(request.payer, model) or await self._answer(
                 model, request, budget, on_text
             )
             if isinstance(outcome, Message):
@@ -191,18 +191,18 @@ class Gateway:
     async def transcribe(self, name: str, mime: str, audio: bytes, payer: Payer) -> str:
         provider = await _provider()
         for model in self._transcribers:
-            if await self._meter.check(payer, model):
+            if await self.meter.check(payer, model):
                 break
             try:
                 async with asyncio.timeout(_HOSTED_SECONDS):
                     response = await provider.transcribe(model, (name, audio, mime))
             except Exception as error:
                 log.warning("%s failed; see KITHBOT_TRANSCRIPTION_MODEL. %s", model, error)
-                await self._meter.failed(model, problem := diagnose(error))
+                await self.meter.failed(model, problem := diagnose(error))
                 if problem in (BAD_KEY, NO_CREDIT) or isinstance(error, TimeoutError):
                     break
                 continue
-            await self._meter.record(payer, provider.usage_of(model, response))
+            await self.meter.record(payer, provider.usage_of(model, response))
             if not (text := str(response.text or "").strip()):
                 raise ModelFailure("I heard no words in that voice note.")
             return text
@@ -264,7 +264,7 @@ class Gateway:
                     problem.for_operator,
                     error,
                 )
-            await self._meter.failed(model, problem)
+            await self.meter.failed(model, problem)
             if problem.wait:
                 self._pause(model, problem, problem.wait)
             if problem is TOO_LONG:
@@ -320,10 +320,10 @@ class Gateway:
             # The provider charges for a call that is cut short, and reports nothing.
             with suppress(*OUTAGES):
                 used = provider.estimated_usage(model, size_of(messages))
-                await asyncio.shield(self._meter.record(request.payer, used, answered=False))
+                await asyncio.shield(self.meter.record(request.payer, used, answered=False))
             raise
         used = provider.usage_of(model, response, size_of(messages))
-        await asyncio.shield(self._meter.record(request.payer, used))
+        await asyncio.shield(self.meter.record(request.payer, used))
         heard = [m["content"] for m in messages if m["role"] in ("user", "tool")]
         reply = reply_of(
             response, request.tools, is_json=bool(request.schema), labelled=labelled, heard=heard

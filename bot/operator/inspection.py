@@ -6,8 +6,8 @@ from dataclasses import dataclass, replace
 from itertools import takewhile
 
 from bot.features.heartbeat import checking
-from bot.features.projects.membership import with_joined_projects
 from bot.model.gateway import WireMessage, size_of
+from bot.turns.chat import prepared
 from bot.turns.prompt.building import Prompt, as_things_stand, gather, in_order
 from bot.turns.prompt.history import written
 from bot.turns.run import Run
@@ -70,7 +70,7 @@ async def of_turn(services: Services, turn: Turn) -> Inspection | None:
     async with services.db.dry_run() as tx:
         run = await Run.open(services, tx, turn)
         steps = await transcript.of_turn(tx, turn)
-    run = await with_joined_projects(run, steps[0].text) if turn.kind is TurnKind.CHAT else run
+    run = await prepared(run, steps[0].text) if turn.kind is TurnKind.CHAT else run
     replies = [index for index, step in enumerate(steps) if step.model]
     last = replies[-1] if replies else sum(step.role is Role.USER for step in steps)
     model = steps[last].model if replies else ""

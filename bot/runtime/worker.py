@@ -7,7 +7,6 @@ from typing import Any
 from context.clock import Clock
 
 Listener = Callable[..., Awaitable[None]]
-INDEXING = "indexer"
 
 
 def serving(account: str) -> str:

@@ -12,7 +12,7 @@ def access_of(settings: Settings, agent: Agent) -> str:
 
 
 def may_use(settings: Settings, agent: Agent, audience: Owner) -> bool:
-    if settings.is_admin(audience.handle) or agent.id in audience.options.invited_to:
+    if settings.is_admin(audience.handle) or agent.id in audience.state.invited_to:
         return True
     access = access_of(settings, agent)
     return access == "open" or (access != "invited" and audience.access is Access.APPROVED)
@@ -20,7 +20,7 @@ def may_use(settings: Settings, agent: Agent, audience: Owner) -> bool:
 
 def owner_of_bot(known: Sequence[Agent], account: str) -> Agent | None:
     """None for the deployment's own bots, which every agent shares."""
-    return next((agent for agent in known if account in agent.options.bots.values()), None)
+    return next((agent for agent in known if account in agent.state.bots.values()), None)
 
 
 def agent_for(settings: Settings, known: Sequence[Agent], account: str, audience: Owner) -> Agent:

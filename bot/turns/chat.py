@@ -7,8 +7,6 @@ from dataclasses import dataclass, replace
 
 from adapters.cancelling import cancel_all
 from adapters.messages import Address
-from bot.features.memory import notes
-from bot.features.projects.membership import with_joined_projects
 from bot.runtime.engine import Queue
 from bot.turns import commands, outages, waiting
 from bot.turns.batches import ALBUM_PAUSE, Batch, next_batch
@@ -22,9 +20,7 @@ from context.chat import retries, turns
 from context.chat.outbox import OutboxMessage
 from context.chat.transcript import Message, Role
 from context.chat.turns import State, Superseded, TurnKind
-from context.files import onboarding
 from context.people.owners import Access
-from context.storage import paths
 from context.storage.database import OUTAGES, Tx
 
 log = logging.getLogger(__name__)
@@ -113,11 +109,18 @@ async def _answer(opening: _Opening, batch: Batch) -> None:
         await _answer_unless_stopped(opening, batch, stopped)
 
 
+async def prepared(run: Run, text: str) -> Run:
+    """The run once the features have seen the message that it answers."""
+    for before_turn in run.services.features.hooks.before_turn:
+        run = await before_turn(run, text)
+    return run
+
+
 async def _answer_unless_stopped(opening: _Opening, batch: Batch, stopped: asyncio.Event) -> None:
     run, ending = opening.run, BROKEN
     drafter = Drafter(run)
     try:
-        run = await with_joined_projects(await learn_profiles(run), opening.text)
+        run = await prepared(await learn_profiles(run), opening.text)
         if opening.order and run.turn.attempts <= MAX_ATTEMPTS:
             await commands.obey(run, opening.order)
             return
@@ -187,9 +190,8 @@ async def _reply(tx: Tx, run: Run, ending: Ending, drafter: Drafter) -> None:
         await post(tx, outgoing)
     if ending.state is State.DONE:
         await run.index_reply(tx, run.turn.id, "\n".join(_said(steps)))
-        await notes.note_when_quiet(run.services, tx, run.conversation)
-        if paths.BOOTSTRAP in run.seen:
-            await onboarding.count_turn(tx, run.workspace.scope, run.origin("ritual"))
+        for after_turn in run.services.features.hooks.after_turn:
+            await after_turn(tx, run)
 
 
 def _said(steps: Sequence[Message]) -> list[str]:

@@ -22,6 +22,7 @@ class Command:
     """One that runs `at_intake` does not wait for the turn ahead of it.
 
     Where there is an `on_yes`, the handler asks a question, and that runs if the speaker agrees.
+    An admin may send one that `lets_in` from a room that has not been approved yet.
     """
 
     name: str
@@ -33,6 +34,7 @@ class Command:
     admin_in_rooms: bool = False
     on_yes: Handler | None = None
     staff_room: bool = False
+    lets_in: bool = False
 
     @property
     def takes_tx(self) -> bool:
@@ -40,7 +42,7 @@ class Command:
 
     def is_open_to(self, run: Run) -> bool:
         if self.staff_room:
-            return not run.workspace.is_private and run.workspace.owner.options.staff
+            return run.workspace.owner.policy.is_for_staff
         needs_admin = self.admin or (self.admin_in_rooms and not run.workspace.is_private)
         return run.workspace.admin_speaking or not needs_admin
 
@@ -63,6 +65,7 @@ def command(
     admin_in_rooms: bool = False,
     on_yes: Handler | None = None,
     staff_room: bool = False,
+    lets_in: bool = False,
 ) -> Callable[[Handler], Command]:
     """Declare a command. The function gives its name, and its docstring the help.
 
@@ -72,7 +75,16 @@ def command(
     def declare(handler: Handler) -> Command:
         name, summary = handler.__name__.removesuffix("_command"), handler.__doc__ or ""
         return Command(
-            name, usage, summary, handler, admin, at_intake, admin_in_rooms, on_yes, staff_room
+            name,
+            usage,
+            summary,
+            handler,
+            admin,
+            at_intake,
+            admin_in_rooms,
+            on_yes,
+            staff_room,
+            lets_in,
         )
 
     return declare

@@ -2,12 +2,11 @@
 
 import logging
 import secrets
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from datetime import timedelta
 
 from adapters.markdown.styled import literal
 from adapters.messages import Addressee, Incoming
-from bot.features.access.commands import approve
 from bot.turns import agent_choice
 from bot.turns.commands import Call
 from bot.turns.services import Services
@@ -26,10 +25,20 @@ _REPEAT_NOTICE_AFTER = timedelta(minutes=1)
 _ADMIN_ALERTS_AN_HOUR = 20
 
 
+@dataclass(frozen=True)
+class Admission:
+    """Who sent a message that got in, who will read the reply, and which agent answers."""
+
+    speaker: Owner
+    audience: Owner
+    agent: Agent
+    is_command: bool
+
+
 async def admit(
     services: Services, tx: Tx, incoming: Incoming, place: Place, call: Call | None
-) -> tuple[Owner, Owner, Agent] | None:
-    """The speaker, audience and agent, or None if nothing of the message may be stored."""
+) -> Admission | None:
+    """Check access. None means that nothing of the message may be stored."""
     settings = services.settings
     speaker = await owners.find(tx, Kind.PERSON, incoming.sender)
     if speaker and speaker.access is Access.BLOCKED:
@@ -44,13 +53,13 @@ async def admit(
 
     known = await agents.everyone(tx)
     agent = agent_choice.agent_for(settings, known, place.account, audience)
-    vouched_for = call and call.command is approve and settings.is_admin(incoming.sender)
+    vouched_for = call and call.command.lets_in and settings.is_admin(incoming.sender)
     if vouched_for or agent_choice.may_use(settings, agent, audience):
         # People and rooms stay with the agent that they first met, on a bot that agents share.
         if audience.agent_id is None and not agent_choice.owner_of_bot(known, place.account):
             await owners.set_agent(tx, audience, agent.id)
             audience = replace(audience, agent_id=agent.id)
-        return await _person(tx, incoming, speaker), audience, agent
+        return Admission(await _person(tx, incoming, speaker), audience, agent, bool(call))
     if call or incoming.addressee is Addressee.BOT:
         await _turn_away(services, tx, incoming, place, audience, agent)
     return None

@@ -6,7 +6,6 @@ from datetime import timedelta
 from adapters.markdown.styled import literal
 from adapters.messages import Address, Addressee, Event, Incoming
 from adapters.protocol import native_id
-from bot.features.support.rooms import in_its_thread
 from bot.turns import commands
 from bot.turns.chat import ANSWER
 from bot.turns.commands import Call
@@ -20,11 +19,8 @@ from context.chat.conversations import Conversation, Place
 from context.chat.outbox import OutboxMessage
 from context.chat.transcript import Message, Role
 from context.chat.turns import State, TurnKind
-from context.heartbeat import state as heartbeats
 from context.people import owners
-from context.people.agents import Agent
 from context.people.owners import Owner
-from context.projects import projects
 from context.search import index
 from context.secrets import credentials
 from context.secrets.credentials import Screened
@@ -47,19 +43,19 @@ async def _take(services: Services, tx: Tx, incoming: Incoming) -> None:
     if await transcript.has_event(tx, key):
         return
     incoming = await _readdressed(tx, incoming)
-    address, place = incoming.address, _place(incoming)
+    place = _place(incoming)
     screened = credentials.screen(incoming.text[:MAX_MESSAGE_CHARS])
     call = commands.called_by(replace(incoming, text=screened.text), services.features.commands)
     if not (admitted := await admit(services, tx, incoming, place, call)):
         return
-    speaker, audience, agent = admitted
-    if not call and await _is_for_us_anyway(tx, incoming, audience, agent):
-        address = replace(address, thread=incoming.id) if incoming.opens_thread else address
-        incoming = replace(incoming, address=address, addressee=Addressee.BOT)
-    incoming = await in_its_thread(services, tx, incoming, *admitted)
+    speaker, audience, agent = admitted.speaker, admitted.audience, admitted.agent
+    hooks = services.features.hooks
+    for on_arrival in hooks.on_arrival:
+        incoming = await on_arrival(services, tx, incoming, admitted)
     conversation = await conversations.find_or_create(tx, agent.id, audience.id, _place(incoming))
     if await owners.mark_seen(tx, audience):
-        await heartbeats.wake(tx, conversation.scope)
+        for on_return in hooks.on_return:
+            await on_return(tx, conversation)
     follows_up = incoming.addressee is Addressee.THREAD and conversation.joined
     addressed = bool(call) or incoming.addressee is Addressee.BOT or follows_up
     addressed = addressed or await _continues_album(tx, incoming, conversation)
@@ -148,14 +144,6 @@ async def _intercepted(services: Services, tx: Tx, arrival: Arrival) -> Intercep
         if interception := await intercept(tx, arrival):
             return interception
     return None
-
-
-async def _is_for_us_anyway(tx: Tx, incoming: Incoming, room: Owner, agent: Agent) -> bool:
-    """Some rooms are set to have every top-level message answered."""
-    if incoming.addressee is not Addressee.ROOM or incoming.quoted or room.agent_id != agent.id:
-        return False
-    bound = await projects.of_owner(tx, agent, room)
-    return any(project.options.hear_all for project in bound)
 
 
 def _place(incoming: Incoming) -> Place:

@@ -10,15 +10,13 @@ from itertools import takewhile
 from typing import Any, TypeVar
 
 from adapters.cancelling import cancel_all
-from bot.features.guided.guide import Guide
-from bot.features.memory import compaction
 from bot.model.failures import ModelFailure
 from bot.model.gateway import CallBudget, Request, WireMessage
 from bot.runtime import metrics
 from bot.runtime.logs import about_turn
 from bot.turns.calls import approvals
 from bot.turns.calls.found_tools import meant_by
-from bot.turns.calls.toolbox import ERROR, NeedsYes, Toolbox, close_calls, last_reply
+from bot.turns.calls.toolbox import NeedsYes, Toolbox, close_calls, last_reply
 from bot.turns.prompt import attachments
 from bot.turns.prompt.building import Prompt, build_prompt, is_purged
 from bot.turns.prompt.history import digest_of
@@ -113,7 +111,8 @@ async def finish(
     try:
         prompt = await build_prompt(run)
         ending = await _Loop(run, prompt, max_calls, stopped).finish(on_text, checkpoint)
-        await compaction.plan_if_outgrown(run, prompt)
+        for after_model in run.services.features.hooks.after_model:
+            await after_model(run, prompt)
         return ending
     except (Superseded, *OUTAGES):
         raise
@@ -213,7 +212,9 @@ class _Loop:
             or any(step.receipt for step in self._steps)
             or any(reply.text.strip() for reply in self._replies()),
             model=run.model,
-            guide=lambda ask: Guide(run, self._prompt, self._steps, ask).reply(),
+            guide=lambda ask: run.services.features.hooks.guide(
+                run, self._prompt, self._steps, ask
+            ),
             images=prompt.images,
         )
         earlier = [reply.text.strip() for reply in reversed(self._replies()) if reply.text.strip()]
@@ -249,5 +250,5 @@ class _Loop:
                 self._steps.append(await self._unless_stopped(self._toolbox.use(self._steps)))
             ended |= self._toolbox.ends_turn(meant_by(call)["name"], self._steps[step])
         # Or the person would never hear of a call that failed beside it.
-        has_failed = any(step.text.startswith(ERROR) for step in self._steps[start + 1 :])
+        has_failed = any(step.failure for step in self._steps[start + 1 :])
         return ended and not (has_failed and self._run.turn.kind is TurnKind.CHAT)

@@ -3,12 +3,12 @@
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 
+from bot.turns.reports import add_report
 from bot.turns.services import Services
 from bot.turns.tools import Tool
 from context.chat import conversations, transcript, turns
 from context.chat.conversations import Conversation
 from context.chat.outbox import OutboxMessage
-from context.chat.reports import add_report
 from context.chat.transcript import Message, Role
 from context.chat.turns import State, Superseded, Turn, TurnKind
 from context.files.revisions import Origin
@@ -42,7 +42,9 @@ class Run:
         if conversation is None or turn.speaker_id is None:
             raise Superseded
         known = await owners.by_id(tx, {turn.speaker_id, conversation.owner_id})
-        speaker = await owners.as_known_at(tx, known[turn.speaker_id], conversation.place)
+        speaker = await owners.as_known_at(
+            tx, known[turn.speaker_id], conversation.account, conversation.chat
+        )
         known[speaker.id] = speaker
         admin = services.settings.is_admin(speaker.handle)
         workspace = await Workspace.open(
@@ -54,7 +56,7 @@ class Run:
         # A room's own heartbeat speaks as the room.
         staff = admin or speaker.options.staff or speaker.id == conversation.owner_id
         workspace = replace(workspace, staff_speaking=staff, conversation_id=conversation.id)
-        if workspace.owner.options.support and not staff:
+        if workspace.is_read_only:
             # A task is logged in its project's memory, which every customer would then be shown.
             workspace = replace(workspace, projects=())
         return cls(services, turn, conversation, speaker, workspace)

@@ -5,10 +5,9 @@ from __future__ import annotations
 import asyncio
 from collections.abc import Awaitable, Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from adapters.protocol import Adapter, Platform
-from bot.features.search.finder import Finder
 from bot.model.gateway import Gateway
 from bot.runtime.alerts import Alerts
 from bot.runtime.background import BackgroundTasks
@@ -16,6 +15,7 @@ from bot.runtime.delivery import Delivery
 from bot.runtime.engine import Engine, Queue
 from bot.runtime.worker import Worker, serving
 from bot.settings import Settings
+from bot.turns.checks import Builtin
 from context.chat.turns import Turn, TurnKind
 from context.secrets.vault import Vault
 from context.storage.database import Database, Tx
@@ -23,14 +23,14 @@ from context.storage.database import Database, Tx
 if TYPE_CHECKING:
     from aiohttp import web
 
-    from bot.features.heartbeat.builtin import Builtin
-    from bot.features.mcp.hub import Hub
-    from bot.features.projects.membership import Memberships
     from bot.turns.chat import ReplyFilter
     from bot.turns.commands import Command
+    from bot.turns.hooks import Hooks
     from bot.turns.interception import Interceptor
     from bot.turns.prompt.building import ContextProvider, SectionSource, ToolSource
     from bot.turns.tools import Tool
+
+T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -49,6 +49,8 @@ class Job:
 
 @dataclass(frozen=True)
 class Features:
+    """Everything that the features add to the core. `docs/contributing.md` describes each part."""
+
     commands: Mapping[str, Command]
     tools: Sequence[Tool]
     tool_sources: Sequence[ToolSource]
@@ -61,34 +63,44 @@ class Features:
     routes: Sequence[Callable[[Services, web.Application], None]]
     checks: Mapping[str, Builtin]
     at_start: Sequence[Callable[[Services, Tx], Awaitable[None]]]
+    hooks: Hooks
 
 
 @dataclass(frozen=True)
 class Services:
-    """`adapters` holds those of the `platforms` that have connected, by account.
+    """The running parts of one process, which the core and every feature share.
 
-    `relay` reaches an account through a peer. `stop_signals` holds the running turns. Unless it
-    `waits_for_model`, a turn that meets an outage fails at once.
+    `platforms` lists the configured adapters, and `adapters` those that have connected, by
+    account. `relay` reaches an account through another worker. `stop_signals` has an event for
+    each running turn. Without `waits_for_model`, a turn that meets an outage fails at once.
     """
 
     settings: Settings
     db: Database
     gateway: Gateway
-    finder: Finder
     engine: Engine
     delivery: Delivery
     alerts: Alerts
     adapters: dict[str, Adapter]
     features: Features
-    vault: Vault
-    mcp: Hub
-    memberships: Memberships
     worker: Worker
     relay: Callable[[str], Platform | None]
     background: BackgroundTasks = field(default_factory=BackgroundTasks)
     platforms: list[Adapter] = field(default_factory=list)
     stop_signals: dict[int, asyncio.Event] = field(default_factory=dict)
     waits_for_model: bool = True
+    _state: dict[object, Any] = field(default_factory=dict)
+
+    def state(self, create: Callable[[Services], T]) -> T:
+        """A feature's own state in this process, made by `create` on first use."""
+        if create not in self._state:
+            self._state[create] = create(self)
+        kept: T = self._state[create]
+        return kept
+
+    @property
+    def vault(self) -> Vault:
+        return self.settings.vault
 
     @property
     def served(self) -> list[str]:

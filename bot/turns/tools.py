@@ -12,16 +12,22 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError, create_model
 
 from bot.model.failures import NOT_AN_OBJECT
 from bot.turns.calls.argument_types import coerced
+from context.chat.transcript import Failure
 from context.errors import Refusal
 from context.workspace.workspace import Workspace
 
 
 @dataclass(frozen=True)
 class Result:
-    """`text` is for the model. `receipt` tells people of a write, whatever the model claims."""
+    """What a tool returns. `text` is for the model.
+
+    `receipt` tells people of a write, whatever the model claims. To fail, a tool raises `Refusal`,
+    which becomes a result with a `failure`.
+    """
 
     text: str
     receipt: str = ""
+    failure: Failure | None = None
 
 
 Handler = Callable[..., Awaitable[Result]]

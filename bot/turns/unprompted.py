@@ -6,13 +6,13 @@ from dataclasses import replace
 from bot.runtime.engine import Queue
 from bot.turns import outages
 from bot.turns.loop import Ending, finish, stop_signal
+from bot.turns.reports import add_report
 from bot.turns.run import Run
 from bot.turns.services import Job, Services
 from bot.turns.tools import Reach, Tool
 from context.chat import retries, turns
 from context.chat.conversations import Conversation
 from context.chat.outbox import OutboxMessage
-from context.chat.reports import add_report
 from context.chat.turns import State, TurnKind
 from context.features.reminders import reminders
 from context.people.owners import Access

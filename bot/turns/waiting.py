@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from bot.features.support import relaying
 from bot.runtime import metrics
 from bot.turns import outages
 from bot.turns.batches import Batch, next_batch
@@ -70,7 +69,7 @@ async def next_command(services: Services, tx: Tx, conversation_id: int) -> Batc
     planned = await retries.of_messages(tx, conversation_id)
     due_at = max((retry.due_at for retry in planned.values()), default=tx.now)
     queued = await _open(tx, conversation_id, _KINDS)
-    for each in await _not_for_staff(services, tx, queued):
+    for each in await _not_diverted(services, tx, queued):
         turn, text = each.turn, each.messages[0].text
         since = planned[turn.id].since if turn.id in planned else None
         if turn.kind is TurnKind.COMMAND or (
@@ -108,19 +107,19 @@ async def go_ahead_of_later(run: Run) -> None:
                 await prefixes.save(tx, run.turn, shorter, [run.conversation.owner_id])
 
 
-async def _not_for_staff(services: Services, tx: Tx, queued: Sequence[Exchange]) -> list[Exchange]:
-    """After `human` the bot answers nothing, so the customer's waiting messages go to staff."""
+async def _not_diverted(services: Services, tx: Tx, queued: Sequence[Exchange]) -> list[Exchange]:
+    """Hand waiting messages to any feature that takes them over, and return the rest."""
     messages = [each.turn for each in queued if each.turn.kind is TurnKind.CHAT]
-    handovers = {}
+    diversions = {}
     for speaker_id, turn in {turn.speaker_id: turn for turn in messages}.items():
         run = await Run.open(services, tx, turn)
-        handovers[speaker_id] = await relaying.handover_of(tx, run.conversation, run.speaker)
+        found = [await ask(tx, run) for ask in services.features.hooks.diversions]
+        diversions[speaker_id] = next(filter(None, found), None)
     kept = []
     for each in queued:
-        if each.turn.kind is TurnKind.CHAT and (handover := handovers[each.turn.speaker_id]):
+        if each.turn.kind is TurnKind.CHAT and (divert := diversions[each.turn.speaker_id]):
             await _close(services, tx, each, State.STOPPED)
-            if handover.customer_id == each.turn.speaker_id:
-                await relaying.from_customer(handover.id, services, tx, each.turn)
+            await divert(each.turn)
         else:
             kept.append(each)
     return kept

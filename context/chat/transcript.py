@@ -22,6 +22,15 @@ class Role(StrEnum):
     TOOL = "tool"
 
 
+class Failure(StrEnum):
+    """Why a tool call has no result."""
+
+    FAILED = "failed"
+    """It had no effect."""
+    UNKNOWN = "unknown"
+    """It went out and no answer came back, so it may have had its effect."""
+
+
 @dataclass(frozen=True)
 class Message:
     """`wire` is a reply's tool calls and reasoning, exactly as the provider gave them.
@@ -43,6 +52,7 @@ class Message:
     wire: dict[str, Any] | None = None
     media: Sequence[dict[str, Any]] | None = None
     prompt_digest: str = ""
+    failure: Failure | None = None
 
     @property
     def size(self) -> int:
@@ -97,8 +107,8 @@ _MESSAGE_WIDTH = len(_MESSAGE)
 
 def _message(row: Row) -> Message:
     """From a row that ends with `_MESSAGE`."""
-    role, *rest = row[-_MESSAGE_WIDTH:]
-    return Message(Role(role), *rest)
+    role, *rest, failure = row[-_MESSAGE_WIDTH:]
+    return Message(Role(role), *rest, failure=failure and Failure(failure))  # type: ignore[misc]
 
 
 def _with_messages(turn_ids: sa.Select[int]) -> sa.Executable:

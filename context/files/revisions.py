@@ -1,6 +1,6 @@
 """Each change to a file, kept as the lines that it took out and put in."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection
 from dataclasses import dataclass, fields
 from datetime import datetime
 from enum import StrEnum
@@ -11,7 +11,7 @@ from context.errors import Refusal
 from context.storage.database import Tx
 from context.storage.schema import files, revisions
 from context.storage.scope import Scope, in_scopes
-from context.text import lines_of
+from context.text import lines_of, shared_start
 
 
 class Action(StrEnum):
@@ -33,6 +33,7 @@ class Origin:
 OPERATOR = Origin("operator")
 TEMPLATE = Origin("template")
 IMPORT = Origin("import")
+ONBOARDING = "ritual"
 FORGET = "forget"
 UNDO = "undo"
 RECAP = "recap"
@@ -85,12 +86,6 @@ class Revision:
 def _only_in(text: str, other: str) -> list[str]:
     known = {"", *(line.strip() for line in lines_of(other))}
     return [line.strip() for line in lines_of(text) if line.strip() not in known]
-
-
-def shared_start(first: Sequence[object], second: Sequence[object]) -> int:
-    """How many items two sequences begin with in common."""
-    differing = (i for i, pair in enumerate(zip(first, second, strict=False)) if pair[0] != pair[1])
-    return next(differing, min(len(first), len(second)))
 
 
 def describe(

@@ -14,7 +14,7 @@ from context.files import distillations
 from context.files.fields import read_field
 from context.files.revisions import FORGET, TEMPLATE, Origin, describe
 from context.heartbeat import state as heartbeats
-from context.people import options, owners
+from context.people import owners, state
 from context.search import index
 from context.storage import paths
 from context.storage.database import Tx
@@ -159,7 +159,7 @@ async def revise(
         await distillations.plan(tx, scope)
     if paths.is_knowledge(path):
         any_left = sa.select(files.c.id).where(in_scopes(files, scope), IS_DOCUMENT).limit(1)
-        await options.change(tx, scope.agent_id, has_knowledge=bool(await tx.first(any_left)))
+        await state.change_agent(tx, scope.agent_id, has_knowledge=bool(await tx.first(any_left)))
     elif path.endswith(paths.HEARTBEAT):
         await heartbeats.file_changed(tx, scope, forgotten=origin.source == FORGET)
     if path == paths.USER and (zone := find_zone(read_field(content or "", "Time zone"))):

@@ -7,8 +7,9 @@ from enum import StrEnum
 import sqlalchemy as sa
 
 from context.errors import Refusal
-from context.people import options, owners
-from context.people.options import Extra, Options
+from context.people import owners
+from context.people.options import AgentOptions, Extra
+from context.people.state import AgentState
 from context.storage import schema
 from context.storage.database import Row, Tx
 from context.storage.prepared import Prepared
@@ -31,7 +32,8 @@ class Agent:
     key: str
     type: AgentType
     is_default: bool
-    options: Options
+    options: AgentOptions
+    state: AgentState
 
     @property
     def is_open(self) -> bool:
@@ -56,7 +58,8 @@ _BY_ID = Prepared(_AGENTS.where(agents.c.id == sa.bindparam("id")))
 
 
 def _agent(row: Row) -> Agent:
-    return Agent(row.id, row.key, AgentType(row.type), row.is_default, options.stored(row.options))
+    stored = AgentOptions.stored(row.options), AgentState.stored(row.options)
+    return Agent(row.id, row.key, AgentType(row.type), row.is_default, *stored)
 
 
 async def everyone(tx: Tx) -> list[Agent]:

@@ -1,17 +1,15 @@
-"""What can be set for one agent, project, person or room."""
+"""The settings of each agent, project, person and room. `state` has what code keeps for them."""
 
-from collections.abc import Mapping
-from datetime import datetime
 from typing import Annotated, Any, Literal
 
-import sqlalchemy as sa
-from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
+from pydantic import AfterValidator, BeforeValidator, Field
+from pydantic.fields import FieldInfo
 
-from context.errors import Refusal
+from context.people import records
+from context.people.records import Record
 from context.spending import caps
 from context.storage import paths
 from context.storage.database import Tx
-from context.storage.schema import owners
 
 Rule = Literal["allow", "ask", "deny"]
 
@@ -36,89 +34,101 @@ def _lockable(names: tuple[str, ...]) -> tuple[str, ...]:
     return tuple(path for path in paths.OWN_PERSONA if path in chosen)
 
 
-def _option(default: Any, kinds: str, description: str, **limits: Any) -> Any:
-    extra: dict[str, Any] = {"kinds": kinds.split()}
-    return Field(default, description=description, json_schema_extra=extra, **limits)
+def _flag(default: Any, description: str, **limits: Any) -> Any:
+    """An option that `set` and the console offer. Any other has a command of its own."""
+    return Field(default, description=description, **limits)
 
 
-class Options(BaseModel):
-    """Each is a flag of the `set` command of the kinds that it names."""
+_Caps = Annotated[str, AfterValidator(caps.checked)]
+_CAPS = "Spending caps, such as '$5/day, 1M/day', or off."
+_MODEL = "A litellm model, in place of KITHBOT_MODEL."
+_STAFF = "Counts as staff; for a room, whoever talks there."
 
-    model_config = ConfigDict(frozen=True, allow_inf_nan=False)
 
-    has_knowledge: bool = _option(False, "", "It has documents. Kept by the file store.")
-    tools: dict[str, Rule] = _option({}, "", "Rules by pattern of tool names.")
-    paused: bool = _option(False, "", "Tasks wait.")
-    model: str = _option("", "agent project", "A litellm model, in place of KITHBOT_MODEL.")
-    chosen_model: str = _option("", "", "What a person or room picked with `model`.")
-    max_steps: int = _option(40, "project", "Model calls for one task.", ge=1, le=500)
-    max_minutes: float = _option(30, "project", "Working time for one task.", gt=0, le=1_440)
-    max_tokens: int = _option(2_000_000, "project", "Tokens for one task.", ge=1)
-    max_usd: float = _option(10, "project", "Dollars for one task, if the price is known.", gt=0)
-    max_tasks: int = _option(8, "project", "Tasks that run at once.", ge=1, le=64)
-    cap: Annotated[str, AfterValidator(caps.checked)] = _option(
-        "", "project person room", "Spending caps, such as '$5/day, 1M/day', or off."
+class Options(Record):
+    """The settings that every kind of owner has."""
+
+    tools: dict[str, Rule] = Field(default={})
+    """The rule for each pattern of tool names."""
+    mailbox: str = ""
+    """An imaps:// address, without the password."""
+
+
+class AgentOptions(Options):
+    """An agent's settings."""
+
+    model: str = _flag("", _MODEL)
+    personal: Annotated[tuple[Extra, ...], BeforeValidator(_listed)] = _flag(
+        (), "What a predefined agent's people may have: heartbeats, jobs, skills, accounts, models."
     )
-    personal: Annotated[tuple[Extra, ...], BeforeValidator(_listed)] = _option(
-        (),
-        "agent",
-        "What a predefined agent's people may have: heartbeats, jobs, skills, accounts, models.",
+    lock: Annotated[tuple[str, ...], BeforeValidator(_listed), AfterValidator(_lockable)] = _flag(
+        (), "An open agent's files that nobody may reshape, such as SOUL.md,IDENTITY.md."
     )
-    lock: Annotated[tuple[str, ...], BeforeValidator(_listed), AfterValidator(_lockable)] = _option(
-        (), "agent", "An open agent's files that nobody may reshape, such as SOUL.md,IDENTITY.md."
+    access: Literal["default", "open", "pairing", "allowlist", "invited"] = _flag(
+        "default", "open, pairing, allowlist, invited, or default for KITHBOT_ACCESS."
     )
-    access: Literal["default", "open", "pairing", "allowlist", "invited"] = _option(
-        "default", "agent", "open, pairing, allowlist, invited, or default for KITHBOT_ACCESS."
+    staff_room: str = _flag("", "The room that it hands people over to, or none.")
+    raise_after: float = _flag(
+        15, "Minutes before an unanswered hand-over is raised again.", gt=0, le=10_080
     )
-    staff_room: str = _option("", "agent", "The room that it hands people over to, or none.")
-    raise_after: float = _option(
-        15, "agent", "Minutes before an unanswered hand-over is raised again.", gt=0, le=10_080
+    profiles_in_rooms: bool = _flag(
+        False, "Show a predefined agent the speaker's USER.md and note in rooms too."
     )
-    profiles_in_rooms: bool = _option(
-        False, "agent", "Show a predefined agent the speaker's USER.md and note in rooms too."
-    )
-    description: str = _option("", "", "What an agent was summoned from.")
-    bots: dict[str, str] = _option({}, "", "The accounts of an agent's own bots, by platform.")
-    invited_to: tuple[int, ...] = _option((), "", "Agents that need no other approval.")
-    notes: dict[int, str] = _option({}, "", "The operator's note on a person, by agent.")
-    support: bool = _option(False, "room", "Answer every top-level message, in its own thread.")
-    staff: bool = _option(False, "person room", "Counts as staff; for a room, whoever talks there.")
-    has_handovers: bool = _option(False, "", "Spares everyone else's messages the look-up.")
-    linked: tuple[str, ...] = _option((), "", "A person's handles, apart from the first.")
-    wrong_codes: tuple[datetime, ...] = _option((), "", "When link codes were lately mistyped.")
-    erased_at: datetime | None = _option(
-        None, "", "What they sent until then is not fetched again."
-    )
-    mailbox: str = _option("", "", "An imaps:// address, without the password.")
-    hear_all: bool = _option(False, "project", "Take top-level messages without a mention.")
-    published: bool = _option(False, "project", "Include it in the synced status.")
 
 
-_DEFAULTS = Options()
+class ProjectOptions(Options):
+    """A project's settings."""
+
+    model: str = _flag("", _MODEL)
+    max_steps: int = _flag(40, "Model calls for one task.", ge=1, le=500)
+    max_minutes: float = _flag(30, "Working time for one task.", gt=0, le=1_440)
+    max_tokens: int = _flag(2_000_000, "Tokens for one task.", ge=1)
+    max_usd: float = _flag(10, "Dollars for one task, if the price is known.", gt=0)
+    max_tasks: int = _flag(8, "Tasks that run at once.", ge=1, le=64)
+    cap: _Caps = _flag("", _CAPS)
+    hear_all: bool = _flag(False, "Take top-level messages without a mention.")
+    published: bool = _flag(False, "Include it in the synced status.")
+    paused: bool = False
+    """Whether its tasks wait."""
 
 
-def stored(values: Mapping[str, Any] | None) -> Options:
-    return Options.model_validate(values) if values else _DEFAULTS
+class PersonOptions(Options):
+    """A person's settings."""
+
+    cap: _Caps = _flag("", _CAPS)
+    staff: bool = _flag(False, _STAFF)
+    chosen_model: str = ""
+    """What they picked with the `model` command."""
 
 
-def names_for(kind: str) -> list[str]:
-    extras: dict[str, Any] = {n: f.json_schema_extra for n, f in Options.model_fields.items()}
-    return [name for name, extra in extras.items() if kind in extra["kinds"]]
+class RoomOptions(Options):
+    """A room's settings."""
+
+    cap: _Caps = _flag("", _CAPS)
+    support: bool = _flag(False, "Answer every top-level message, in its own thread.")
+    staff: bool = _flag(False, _STAFF)
+    chosen_model: str = ""
+    """What an admin picked with the `model` command."""
+
+
+_BY_KIND: dict[str, type[Options]] = {
+    "agent": AgentOptions,
+    "project": ProjectOptions,
+    "person": PersonOptions,
+    "room": RoomOptions,
+}
+
+
+def flags_for(kind: str) -> dict[str, FieldInfo]:
+    """The options that `set` and the console offer for a kind of owner, by name."""
+    return {name: each for name, each in _BY_KIND[kind].model_fields.items() if each.description}
 
 
 async def of(tx: Tx, owner_id: int) -> Options:
-    query = sa.select(owners.c.options).where(owners.c.id == owner_id)
-    row = await tx.first(query)
-    return stored(row.options if row else None)
+    """An owner's options, in the class for its kind."""
+    return await records.load(tx, owner_id, _BY_KIND)
 
 
 async def change(tx: Tx, owner_id: int, **values: object) -> Options:
-    try:
-        changed = stored((await of(tx, owner_id)).model_dump() | values)
-    except ValidationError as error:
-        first = error.errors()[0]
-        reason = first["msg"].removeprefix("Value error, ").rstrip(".")
-        raise Refusal(f"{str(first['loc'][0]).replace('_', '-')} is not valid: {reason}.") from None
-    kept = changed.model_dump(mode="json", exclude_defaults=True)
-    await tx.update(owners, owner_id, options=kept or None)
-    return changed
+    """Validate and store new values. An option that this kind of owner lacks is refused."""
+    return await records.change(tx, owner_id, _BY_KIND, values)

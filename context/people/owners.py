@@ -9,11 +9,11 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from context.chat.conversations import Place
 from context.clock import Clock, find_zone, zone_named
 from context.errors import Refusal
-from context.people import options
-from context.people.options import Options
+from context.people.options import PersonOptions, RoomOptions
+from context.people.room_policy import RoomPolicy, policy_for
+from context.people.state import OwnerState
 from context.storage.database import Row, Tx
 from context.storage.prepared import Prepared
 from context.storage.schema import conversations, identities, outbox, owners, room_moves, turns
@@ -64,7 +64,12 @@ class Owner:
     requested_at: datetime | None = None
     requested_in: dict[str, str] | None = None
     seen_at: datetime | None = None
-    options: Options = field(default_factory=Options)
+    options: PersonOptions | RoomOptions = field(default_factory=PersonOptions)
+    state: OwnerState = field(default_factory=OwnerState)
+
+    @property
+    def policy(self) -> RoomPolicy:
+        return policy_for(self.options)
 
     @property
     def label(self) -> str:
@@ -81,7 +86,7 @@ class Owner:
 
     @property
     def is_first_handle(self) -> bool:
-        return self.handle not in self.options.linked
+        return self.handle not in self.state.linked
 
     @property
     def is_reachable(self) -> bool:
@@ -110,10 +115,9 @@ _MOVED = Prepared(sa.select(room_moves).filter_by(old_handle=sa.bindparam("handl
 
 def _owner(row: Row) -> Owner:
     values = dict(zip(_FIELDS, row, strict=True))
-    values.update(
-        kind=Kind(row.kind), access=Access(row.access), options=options.stored(row.options)
-    )
-    return Owner(**values)
+    options = (RoomOptions if row.kind == Kind.ROOM else PersonOptions).stored(row.options)
+    values.update(kind=Kind(row.kind), access=Access(row.access), options=options)
+    return Owner(**values, state=OwnerState.stored(row.options))
 
 
 def kind_of(handle: str) -> Kind | None:
@@ -161,14 +165,14 @@ async def handles_of(tx: Tx, person: Owner) -> list[Owner]:
     return sorted(found, key=lambda each: (not each.is_first_handle, each.handle))
 
 
-async def as_known_at(tx: Tx, person: Owner, place: Place) -> Owner:
-    """Under the handle that they use there. Being an admin or a member goes by handle."""
+async def as_known_at(tx: Tx, person: Owner, bot_account: str, chat: str) -> Owner:
+    """A person under the handle that they use in a chat. Admins and members go by handle."""
 
     def likeness(account: Owner) -> tuple[bool, bool]:
         platform, _, native = account.handle.partition(":")
-        return place.account.startswith(f"{platform}:"), native == place.chat
+        return bot_account.startswith(f"{platform}:"), native == chat
 
-    return max(await handles_of(tx, person), key=likeness) if person.options.linked else person
+    return max(await handles_of(tx, person), key=likeness) if person.state.linked else person
 
 
 async def everyone(tx: Tx) -> list[Owner]:
@@ -204,7 +208,8 @@ async def find_or_create(tx: Tx, kind: Kind, handle: str) -> Owner:
         return owner
     owner_id = await create_row(tx, kind)
     await tx.insert(identities, kind=kind, handle=handle, owner_id=owner_id, access=Access.UNKNOWN)
-    return Owner(owner_id, kind, handle)
+    options = RoomOptions() if kind is Kind.ROOM else PersonOptions()
+    return Owner(owner_id, kind, handle, options=options)
 
 
 async def save_card(
@@ -254,7 +259,7 @@ async def mark_unreachable(tx: Tx, account: str, chat: str) -> None:
     theirs = sa.select(conversations.c.owner_id).filter_by(account=account, chat=chat)
     for owner in map(_owner, await tx.all(_OWNERS.where(owners.c.id.in_(theirs)))):
         # Someone with linked accounts may still be reached on another.
-        if not owner.options.linked:
+        if not owner.state.linked:
             await tx.update(owners, owner.id, seen_at=None)
 
 

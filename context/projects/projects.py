@@ -11,9 +11,9 @@ from context.errors import Refusal
 from context.files import store
 from context.files.revisions import Origin
 from context.files.seeding import shipped_templates
-from context.people import options, owners
+from context.people import owners
 from context.people.agents import Agent
-from context.people.options import Options
+from context.people.options import ProjectOptions
 from context.people.owners import Kind, Owner
 from context.storage import paths, schema
 from context.storage.database import Row, Tx
@@ -30,7 +30,7 @@ class Project:
     agent_id: int
     home_id: int
     name: str
-    options: Options
+    options: ProjectOptions
 
     @property
     def scope(self) -> Scope:
@@ -74,7 +74,7 @@ _BOUND = Prepared(
 
 
 def _project(row: Row) -> Project:
-    return Project(row.id, row.agent_id, row.home_id, row.name, options.stored(row.options))
+    return Project(row.id, row.agent_id, row.home_id, row.name, ProjectOptions.stored(row.options))
 
 
 async def _select(tx: Tx, agent: Agent, *where: sa.ColumnElement[bool]) -> list[Project]:
@@ -122,7 +122,7 @@ async def create(tx: Tx, agent: Agent, home: Owner | None, name: str, origin: Or
         raise Refusal(f"The room already has the project {bound[0].name}, and can have only one.")
     project_id = await owners.create_row(tx, Kind.PROJECT)
     await tx.insert(projects, id=project_id, agent_id=agent.id, home_id=home_id, name=name)
-    project = Project(project_id, agent.id, home_id, name, Options())
+    project = Project(project_id, agent.id, home_id, name, ProjectOptions())
     text = shipped_templates()["PROJECT_MEMORY.md"].replace("{name}", name)
     await store.write(tx, project.scope, project.memory_path, text, origin)
     if room:

@@ -9,7 +9,6 @@ from datetime import date, datetime
 import sqlalchemy as sa
 
 from context.chat.conversations import Conversation
-from context.files.revisions import shared_start
 from context.search.passages import Entry, passages
 from context.search.terms import passage_terms, pieces, terms_of, tokens
 from context.storage import paths
@@ -17,7 +16,7 @@ from context.storage.database import Tx
 from context.storage.prepared import Prepared
 from context.storage.schema import lines, turns, vectors
 from context.storage.scope import Scope
-from context.text import headings, lines_of
+from context.text import headings, lines_of, shared_start
 
 POSITION_BITS = 24
 ASSISTANT = "Assistant"

@@ -260,6 +260,7 @@ messages = _table(
     sa.Column("media", sa.JSON(none_as_null=True)),
     _required("sent_at", Moment),
     _required("prompt_digest", Text, ""),
+    sa.Column("failure", Text),
     sa.UniqueConstraint("turn_id", "step"),
 )
 

@@ -84,7 +84,7 @@ class Workspace:
 
     @property
     def has_knowledge(self) -> bool:
-        return self.agent.options.has_knowledge and not self.subagent
+        return self.agent.state.has_knowledge and not self.subagent
 
     @property
     def visible_projects(self) -> tuple[Project, ...]:
@@ -101,13 +101,18 @@ class Workspace:
         return self.owner.kind is Kind.PERSON
 
     @property
+    def is_read_only(self) -> bool:
+        """Whether the speaker is kept from changing this room's memory and using its project."""
+        return self.owner.policy.only_staff_write and not self.staff_speaking
+
+    @property
     def room_project(self) -> Project | None:
         return None if self.is_private else next(iter(self.projects), None)
 
     def hides(self, path: str) -> bool:
         """Whether it is the transcript of another customer's thread."""
         own = f"{paths.TRANSCRIPTS}{self.conversation_id}/"
-        confined = self.owner.options.support and self.conversation_id is not None
+        confined = self.owner.policy.threads_are_private and self.conversation_id is not None
         return confined and path.startswith(paths.TRANSCRIPTS) and not path.startswith(own)
 
     def local_time(self, tx: Tx, moment: datetime | None = None) -> datetime:
@@ -176,7 +181,7 @@ class Workspace:
                 "there, or put the change in your report."
             )
         if paths.is_memory(path):
-            if self.owner.options.support and not self.staff_speaking:
+            if self.is_read_only:
                 raise Refusal(
                     "Every customer here shares this memory, so only staff can change it. What "
                     "is said in this thread stays with it, and a direct chat has its own memory."

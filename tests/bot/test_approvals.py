@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import pytest
 
-from bot import app
+from bot import features
 from bot.turns.tools import Reach, Result, tool
 from tests.fakes.model import Calls, call
 from tests.fakes.team import MEMORY, give, posts_with, replying_to, with_project
@@ -31,7 +31,9 @@ def orders(monkeypatch):
             await never()
         return Result("Ordered.")
 
-    monkeypatch.setattr(app, "FEATURES", replace(app.FEATURES, tools=(*app.FEATURES.tools, order)))
+    monkeypatch.setattr(
+        features, "FEATURES", replace(features.FEATURES, tools=(*features.FEATURES.tools, order))
+    )
     return made
 
 

@@ -6,7 +6,7 @@ from itertools import pairwise
 
 import pytest
 
-from bot import app
+from bot import features
 from bot.turns import drafts
 from bot.turns.tools import Reach, Result, schema_for, tool
 from context.chat import prefixes
@@ -326,7 +326,7 @@ async def test_a_prompt_that_was_read_before_a_forgetting_is_not_stored(
         return ""
 
     monkeypatch.setattr(
-        app, "FEATURES", replace(app.FEATURES, context_providers=(forgets_meanwhile,))
+        features, "FEATURES", replace(features.FEATURES, context_providers=(forgets_meanwhile,))
     )
     bot = await launch(telegram)
     await bot.ask(1, "/remember I own a zebra")
@@ -367,8 +367,8 @@ def orders(monkeypatch):
 
     hidden = replace(shop__order, hidden=True)
     denied = replace(hidden, name="shop__rob", schema=schema_for("shop__rob", "", {}))
-    tools = (*app.FEATURES.tools, hidden, denied)
-    monkeypatch.setattr(app, "FEATURES", replace(app.FEATURES, tools=tools))
+    tools = (*features.FEATURES.tools, hidden, denied)
+    monkeypatch.setattr(features, "FEATURES", replace(features.FEATURES, tools=tools))
     return made
 
 

@@ -12,7 +12,7 @@ from context.people.owners import Access
 from context.storage.database import Tx
 
 
-@command("[CODE or ID]", admin=True)
+@command("[CODE or ID]", admin=True, lets_in=True)
 async def approve(tx: Tx, run: Run, argument: str) -> str:
     """Let a person in, or this room"""
     here = run.workspace.owner

@@ -5,7 +5,7 @@ from context.chat.conversations import Place
 from context.chat.outbox import OutboxMessage
 from context.errors import Refusal
 from context.operator import audit
-from context.people import options, owners
+from context.people import owners, state
 from context.people.agents import Agent
 from context.people.owners import Access, Kind, Owner
 from context.storage.database import Tx
@@ -34,8 +34,8 @@ async def decide(tx: Tx, owner: Owner, access: Access, *, announce: bool = True)
 
 async def invite(tx: Tx, agent: Agent, owner: Owner, actor: str, *, invited: bool = True) -> None:
     """Let someone use one agent, whatever its access; or take that back. A block still holds."""
-    others = set((await options.of(tx, owner.id)).invited_to) - {agent.id}
-    await options.change(
+    others = set((await state.of_owner(tx, owner.id)).invited_to) - {agent.id}
+    await state.change_owner(
         tx, owner.id, invited_to=sorted(others | {agent.id} if invited else others)
     )
     action = "invited to" if invited else "uninvited from"

@@ -8,7 +8,7 @@ from bot.settings import Settings
 from bot.turns.agent_choice import owner_of_bot
 from context.errors import Refusal
 from context.operator import audit
-from context.people import agents, options
+from context.people import agents, state
 from context.people.agents import Agent
 from context.secrets import vault
 from context.storage.database import Tx
@@ -45,7 +45,7 @@ async def own_bots(tx: Tx, settings: Settings) -> list[Settings]:
     """Settings for each. One whose tokens cannot be read is logged, and stops no other."""
     found = []
     for agent in await agents.everyone(tx):
-        for platform in agent.options.bots:
+        for platform in agent.state.bots:
             try:
                 tokens = tokens_in(await vault.of_owners(tx, [agent.id]), settings, platform)
             except Refusal as refusal:
@@ -73,15 +73,15 @@ async def connect(
         raise Refusal(f"That bot belongs to {other.key}. Disconnect it there, or make another.")
     for name, value in tokens.items():
         await vault.put(tx, settings.vault, agent.id, name, platform, value)
-    await options.change(tx, agent.id, bots=agent.options.bots | {platform: account})
+    await state.change_agent(tx, agent.id, bots=agent.state.bots | {platform: account})
     await audit.record(tx, actor, f"connected {account}", agent.key)
 
 
 async def disconnect(tx: Tx, agent: Agent, platform: str, actor: str) -> None:
-    bots = dict(agent.options.bots)
+    bots = dict(agent.state.bots)
     if not (account := bots.pop(platform, None)):
         raise Refusal(f"{agent.key} has no {platform} bot of its own.")
     for name in set(TOKENS[platform]) & set(await vault.of_owners(tx, [agent.id])):
         await vault.remove(tx, agent.id, name)
-    await options.change(tx, agent.id, bots=bots)
+    await state.change_agent(tx, agent.id, bots=bots)
     await audit.record(tx, actor, f"disconnected {account}", agent.key)

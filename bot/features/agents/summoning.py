@@ -13,7 +13,7 @@ from context.files import revisions, store, undo
 from context.files.revisions import Origin
 from context.files.seeding import shipped_templates
 from context.operator import audit
-from context.people import options
+from context.people import state
 from context.people.agents import Agent
 from context.secrets import credentials
 from context.spending.usage import Payer
@@ -60,7 +60,7 @@ class Summoner:
         """Start from nothing. The description is kept, so that a failure can be retried."""
         description = checked_request(description)
         async with self.db.write() as tx:
-            await options.change(tx, agent.id, description=description)
+            await state.change_agent(tx, agent.id, description=description)
             before = await _persona(tx, agent)
         after = {
             path: await self._draft(agent, path, drafting.to_write(path, description), None)

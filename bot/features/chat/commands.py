@@ -1,8 +1,6 @@
 """`new` and `stop`."""
 
-from adapters.markdown.styled import literal
 from bot.features.memory.notes import note_now
-from bot.features.projects import lifecycle
 from bot.turns.calls.toolbox import close_calls
 from bot.turns.commands import command
 from bot.turns.run import Run
@@ -10,7 +8,6 @@ from context.chat import conversations, transcript, turns
 from context.chat.turns import State, Turn, TurnKind
 from context.projects import tasks
 from context.storage.database import Tx
-from context.text import excerpt
 
 
 @command()
@@ -25,13 +22,13 @@ async def new(tx: Tx, run: Run, argument: str) -> str:
 async def stop(tx: Tx, run: Run, argument: str) -> str:
     """Stop the reply or task under way"""
     running = await _meant_by_stop(tx, run, argument.removeprefix("task").strip(" #"))
-    receipts = []
+    receipts: list[str] = []
     for turn in running:
         await turns.update(tx, turn, state=State.STOPPED)
         await close_calls(tx, turn)
-        if task := await tasks.of_turn(tx, turn.id):
-            await lifecycle.leave(run.services, tx, task, "stopped", f"by {run.speaker.label}")
-            receipts.append(f"The task was: {literal(excerpt(task.text))}")
+        for on_stop in run.services.features.hooks.on_stop:
+            if line := await on_stop(tx, run, turn):
+                receipts.append(line)
         if turn.conversation_id == run.conversation.id:
             receipts += [
                 step.receipt for step in await transcript.of_turn(tx, turn) if step.receipt

@@ -9,32 +9,25 @@ from bot.turns.run import Run
 from context.storage import paths
 
 
-def _is_customer(run: Run) -> bool:
-    """A support room's customers are kept out of its project, and cannot change its memory."""
-    return run.workspace.owner.options.support and not run.workspace.staff_speaking
-
-
 def _can_link(run: Run) -> bool:
     return run.workspace.is_private and run.services.settings.linking == "on"
 
 
-def _has_staff(run: Run) -> bool:
-    workspace = run.workspace
-    among_staff = not workspace.is_private and workspace.owner.options.staff
-    return bool(workspace.agent.options.staff_room) and not among_staff
-
-
 CONDITIONS: dict[str, Callable[[Run], bool]] = {
     "skip": lambda run: run.workspace.is_private,
-    **dict.fromkeys(("remember", "project", "task", "status"), lambda run: not _is_customer(run)),
+    **dict.fromkeys(
+        ("remember", "project", "task", "status"), lambda run: not run.workspace.is_read_only
+    ),
     "heartbeat": lambda run: run.workspace.may_have_own(paths.HEARTBEAT),
-    "agent": lambda run: run.conversation.account not in run.workspace.agent.options.bots.values(),
+    "agent": lambda run: run.conversation.account not in run.workspace.agent.state.bots.values(),
     "model": lambda run: bool(run.model_choices),
     "link": _can_link,
     "unlink": lambda run: (
-        _can_link(run) or (run.workspace.is_private and bool(run.speaker.options.linked))
+        _can_link(run) or (run.workspace.is_private and bool(run.speaker.state.linked))
     ),
-    "human": _has_staff,
+    "human": lambda run: (
+        bool(run.workspace.agent.options.staff_room) and not run.workspace.owner.policy.is_for_staff
+    ),
 }
 """By command. Where its condition fails, a command can only say that it does not work here."""
 
@@ -58,7 +51,7 @@ class Topic:
 
 
 def _projects(run: Run) -> str:
-    if _is_customer(run):
+    if run.workspace.is_read_only:
         return ""
     workspace, p = run.workspace, prefix(run)
     parts = ["A project has its own memory, and a sub-agent that does tasks in the background."]

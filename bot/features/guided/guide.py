@@ -13,7 +13,7 @@ from bot.features.guided.forms import Action, Forms, Kind
 from bot.features.knowledge import sources
 from bot.model.gateway import Ask, Request, WireMessage
 from bot.prompts import instructions
-from bot.turns.calls.toolbox import ERROR, last_reply
+from bot.turns.calls.toolbox import last_reply, reason_in
 from bot.turns.commands import prefix
 from bot.turns.prompt.building import Prompt
 from bot.turns.prompt.sections import Section
@@ -150,7 +150,7 @@ class Guide:
     def _what_failed(self) -> str:
         """What worked has its receipt."""
         results = self.steps[last_reply(self.steps) + 1 :]
-        reasons = (each.text.removeprefix(ERROR) for each in results if each.text.startswith(ERROR))
+        reasons = (reason_in(each) for each in results if each.failure)
         return "\n".join(f"That didn't work. {literal(reason)}" for reason in reasons)
 
     def _message(self, text: str, calls: Sequence[Call] = ()) -> Message:
@@ -167,3 +167,7 @@ class Guide:
         ]
         wire = {"role": "assistant", "content": text or None, "tool_calls": made} if made else None
         return Message(Role.ASSISTANT, text, self.run.services.db.clock.now(), wire=wire)
+
+
+async def next_reply(run: Run, prompt: Prompt, steps: Sequence[Message], ask: Ask) -> Message:
+    return await Guide(run, prompt, steps, ask).reply()

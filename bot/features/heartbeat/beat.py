@@ -12,6 +12,7 @@ from bot.features.heartbeat.subject import Subject, next_slot
 from bot.turns.scheduled import scheduled_job
 from bot.turns.services import Services
 from context.chat import turns
+from context.chat.conversations import Conversation
 from context.chat.turns import TurnKind
 from context.errors import Refusal
 from context.heartbeat import state
@@ -142,3 +143,8 @@ async def _act_on(
 
 
 BEATING = replace(scheduled_job(BEAT, _beat), due=state.beats_due)
+
+
+async def on_return(tx: Tx, conversation: Conversation) -> None:
+    """Wake the heartbeat of a person or room that has been away."""
+    await state.wake(tx, conversation.scope)

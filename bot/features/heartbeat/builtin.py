@@ -2,11 +2,12 @@
 
 import zlib
 from collections.abc import Awaitable, Callable, Mapping
-from dataclasses import dataclass
 from datetime import timedelta
 from typing import Any
 
 from bot.features.heartbeat.subject import Subject
+from bot.turns.checks import Builtin as Builtin
+from bot.turns.checks import Finding as Finding
 from bot.turns.services import Services
 from context.errors import Refusal
 from context.secrets import vault
@@ -20,27 +21,7 @@ class NotSetUp(Refusal):
     """Trying again cannot help until someone acts."""
 
 
-@dataclass(frozen=True)
-class Finding:
-    """With no text, there is nothing new. `cursor` is given back at the next run."""
-
-    text: str
-    cursor: Any
-
-
 Look = Callable[[Services, Subject, Any], Awaitable[Finding]]
-
-
-@dataclass(frozen=True)
-class Builtin:
-    """`advice` tells the model what to do with a finding, and it gets only `tools`."""
-
-    name: str
-    cooldown: timedelta
-    look: Look
-    advice: str
-    tools: tuple[str, ...]
-    is_outside: bool
 
 
 def builtin(

@@ -38,7 +38,7 @@ class Subject:
             or (await owners.by_id(tx, [project.home_id])).values()
         )
         # Customers are not to hear of a project's business.
-        hearers = [each for each in hearers if not each.options.support]
+        hearers = [each for each in hearers if not each.policy.threads_are_private]
         return cls(agent, min(hearers, key=lambda each: each.id), project) if hearers else None
 
     @property

@@ -31,7 +31,7 @@ _NO_ANSWER = "I found no answer to this in my documents."
 _INVENTED = "⚠️ I cited a source that I had not looked up, so please do not rely on that part."
 
 
-async def briefing(tx: Tx, run: Run) -> list[Section]:
+async def advice(tx: Tx, run: Run) -> list[Section]:
     is_answering = run.workspace.has_knowledge and run.turn.kind is TurnKind.CHAT
     return [Section("", instructions("knowledge"))] if is_answering else []
 

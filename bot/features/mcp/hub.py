@@ -4,10 +4,13 @@ from __future__ import annotations
 
 import asyncio
 from collections import defaultdict
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
 from importlib import import_module
 from typing import TYPE_CHECKING
 
 from bot.features.mcp.config import Config
+from bot.turns.services import Services
 
 if TYPE_CHECKING:
     from bot.features.mcp.connection import Connection
@@ -33,3 +36,20 @@ class Hub:
 
     async def close(self) -> None:
         await asyncio.gather(*(connection.close() for connection in self._connections.values()))
+
+
+def _new_hub(_: Services) -> Hub:
+    return Hub()
+
+
+def hub_of(services: Services) -> Hub:
+    return services.state(_new_hub)
+
+
+@asynccontextmanager
+async def lifespan(services: Services) -> AsyncIterator[None]:
+    """Close the connections when the process stops."""
+    try:
+        yield
+    finally:
+        await hub_of(services).close()

@@ -10,6 +10,7 @@ from functools import partial
 from typing import Any
 
 from bot.features.mcp.config import Config, with_strings
+from bot.features.mcp.hub import hub_of
 from bot.features.secrets.access import keyring
 from bot.turns.calls.found_tools import USE_TOOL
 from bot.turns.calls.policy import rule_for
@@ -105,7 +106,7 @@ async def _call(
     keys = await keyring(run, server.destination)
     arguments = with_strings(arguments, keys.fill)
     try:
-        connection = await services.mcp.connection(server.owner_id, server.name, config)
+        connection = await hub_of(services).connection(server.owner_id, server.name, config)
     except Refusal as refusal:
         log.warning("MCP server %s: %s", server.name, refusal)
         raise

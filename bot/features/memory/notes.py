@@ -7,6 +7,7 @@ from bot.features.memory import upkeep
 from bot.features.memory.provenance import standing_memory, traced
 from bot.turns.prompt.building import narrator_for
 from bot.turns.prompt.sections import Section
+from bot.turns.run import Run
 from bot.turns.scheduled import scheduled_job
 from bot.turns.services import Services
 from context.chat import conversations, transcript
@@ -29,8 +30,9 @@ _NOTE_LINES = 12
 _ASK = "Summarise this conversation in a few short lines, in the third person."
 
 
-async def note_when_quiet(services: Services, tx: Tx, conversation: Conversation) -> None:
-    quiet_by = tx.now + services.settings.note_after
+async def note_when_quiet(tx: Tx, run: Run) -> None:
+    """Schedule the daily note for when this conversation has gone quiet."""
+    conversation, quiet_by = run.conversation, tx.now + run.services.settings.note_after
     await scheduler.replan(tx, NOTE.name, conversation.id, conversation.account, quiet_by)
 
 
@@ -67,7 +69,7 @@ async def _next_stretch(
     """Finished turns of one local day, from just before the first that the bot answered."""
     answered = await transcript.first_answered(tx, conversation, conversation.noted_through)
     # A support room's notes are read for every customer.
-    if answered is None or workspace.owner.options.support:
+    if answered is None or workspace.owner.policy.threads_are_private:
         return []
     lead_up = await transcript.before(tx, conversation, answered, _OVERHEARD_FOR_CONTEXT)
     stretch = [e for e in lead_up if conversation.noted_through < e.turn.id < answered.id]

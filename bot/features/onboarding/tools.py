@@ -11,6 +11,7 @@ from context.clock import find_zone
 from context.errors import Refusal
 from context.files import onboarding, store
 from context.files.fields import read_field, with_field
+from context.files.revisions import ONBOARDING
 from context.storage import paths
 from context.storage.database import Tx
 from context.workspace.workspace import Workspace
@@ -63,7 +64,7 @@ async def save_profile(
     )
     no_persona_needed = not run.workspace.agent.lets_people_shape(paths.IDENTITY)
     await onboarding.record_names(
-        tx, run.workspace.scope, run.origin("ritual"), person=met, agent=no_persona_needed
+        tx, run.workspace.scope, run.origin(ONBOARDING), person=met, agent=no_persona_needed
     )
     return Result(f"Saved to {paths.USER}.{caveat or ''}", done)
 
@@ -98,7 +99,7 @@ async def save_persona(
     if not any(receipts):
         raise Refusal("Nothing was saved. Give at least one value.")
     await onboarding.record_names(
-        tx, run.workspace.scope, run.origin("ritual"), agent=bool(name.strip())
+        tx, run.workspace.scope, run.origin(ONBOARDING), agent=bool(name.strip())
     )
     return Result("Saved.", "\n".join(filter(None, receipts)))
 

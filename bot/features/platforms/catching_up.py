@@ -64,6 +64,6 @@ async def _fetch(services: Services, adapter: Adapter, account: str, since: date
         async with services.db.read() as tx:
             sender = await owners.find(tx, owners.Kind.PERSON, incoming.sender)
         # What was erased would look new.
-        erased_at = sender.options.erased_at if sender else None
+        erased_at = sender.state.erased_at if sender else None
         if not erased_at or incoming.sent_at > erased_at:
             await intake.receive(services, incoming)

@@ -7,10 +7,10 @@ from adapters.errors import PlatformError
 from adapters.messages import Button, HomeOpened, Panel
 from adapters.protocol import native_id
 from bot.features.projects.commands import overview
-from bot.features.projects.membership import with_joined_projects
 from bot.features.reminders.commands import listing
 from bot.features.spending.commands import report
 from bot.turns import agent_choice
+from bot.turns.chat import prepared
 from bot.turns.prompt.sections import clipped
 from bot.turns.run import Run
 from bot.turns.services import Services
@@ -38,7 +38,7 @@ async def opened(services: Services, event: HomeOpened) -> None:
 async def _show(services: Services, event: HomeOpened) -> None:
     panels = [_WELCOME]
     if run := await _looking(services, event):
-        run = await with_joined_projects(run, "")
+        run = await prepared(run, "")
         async with services.db.read() as tx:
             panels = await _panels(tx, run)
     try:

@@ -4,8 +4,10 @@ import logging
 from datetime import timedelta
 
 from adapters.markdown.styled import literal
+from bot.turns.run import Run
 from bot.turns.services import Services
 from context.chat import retries
+from context.chat.turns import Turn
 from context.errors import Refusal
 from context.files import project_memory, store
 from context.files.revisions import Origin
@@ -75,3 +77,20 @@ async def start_next(services: Services, tx: Tx, project_id: int) -> None:
     for task in tasks.startable(await tasks.unfinished(tx, [project_id])):
         if task.state == "queued" and services.platform(task.account):
             services.resume(tx, task.turn)
+
+
+async def on_stop(tx: Tx, run: Run, turn: Turn) -> str:
+    """Log a task that `stop` has ended, and say which it was."""
+    if not (task := await tasks.of_turn(tx, turn.id)):
+        return ""
+    await leave(run.services, tx, task, "stopped", f"by {run.speaker.label}")
+    return f"The task was: {literal(excerpt(task.text))}"
+
+
+async def on_resume(tx: Tx, run: Run, turn: Turn, approved: bool) -> str:
+    """Show that a task no longer waits for approval, and say so if it waits for its project."""
+    if not (task := await tasks.of_turn(tx, turn.id)):
+        return ""
+    await changed(run.services, tx, task)
+    is_held = approved and task.project.options.paused
+    return "I'll go ahead once the project is resumed." if is_held else ""

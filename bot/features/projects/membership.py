@@ -8,6 +8,7 @@ from datetime import datetime, timedelta
 from adapters.errors import PlatformError
 from adapters.protocol import Platform
 from bot.turns.run import Run
+from bot.turns.services import Services
 from context.chat import turns
 from context.people import owners
 from context.people.owners import Access
@@ -21,7 +22,9 @@ _ROOMS_A_TURN = 20
 
 
 class Memberships:
-    def __init__(self) -> None:
+    """The platforms' recent answers on who is in which room."""
+
+    def __init__(self, _: Services) -> None:
         self._answers: dict[tuple[str, str], tuple[datetime, bool]] = {}
 
     async def holds(self, adapter: Platform, room: str, person: str, now: datetime) -> bool:
@@ -66,7 +69,7 @@ async def with_joined_projects(run: Run, text: str) -> Run:
             )
     rooms = rooms[:_ROOMS_A_TURN]
     asked = (
-        services.memberships.holds(adapter, room.handle, run.speaker.handle, tx.now)
+        services.state(Memberships).holds(adapter, room.handle, run.speaker.handle, tx.now)
         for room in rooms
     )
     inside = [

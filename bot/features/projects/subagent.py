@@ -11,7 +11,7 @@ from bot.features.projects import lifecycle, steering
 from bot.features.projects.tools import ask
 from bot.runtime.engine import Queue
 from bot.turns import outages
-from bot.turns.calls.toolbox import ERROR, last_reply
+from bot.turns.calls.toolbox import last_reply
 from bot.turns.loop import Ending, finish, stop_signal
 from bot.turns.presence import learn_profiles
 from bot.turns.run import Run
@@ -135,7 +135,7 @@ def _question(steps: Sequence[Message]) -> str:
     return "\n\n".join(
         ask.parse(call["function"]["arguments"])["question"]
         for call, result in zip(steps[start].tool_calls, steps[start + 1 :], strict=False)
-        if call["function"]["name"] == ask.name and not result.text.startswith(ERROR)
+        if call["function"]["name"] == ask.name and not result.failure
     )
 
 
@@ -153,7 +153,7 @@ async def _report(tx: Tx, run: Run, task: Task, ending: Ending, steps: Sequence[
     await run.say(tx, "\n\n".join(filter(None, [heading, result, receipts])))
     spoken = f"From the sub-agent, on “{excerpt(task.text)}” ({outcome}):\n{result}"
     await run.join_history(tx, spoken, outside=any(step.is_outside for step in steps))
-    await notes.note_when_quiet(run.services, tx, run.conversation)
+    await notes.note_when_quiet(tx, run)
 
 
 async def _startable(tx: Tx, accounts: Collection[str]) -> list[int]:

@@ -50,7 +50,12 @@ async def remind(
         )
     # An earlier call in this turn may have saved their time zone.
     saved = (await owners.by_id(tx, {run.speaker.id}))[run.speaker.id]
-    run = replace(run, speaker=await owners.as_known_at(tx, saved, run.conversation.place))
+    run = replace(
+        run,
+        speaker=await owners.as_known_at(
+            tx, saved, run.conversation.account, run.conversation.chat
+        ),
+    )
     zone = zone_for(tx.clock, run.speaker, run.workspace.owner)
     first = None
     if schedule := " ".join(repeat.lower().split()):

@@ -2,6 +2,7 @@
 
 from adapters.markdown.styled import literal
 from bot.features.knowledge.sources import label
+from bot.features.search.finder import finder_of
 from bot.turns.commands import command
 from bot.turns.run import Run
 from context.chat import transcript
@@ -32,7 +33,7 @@ _HOW = {
 @command("TEXT")
 async def search(run: Run, argument: str) -> str:
     """Search memory, notes and past conversations"""
-    found = await run.services.finder.find_all(run.workspace, argument)
+    found = await finder_of(run.services).find_all(run.workspace, argument)
     memory = [hit for hit in found.memory if hit.matches][:_RESULTS]
     best = together(memory, found.passages[:_PASSAGES], _RESULT_CHARS)
     lines = [f"- {_quoted(hit)}" for hit in best]
@@ -42,7 +43,7 @@ async def search(run: Run, argument: str) -> str:
 @command("TEXT")
 async def why(run: Run, argument: str) -> str:
     """Show when, and from which message, I learned something"""
-    hits = await run.services.finder.find(run.workspace, argument)
+    hits = await finder_of(run.services).find(run.workspace, argument)
     hits = [hit for hit in hits if hit.matches and not hit.is_assistants][:_RESULTS]
     hits = [hit for hit in hits if hit.relevant] or hits[:1]
     # What was saved is what they are asking about. Failing that, it was only ever said.

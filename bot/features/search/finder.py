@@ -8,6 +8,7 @@ from dataclasses import dataclass
 
 from bot.model.embeddings import Embedder, EmbeddingFailure
 from bot.model.meter import Meter
+from bot.turns.services import Services
 from context.search import documents, lookup
 from context.search.lookup import Hit
 from context.search.vectors import Floats, VectorCache, Vectors
@@ -87,3 +88,11 @@ class Finder:
             log.info("A query had no vector after %g s, so search went by keywords", patience)
         self._too_slow_for, self._resting_until = patience, time.monotonic() + _REST_SECONDS
         return None
+
+
+def _new_finder(services: Services) -> Finder:
+    return Finder(services.db, services.settings.embeddings, services.gateway.meter)
+
+
+def finder_of(services: Services) -> Finder:
+    return services.state(_new_finder)

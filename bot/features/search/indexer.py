@@ -4,13 +4,18 @@ import asyncio
 import logging
 import time
 from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from functools import partial
 
+from bot.features.search.finder import finder_of
 from bot.model.embeddings import Embedder, EmbeddingFailure
+from bot.turns.services import Services
 from context.search import vectors
 from context.storage.database import Database
 
 log = logging.getLogger(__name__)
 
+_LEASE = "indexer"
 _BATCH_LINES = 32
 _IDLE_SECONDS = 2
 _LONGEST_PAUSE_SECONDS = 3_600
@@ -71,3 +76,12 @@ async def _catch_up_aloud(db: Database, embedder: Embedder) -> None:
             reported = time.monotonic()
             async with db.read() as tx:
                 log.info("Embedded %d of %d lines", done, done + await vectors.count_pending(tx))
+
+
+@asynccontextmanager
+async def lifespan(services: Services) -> AsyncIterator[None]:
+    """Keep embedding new lines in the background, on one worker at a time."""
+    if embedder := finder_of(services).embedder:
+        indexing = partial(keep_embedding, services.db, embedder)
+        services.background.start("index", services.worker.while_holding(_LEASE, indexing))
+    yield

@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 
 from bot.features.knowledge import sources
+from bot.features.search.finder import finder_of
 from bot.turns.prompt.building import Prompt
 from bot.turns.prompt.sections import Section
 from bot.turns.run import Run
@@ -23,7 +24,7 @@ async def recalled(run: Run, prompt: Prompt) -> str:
     """The best few lines and passages that the prompt does not hold already."""
     if run.workspace.unprompted:
         return ""
-    finder, capacity = run.services.finder, run.services.gateway.capacity
+    finder, capacity = finder_of(run.services), run.services.gateway.capacity
     found = await finder.find_all(run.workspace, prompt.steps[0].text, _PATIENCE_SECONDS)
     hits = [hit for hit in _earlier(run, found.memory) if hit.relevant and _states_something(hit)]
     # Once the message is on the documents' subject, a weaker match may hold the answer.
@@ -44,7 +45,7 @@ async def recalled(run: Run, prompt: Prompt) -> str:
 @tool(background=True)
 async def memory_search(run: Run, query: str, maxResults: int = 8) -> Result:  # noqa: N803
     """Search memory, notes and past conversations."""
-    found = await run.services.finder.find_all(run.workspace, query)
+    found = await finder_of(run.services).find_all(run.workspace, query)
     count = min(max(maxResults, 1), _MOST_RESULTS)
     memory = _earlier(run, found.memory)[:count]
     best = together(memory, found.passages[:count], _RESULT_CHARS)[:count]

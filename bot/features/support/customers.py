@@ -18,7 +18,7 @@ from context.errors import Refusal
 from context.features.support import handovers, operator_notes
 from context.files import store
 from context.people import agents
-from context.people.owners import Access, Kind, Owner
+from context.people.owners import Access, Owner
 from context.storage import paths
 from context.storage.database import Tx
 from context.storage.scope import Scope
@@ -49,7 +49,7 @@ async def what_is_known(tx: Tx, run: Run) -> list[Section]:
 
 
 def _has_staff(workspace: Workspace) -> bool:
-    among_staff = workspace.owner.kind is Kind.ROOM and workspace.owner.options.staff
+    among_staff = workspace.owner.policy.is_for_staff
     return bool(workspace.agent.options.staff_room) and not (among_staff or workspace.subagent)
 
 
@@ -116,7 +116,7 @@ async def _account_in(tx: Tx, run: Run, room: Owner) -> str:
     known = await agents.everyone(tx)
     for account in (
         *await threads.accounts_seen(tx, platform, room),
-        *agent.options.bots.values(),
+        *agent.state.bots.values(),
         *connected,
         *await threads.accounts_seen(tx, platform),
     ):

@@ -44,7 +44,9 @@ class Desk:
         conversation = await conversations.find(tx, handover.conversation_id)
         assert conversation, "a hand-over is deleted with its conversation"
         known = await owners.by_id(tx, [handover.customer_id, handover.room_id])
-        customer = await owners.as_known_at(tx, known[handover.customer_id], conversation.place)
+        customer = await owners.as_known_at(
+            tx, known[handover.customer_id], conversation.account, conversation.chat
+        )
         # The letter itself is pruned after some days.
         if not handover.root and (root := await outbox.platform_id(tx, handover.outbox_id)):
             await handovers.update(tx, handover, root=root)

@@ -6,7 +6,9 @@ from adapters.markdown.styled import literal
 from adapters.messages import Addressee, Incoming
 from bot.features.support.desk import Desk, as_typed
 from bot.features.support.rooms import is_staff
+from bot.turns.hooks import Diversion
 from bot.turns.interception import Arrival, Interception
+from bot.turns.run import Run
 from bot.turns.services import Services
 from context.chat import conversations, threads, transcript
 from context.chat.conversations import Conversation
@@ -31,7 +33,7 @@ async def handover_of(tx: Tx, conversation: Conversation, speaker: Owner) -> Han
 
 async def intercept(tx: Tx, arrival: Arrival) -> Interception | None:
     audience, conversation = arrival.audience, arrival.conversation
-    if not audience.options.has_handovers:
+    if not audience.state.has_handovers:
         return None
     root = threads.root_of(conversation.place)
     if audience.options.staff and (
@@ -50,6 +52,18 @@ async def intercept(tx: Tx, arrival: Arrival) -> Interception | None:
     if arrival.addressed or (root and handover.conversation_id == conversation.id):
         return Interception(TurnKind.RELAY, handover.id, partial(from_customer, handover.id))
     return None
+
+
+async def diversion(tx: Tx, run: Run) -> Diversion | None:
+    """Send a customer's waiting messages to staff, since after `human` the bot answers nothing."""
+    if not (handover := await handover_of(tx, run.conversation, run.speaker)):
+        return None
+
+    async def divert(turn: Turn) -> None:
+        if handover.customer_id == turn.speaker_id:
+            await from_customer(handover.id, run.services, tx, turn)
+
+    return divert
 
 
 async def from_customer(number: int, services: Services, tx: Tx, turn: Turn) -> None:

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 from adapters.messages import Addressee, Incoming
 from bot.features.access.decisions import invite
+from bot.turns.gate import Admission
 from bot.turns.services import Services
 from context.chat import conversations, threads
 from context.chat.conversations import Place
@@ -11,12 +12,17 @@ from context.errors import Refusal
 from context.features.support import handovers
 from context.people import agents, options, owners
 from context.people.agents import Agent
+from context.people.options import RoomOptions
 from context.people.owners import Kind, Owner
 from context.storage.database import Tx
 
 
+def is_support_room(room: Owner) -> bool:
+    return isinstance(room.options, RoomOptions) and room.options.support
+
+
 def is_staff(services: Services, person: Owner) -> bool:
-    handles = (person.handle, *person.options.linked)
+    handles = (person.handle, *person.state.linked)
     return person.options.staff or any(map(services.settings.is_admin, handles))
 
 
@@ -37,8 +43,9 @@ async def staff_room_of(tx: Tx, agent: Agent) -> Owner | None:
     return await owners.find(tx, Kind.ROOM, await owners.moved_to(tx, handle) or handle)
 
 
-async def change_room(tx: Tx, room: Owner, **values: object) -> options.Options:
+async def change_room(tx: Tx, room: Owner, **values: object) -> RoomOptions:
     changed = await options.change(tx, room.id, **values)
+    assert isinstance(changed, RoomOptions)
     if changed.support and changed.staff:
         raise Refusal(f"{room.handle} cannot be for both customers and staff, who see your notes.")
     if room.options.staff and not changed.staff:
@@ -51,17 +58,18 @@ async def change_room(tx: Tx, room: Owner, **values: object) -> options.Options:
 
 
 async def in_its_thread(
-    services: Services, tx: Tx, incoming: Incoming, speaker: Owner, room: Owner, agent: Agent
+    services: Services, tx: Tx, incoming: Incoming, admitted: Admission
 ) -> Incoming:
     """The message as it is to be taken in this room: in which thread, and meant for whom."""
-    if room.kind is not Kind.ROOM or not (room.options.support or room.options.staff):
+    speaker, room, agent = admitted.speaker, admitted.audience, admitted.agent
+    if not (is_support_room(room) or room.policy.is_for_staff):
         return incoming
     if room.options.staff and not speaker.options.staff:
         await options.change(tx, speaker.id, staff=True)
     place, quotes_us = await _place_of(tx, incoming, room)
     addressee = incoming.addressee
     is_a_mention = addressee is Addressee.BOT and not quotes_us
-    if room.options.support and incoming.quoted and not is_a_mention:
+    if is_support_room(room) and incoming.quoted and not is_a_mention:
         conversation = await conversations.find_or_create(tx, agent.id, room.id, place)
         present = await owners.by_id(tx, await threads.speaker_ids(tx, conversation))
         if any(is_staff(services, person) for person in (speaker, *present.values())):
@@ -69,7 +77,7 @@ async def in_its_thread(
         elif addressee is Addressee.ROOM:
             addressee = Addressee.THREAD
     # Another agent's own bot may be in the room too, and only listens.
-    answers_all = room.options.support and room.agent_id in (None, agent.id)
+    answers_all = is_support_room(room) and room.agent_id in (None, agent.id)
     if answers_all and addressee is Addressee.ROOM and not is_staff(services, speaker):
         addressee = Addressee.BOT
         place = replace(place, thread=incoming.id) if incoming.opens_thread else place
@@ -87,6 +95,6 @@ async def _place_of(tx: Tx, incoming: Incoming, room: Owner) -> tuple[Place, boo
     root, quotes_us = incoming.id, False
     if incoming.quoted:
         root, quotes_us = await threads.root_above(tx, place, incoming.quoted)
-    if room.options.support or await handovers.under(tx, room, place.account, root):
+    if is_support_room(room) or await handovers.under(tx, room, place.account, root):
         place = replace(place, thread=f"{place.thread}{threads.CHAIN}{root}")
     return place, quotes_us

@@ -5,9 +5,9 @@ import re
 from adapters.markdown.styled import literal
 from bot.features.support.desk import Desk, as_typed
 from bot.turns.commands import command, parse, prefix
+from bot.turns.reports import add_report
 from bot.turns.run import Run
 from context.chat import threads, turns
-from context.chat.reports import add_report
 from context.chat.turns import TurnKind
 from context.errors import Refusal
 from context.features.knowledge import documents

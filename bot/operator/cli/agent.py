@@ -13,7 +13,7 @@ from bot.operator.cli.options import given, print_options, with_options
 from context.files import store
 from context.files.seeding import seed_agent
 from context.operator import audit
-from context.people import agents, options
+from context.people import agents, options, state
 from context.people.agents import Agent, AgentType
 from context.storage import paths
 from context.storage.database import Tx
@@ -39,7 +39,8 @@ def create(key: str, agent_type: str, describe: str | None, model: str, default:
 
     async def work(tx: Tx) -> Agent:
         created = await agents.create(tx, key, AgentType(agent_type), default=default)
-        await options.change(tx, created.id, model=model, description=description)
+        await options.change(tx, created.id, model=model)
+        await state.change_agent(tx, created.id, description=description)
         await seed_agent(tx, created)
         await audit.record(tx, audit.COMMAND_LINE, "created an agent", created.key)
         return await agents.by_id(tx, created.id)
@@ -105,9 +106,10 @@ def show(key: str | None, as_json: bool) -> None:
         return found, [path for path in stored if not paths.is_knowledge(path)]
 
     found, files = transact(work)
-    details = _summary(found) | {"bots": list(found.options.bots.values()), "files": files}
+    details = _summary(found) | {"bots": list(found.state.bots.values()), "files": files}
     if as_json:
-        chosen = found.options.model_dump(include={*options.names_for("agent"), "description"})
+        chosen = found.options.model_dump(include=set(options.flags_for("agent")))
+        chosen["description"] = found.state.description
         click.echo(json.dumps(details | {"options": chosen}, ensure_ascii=False, indent=2))
     else:
         print_listing([details], as_json, "")

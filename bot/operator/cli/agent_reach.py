@@ -7,7 +7,7 @@ import click
 from adapters.errors import PlatformError
 from bot.features.access import decisions
 from bot.features.agents import bots
-from bot.features.support.rooms import change_room
+from bot.features.support.rooms import change_room, is_support_room
 from bot.operator.cli.common import Target, remark, run, transact
 from bot.operator.cli.hidden import read_secret
 from bot.settings import load_settings
@@ -42,7 +42,7 @@ def bind(key: str, room: str | None, user: str | None, support: bool | None) -> 
         await owners.set_agent(tx, owner, agent.id)
         if support is not None:
             await change_room(tx, owner, support=support)
-        everything = owner.options.support if support is None else support
+        everything = is_support_room(owner) if support is None else support
         return f"{agent.key} now answers {'every question in ' * everything}{owner.handle}."
 
     click.echo(transact(work))

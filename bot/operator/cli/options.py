@@ -15,10 +15,9 @@ def with_options(*kinds: str) -> Callable[[Function], Function]:
     """A flag that is not given is passed as None."""
 
     def decorate(command: Function) -> Function:
-        for name in reversed(
-            dict.fromkeys(name for kind in kinds for name in options.names_for(kind))
-        ):
-            field, flag = Options.model_fields[name], name.replace("_", "-")
+        fields = {name: each for kind in kinds for name, each in options.flags_for(kind).items()}
+        for name, field in reversed(fields.items()):
+            flag = name.replace("_", "-")
             declaration = f"--{flag}/--no-{flag}" if field.annotation is bool else f"--{flag}"
             command = click.option(declaration, name, default=None, help=field.description)(command)
         return command
@@ -31,7 +30,7 @@ def given(values: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def print_options(kind: str, current: Options) -> None:
-    for name in options.names_for(kind):
+    for name in options.flags_for(kind):
         value = getattr(current, name)
         shown = (
             ", ".join(value)

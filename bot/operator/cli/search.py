@@ -65,7 +65,7 @@ def search(
 async def _workspace(tx: Tx, target: Target, name: str | None) -> Workspace:
     agent = await target.agent(tx)
     if name is None:
-        if agent.options.has_knowledge and target.user is None and target.room is None:
+        if agent.state.has_knowledge and target.user is None and target.room is None:
             # As someone who has no memory.
             return Workspace(agent, Owner(0, Kind.PERSON, ""), ())
         return await target.workspace(tx)

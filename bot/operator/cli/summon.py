@@ -41,10 +41,10 @@ def resummon(key: str, change: str | None, describe: str | None, undo: bool) -> 
         changes = _summoning(agent, lambda summoner: summoner.resummon(agent, wanted), advice)
         _print_diffs(changes)
         remark(_way_back(agent) if changes else "The model changed nothing. Try other words.")
-    elif describe is None and not agent.options.description:
+    elif describe is None and not agent.state.description:
         raise Refusal('Say what to change, such as "more formal", or start again with --describe.')
     else:
-        description = checked_request(agent.options.description if describe is None else describe)
+        description = checked_request(agent.state.description if describe is None else describe)
         from_description(agent, description, "Nothing was changed.")
 
 

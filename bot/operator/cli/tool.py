@@ -4,7 +4,7 @@ from fnmatch import fnmatchcase
 
 import click
 
-from bot.features.registry import FEATURES
+from bot import features
 from bot.operator.cli.common import json_option, print_listing, remark, transact
 from bot.operator.cli.folders import Choice, with_choice
 from context.people import options
@@ -33,7 +33,9 @@ def set_rule(choice: Choice, pattern: str, rule: str) -> None:
 
     transact(work)
     click.echo(f"{pattern}: {rule}")
-    if "__" not in pattern and not any(fnmatchcase(each.name, pattern) for each in FEATURES.tools):
+    if "__" not in pattern and not any(
+        fnmatchcase(each.name, pattern) for each in features.FEATURES.tools
+    ):
         remark("No built-in tool has that name. A server's tools are named SERVER__TOOL.")
 
 

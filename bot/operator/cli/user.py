@@ -117,8 +117,6 @@ def set_options(who: str, **values: object) -> None:
 
     async def work(tx: Tx) -> tuple[Kind, options.Options]:
         owner = await look_up(tx, who)
-        if stray := set(given(values)) - set(options.names_for(owner.kind)):
-            raise Refusal(f"--{stray.pop().replace('_', '-')} is not for a {owner.kind}.")
         if chosen := given(values):
             await audit.record(tx, audit.COMMAND_LINE, f"set {', '.join(chosen)}", owner.handle)
         if owner.kind is Kind.ROOM:

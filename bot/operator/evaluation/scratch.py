@@ -9,6 +9,7 @@ from pathlib import Path
 
 from bot.app import running
 from bot.features.search import indexer
+from bot.features.search.finder import finder_of
 from bot.model.embeddings import EmbeddingFailure
 from bot.settings import Settings
 from bot.turns.services import Services
@@ -84,7 +85,7 @@ async def scratch_bot(
 
 
 async def _embed_documents(services: Services) -> None:
-    if embedder := services.finder.embedder:
+    if embedder := finder_of(services).embedder:
         with suppress(EmbeddingFailure):
             await indexer.adopt(services.db, embedder)
             async for _ in indexer.catch_up(services.db, embedder):

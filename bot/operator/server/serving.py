@@ -6,6 +6,8 @@ from contextlib import asynccontextmanager
 
 from aiohttp import web
 
+from bot.operator.console import routes as console
+from bot.operator.server import health, metrics, webhooks
 from bot.operator.server.address import LISTENING_AT, local_url
 from bot.turns.services import Services
 from context.errors import Refusal
@@ -16,7 +18,8 @@ log = logging.getLogger(__name__)
 
 def application(services: Services) -> web.Application:
     app = web.Application()
-    for add_routes in services.features.routes:
+    own = (health.add_route, metrics.add_route, webhooks.add_routes, console.add_routes)
+    for add_routes in (*own, *services.features.routes):
         add_routes(services, app)
     return app
 

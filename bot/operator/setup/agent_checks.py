@@ -39,7 +39,7 @@ async def _stored(settings: Settings) -> list[tuple[Agent, bots.Secrets]]:
 
 
 async def any_own_bot(settings: Settings) -> bool:
-    return any(agent.options.bots for agent, _ in await _stored(settings))
+    return any(agent.state.bots for agent, _ in await _stored(settings))
 
 
 async def check(settings: Settings) -> AsyncIterator[Diagnostic]:
@@ -50,7 +50,7 @@ async def check(settings: Settings) -> AsyncIterator[Diagnostic]:
             command = f"`kithbot agent set {agent.key} --model`"
             for finding in await model_checks.check(model, settings):
                 yield _named(agent, finding, "KITHBOT_MODEL", command)
-        for platform in agent.options.bots:
+        for platform in agent.state.bots:
             async for finding in _check_bot(settings, agent, secrets, platform):
                 yield finding
 

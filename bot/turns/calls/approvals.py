@@ -4,7 +4,6 @@ import json
 from dataclasses import replace
 
 from adapters.markdown.styled import code_block, literal
-from bot.features.projects import lifecycle
 from bot.turns.calls.toolbox import NeedsYes
 from bot.turns.commands import prefix
 from bot.turns.run import Run
@@ -13,7 +12,6 @@ from context.chat.actions import Stage
 from context.chat.turns import Turn
 from context.errors import Refusal
 from context.operator import audit
-from context.projects import tasks
 from context.storage.database import Tx
 
 _SHOWN_CHARS = 2_000
@@ -71,8 +69,7 @@ async def decide(tx: Tx, run: Run, reference: str, *, approved: bool) -> str | N
     await actions.record(tx, turn, step, Stage.APPROVED if approved else Stage.DECLINED)
     await turns.reopen(tx, turn)
     run.services.resume(tx, turn)
-    if task := await tasks.of_turn(tx, turn.id):
-        await lifecycle.changed(run.services, tx, task)
-        if approved and task.project.options.paused:
-            return "I'll go ahead once the project is resumed."
-    return "Going ahead." if approved else "All right, I won't."
+    hooks = run.services.features.hooks.on_resume
+    replies = [await on_resume(tx, run, turn, approved) for on_resume in hooks]
+    usual = "Going ahead." if approved else "All right, I won't."
+    return next(filter(None, replies), usual)

@@ -2,10 +2,9 @@
 
 import json
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
-from bot.features.knowledge import sources
 from bot.turns.calls import policy
 from bot.turns.calls.found_tools import USE_TOOL, meant_by
 from bot.turns.prompt.building import Prompt
@@ -14,15 +13,15 @@ from bot.turns.run import Run
 from bot.turns.tools import NoAnswer, Reach, Result, Tool
 from context.chat import actions, transcript, turns
 from context.chat.actions import Stage
-from context.chat.transcript import Message, Role
+from context.chat.transcript import Failure, Message, Role
 from context.chat.turns import State
 from context.errors import Refusal
 from context.secrets import credentials
 from context.storage import paths
 from context.storage.database import Tx
 
-ERROR = "Error: "
-_UNKNOWN = f"{ERROR}This call was interrupted, and may or may not have had its effect."
+_FAILURE_LABEL = "Error: "
+"""Shows the model that a call failed. Code reads `Message.failure` instead."""
 _MAX_CALLS_A_REPLY = 16
 _OUTSIDE_CHARS = 20_000
 _PERSONAL = (paths.USER, paths.BOOTSTRAP)
@@ -36,9 +35,33 @@ class NeedsYes(Exception):
     reason: str
 
 
-def unknown_outcome(name: str, detail: str = "") -> Result:
-    receipt = f"⚠️ `{name}` was interrupted, so I can't tell whether it took effect"
-    return Result(f"{_UNKNOWN} {detail} Check before you try it again.", receipt)
+def _failed(reason: str, failure: Failure = Failure.FAILED, receipt: str = "") -> Result:
+    return Result(f"{_FAILURE_LABEL}{reason}", receipt, failure)
+
+
+def _unknown_outcome(name: str, detail: str = "") -> Result:
+    return _failed(
+        f"This call was interrupted, and may or may not have had its effect. {detail} "
+        "Check before you try it again.",
+        Failure.UNKNOWN,
+        f"⚠️ `{name}` was interrupted, so I can't tell whether it took effect",
+    )
+
+
+def reason_in(failed: Message) -> str:
+    """Why a call failed, without the label that the model is shown."""
+    return failed.text.removeprefix(_FAILURE_LABEL)
+
+
+def _as_message(tx: Tx, result: Result, *, outside: bool = False) -> Message:
+    return Message(
+        Role.TOOL,
+        result.text,
+        tx.now,
+        receipt=result.receipt,
+        is_outside=outside,
+        failure=result.failure,
+    )
 
 
 def last_reply(steps: Sequence[Message]) -> int:
@@ -52,12 +75,11 @@ async def close_calls(tx: Tx, turn: turns.Turn) -> None:
     start = last_reply(steps)
     for step, call in enumerate(steps[start].tool_calls, start + 1):
         if step >= len(steps):
-            result = Result(f"{ERROR}This call was not made.")
+            result = _failed("This call was not made.")
             if await actions.stage(tx, turn, step) is Stage.BEGUN:
-                result = unknown_outcome(meant_by(call)["name"])
+                result = _unknown_outcome(meant_by(call)["name"])
             await actions.record(tx, turn, step, Stage.DECLINED)
-            message = Message(Role.TOOL, result.text, tx.now, receipt=result.receipt)
-            await transcript.add(tx, turn, step, message)
+            await transcript.add(tx, turn, step, _as_message(tx, result))
 
 
 class Toolbox:
@@ -67,11 +89,12 @@ class Toolbox:
         self._first_step = len(prompt.steps)
         # A page that was read in an earlier turn is still in front of the model.
         self._history_is_outside = any(m.is_outside for e in prompt.history for m in e.messages)
-        self._history_has_passages = any(sources.any_in(e.messages) for e in prompt.history)
+        self._shows_documents = run.services.features.hooks.shows_documents
+        self._history_has_passages = any(self._shows_documents(e.messages) for e in prompt.history)
 
     def ends_turn(self, name: str, result: Message) -> bool:
         tool = self._tools.get(name)
-        return bool(tool and tool.ends_turn and not result.text.startswith(ERROR))
+        return bool(tool and tool.ends_turn and not result.failure)
 
     async def use(self, steps: Sequence[Message]) -> Message:
         """Make the next call that has no result. Its writes and its result commit together."""
@@ -87,9 +110,9 @@ class Toolbox:
                 await turns.set_state(tx, run.turn, State.OPEN)
                 return await self._add(tx, await tool.handler(tx, run, **arguments), step)
         except NoAnswer as error:
-            return await self._store(unknown_outcome(function["name"], str(error)), step)
+            return await self._store(_unknown_outcome(function["name"], str(error)), step)
         except Refusal as refusal:
-            return await self._store(Result(f"{ERROR}{refusal}"), step)
+            return await self._store(_failed(str(refusal)), step)
 
     def _tool_for(self, name: str, position: int) -> Tool:
         if position > _MAX_CALLS_A_REPLY:
@@ -110,7 +133,7 @@ class Toolbox:
     ) -> None:
         """Returns only if the call may be made now."""
         outside = self._history_is_outside or any(step.is_outside for step in steps)
-        if tool.writes and (self._history_has_passages or sources.any_in(steps)):
+        if tool.writes and (self._history_has_passages or self._shows_documents(steps)):
             # A document may hold orders too, but a customer's profile is saved without asking.
             outside |= tool.writes(self._run.workspace, arguments) not in _PERSONAL
         reason = policy.reason_to_ask(self._run, tool, arguments, read_outside=outside)
@@ -137,7 +160,7 @@ class Toolbox:
             return await self._store(result, step)
         text = credentials.screen(result.text[: 2 * _OUTSIDE_CHARS]).text
         record = Section(tool.name, text or "(nothing)", _OUTSIDE_CHARS, is_data=True).render()
-        return await self._store(Result(record, result.receipt), step, outside=True)
+        return await self._store(replace(result, text=record), step, outside=True)
 
     async def _store(self, result: Result, step: int, *, outside: bool = False) -> Message:
         async with self._run.services.db.write() as tx:
@@ -145,9 +168,7 @@ class Toolbox:
             return await self._add(tx, result, step, outside=outside)
 
     async def _add(self, tx: Tx, result: Result, step: int, *, outside: bool = False) -> Message:
-        message = Message(
-            Role.TOOL, result.text, tx.now, receipt=result.receipt, is_outside=outside
-        )
+        message = _as_message(tx, result, outside=outside)
         await transcript.add(tx, self._run.turn, step, message)
         return message
 
@@ -159,7 +180,6 @@ def _was_left_unknown(name: str, steps: Sequence[Message]) -> bool:
         for index, reply in enumerate(steps)
         for call, result in zip(reply.tool_calls, steps[index + 1 :], strict=False)
         # Forgetting may have taken the real name out of a call's arguments.
-        if meant_by(call)["name"] in (name, USE_TOOL)
-        and (result.text.startswith(_UNKNOWN) or not result.text.startswith(ERROR))
+        if meant_by(call)["name"] in (name, USE_TOOL) and result.failure is not Failure.FAILED
     ]
-    return bool(results) and results[-1].text.startswith(_UNKNOWN)
+    return bool(results) and results[-1].failure is Failure.UNKNOWN

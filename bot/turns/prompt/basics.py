@@ -45,7 +45,7 @@ async def room(tx: Tx, run: Run) -> list[Section]:
     workspace = run.workspace
     if workspace.is_private or not run.sees_conversation:
         return []
-    if workspace.subagent or workspace.owner.options.support:
+    if workspace.subagent or workspace.owner.policy.threads_are_private:
         nearby = await transcript.thread_root(tx, run.conversation)
     else:
         nearby = await transcript.elsewhere_in_room(tx, run.conversation, _BACKDROP_TURNS)

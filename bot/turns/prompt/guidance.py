@@ -34,8 +34,7 @@ def _advice(run: Run) -> Iterator[str]:
         yield "Write the project's log with `remember`."
         yield "Use `ask` only if you cannot go on."
         return
-    # Customers can change none of a support room's files.
-    keeps_files = not workspace.owner.options.support
+    keeps_files = not workspace.owner.policy.only_staff_write
     if keeps_files:
         yield "Call `remember` when you learn a decision, plan or preference."
         yield "Correct a fact with `edit_file`."

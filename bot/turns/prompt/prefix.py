@@ -46,7 +46,7 @@ def _basis(run: Run, sections: Sequence[Section]) -> str:
     owner = run.workspace.owner
     start = run.conversation.history_after if run.sees_conversation else 0
     instructions = [(s.name, s.text) for s in sections if updates.is_instruction(s)]
-    facts = [start, owner.id, owner.options.support, instructions]
+    facts = [start, owner.id, owner.policy.threads_are_private, instructions]
     return hashlib.sha256(json.dumps(facts).encode()).hexdigest()
 
 

@@ -9,7 +9,7 @@ from datetime import datetime, timedelta
 import sqlalchemy as sa
 
 from context.chat.turns import State
-from context.people import options
+from context.people import state
 from context.people.owners import Owner
 from context.storage.database import Tx
 from context.storage.schema import link_codes, turns
@@ -91,9 +91,9 @@ async def _remove(tx: Tx, which: sa.ColumnElement[bool]) -> bool:
 
 
 async def wrong_guesses(tx: Tx, person: Owner) -> list[datetime]:
-    stored = await options.of(tx, person.id)
+    stored = await state.of_owner(tx, person.id)
     return [moment for moment in stored.wrong_codes if tx.now - moment < GUESSES_FOR]
 
 
 async def count_wrong_guess(tx: Tx, person: Owner) -> None:
-    await options.change(tx, person.id, wrong_codes=[*await wrong_guesses(tx, person), tx.now])
+    await state.change_owner(tx, person.id, wrong_codes=[*await wrong_guesses(tx, person), tx.now])

@@ -10,8 +10,7 @@ from context.features.transfer import originals
 from context.files import revisions, store
 from context.files.revisions import IMPORT, TEMPLATE, UNDO, Origin
 from context.files.store import File
-from context.people import agents, options, owners
-from context.people.options import Options
+from context.people import agents, options, owners, state
 from context.people.owners import Owner
 from context.projects import projects, status
 from context.search.terms import terms_of, tokens
@@ -53,8 +52,7 @@ async def join(tx: Tx, first: Owner, second: Owner) -> None:
     await copy_spending(tx, second.id, first.id)
     for each in (first, second):
         await reminders.replan(tx, each.id)
-    theirs = await options.of(tx, first.id), await options.of(tx, second.id)
-    await options.change(tx, first.id, **_joined_options(*theirs, handles))
+    await _join_options(tx, first, second, handles)
     # Writing the second's USER.md, if only as a revision, has moved their time zone.
     await owners.set_timezone(tx, first.id, first.timezone or second.timezone)
     await tx.change(schema.owners.delete().where(schema.owners.c.id == second.id))
@@ -75,27 +73,6 @@ async def _repoint(
     await tx.change(
         sa.update(column.table).where(column == second.id, *where).values({column: first.id})
     )
-
-
-def _joined_options(first: Options, second: Options, handles: list[str]) -> dict[str, object]:
-    notes = {
-        agent_id: "\n".join(
-            dict.fromkeys(
-                each.notes[agent_id] for each in (first, second) if agent_id in each.notes
-            )
-        )
-        for agent_id in first.notes | second.notes
-    }
-    return {
-        "linked": [*first.linked, *handles],
-        "notes": notes,
-        "invited_to": sorted({*first.invited_to, *second.invited_to}),
-        "tools": second.tools | first.tools,
-        **{
-            name: getattr(first, name) or getattr(second, name)
-            for name in ("cap", "mailbox", "staff", "has_handovers")
-        },
-    }
 
 
 async def _join_files(tx: Tx, into: Scope, source: Scope) -> None:
@@ -181,3 +158,26 @@ async def _move_transcripts(tx: Tx, first: Owner, second: Owner) -> None:
     ]
     if moved:
         await tx.change(lines.insert(), moved)
+
+
+async def _join_options(tx: Tx, first: Owner, second: Owner, handles: list[str]) -> None:
+    """Merge two people's options and state. Where only one value fits, the first's wins."""
+    kept, added = await options.of(tx, first.id), await options.of(tx, second.id)
+    either = {n: getattr(kept, n) or getattr(added, n) for n in ("cap", "mailbox", "staff")}
+    await options.change(tx, first.id, tools=added.tools | kept.tools, **either)
+
+    both = await state.of_owner(tx, first.id), await state.of_owner(tx, second.id)
+    notes = {
+        agent_id: "\n".join(
+            dict.fromkeys(each.notes[agent_id] for each in both if agent_id in each.notes)
+        )
+        for agent_id in both[0].notes | both[1].notes
+    }
+    await state.change_owner(
+        tx,
+        first.id,
+        linked=[*both[0].linked, *handles],
+        notes=notes,
+        invited_to=sorted({*both[0].invited_to, *both[1].invited_to}),
+        has_handovers=any(each.has_handovers for each in both),
+    )

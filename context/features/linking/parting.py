@@ -9,7 +9,7 @@ from context.chat.turns import UNFINISHED, State
 from context.errors import Refusal
 from context.features.linking import codes
 from context.features.linking.joining import copy_spending
-from context.people import options, owners
+from context.people import options, owners, state
 from context.people.owners import Kind, Owner
 from context.storage import schema
 from context.storage.database import Row, Tx
@@ -22,14 +22,14 @@ async def detach(tx: Tx, account: Owner) -> None:
     if not staying:
         raise Refusal(f"{account.handle} is not linked to another account.")
     before = await options.of(tx, account.id)
-    await options.change(tx, account.id, linked=[each.handle for each in staying[1:]])
+    await state.change_owner(tx, account.id, linked=[each.handle for each in staying[1:]])
     await codes.withdraw(tx, account)
     newcomer = await owners.create_row(tx, Kind.PERSON)
     theirs = identities.c.owner_id == account.id, identities.c.handle == account.handle
     await tx.change(identities.update().where(*theirs).values(owner_id=newcomer))
-    await options.change(
-        tx, newcomer, **before.model_dump(include={"invited_to", "tools", "cap", "erased_at"})
-    )
+    await options.change(tx, newcomer, **before.model_dump(include={"tools", "cap"}))
+    kept = await state.of_owner(tx, account.id)
+    await state.change_owner(tx, newcomer, invited_to=kept.invited_to, erased_at=kept.erased_at)
     await copy_spending(tx, account.id, newcomer)
     await _leave_chats(tx, account, staying)
 

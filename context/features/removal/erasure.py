@@ -9,8 +9,7 @@ from context.chat.turns import TurnKind, audiences_of
 from context.features.linking import codes, parting
 from context.features.removal import copies
 from context.features.support import handovers
-from context.people import options, owners
-from context.people.options import Options
+from context.people import options, owners, state
 from context.people.owners import Owner
 from context.projects import status
 from context.storage import paths, schema
@@ -25,7 +24,6 @@ WHAT_REMAINS = (
 
 _RECORD = re.compile(r"<data .*?</data>\s*", re.DOTALL)
 _GONE = "[no longer kept]"
-_PERSONAL = ("mailbox", "notes", "staff", "has_handovers", "wrong_codes", "chosen_model")
 _OWNED = (
     schema.files,
     schema.originals,
@@ -76,8 +74,10 @@ async def erase(tx: Tx, person: Owner, through_turn: int | None = None) -> None:
     await tx.change(authored.values(author_id=None))
     await tx.update(schema.owners, person.id, name="", language="", timezone="", profiled=False)
     await tx.change(schema.reminders.delete().where(schema.reminders.c.author_id == person.id))
-    blank = {name: getattr(Options(), name) for name in _PERSONAL}
-    await options.change(tx, person.id, erased_at=tx.now, **blank)
+    await options.change(tx, person.id, mailbox="", staff=False, chosen_model="")
+    await state.change_owner(
+        tx, person.id, erased_at=tx.now, notes={}, has_handovers=False, wrong_codes=()
+    )
     for account in (await owners.handles_of(tx, person))[1:]:
         await parting.detach(tx, account)
     await tx.update(schema.owners, person.id, seen_at=None)

@@ -8,7 +8,7 @@ import sqlalchemy as sa
 
 from context.chat.conversations import Conversation
 from context.chat.turns import TurnKind
-from context.people import agents, options, owners
+from context.people import agents, owners, state
 from context.people.owners import Owner
 from context.storage.database import Tx
 from context.storage.schema import conversations, handovers, messages, outbox, turns
@@ -88,7 +88,7 @@ async def create(
         waiting_since=tx.now,
     )
     for owner_id in (conversation.owner_id, room.id):
-        await options.change(tx, owner_id, has_handovers=True)
+        await state.change_owner(tx, owner_id, has_handovers=True)
     return (await _select(tx, handovers.c.id == row.id))[0]
 
 

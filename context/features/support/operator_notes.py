@@ -2,7 +2,7 @@
 
 from context.errors import Refusal
 from context.operator import audit
-from context.people import options
+from context.people import state
 from context.people.agents import Agent
 from context.people.owners import Kind, Owner
 from context.secrets import credentials
@@ -12,7 +12,7 @@ MAX_CHARS = 2_000
 
 
 def of(agent: Agent, person: Owner) -> str:
-    return person.options.notes.get(agent.id, "")
+    return person.state.notes.get(agent.id, "")
 
 
 def cleaned(text: str) -> str:
@@ -32,7 +32,9 @@ async def put(tx: Tx, agent: Agent, person: Owner, text: str, actor: str) -> str
     if person.kind is not Kind.PERSON:
         raise Refusal(f"Notes are about people, and {person.handle} is a {person.kind}.")
     note = cleaned(text)
-    notes = (await options.of(tx, person.id)).notes | {agent.id: note}
-    await options.change(tx, person.id, notes={key: each for key, each in notes.items() if each})
+    notes = (await state.of_owner(tx, person.id)).notes | {agent.id: note}
+    await state.change_owner(
+        tx, person.id, notes={key: each for key, each in notes.items() if each}
+    )
     await audit.record(tx, actor, "set a note" if note else "removed a note", person.handle)
     return note

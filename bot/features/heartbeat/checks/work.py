@@ -96,7 +96,7 @@ async def _without_customers(
     services: Services, tx: Tx, rooms: Sequence[Owner], said: list[Exchange]
 ) -> list[Exchange]:
     """Only staff's words may enter a support room's memory, or its project's."""
-    support = [room.id for room in rooms if room.options.support]
+    support = [room.id for room in rooms if room.policy.threads_are_private]
     if not (support and said):
         return said
     there = await transcript.in_rooms(tx, support, said[0].turn.id - 1, len(said))

@@ -43,11 +43,10 @@ async def _listed(tx: Tx, entity: Entity, current: Options) -> list[Option]:
     def typed(value: object) -> object:
         return ", ".join(value) if isinstance(value, tuple) else value
 
-    names = options.names_for(entity.kind)
+    fields = options.flags_for(entity.kind)
     if entity.kind is Kind.AGENT:
         without_effect = _WITHOUT_EFFECT[(await agents.by_id(tx, entity.id)).type]
-        names = [name for name in names if name not in without_effect]
-    fields = {name: Options.model_fields[name] for name in names}
+        fields = {name: each for name, each in fields.items() if name not in without_effect}
     return [
         Option(
             name,
@@ -68,7 +67,7 @@ def add_forms(routes: Routes, path: str, page: Handler) -> None:
 async def _set_options(visit: Visit) -> web.Response:
     async with visit.db.write() as tx:
         entity = await Entity.find(tx, visit.id())
-        changed = _changed(visit, await _listed(tx, entity, Options()))
+        changed = _changed(visit, await _listed(tx, entity, await options.of(tx, entity.id)))
         if entity.kind is Kind.AGENT:
             agent = await agents.by_id(tx, entity.id)
             await changes.apply(tx, agent, None, changed, visit.login.actor)

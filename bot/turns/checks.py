@@ -1,0 +1,26 @@
+"""What a heartbeat check is. `bot.features.heartbeat.builtin` declares one from a function."""
+
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass
+from datetime import timedelta
+from typing import Any
+
+
+@dataclass(frozen=True)
+class Finding:
+    """What a check found. Empty `text` means nothing new. `cursor` is passed to its next run."""
+
+    text: str
+    cursor: Any
+
+
+@dataclass(frozen=True)
+class Builtin:
+    """A check that code makes. `advice` tells the model what to do about it, with `tools`."""
+
+    name: str
+    cooldown: timedelta
+    look: Callable[..., Awaitable[Finding]]
+    advice: str
+    tools: tuple[str, ...]
+    is_outside: bool

@@ -1,0 +1,57 @@
+"""Reads and writes the JSON column `owners.options`, which holds both options and state."""
+
+from collections.abc import Mapping
+from typing import Any, Self, TypeVar
+
+import sqlalchemy as sa
+from pydantic import BaseModel, ConfigDict, ValidationError
+
+from context.errors import Refusal
+from context.storage.database import Row, Tx
+from context.storage.schema import owners
+
+
+class Record(BaseModel):
+    """A typed view of some of the column's keys. It ignores the others."""
+
+    model_config = ConfigDict(frozen=True, allow_inf_nan=False)
+
+    @classmethod
+    def stored(cls, values: Mapping[str, Any] | None) -> Self:
+        return cls.model_validate(values or {})
+
+
+R = TypeVar("R", bound=Record)
+
+
+async def _row(tx: Tx, owner_id: int) -> Row:
+    query = sa.select(owners.c.kind, owners.c.options).where(owners.c.id == owner_id)
+    if row := await tx.first(query):
+        return row
+    raise Refusal("That person, room, project or agent no longer exists.")
+
+
+async def load(tx: Tx, owner_id: int, by_kind: Mapping[str, type[R]]) -> R:
+    row = await _row(tx, owner_id)
+    return by_kind[row.kind].stored(row.options)
+
+
+async def change(
+    tx: Tx, owner_id: int, by_kind: Mapping[str, type[R]], values: Mapping[str, object]
+) -> R:
+    """Validate and store new values. Defaults are left out, and other records' keys are kept."""
+    row = await _row(tx, owner_id)
+    record, before = by_kind[row.kind], row.options or {}
+    if stray := [name for name in values if name not in record.model_fields]:
+        article = "an" if row.kind == "agent" else "a"
+        raise Refusal(f"--{stray[0].replace('_', '-')} is not for {article} {row.kind}.")
+    try:
+        changed = record.stored({**before, **values})
+    except ValidationError as error:
+        first = error.errors()[0]
+        reason = first["msg"].removeprefix("Value error, ").rstrip(".")
+        raise Refusal(f"{str(first['loc'][0]).replace('_', '-')} is not valid: {reason}.") from None
+    others = {name: value for name, value in before.items() if name not in record.model_fields}
+    kept = others | changed.model_dump(mode="json", exclude_defaults=True)
+    await tx.update(owners, owner_id, options=kept or None)
+    return changed

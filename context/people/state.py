@@ -1,0 +1,52 @@
+"""What code keeps track of for each agent, person and room. `options` has what can be set."""
+
+from datetime import datetime
+
+from pydantic import Field
+
+from context.people import records
+from context.people.records import Record
+from context.storage.database import Tx
+
+
+class AgentState(Record):
+    """An agent's state."""
+
+    has_knowledge: bool = False
+    """Whether it has documents. The file store keeps this current."""
+    description: str = ""
+    """What its persona was written from."""
+    bots: dict[str, str] = Field(default={})
+    """The accounts of its own bots, by platform."""
+
+
+class OwnerState(Record):
+    """A person's or room's state."""
+
+    invited_to: tuple[int, ...] = ()
+    """The agents that they may use with no other approval."""
+    has_handovers: bool = False
+    """Whether they were ever part of a hand-over. It spares everyone else the look-up."""
+    notes: dict[int, str] = Field(default={})
+    """The operator's note on a person, by agent."""
+    linked: tuple[str, ...] = ()
+    """A person's handles, apart from the first."""
+    wrong_codes: tuple[datetime, ...] = ()
+    """When a person lately mistyped a link code."""
+    erased_at: datetime | None = None
+    """When a person was erased. What they sent until then is never fetched again."""
+
+
+_OF_OWNERS = dict.fromkeys(("person", "room"), OwnerState)
+
+
+async def of_owner(tx: Tx, owner_id: int) -> OwnerState:
+    return await records.load(tx, owner_id, _OF_OWNERS)
+
+
+async def change_owner(tx: Tx, owner_id: int, **values: object) -> None:
+    await records.change(tx, owner_id, _OF_OWNERS, values)
+
+
+async def change_agent(tx: Tx, agent_id: int, **values: object) -> None:
+    await records.change(tx, agent_id, {"agent": AgentState}, values)
