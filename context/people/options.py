@@ -124,6 +124,10 @@ def flags_for(kind: str) -> dict[str, FieldInfo]:
     return {name: each for name, each in _BY_KIND[kind].model_fields.items() if each.description}
 
 
+def defaults_for(kind: str) -> Options:
+    return _BY_KIND[kind]()
+
+
 async def of(tx: Tx, owner_id: int) -> Options:
     """An owner's options, in the class for its kind."""
     return await records.load(tx, owner_id, _BY_KIND)

@@ -67,7 +67,7 @@ def add_forms(routes: Routes, path: str, page: Handler) -> None:
 async def _set_options(visit: Visit) -> web.Response:
     async with visit.db.write() as tx:
         entity = await Entity.find(tx, visit.id())
-        changed = _changed(visit, await _listed(tx, entity, await options.of(tx, entity.id)))
+        changed = _changed(visit, await _listed(tx, entity, options.defaults_for(entity.kind)))
         if entity.kind is Kind.AGENT:
             agent = await agents.by_id(tx, entity.id)
             await changes.apply(tx, agent, None, changed, visit.login.actor)
