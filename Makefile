@@ -5,7 +5,7 @@ INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check -c c
 ON_POSTGRES ?= tests/context/test_storage.py $(addprefix tests/bot/test_,$(addsuffix .py,\
 	durability files isolation search tasks))
 
-.PHONY: run test test-postgres test-embedded constraints
+.PHONY: run test test-slow test-postgres test-embedded constraints
 
 run: .venv/run.stamp
 	@$(BIN)/kithbot
@@ -17,9 +17,13 @@ test: .venv/dev.stamp
 	$(BIN)/lint-imports
 	$(BIN)/pytest -q -n auto --maxprocesses 4
 
+# What starts real processes, servers or a browser: chaos, workers, the wheel, Postgres and IMAP.
+test-slow: .venv/dev.stamp
+	$(BIN)/pytest -q -n auto --maxprocesses 4 -m slow
+
 # Storage, search, isolation and delivery again, with everything stored in Postgres.
 test-postgres: .venv/dev.stamp
-	$(BIN)/pytest -q -n auto --maxprocesses 4 --postgres $(ON_POSTGRES)
+	$(BIN)/pytest -q -n auto --maxprocesses 4 -m 'not embedded' --postgres $(ON_POSTGRES)
 
 # Downloads the embedded model and runs the main job on it.
 test-embedded: .venv/dev.stamp

@@ -58,6 +58,13 @@ def pytest_addoption(parser):
     parser.addoption("--postgres", action="store_true", help="store everything in Postgres")
 
 
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if "postgres" in item.fixturenames:
+            item.add_marker("slow")
+
+
 def pytest_runtest_setup(item):
     if item.config.getoption("--postgres") and item.get_closest_marker("sqlite"):
         pytest.skip("about SQLite's files")

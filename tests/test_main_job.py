@@ -84,6 +84,7 @@ async def main_job_in_a_terminal(model, **how):
     assert room.out.index("Handed to site") < room.out.index("Here is the draft.")
 
 
+@pytest.mark.slow
 async def test_installed_from_a_wheel_outside_the_checkout(model, tmp_path):
     def install():
         build = [sys.executable, "-m", "build", "--no-isolation", "--outdir", tmp_path, ROOT]

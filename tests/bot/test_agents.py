@@ -246,6 +246,7 @@ async def test_an_agents_own_slack_app_shows_its_own_memory_at_home(slack, launc
     assert "tandem" in slack.home(1) and "bees" not in slack.home(1)
 
 
+@pytest.mark.slow
 async def test_serve_runs_an_agents_own_bot_beside_the_shared_one(telegram, slack, model, home):
     os.environ.update(slack.settings, TELEGRAM_API_URL=telegram.url)
     for arguments, typed in (

@@ -17,7 +17,9 @@ def listing(*arguments):
 
 
 def test_help_imports_nothing_slow():
-    code = "import sys; from bot.cli.main import main; main(['--help']); print(*sys.modules)"
+    code = (
+        "import sys; from bot.operator.cli.main import main; main(['--help']); print(*sys.modules)"
+    )
     shown = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stdout
     assert "serve" in shown
     assert not {"litellm", "sqlalchemy", "dbos", "pydantic"} & set(shown.split())

@@ -144,6 +144,7 @@ async def test_one_platforms_wrong_token_does_not_stop_the_other(
 
 
 @pytest.mark.sqlite
+@pytest.mark.slow
 async def test_the_real_process_survives_a_kill_and_stops_gracefully(telegram, slack, model, home):
     os.environ.update(telegram.settings | slack.settings, KITHBOT_LOG_LEVEL="debug")
     model.will(call("remember", text="once", long_term=True), lambda _: never(), "Resumed.")
@@ -192,6 +193,7 @@ async def test_a_failed_check_of_slacks_history_is_not_a_resend(slack, launch):
 
 @pytest.mark.sqlite
 @pytest.mark.skipif(not hasattr(resource, "prlimit"), reason="needs Linux")
+@pytest.mark.slow
 async def test_on_a_full_disk_nothing_is_acknowledged_that_was_not_stored(telegram, model, home):
     server = await process("serve", **telegram.settings)
     try:

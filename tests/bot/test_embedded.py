@@ -52,6 +52,7 @@ async def test_a_folder_with_no_model_in_it_gets_a_plain_message(
 
 
 @needs_runtime
+@pytest.mark.slow
 async def test_a_folder_is_quantised_once_and_then_runs_in_the_process(tiny, tmp_path):
     os.environ.update(KITHBOT_MODEL=f"local/{tiny}", HF_ASSETS_CACHE=str(tmp_path / "assets"))
     first, second = [await piped_chat(["hello"], "--user", name) for name in ("ann", "ben")]

@@ -11,6 +11,7 @@ from tests.fakes.mailbox import HOST, PASSWORDS, dovecot, letter
 from tests.fakes.model import Fault, call
 from tests.fakes.site import FakeSite
 
+pytestmark = pytest.mark.slow
 ALICE, BOB = PASSWORDS
 NOW = datetime.now(UTC)
 

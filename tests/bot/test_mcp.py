@@ -32,6 +32,7 @@ def ledger():
     return Path("ledger").read_text().split()
 
 
+@pytest.mark.slow
 async def test_a_task_reads_freely_asks_to_act_and_outlives_its_server(telegram, model, launch):
     bot = await with_project(launch, telegram)
     given = STDIO | {"env": {"SHOP_TOKEN": "{{secret:SHOP}}"}}
@@ -60,6 +61,7 @@ async def http_server():
     await child.communicate()
 
 
+@pytest.mark.slow
 async def test_a_long_list_over_http_is_searched_and_a_dead_server_fails_only_its_call(
     bot, model, http_server
 ):
@@ -86,6 +88,7 @@ async def test_a_long_list_over_http_is_searched_and_a_dead_server_fails_only_it
 
 
 @pytest.mark.parametrize("over_http", [False, True])
+@pytest.mark.slow
 async def test_a_server_that_hangs_fails_its_call_and_comes_back(over_http, http_server):
     from bot.features.mcp.connection import Lost
 

@@ -5,6 +5,8 @@ import json
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 
+import pytest
+
 from bot.features.heartbeat.beat import BEATING
 from bot.features.heartbeat.reading import READING
 from bot.features.reminders.firing import FIRING
@@ -78,6 +80,7 @@ async def test_a_backlog_of_beats_is_taken_in_parts_oldest_first(db):
         assert await BEATING.due(tx, []) == list(range(200, 150, -1))
 
 
+@pytest.mark.slow
 async def test_two_real_workers_on_postgres(on_postgres, home, telegram, model):
     def in_a_moment(_request):
         at = (datetime.now(UTC) + timedelta(seconds=2)).isoformat()

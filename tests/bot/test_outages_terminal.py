@@ -10,7 +10,7 @@ import pytest
 from tests.fakes.outage import NOTICE, come_back, go_down
 from tests.harness import KITHBOT, piped_chat
 
-pytestmark = pytest.mark.timeout(240)
+pytestmark = [pytest.mark.slow, pytest.mark.timeout(240)]
 APOLOGY = "I couldn't get an answer from my model. Please try again."
 
 

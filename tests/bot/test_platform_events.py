@@ -3,6 +3,7 @@
 import asyncio
 
 import aiohttp
+import pytest
 
 from bot.operator.server import health
 from tests.fakes.slack import SIGNING_SECRET
@@ -100,6 +101,7 @@ async def test_a_lasting_fault_turns_health_red_and_spares_the_other(
     assert await bot.ask(1, "still here") == "You said: still here"
 
 
+@pytest.mark.slow
 async def test_the_real_process_takes_both_platforms_over_http(slack, telegram, model, home):
     slack.app_token = ""
     variables = {"SLACK_SIGNING_SECRET": SIGNING_SECRET, "TELEGRAM_WEBHOOK_URL": "https://bot.test"}

@@ -10,7 +10,10 @@ from tests.fakes.model import call
 from tests.fakes.team import Held
 from tests.fakes.telegram import error
 
-pytestmark = pytest.mark.skipif(not CHROMIUM.exists(), reason="Chromium is not installed")
+pytestmark = [
+    pytest.mark.slow,
+    pytest.mark.skipif(not CHROMIUM.exists(), reason="Chromium is not installed"),
+]
 expect.set_options(timeout=30_000)
 MARKUP = '"><img src=x onerror=alert(1)>'
 

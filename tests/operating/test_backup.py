@@ -15,7 +15,7 @@ from tests.harness import process, sql
 ALICE = ("--user", "telegram:1")
 
 
-@pytest.fixture(params=["sqlite", "postgres"])
+@pytest.fixture(params=["sqlite", pytest.param("postgres", marks=pytest.mark.slow)])
 def database(request, home):
     os.environ.pop("KITHBOT_DATABASE_URL", None)
     if request.param == "postgres":
@@ -41,6 +41,7 @@ def rows(path):
     return {name: sorted(sql(path, f"SELECT * FROM {name}"), key=repr) for name in tables}
 
 
+@pytest.mark.slow
 async def test_a_backup_taken_under_load_restores_whole(
     database, telegram, launch, model, run, tmp_path
 ):
@@ -107,6 +108,7 @@ async def test_a_backup_restores_to_an_empty_postgres(saved, postgres, run):
     assert (await run("file", "put", "MEMORY.md", "--user", "telegram:2", stdin="- x")).status == 0
 
 
+@pytest.mark.slow
 async def test_restore_waits_for_the_bot_to_stop(database, saved, model, telegram, run):
     child = await process("serve", **telegram.settings)
     try:

@@ -70,7 +70,7 @@ async def test_on_postgres(old, postgres, telegram, model):
     await assert_carries_on(telegram, model)
 
 
-@pytest.mark.parametrize("to_postgres", [False, True])
+@pytest.mark.parametrize("to_postgres", [False, pytest.param(True, marks=pytest.mark.slow)])
 async def test_restored(old, to_postgres, request, run, telegram, model):
     if to_postgres:
         os.environ["KITHBOT_DATABASE_URL"] = request.getfixturevalue("postgres").new_database()

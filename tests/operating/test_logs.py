@@ -22,6 +22,7 @@ def records(capsys):
 
 
 @pytest.mark.parametrize("log_text", ["off", "on"])
+@pytest.mark.slow
 async def test_the_process_logs_json_with_turn_ids_and_no_words(home, model, log_text):
     model.will("Sorry to hear it.", Fault(400, f"cannot take: {WORDS} with {KEY}"))
     chat = await piped_chat(
