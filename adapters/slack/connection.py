@@ -15,8 +15,8 @@ from slack_sdk.web.async_client import AsyncWebClient
 
 from adapters.cancelling import cancel_all
 from adapters.errors import BadCredentials, NotSent, PlatformError
-from adapters.healing import keep_up
 from adapters.health import Health
+from adapters.reconnecting import keep_up
 from adapters.slack.directory import Payload
 from adapters.slack.failures import translated, using
 

@@ -12,7 +12,6 @@ from telegram import BotCommand, ChatMember, ChatMemberRestricted, Update
 from telegram.constants import BotCommandLimit, ChatAction
 
 from adapters.errors import BadCredentials, PlatformError, Rejected, TooLarge
-from adapters.healing import keep_up
 from adapters.health import Health
 from adapters.messages import (
     Address,
@@ -26,6 +25,7 @@ from adapters.messages import (
     Sent,
 )
 from adapters.protocol import Receiver, WebAnswer, native_id
+from adapters.reconnecting import keep_up
 from adapters.telegram.entities import to_parts
 from adapters.telegram.failures import translated
 from adapters.telegram.polling import Poller, PollingBot, RawUpdate

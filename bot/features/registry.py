@@ -27,7 +27,7 @@ from bot.features.platforms import catching_up, changes, home
 from bot.features.projects import commands as projects
 from bot.features.projects import (
     delegation,
-    hearing,
+    hear_all,
     lifecycle,
     membership,
     publishing,
@@ -46,7 +46,7 @@ from bot.features.search import commands as search
 from bot.features.search import indexer, recall
 from bot.features.secrets import access as secrets
 from bot.features.spending.commands import usage_command
-from bot.features.support import chasing, customers, relaying, rooms, staff
+from bot.features.support import customers, follow_up, relaying, rooms, staff
 from bot.features.web import fetching
 from bot.turns import chat, confirming
 from bot.turns.hooks import Hooks
@@ -158,8 +158,8 @@ FEATURES = Features(
         checking.CHECK,
         firing.FIRING,
         firing.JOB,
-        chasing.SUMMING_UP,
-        chasing.RAISING,
+        follow_up.SUMMING_UP,
+        follow_up.RAISING,
     ),
     checks={
         check.name: check
@@ -173,7 +173,7 @@ FEATURES = Features(
     },
     at_start=(reading.follow_interval, retention.begin),
     hooks=Hooks(
-        on_arrival=(hearing.on_arrival, rooms.in_its_thread),
+        on_arrival=(hear_all.on_arrival, rooms.in_its_thread),
         on_return=(beat.on_return,),
         before_turn=(membership.with_joined_projects,),
         after_model=(compaction.plan_if_outgrown,),

@@ -6,7 +6,7 @@ from contextlib import AsyncExitStack
 import pytest
 from aiohttp import web
 
-from adapters import healing
+from adapters import reconnecting
 from adapters.messages import Address, Draft, Incoming, Outgoing
 from adapters.slack.adapter import SlackAdapter
 from adapters.telegram.adapter import TelegramAdapter
@@ -95,8 +95,8 @@ class Rig(Fake):
 @pytest.fixture
 async def start(monkeypatch):
     """Connects an adapter to a platform whose rate limits apply."""
-    monkeypatch.setattr(healing, "FIRST_PAUSE_SECONDS", 0.02)
-    monkeypatch.setattr(healing, "LONGEST_PAUSE_SECONDS", 0.2)
+    monkeypatch.setattr(reconnecting, "FIRST_PAUSE_SECONDS", 0.02)
+    monkeypatch.setattr(reconnecting, "LONGEST_PAUSE_SECONDS", 0.2)
     async with AsyncExitStack() as stack:
 
         async def connect(platform, *, by_webhook=False, listen=True, **options):

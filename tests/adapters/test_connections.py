@@ -6,7 +6,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from adapters import healing
+from adapters import reconnecting
 from adapters.errors import BadCredentials, NotSent
 from adapters.health import Health
 from adapters.messages import Reconnected
@@ -34,9 +34,9 @@ async def test_pauses_double_up_to_ten_seconds_and_start_again_after_it_works(mo
             health.works()
         raise NotSent("down", retry_after=30 if len(pauses) == 8 else None)
 
-    monkeypatch.setattr(healing, "asyncio", SimpleNamespace(sleep=sleep))
+    monkeypatch.setattr(reconnecting, "asyncio", SimpleNamespace(sleep=sleep))
     with pytest.raises(asyncio.CancelledError):
-        await healing.keep_up("it", health, session)
+        await reconnecting.keep_up("it", health, session)
     assert pauses == [1, 2, 4, 8, 10, 10, 1, 2, 30]
     assert health.trouble == "down"
 

@@ -7,7 +7,7 @@ from urllib.parse import parse_qs, urlsplit
 
 import pytest
 
-from adapters.slack import checkup
+from adapters.slack import diagnostics
 from bot.operator.setup import env_file
 from bot.settings import Settings
 from tests.fakes.model import KEY, Fault, call
@@ -54,7 +54,7 @@ async def test_a_newcomer_ends_up_the_admin_of_a_working_bot(
     assert "Alice (telegram:1) is an admin" in outcome.err and len(telegram.unconfirmed) == 3
     assert ENV.stat().st_mode & 0o777 == 0o600
     link = re.search(r"https://api.slack.com/apps\?\S+", outcome.err)[0]
-    assert json.loads(parse_qs(urlsplit(link).query)["manifest_json"][0]) == checkup.manifest()
+    assert json.loads(parse_qs(urlsplit(link).query)["manifest_json"][0]) == diagnostics.manifest()
 
     os.environ.update(env_file.read(), KITHBOT_ACCESS="pairing")
     assert Settings.parse(os.environ).admins == ("telegram:1", "slack:U1")

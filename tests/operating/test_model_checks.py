@@ -5,7 +5,7 @@ from datetime import date
 
 import pytest
 
-from adapters.checkup import Verdict
+from adapters.diagnostics import Verdict
 from bot.model import suggested
 from bot.operator.setup import env_file, model_checks
 from bot.settings import Settings

@@ -7,7 +7,7 @@ from pydantic import BaseModel, ValidationError
 
 from bot.features.heartbeat.routing import apply_routes
 from bot.features.heartbeat.subject import Subject, next_slot
-from bot.features.memory import upkeep
+from bot.features.memory import summarising
 from bot.turns.prompt.sections import Section
 from bot.turns.scheduled import scheduled_job
 from bot.turns.services import Services
@@ -98,7 +98,7 @@ async def _read(services: Services, heartbeat_id: int) -> None:
         await state.reserve_reading(tx, heartbeat)
         purges = await owners.purges(tx, heartbeat.owner_id)
     prose = "\n".join(plan.prose)
-    reply = await upkeep.ask(
+    reply = await summarising.ask(
         services,
         heartbeat.scope,
         "reading",

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from itertools import takewhile
 
-from bot.features.memory import upkeep
+from bot.features.memory import summarising
 from bot.turns.prompt.building import HISTORY_TURNS, Prompt, narrator_for
 from bot.turns.prompt.sections import Section
 from bot.turns.run import Run
@@ -64,17 +64,17 @@ async def _summarise(services: Services, conversation_id: int) -> None:
         if not before or not (older := _older(await transcript.latest(tx, before, HISTORY_TURNS))):
             await scheduler.finish(tx, SUMMARY.name, conversation_id)
             return
-        narrator = await narrator_for(tx, await upkeep.workspace_of(tx, before.scope), older)
+        narrator = await narrator_for(tx, await summarising.workspace_of(tx, before.scope), older)
         purges = await owners.purges(tx, before.owner_id)
 
     script = narrator.script(older, _MESSAGE_CHARS)
     records = [Section("summary so far", before.summary), Section("messages", script)]
-    reply = await upkeep.ask(services, before.scope, "summary", records, _ASK)
+    reply = await summarising.ask(services, before.scope, "summary", records, _ASK)
     listed = any(map(BULLET.match, reply.splitlines()))
     # Otherwise an apology or a refusal would take the place of the history.
     if not listed and share_found(reply, stems(f"{before.summary} {script}")) < _GROUNDED:
         raise Refusal("the model wrote no summary")
-    text = "\n".join(f"- {point}" for point in upkeep.points_of(reply))[:_SUMMARY_CHARS]
+    text = "\n".join(f"- {point}" for point in summarising.points_of(reply))[:_SUMMARY_CHARS]
     async with services.db.write() as tx:
         now = await conversations.find(tx, conversation_id)
         unpurged = await owners.purges(tx, before.owner_id) == purges

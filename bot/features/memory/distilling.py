@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from bot.features.memory import upkeep
+from bot.features.memory import summarising
 from bot.features.memory.proposals import Note, apply, parse
 from bot.turns.prompt.sections import Section
 from bot.turns.scheduled import scheduled_job
@@ -30,7 +30,7 @@ async def _distil(services: Services, row_id: int) -> None:
                 await distillations.advance(tx, before, through)
             await scheduler.finish(tx, JOB_NAME, row_id)
             return
-        workspace = await upkeep.workspace_of(tx, before.scope)
+        workspace = await summarising.workspace_of(tx, before.scope)
         file = await store.read(tx, before.scope, paths.MEMORY)
         purges = await owners.purges(tx, before.owner_id)
 
@@ -43,7 +43,7 @@ async def _distil(services: Services, row_id: int) -> None:
             "notes", "\n".join(f"{n}: ({note.day}) {note.text}" for n, note in enumerate(notes, 1))
         ),
     ]
-    proposals = parse(await upkeep.ask(services, before.scope, "distillation", records, _ASK))
+    proposals = parse(await summarising.ask(services, before.scope, "distillation", records, _ASK))
     async with services.db.write() as tx:
         unpurged = await owners.purges(tx, before.owner_id) == purges
         if unpurged and await distillations.find(tx, row_id) == before:

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from itertools import takewhile
 
-from bot.features.memory import upkeep
+from bot.features.memory import summarising
 from bot.features.memory.provenance import standing_memory, traced
 from bot.turns.prompt.building import narrator_for
 from bot.turns.prompt.sections import Section
@@ -45,7 +45,7 @@ async def _write_one(services: Services, conversation_id: int) -> None:
     """Note the oldest stretch that has no note."""
     async with services.db.write() as tx:
         conversation = await conversations.find(tx, conversation_id)
-        workspace = conversation and await upkeep.workspace_of(tx, conversation.scope)
+        workspace = conversation and await summarising.workspace_of(tx, conversation.scope)
         if not (
             conversation
             and workspace
@@ -57,7 +57,7 @@ async def _write_one(services: Services, conversation_id: int) -> None:
         purges = await owners.purges(tx, conversation.owner_id)
 
     record = Section("conversation", script, keep_end=True)
-    reply = await upkeep.ask(services, workspace.scope, "note", [record], _ASK)
+    reply = await summarising.ask(services, workspace.scope, "note", [record], _ASK)
     async with services.db.write() as tx:
         if await owners.purges(tx, conversation.owner_id) == purges:
             await _commit(tx, conversation, workspace, stretch, reply)
@@ -91,7 +91,7 @@ async def _commit(
     conversation = await conversations.find(tx, before.id)
     if not conversation or conversation.noted_through != before.noted_through:
         return
-    if not (points := upkeep.points_of(reply)):
+    if not (points := summarising.points_of(reply)):
         raise Refusal("the model wrote no note")
     last = stretch[-1].turn
     ended = workspace.local_time(tx, last.sent_at)

@@ -4,8 +4,8 @@ import logging
 
 from adapters.protocol import platform_of
 from adapters.terminal.adapter import account_for
-from bot.features.support import chasing, relaying
-from bot.features.support.desk import Desk
+from bot.features.support import follow_up, relaying
+from bot.features.support.handover_context import HandoverContext
 from bot.features.support.rooms import staff_room_of
 from bot.turns.agent_choice import owner_of_bot
 from bot.turns.commands import command, prefix
@@ -66,9 +66,9 @@ async def human(tx: Tx, run: Run, argument: str) -> str:
     if argument.lower() == "cancel":
         if not current:
             raise Refusal("You are not waiting for anyone.")
-        desk = await Desk.of(run.services, tx, current)
-        await desk.close()
-        await desk.tell_staff(f"{desk.title} is closed: they no longer need a person.")
+        ctx = await HandoverContext.of(run.services, tx, current)
+        await ctx.close()
+        await ctx.tell_staff(f"{ctx.title} is closed: they no longer need a person.")
         return "All right. You are talking to me again."
     return await _hand_over(tx, run, words=argument)
 
@@ -86,16 +86,18 @@ async def _hand_over(tx: Tx, run: Run, *, urgent: bool = False, words: str = "")
         handover = await handovers.create(
             tx, run.speaker, run.conversation, run.turn.reply_to, room, account
         )
-        await (await Desk.of(run.services, tx, handover)).open_thread(urgent=urgent)
-        run.services.enqueue(tx, chasing.SUMMING_UP, handover.id)
+        await (await HandoverContext.of(run.services, tx, handover)).open_thread(urgent=urgent)
+        run.services.enqueue(tx, follow_up.SUMMING_UP, handover.id)
         told = (
             "🙋 I've passed this conversation to the team, who will answer here. "
             f"What you write now goes to them. {way_back}"
         )
-    desk = await Desk.of(run.services, tx, await handovers.find(tx, handover.id) or handover)
-    await desk.await_staff()
+    ctx = await HandoverContext.of(
+        run.services, tx, await handovers.find(tx, handover.id) or handover
+    )
+    await ctx.await_staff()
     if words:
-        await relaying.pass_on(desk, words)
+        await relaying.pass_on(ctx, words)
     # What they wrote while this turn was under way was taken in as if for the bot.
     for each in await transcript.unanswered(tx, run.conversation.id, [TurnKind.CHAT], _BACKLOG):
         if each.turn.id > run.turn.id and each.turn.speaker_id == run.speaker.id:

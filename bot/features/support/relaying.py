@@ -4,7 +4,7 @@ from functools import partial
 
 from adapters.markdown.styled import literal
 from adapters.messages import Addressee, Incoming
-from bot.features.support.desk import Desk, as_typed
+from bot.features.support.handover_context import HandoverContext, as_typed
 from bot.features.support.rooms import is_staff
 from bot.turns.hooks import Diversion
 from bot.turns.interception import Arrival, Interception
@@ -68,28 +68,28 @@ async def diversion(tx: Tx, run: Run) -> Diversion | None:
 
 async def from_customer(number: int, services: Services, tx: Tx, turn: Turn) -> None:
     if handover := await handovers.find(tx, number):
-        desk = await Desk.of(services, tx, handover)
-        await pass_on(desk, (await transcript.of_turn(tx, turn))[0].text)
-        await desk.await_staff()
+        ctx = await HandoverContext.of(services, tx, handover)
+        await pass_on(ctx, (await transcript.of_turn(tx, turn))[0].text)
+        await ctx.await_staff()
         if handover.audience_id == handover.customer_id:
             # Staff's answer goes to the direct chat in which they last wrote.
             await handovers.update(tx, handover, conversation_id=turn.conversation_id)
 
 
-async def pass_on(desk: Desk, text: str) -> None:
-    await desk.tell_staff(f"**{literal(desk.customer.label)}:**\n{as_typed(text, '> ')}")
+async def pass_on(ctx: HandoverContext, text: str) -> None:
+    await ctx.tell_staff(f"**{literal(ctx.customer.label)}:**\n{as_typed(text, '> ')}")
 
 
 async def _from_bystander(speaker: Owner, services: Services, tx: Tx, turn: Turn) -> None:
     """Staff may answer in the customer's thread themselves."""
     if is_staff(services, speaker) and (handover := await handovers.find(tx, turn.subject_id or 0)):
-        await (await Desk.of(services, tx, handover)).stop_waiting()
+        await (await HandoverContext.of(services, tx, handover)).stop_waiting()
 
 
 async def _among_staff(incoming: Incoming, services: Services, tx: Tx, turn: Turn) -> None:
     """Until someone has used `reply`, whoever writes to the bot may think that it was passed on."""
     if handover := await handovers.find(tx, turn.subject_id or 0):
-        desk = await Desk.of(services, tx, handover)
+        ctx = await HandoverContext.of(services, tx, handover)
         to_us = incoming.addressee is Addressee.BOT and not handover.closed_at
         if to_us and not await handovers.last_answer(tx, handover):
-            await desk.tell_staff(f"That stays here. `{desk.prefix}reply TEXT` goes to them.")
+            await ctx.tell_staff(f"That stays here. `{ctx.prefix}reply TEXT` goes to them.")

@@ -3,7 +3,7 @@
 import re
 
 from adapters.markdown.styled import literal
-from bot.features.support.desk import Desk, as_typed
+from bot.features.support.handover_context import HandoverContext, as_typed
 from bot.turns.commands import command, parse, prefix
 from bot.turns.reports import add_report
 from bot.turns.run import Run
@@ -21,37 +21,37 @@ _NUMBERED = re.compile(r"#(\d{1,18})(?:\s+(.*))?", re.DOTALL)
 @command("[#N] TEXT", staff_room=True)
 async def reply(tx: Tx, run: Run, argument: str) -> str:
     """Send this to the customer of a hand-over"""
-    desk, text = await _meant(tx, run, argument)
-    if desk.handover.closed_at:
-        raise Refusal(f"{desk.title} is closed, so that was not sent.")
+    ctx, text = await _meant(tx, run, argument)
+    if ctx.handover.closed_at:
+        raise Refusal(f"{ctx.title} is closed, so that was not sent.")
     if not text:
         raise Refusal(f"Write it as `{prefix(run)}reply TEXT`.")
-    if desk.handover.audience_id == desk.customer.id and not desk.customer.is_reachable:
+    if ctx.handover.audience_id == ctx.customer.id and not ctx.customer.is_reachable:
         raise Refusal("That was not sent: they have blocked the bot, or are blocked themselves.")
     name = run.speaker.name or "Staff"
-    await desk.tell_customer(f"**{literal(name)}:** {as_typed(text)}")
+    await ctx.tell_customer(f"**{literal(name)}:** {as_typed(text)}")
     await add_report(
-        desk.tx, desk.conversation, run.speaker.id, f"({name}, a person on the team, wrote:) {text}"
+        ctx.tx, ctx.conversation, run.speaker.id, f"({name}, a person on the team, wrote:) {text}"
     )
-    await desk.stop_waiting()
-    await turns.update(tx, run.turn, kind=TurnKind.RELAY, subject_id=desk.handover.id)
-    return f"↪️ Passed on to the customer of #{desk.handover.id}."
+    await ctx.stop_waiting()
+    await turns.update(tx, run.turn, kind=TurnKind.RELAY, subject_id=ctx.handover.id)
+    return f"↪️ Passed on to the customer of #{ctx.handover.id}."
 
 
 @command("[#N]", staff_room=True)
 async def close(tx: Tx, run: Run, argument: str) -> str:
     """End a hand-over, so that the bot answers again"""
-    desk, rest = await _meant(tx, run, f"#{argument}" if argument.isdecimal() else argument)
+    ctx, rest = await _meant(tx, run, f"#{argument}" if argument.isdecimal() else argument)
     if rest:
         raise Refusal(f"`{prefix(run)}close` sends no words. `{prefix(run)}reply` does.")
-    if desk.handover.closed_at:
-        return f"{desk.title} was closed already."
-    await desk.close()
+    if ctx.handover.closed_at:
+        return f"{ctx.title} was closed already."
+    await ctx.close()
     text = "The team has closed this. You are talking to me again."
-    await desk.tell_customer(text)
-    await add_report(desk.tx, desk.conversation, run.speaker.id, text)
+    await ctx.tell_customer(text)
+    await add_report(ctx.tx, ctx.conversation, run.speaker.id, text)
     return (
-        f"{desk.title} is closed. `{prefix(run)}save #{desk.handover.id} QUESTION` keeps your last "
+        f"{ctx.title} is closed. `{prefix(run)}save #{ctx.handover.id} QUESTION` keeps your last "
         "reply as the answer to it."
     )
 
@@ -59,19 +59,19 @@ async def close(tx: Tx, run: Run, argument: str) -> str:
 @command("[#N] QUESTION [| ANSWER]", staff_room=True)
 async def save(tx: Tx, run: Run, argument: str) -> str:
     """Add a question to the knowledge base, with the last reply or this answer"""
-    desk, text = await _meant(tx, run, argument)
+    ctx, text = await _meant(tx, run, argument)
     question, _, answer = (part.strip() for part in text.partition("|"))
     if not answer:
-        sent = parse(await handovers.last_answer(tx, desk.handover), run.services.features.commands)
+        sent = parse(await handovers.last_answer(tx, ctx.handover), run.services.features.commands)
         answer = _numbered(sent.argument)[1] if sent else ""
     if not (question and answer):
         raise Refusal(
             f"After a reply, write `{prefix(run)}save QUESTION`, in words that every customer may "
             f"see. Or write `{prefix(run)}save QUESTION | ANSWER`."
         )
-    added = await documents.add_answer(tx, desk.agent, question, answer, run.speaker.handle)
+    added = await documents.add_answer(tx, ctx.agent, question, answer, run.speaker.handle)
     return (
-        f"📝 Saved to {literal(added.name)}, for everyone who asks `{desk.agent.key}`:\n"
+        f"📝 Saved to {literal(added.name)}, for everyone who asks `{ctx.agent.key}`:\n"
         f"> **{literal(excerpt(question))}**\n{as_typed(answer, '> ')}\n\n"
         "Saving the same question again replaces it."
     )
@@ -82,7 +82,7 @@ def _numbered(argument: str) -> tuple[int | None, str]:
     return (int(match[1]), match[2] or "") if match else (None, argument)
 
 
-async def _meant(tx: Tx, run: Run, argument: str) -> tuple[Desk, str]:
+async def _meant(tx: Tx, run: Run, argument: str) -> tuple[HandoverContext, str]:
     """The hand-over, and the rest of the argument. It never guesses whom words are for."""
     room, place = run.workspace.owner, run.conversation.place
     number, rest = _numbered(argument)
@@ -99,4 +99,4 @@ async def _meant(tx: Tx, run: Run, argument: str) -> tuple[Desk, str]:
             "Which hand-over? Write under its message, or start with its number. "
             f"Open here: {numbers or 'none'}."
         )
-    return await Desk.of(run.services, tx, handover), rest
+    return await HandoverContext.of(run.services, tx, handover), rest

@@ -9,7 +9,7 @@ from pathlib import Path
 import click
 from filelock import FileLock, Timeout
 
-from adapters.checkup import Verdict
+from adapters.diagnostics import Verdict
 from bot.app import PLATFORMS
 from bot.operator.cli.common import remark, run, with_database
 from bot.operator.cli.launch import instance_lock

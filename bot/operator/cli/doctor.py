@@ -5,7 +5,7 @@ from collections.abc import AsyncIterator, Callable
 
 import click
 
-from adapters.checkup import Diagnostic, Verdict, failure
+from adapters.diagnostics import Diagnostic, Verdict, failure
 from bot.operator.cli.common import json_option, run
 from bot.operator.setup import (
     agent_checks,

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from sqlalchemy.exc import DBAPIError
 
-from adapters.checkup import Diagnostic, Verdict, failure
+from adapters.diagnostics import Diagnostic, Verdict, failure
 from bot.features.agents import bots
 from bot.operator.setup import model_checks, platform_checks
 from bot.settings import Settings

@@ -9,7 +9,7 @@ from pathlib import Path
 import sqlalchemy as sa
 from sqlalchemy.exc import DBAPIError
 
-from adapters.checkup import Diagnostic, failure, ok, warning
+from adapters.diagnostics import Diagnostic, failure, ok, warning
 from bot.settings import Settings
 from context.clock import Clock
 from context.errors import Refusal

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from dotenv import dotenv_values, set_key
 
-from adapters.checkup import Diagnostic, warning
+from adapters.diagnostics import Diagnostic, warning
 
 PATH = Path(".env")
 _HEADING = "# Kithbot's settings. .env.example lists every one; `kithbot doctor` checks them.\n"

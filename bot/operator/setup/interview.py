@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 
 import click
 
-from adapters.checkup import Diagnostic, Verdict
+from adapters.diagnostics import Diagnostic, Verdict
 from bot.operator.setup import env_file
 from bot.operator.setup.report import show
 from bot.settings import Settings

@@ -8,7 +8,7 @@ from datetime import UTC, date, datetime, timedelta
 from importlib.util import find_spec
 from typing import Any
 
-from adapters.checkup import Diagnostic, failure, ok, warning
+from adapters.diagnostics import Diagnostic, failure, ok, warning
 from bot.model import embedded, suggested
 from bot.model.failures import BAD_KEY, GARBLED, NO_TOOLS, REJECTED, EmptyReply, diagnose
 from bot.model.gateway import needs_guiding, transcribers

@@ -2,27 +2,27 @@
 
 from collections.abc import AsyncIterator
 
-from adapters.checkup import Diagnostic
+from adapters.diagnostics import Diagnostic
 from bot.settings import Settings
 
 
 async def check_slack(settings: Settings) -> AsyncIterator[Diagnostic]:
     if settings.slack_bot_token or settings.slack_app_token:
-        from adapters.slack import checkup
+        from adapters.slack import diagnostics
 
         url = settings.slack_api_url
-        for finding in await checkup.check_bot_token(settings.slack_bot_token, url):
+        for finding in await diagnostics.check_bot_token(settings.slack_bot_token, url):
             yield finding
-        yield await checkup.check_events(
+        yield await diagnostics.check_events(
             settings.slack_app_token, settings.slack_signing_secret, url
         )
 
 
 async def check_telegram(settings: Settings) -> AsyncIterator[Diagnostic]:
     if settings.telegram_bot_token:
-        from adapters.telegram import checkup
+        from adapters.telegram import diagnostics
 
-        for finding in await checkup.check(
+        for finding in await diagnostics.check(
             settings.telegram_bot_token, settings.telegram_api_url, settings.telegram_webhook_url
         ):
             yield finding

@@ -6,7 +6,7 @@ import re
 import secrets
 from collections.abc import Callable
 
-from adapters.checkup import failure, ok
+from adapters.diagnostics import failure, ok
 from adapters.errors import PlatformError
 from bot.model import embedded, suggested
 from bot.operator.setup import model_checks
@@ -56,14 +56,14 @@ def _provider_variables(name: str) -> Values:
 
 
 def telegram(interview: Interview) -> None:
-    from adapters.telegram import checkup
+    from adapters.telegram import diagnostics
 
     heading("Telegram")
     say("Send /newbot to https://t.me/BotFather, and paste the token that it gives you.")
     token = interview.ask_until_valid(
         lambda: _secret("TELEGRAM_BOT_TOKEN"),
         lambda chosen: interview.runner.run(
-            checkup.check(
+            diagnostics.check(
                 chosen.telegram_bot_token, chosen.telegram_api_url, chosen.telegram_webhook_url
             )
         ),
@@ -82,7 +82,7 @@ def telegram(interview: Interview) -> None:
             return f"telegram:{found[1]}", "That account"
         if answer:
             raise PlatformError("An ID is a number, not a @username")
-        if not (sender := interview.runner.run(checkup.who_sent(*access, code))):
+        if not (sender := interview.runner.run(diagnostics.who_sent(*access, code))):
             raise PlatformError("The code has not come. If the bot is running, `!help` has your ID")
         return sender
 
@@ -92,25 +92,27 @@ def telegram(interview: Interview) -> None:
 
 
 def slack(interview: Interview) -> None:
-    from adapters.slack import checkup
+    from adapters.slack import diagnostics
 
     heading("Slack")
     if not interview.settings.slack_bot_token:
         if not confirm("Set up Slack?", default=not interview.settings.has_platform):
             return
-        say(f"1. This link creates the app from Kithbot's manifest:\n\n{checkup.manifest_link()}\n")
+        say(
+            f"1. This link creates the app from Kithbot's manifest:\n\n{diagnostics.manifest_link()}\n"
+        )
         if confirm("   Show the manifest itself, to read or paste?", default=False):
-            say(json.dumps(checkup.manifest(), indent=2))
+            say(json.dumps(diagnostics.manifest(), indent=2))
         say("2. Under Install App, install it, and copy the Bot User OAuth Token (xoxb-…).")
         say("3. Under Basic Information, generate an app-level token with connections:write.")
     run, url = interview.runner.run, interview.settings.slack_api_url
     bot_token = interview.ask_until_valid(
         lambda: _secret("SLACK_BOT_TOKEN"),
-        lambda chosen: run(checkup.check_bot_token(chosen.slack_bot_token, url)),
+        lambda chosen: run(diagnostics.check_bot_token(chosen.slack_bot_token, url)),
     )
     app_token = bot_token and interview.ask_until_valid(
         lambda: _secret("SLACK_APP_TOKEN"),
-        lambda chosen: [run(checkup.check_events(chosen.slack_app_token, "", url))],
+        lambda chosen: [run(diagnostics.check_events(chosen.slack_app_token, "", url))],
     )
     # With only one of the two, the bot would refuse to start.
     if not (app_token or (bot_token and interview.settings.slack_signing_secret)):
@@ -123,7 +125,7 @@ def slack(interview: Interview) -> None:
             return None
         if not (found := re.fullmatch(r"(?:SLACK:)?([UW][A-Z0-9]+)", answer)):
             raise PlatformError("A member ID looks like U012AB3CD")
-        name = run(checkup.member_name(interview.settings.slack_bot_token, url, found[1]))
+        name = run(diagnostics.member_name(interview.settings.slack_bot_token, url, found[1]))
         return f"slack:{found[1]}", name
 
     if not _has_admin(interview, "slack"):

@@ -2,7 +2,7 @@
 
 import click
 
-from adapters.checkup import Diagnostic, Verdict
+from adapters.diagnostics import Diagnostic, Verdict
 from bot.runtime.logs import without_secrets
 from context.text import printable
 

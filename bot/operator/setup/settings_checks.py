@@ -7,7 +7,7 @@ from pathlib import Path
 
 import aiohttp
 
-from adapters.checkup import Diagnostic, failure, ok, warning
+from adapters.diagnostics import Diagnostic, failure, ok, warning
 from bot.operator.server.address import local_url
 from bot.operator.setup import agent_checks, env_file
 from bot.settings import Settings

@@ -7,7 +7,7 @@ from datetime import UTC, datetime, timedelta
 
 from telegram import Bot, User, WebhookInfo
 
-from adapters.checkup import Diagnostic, failure, ok, warning
+from adapters.diagnostics import Diagnostic, failure, ok, warning
 from adapters.errors import BadCredentials, PlatformError
 from adapters.telegram.failures import translated
 from adapters.telegram.transport import Transport

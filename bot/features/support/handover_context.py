@@ -28,7 +28,7 @@ def as_typed(text: str, margin: str = "") -> str:
 
 
 @dataclass(frozen=True)
-class Desk:
+class HandoverContext:
     """A hand-over, inside one transaction. `room` is the staff's."""
 
     services: Services
@@ -40,7 +40,7 @@ class Desk:
     room: Owner
 
     @classmethod
-    async def of(cls, services: Services, tx: Tx, handover: Handover) -> "Desk":
+    async def of(cls, services: Services, tx: Tx, handover: Handover) -> "HandoverContext":
         conversation = await conversations.find(tx, handover.conversation_id)
         assert conversation, "a hand-over is deleted with its conversation"
         known = await owners.by_id(tx, [handover.customer_id, handover.room_id])

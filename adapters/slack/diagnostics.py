@@ -7,7 +7,7 @@ from urllib.parse import quote
 
 from slack_sdk.web.async_client import AsyncWebClient
 
-from adapters.checkup import Diagnostic, failure, ok
+from adapters.diagnostics import Diagnostic, failure, ok
 from adapters.errors import BadCredentials, PlatformError, Rejected
 from adapters.slack.failures import translated
 

@@ -4,8 +4,8 @@ import logging
 from datetime import timedelta
 
 from adapters.markdown.styled import literal
-from bot.features.memory import upkeep
-from bot.features.support.desk import RAISE, SUMMARY, Desk, as_typed
+from bot.features.memory import summarising
+from bot.features.support.handover_context import RAISE, SUMMARY, HandoverContext, as_typed
 from bot.model.failures import ModelFailure
 from bot.runtime.engine import Queue
 from bot.turns.prompt.history import Narrator
@@ -34,45 +34,43 @@ _LONGEST_WAIT = timedelta(days=1)
 async def _sum_up(services: Services, number: int) -> None:
     """The model is shown the conversation alone, so it has no other memory to give away."""
     async with services.db.write() as tx:
-        desk = await _desk(services, tx, number)
-        said = await _what_led_to_it(desk) if desk else []
+        ctx = await _context_of(services, tx, number)
+        said = await _what_led_to_it(ctx) if ctx else []
     points = []
-    if desk and said:
-        narrator = Narrator(desk.customer.zone(tx.clock), {desk.customer.id: "Customer"})
+    if ctx and said:
+        narrator = Narrator(ctx.customer.zone(tx.clock), {ctx.customer.id: "Customer"})
         record = Section("conversation", narrator.script(said, _MESSAGE_CHARS), keep_end=True)
         try:
-            reply = await upkeep.ask(
-                services, desk.conversation.scope, "handover", [record], "Write the summary."
+            reply = await summarising.ask(
+                services, ctx.conversation.scope, "handover", [record], "Write the summary."
             )
-            points = upkeep.points_of(reply)[:_POINTS]
+            points = summarising.points_of(reply)[:_POINTS]
         except ModelFailure as failure:
             log.warning("Hand-over %d has no summary: %s", number, failure)
     async with services.db.write() as tx:
         await scheduler.finish(tx, SUMMARY, number)
         # Read again: they may have had something forgotten, or been erased.
-        if desk := await _desk(services, tx, number):
-            now = await _what_led_to_it(desk)
-            await desk.tell_staff(_summary(points if _words(said) <= _words(now) else [], now))
+        if ctx := await _context_of(services, tx, number):
+            now = await _what_led_to_it(ctx)
+            await ctx.tell_staff(_summary(points if _words(said) <= _words(now) else [], now))
 
 
-async def _desk(services: Services, tx: Tx, number: int) -> Desk | None:
+async def _context_of(services: Services, tx: Tx, number: int) -> HandoverContext | None:
     handover = await handovers.find(tx, number)
-    return await Desk.of(services, tx, handover) if handover else None
+    return await HandoverContext.of(services, tx, handover) if handover else None
 
 
-async def _what_led_to_it(desk: Desk) -> list[Exchange]:
+async def _what_led_to_it(ctx: HandoverContext) -> list[Exchange]:
     """Back to the last long pause, since a direct chat is one conversation for ever."""
-    in_a_thread = threads.root_of(desk.conversation.place)
+    in_a_thread = threads.root_of(ctx.conversation.place)
     said: list[Exchange] = []
-    following = desk.handover.opened_at
-    for each in reversed(await transcript.latest(desk.tx, desk.conversation, _TURNS)):
+    following = ctx.handover.opened_at
+    for each in reversed(await transcript.latest(ctx.tx, ctx.conversation, _TURNS)):
         turn = each.turn
         if not in_a_thread and following - turn.sent_at > _SAME_CONVERSATION:
             break
         # Reports are the bot's reminders and notices, which come from memory.
-        if turn.kind is not TurnKind.REPORT and (
-            in_a_thread or turn.speaker_id == desk.customer.id
-        ):
+        if turn.kind is not TurnKind.REPORT and (in_a_thread or turn.speaker_id == ctx.customer.id):
             said.insert(0, each)
             following = min(following, turn.sent_at)
     return said
@@ -97,28 +95,28 @@ def _summary(points: list[str], said: list[Exchange]) -> str:
 async def _raise(services: Services, number: int) -> None:
     """Each wait is twice the one before, up to a day."""
     async with services.db.write() as tx:
-        desk = await _desk(services, tx, number)
-        if not desk or not desk.handover.waiting_since:
+        ctx = await _context_of(services, tx, number)
+        if not ctx or not ctx.handover.waiting_since:
             await scheduler.finish(tx, RAISE, number)
             return
-        handover = desk.handover
-        minutes = (tx.now - desk.handover.waiting_since) // timedelta(minutes=1)
-        text = f"{desk.title} has waited {minutes:,} min for an answer"
-        seen = handover.root or desk.room.is_local
+        handover = ctx.handover
+        minutes = (tx.now - ctx.handover.waiting_since) // timedelta(minutes=1)
+        text = f"{ctx.title} has waited {minutes:,} min for an answer"
+        seen = handover.root or ctx.room.is_local
         if seen:
             # At the top level, since a reply in a thread alerts only those who follow it.
-            await desk.tell_room(f"⏰ {text}. `{desk.prefix}reply #{number} TEXT` sends one.")
+            await ctx.tell_room(f"⏰ {text}. `{ctx.prefix}reply #{number} TEXT` sends one.")
         elif not await outbox.is_pending(tx, handover.outbox_id):
-            await desk.open_thread()
+            await ctx.open_thread()
         if handover.raised or not seen:
             trouble = "" if seen else " I cannot post there: is the bot in that room?"
-            await services.alerts.send(tx, f"⚠️ {text} in `{desk.room.handle}`.{trouble}")
+            await services.alerts.send(tx, f"⚠️ {text} in `{ctx.room.handle}`.{trouble}")
         if not handover.raised and not await handovers.last_answer(tx, handover):
-            await desk.tell_customer("Nobody on the team has answered yet. I have asked again.")
+            await ctx.tell_customer("Nobody on the team has answered yet. I have asked again.")
         await handovers.update(tx, handover, raised=handover.raised + 1)
-        doubled = desk.patience * 2 ** min(handover.raised + 1, 12)
-        wait = max(desk.patience, min(doubled, _LONGEST_WAIT))
-        await scheduler.replan(tx, RAISE, number, desk.raiser, tx.now + wait)
+        doubled = ctx.patience * 2 ** min(handover.raised + 1, 12)
+        wait = max(ctx.patience, min(doubled, _LONGEST_WAIT))
+        await scheduler.replan(tx, RAISE, number, ctx.raiser, tx.now + wait)
 
 
 # Someone is waiting for both, so neither queues behind notes.
