@@ -1,4 +1,4 @@
-"""Settings, from the environment or `.env`."""
+"""Reads and validates the settings, from the environment or `.env`."""
 
 import os
 import re
@@ -107,6 +107,7 @@ def _host_and_port(text: str) -> tuple[str, int] | None:
 
 
 def location(url: str) -> Location:
+    """Parse a database URL into a SQLite file's path or a Postgres URL."""
     if match := re.fullmatch(r"sqlite(?:\+aiosqlite)?:///([^:?].*)", url):
         return Path(match[1]).expanduser().absolute()
     url = re.sub(r"^postgres(ql)?(\+\w+)?://", "postgresql://", url)
@@ -121,6 +122,7 @@ def location(url: str) -> Location:
 
 
 def _variable(field: str) -> str:
+    """Return the name of the environment variable for a field."""
     return (field if field.startswith(("slack_", "telegram_")) else f"kithbot_{field}").upper()
 
 
@@ -132,7 +134,7 @@ HomePath = Annotated[Path, AfterValidator(lambda path: path.expanduser().absolut
 
 
 class Settings(BaseModel):
-    """`.env.example` explains each one."""
+    """All the settings. `.env.example` explains each one."""
 
     model_config = ConfigDict(frozen=True, alias_generator=_variable)
 
@@ -190,6 +192,7 @@ class Settings(BaseModel):
 
     @classmethod
     def parse(cls, variables: Mapping[str, str]) -> "Settings":
+        """Validate environment variables, ignoring empty ones. Refuse with the first problem."""
         given = {name: value.strip() for name, value in variables.items() if value.strip()}
         try:
             return cls.model_validate(given)
@@ -222,12 +225,12 @@ class Settings(BaseModel):
         return bool(self.slack_bot_token or self.slack_app_token or self.telegram_bot_token)
 
     def is_admin(self, handle: str) -> bool:
-        """Whoever is at the terminal owns the data folder, and so is one."""
+        """Whether a person is an admin. Whoever is at the terminal is, since they own the data."""
         return handle in self.admins or handle.startswith("local:")
 
 
 def load_settings() -> Settings:
-    """Read `.env` into the environment, where litellm also finds providers' keys."""
+    """Load the settings. `.env` goes into the environment, where litellm finds providers' keys."""
     path = Path(".env")
     if path.is_file():
         try:

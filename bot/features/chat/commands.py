@@ -1,4 +1,4 @@
-"""`new` and `stop`."""
+"""The `new` and `stop` commands."""
 
 from bot.features.memory.notes import note_now
 from bot.turns.calls.toolbox import close_calls
@@ -21,7 +21,7 @@ async def new(tx: Tx, run: Run, argument: str) -> str:
 @command("[TASK]", at_intake=True)
 async def stop(tx: Tx, run: Run, argument: str) -> str:
     """Stop the reply or task under way"""
-    running = await _meant_by_stop(tx, run, argument.removeprefix("task").strip(" #"))
+    running = await _turns_to_stop(tx, run, argument.removeprefix("task").strip(" #"))
     receipts: list[str] = []
     for turn in running:
         await turns.update(tx, turn, state=State.STOPPED)
@@ -43,13 +43,19 @@ async def stop(tx: Tx, run: Run, argument: str) -> str:
     return "\n\n".join(["Stopped.", *receipts]) if running else "Nothing is running."
 
 
-async def _meant_by_stop(tx: Tx, run: Run, number: str) -> list[Turn]:
-    """The task named or replied to; else their own replies or latest task; else someone else's."""
+async def _turns_to_stop(tx: Tx, run: Run, number: str) -> list[Turn]:
+    """Choose the turns that `stop` applies to.
+
+    First comes the task that it names or replies to, then the speaker's own replies or latest task,
+    and then someone else's.
+    """
     everywhere = await turns.unfinished_for(tx, run.conversation.owner_id)
     if number.isdecimal():
-        theirs = await tasks.unfinished(tx, [project.id for project in run.workspace.projects])
+        project_tasks = await tasks.unfinished(
+            tx, [project.id for project in run.workspace.projects]
+        )
         task = await tasks.numbered(tx, int(number[:19]))
-        return [task.turn] if task and (task in theirs or task.turn in everywhere) else []
+        return [task.turn] if task and (task in project_tasks or task.turn in everywhere) else []
     everywhere = [turn for turn in everywhere if turn.kind in (TurnKind.CHAT, TurnKind.TASK)]
     if replied_to := [turn for turn in everywhere if turn.id == run.turn.subject_id]:
         return replied_to

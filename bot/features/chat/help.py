@@ -1,4 +1,4 @@
-"""`help`, as a command and as a tool. Both show only what will work for this speaker, here."""
+"""The `help` command and tool. Both show only what will work for this speaker, here."""
 
 from collections.abc import Iterable
 
@@ -12,7 +12,7 @@ from context.storage.database import Tx
 
 
 def help_text(run: Run, topic: str = "") -> str:
-    """Help in Markdown, written for the speaker. It is empty where nobody can type a command.
+    """Write help in Markdown for the speaker. It is empty where nobody can type a command.
 
     A topic may be any text. Unless all its words name commands or topics, every command is listed.
     """

@@ -1,4 +1,4 @@
-"""What `help` knows beyond the tables: where a command can work, and the steps of longer jobs."""
+"""The topics that `help` explains, and the conditions under which it lists a command."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -29,17 +29,21 @@ CONDITIONS: dict[str, Callable[[Run], bool]] = {
         bool(run.workspace.agent.options.staff_room) and not run.workspace.owner.policy.is_for_staff
     ),
 }
-"""By command. Where its condition fails, a command can only say that it does not work here."""
+"""Each command's condition for being listed. Where it fails, the command would only refuse."""
 
 
 def works(run: Run, command: Command) -> bool:
+    """Whether the speaker may use a command, and it can do something here."""
     condition = CONDITIONS.get(command.name)
     return command.is_open_to(run) and (condition is None or condition(run))
 
 
 @dataclass(frozen=True)
 class Topic:
-    """`explain` gives nothing where the topic does not apply. `related` names commands or tools."""
+    """A subject that `help` can explain.
+
+    `explain` returns an empty string where it does not apply. `related` names commands or tools.
+    """
 
     title: str
     related: tuple[str, ...]

@@ -1,4 +1,4 @@
-"""`model`: a person or room picks among the models that the operator lists."""
+"""The `model` command, with which a person or room picks one of the operator's models."""
 
 from bot.model import embedded
 from bot.turns.commands import command, prefix
@@ -29,11 +29,11 @@ async def model_command(tx: Tx, run: Run, argument: str) -> str:
         return "\n".join([*lines, "", f"`{prefix(run)}model N` switches.{who}"])
     if not (workspace.is_private or workspace.admin_speaking):
         raise Refusal("Only an admin can do that in a room.")
-    if not (chosen := _meant(argument, models)):
+    if not (chosen := _model_named(argument, models)):
         raise Refusal(f"That does not name one of the models. `{prefix(run)}model` lists them.")
     await options.change(tx, workspace.owner.id, chosen_model="" if chosen == default else chosen)
     if chosen != (run.model or default):
-        # Messages that wait out one model's outage need not wait for another's.
+        # Retry at once any messages that were waiting for the old model to come back.
         unfinished = await turns.unfinished_for(tx, workspace.owner.id)
         await retries.try_now(tx, [turn.id for turn in unfinished if turn.kind is TurnKind.CHAT])
     return f"`{chosen}` answers here from now on."
@@ -45,8 +45,8 @@ def _why_not(run: Run) -> str:
     return "There is no other model to pick. The operator can list some in `KITHBOT_MODELS`."
 
 
-def _meant(argument: str, models: list[str]) -> str:
-    """By number, by name, or by the name without its provider if only one model has that."""
+def _model_named(argument: str, models: list[str]) -> str:
+    """Find a model by number, by name, or by name without its provider if that is unique."""
     wanted = argument.strip("`").casefold()
     exact = {"default": models[0]}
     for number, name in enumerate(models, 1):

@@ -1,1 +1,1 @@
-"""Guided mode: for a model too weak to choose tools, code asks small questions and acts."""
+"""Guided mode, for a model too weak to choose tools: it fills in forms, and code acts."""

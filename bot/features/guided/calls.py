@@ -1,4 +1,4 @@
-"""Turns what a guided model made of a message into tool calls, using only words that were said."""
+"""Turns a guided model's reading of a message into tool calls, using only words that were said."""
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
@@ -18,13 +18,18 @@ from context.workspace.workspace import Workspace
 
 @dataclass(frozen=True)
 class Call:
+    """A tool call that code makes on the model's behalf."""
+
     tool: str
     arguments: dict[str, Any]
 
 
 @dataclass(frozen=True)
 class Situation:
-    """`earlier` is what the speaker said just before, and `now` is in their zone."""
+    """A message, with all that is needed to turn its actions into tool calls.
+
+    `earlier` is what the speaker said just before, and `now` is in their time zone.
+    """
 
     said: str
     earlier: str
@@ -35,7 +40,10 @@ class Situation:
     command_prefix: str
 
     def call_for(self, action: Action) -> Call | None:
-        """None if it is to be answered in words. A refusal says what to tell the person."""
+        """Return the tool call for an action, or None if it should be answered in words.
+
+        A `Refusal` says what to tell the person.
+        """
         call = self._wanted(action)
         if call and call.tool not in self.tools:
             if action.kind is Kind.WORK:
@@ -48,7 +56,7 @@ class Situation:
     def _wanted(self, action: Action) -> Call | None:
         match action.kind:
             case Kind.INTRODUCTION | Kind.NAME_ASSISTANT | Kind.FACT if FORWARDED in self.said:
-                # The "I" in it is someone else, so it keeps its mark.
+                # Its "I" is someone else, so save it whole, with the mark that it was forwarded.
                 return Call("remember", {"text": self.said, "long_term": True})
             case Kind.INTRODUCTION:
                 return self._profile(action)
@@ -78,13 +86,16 @@ class Situation:
         return Evidence(f"{self.earlier}\n{self.said}")
 
     def _words(self, action: Action) -> str:
-        """The model's excerpt or, if it invented or translated any of it, the message."""
+        """Return the model's excerpt or, if it invented or translated any word, the message."""
         return (
             action.text if share_found(action.text, stems(self._evidence.text)) == 1 else self.said
         )
 
     def _fact(self, action: Action) -> str:
-        """One word left out can reverse a fact, so only an unbroken quotation is taken."""
+        """Choose the text to remember.
+
+        One word left out can reverse a fact, so only an unbroken quotation is taken.
+        """
         if _quotes(action.text, self.said) and len(self.said) <= MESSAGE_CHARS:
             return action.text
         if _quotes(action.text, self.earlier):
@@ -92,19 +103,23 @@ class Situation:
         return self.said
 
     def _task(self, action: Action) -> Call | None:
-        """From a direct chat, work reaches other people only if it names their project."""
+        """Build a `delegate` call, if exactly one project can be meant.
+
+        From a direct chat, work goes to a shared project only if the message names it.
+        """
         visible = self.workspace.visible_projects
         if self.workspace.is_private:
             named = [each for each in visible if _quotes(each.name, self.said)]
             visible = (*(named or self.workspace.projects),)
         if len(visible) != 1:
             return None
-        # Restated, a task loses its details.
+        # Pass on the speaker's own words, since the model's restatement loses details.
         refers_back = (topic_stems(action.text) - stems(self.said)) & stems(self.earlier)
         task = f"{self.earlier}\n" * bool(refers_back) + self.said
         return Call("delegate", {"task": task, "project": visible[0].name})
 
     def _profile(self, action: Action) -> Call | None:
+        """Build a `save_profile` call from the values that the message really contains."""
         given = {"name": action.name, "call_them": action.nickname, "city": action.city}
         values = {field: value for field, value in given.items() if Evidence(self.said).has(value)}
         if "city" in values and (zone := zone_of_city(action.city) or find_zone(action.timezone)):
@@ -112,6 +127,7 @@ class Situation:
         return Call("save_profile", values) if values else None
 
     def _reminder(self, action: Action) -> Reminder:
+        """Find the one reminder that the message describes, or refuse."""
         text = self._words(action)
         named = [
             each
@@ -127,5 +143,5 @@ class Situation:
 
 
 def _quotes(part: str, whole: str) -> bool:
-    """Its words are there, in order and with none between them."""
+    """Whether the words of `part` occur in `whole`, in order and with none between them."""
     return bool(words(part)) and f" {' '.join(words(part))} " in f" {' '.join(words(whole))} "

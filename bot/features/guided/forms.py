@@ -1,4 +1,4 @@
-"""The questions that a guided model answers under a schema."""
+"""The forms that a guided model fills in: short questions answered under a JSON schema."""
 
 import json
 from dataclasses import dataclass
@@ -17,12 +17,14 @@ from context.text import excerpt
 
 Json = dict[str, Any]
 MESSAGE_CHARS = 600
-"""How much of a message is sorted. Its start and its end say what it is."""
+"""How much of a message is classified. A longer one keeps its start and its end."""
 _EARLIER_CHARS = 200
 _MOST_ACTIONS = 6
 
 
 class Kind(StrEnum):
+    """What a message, or a part of one, can ask for."""
+
     QUESTION = "question"
     SMALLTALK = "smalltalk"
     INTRODUCTION = "introduction"
@@ -39,7 +41,7 @@ class Kind(StrEnum):
 
 
 class Action(BaseModel):
-    """One thing that a message does."""
+    """One thing that a message asks for or states, as the model classified it."""
 
     kind: Kind
     text: str = ""
@@ -98,13 +100,18 @@ _NOTICE = _shape(needs_attention={"type": "boolean"}, message=_TEXT)
 
 @dataclass(frozen=True)
 class Forms:
+    """Asks a guided model to fill in forms, and reads its answers."""
+
     ask: Ask
     payer: Payer
 
     async def actions_in(self, message: str, earlier: str) -> list[Action]:
-        """Empty if the answer does not fit, as when a server ignores the schema."""
+        """Classify a message into actions.
+
+        The list is empty if the answer does not fit, as when a server ignores the schema.
+        """
         lines = [f"Earlier: {excerpt(earlier, _EARLIER_CHARS)}"] * bool(earlier)
-        question = "\n".join([*lines, f"Message: {_ends(message)}"])
+        question = "\n".join([*lines, f"Message: {_start_and_end(message)}"])
         answer = await self._fill(instructions("sorting"), question, _SORTING)
         try:
             return TypeAdapter(list[Action]).validate_python(answer.get("actions"))[:_MOST_ACTIONS]
@@ -112,17 +119,19 @@ class Forms:
             return []
 
     async def makes_a_claim(self, reply: str) -> bool:
-        """Whether it says that something was or will be done. In doubt, it does."""
+        """Whether a reply says that something was or will be done. If in doubt, yes."""
         question = f"Reply: {' '.join(reply.split())}"
         answer = await self._fill(instructions("claims"), question, _CLAIM)
         return answer.get("label") != "information"
 
     async def notice_for(self, check: str) -> str:
-        """What a heartbeat check has to tell, if anything."""
+        """Return what a heartbeat check should tell its owner, or an empty string."""
         answer = await self._fill(instructions("guided_check"), check, _NOTICE)
         return str(answer.get("message") or "") if answer.get("needs_attention") is True else ""
 
     async def _fill(self, system: str, question: str, schema: Json) -> Json:
+        """Ask one question under a schema. An answer that is no JSON object comes back empty."""
+
         def messages(model: str, capacity: int) -> list[WireMessage]:
             return [
                 {"role": "system", "content": system},
@@ -137,7 +146,7 @@ class Forms:
         return answer if isinstance(answer, dict) else {}
 
 
-def _ends(text: str) -> str:
-    """On one line, so that no part of it can pass for a label."""
+def _start_and_end(text: str) -> str:
+    """Shorten text to its start and end, on one line so that no part can pass for a label."""
     text, half = " ".join(text.split()), MESSAGE_CHARS // 2
     return text if len(text) <= MESSAGE_CHARS else f"{text[:half]} … {text[-half:]}"

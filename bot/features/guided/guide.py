@@ -1,4 +1,4 @@
-"""Works out a guided model's next reply. What it says of its own deeds is worded by code."""
+"""Works out a guided model's next reply. Code, not the model, says what was done."""
 
 import json
 import uuid
@@ -33,12 +33,15 @@ _FORMAT = "%A %Y-%m-%d %H:%M"
 
 @dataclass(frozen=True)
 class Guide:
+    """Stands in for the model for one step of a turn, and asks it only small questions."""
+
     run: Run
     prompt: Prompt
     steps: Sequence[Message]
     ask: Ask
 
     async def reply(self) -> Message:
+        """Return the turn's next message: tool calls, text, or both."""
         if self._has_acted():
             return self._message(self._what_failed())
         if self.run.turn.kind is TurnKind.CHAT:
@@ -50,7 +53,11 @@ class Guide:
         return self._message(result and f"{result}\n\n{_ONLY_WORDS}")
 
     def _has_acted(self) -> bool:
-        """A fallback may inherit a turn in which another model has only looked things up."""
+        """Whether the turn's tool calls have been made, so that only their outcome is left.
+
+        A fallback may inherit a turn in which another model has only looked things up. That does
+        not count.
+        """
         if self.steps[-1].role is not Role.TOOL:
             return False
         caller = self.steps[last_reply(self.steps)].model
@@ -59,6 +66,7 @@ class Guide:
         )
 
     async def _check(self) -> Message:
+        """Run a heartbeat check, and call `notify` if there is something to tell."""
         notice = await self._forms.notice_for(self.steps[0].text)
         if notice and await self._forms.makes_a_claim(notice):
             notice = f"{notice}\n\n{_ONLY_WORDS}"
@@ -69,6 +77,7 @@ class Guide:
         return Forms(self.ask, self.run.payer)
 
     async def _chat(self) -> Message:
+        """Turn a message's actions into tool calls, and answer the rest in words."""
         situation = await self._situation()
         actions = await self._forms.actions_in(situation.said, situation.earlier)
         calls: list[Call] = []
@@ -104,12 +113,12 @@ class Guide:
 
     async def _situation(self) -> Situation:
         run = self.run
-        theirs = [
+        own_exchanges = [
             each for each in self.prompt.history if each.messages[0].author_id == run.speaker.id
         ]
         # Messages sent in quick succession get one answer, and are still open.
-        batched = [each.messages[0].text for each in theirs if each.turn.state is State.OPEN]
-        answered = theirs[: len(theirs) - len(batched)]
+        batched = [each.messages[0].text for each in own_exchanges if each.turn.state is State.OPEN]
+        answered = own_exchanges[: len(own_exchanges) - len(batched)]
         async with run.services.db.read() as tx:
             own = await reminders.of_author(tx, run.workspace.owner.id, run.speaker.id)
             zone = zone_for(tx.clock, run.speaker, run.workspace.owner)
@@ -125,8 +134,8 @@ class Guide:
 
     async def _answer(self, situation: Situation, actions: Sequence[Action]) -> str:
         opening = self.steps[0]
-        is_meeting = paths.BOOTSTRAP in self.run.seen and not self.prompt.history
-        greets = is_meeting and all(action.kind is Kind.SMALLTALK for action in actions)
+        is_onboarding = paths.BOOTSTRAP in self.run.seen and not self.prompt.history
+        greets = is_onboarding and all(action.kind is Kind.SMALLTALK for action in actions)
         latest = [
             opening.added_context,
             _GREETING if greets else f"(It is {situation.now:{_FORMAT}}.)",
@@ -136,6 +145,7 @@ class Guide:
         return await self._write(role, latest)
 
     async def _write(self, role: str, latest: Sequence[str]) -> str:
+        """Have the model write plain text from a short prompt."""
         async with self.run.services.db.read() as tx:
             todos = await self.run.workspace.load(tx, [paths.TODO])
         sections = [*self.prompt.sections, *(Section.of(file, keep_end=True) for file in todos)]
@@ -148,7 +158,7 @@ class Guide:
         return (await self.ask(Request(messages, self.run.payer))).text.strip()
 
     def _what_failed(self) -> str:
-        """What worked has its receipt."""
+        """Explain the tool calls that failed. Those that worked are shown by their receipts."""
         results = self.steps[last_reply(self.steps) + 1 :]
         reasons = (reason_in(each) for each in results if each.failure)
         return "\n".join(f"That didn't work. {literal(reason)}" for reason in reasons)
@@ -170,4 +180,5 @@ class Guide:
 
 
 async def next_reply(run: Run, prompt: Prompt, steps: Sequence[Message], ask: Ask) -> Message:
+    """Return a guided model's next message. This is the `guide` hook."""
     return await Guide(run, prompt, steps, ask).reply()

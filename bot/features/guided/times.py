@@ -1,4 +1,4 @@
-"""The strict form in which a guided model says when, and the date that it comes to."""
+"""The strict pattern in which a guided model writes a time, and its conversion to a date."""
 
 import re
 from contextlib import suppress
@@ -34,7 +34,7 @@ PATTERN = f"^(unknown|{_SHORT}|{_CLOCK}|({_DAY})( {_CLOCK})?)$"
 
 
 def arguments_for(when: str, now: datetime) -> dict[str, str]:
-    """The `at` or `repeat` of the `remind` tool. `now` is in the person's zone."""
+    """Convert a time to `remind`'s `at` or `repeat` argument. `now` is in the person's zone."""
     if when != "unknown" and re.fullmatch(PATTERN, when):
         with suppress(ValueError):
             return _arguments(when, now)
@@ -78,6 +78,7 @@ def _time(clock: str) -> time:
 
 
 def _may_be_afternoon(clock: str, hour: int) -> bool:
+    """Whether a time is ambiguous: an hour from 1 to 11, with no leading zero, am or pm."""
     return bool(clock) and 0 < hour < 12 and not clock.startswith("0") and not clock.endswith("m")
 
 

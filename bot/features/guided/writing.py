@@ -1,4 +1,4 @@
-"""The short prompt from which a guided model writes a reply in words."""
+"""Builds the short prompt from which a guided model writes a reply in words."""
 
 import re
 from collections.abc import Sequence
@@ -13,7 +13,7 @@ from context.files.fields import read_field
 from context.files.seeding import shipped_templates
 from context.storage import paths
 
-# Shares of what the model can take. A slow model reads again whatever follows a change, so the
+# Shares of the model's capacity. A slow model reads again whatever follows a change, so the
 # parts that change get little.
 _PERSONA_SHARE, _RECORD_SHARE, _HISTORY_SHARE, _MESSAGE_SHARE = 1 / 8, 1 / 20, 1 / 10, 1 / 2
 _ABOUT_TOOLS = ("", "skills", "secrets", paths.BOOTSTRAP)
@@ -22,7 +22,7 @@ _SAYS_NOTHING = re.compile(r"\s*(?:#+ .*|[-*] [^:]*:)?\s*")
 
 
 def system_text(role: str, sections: Sequence[Section], capacity: int) -> str:
-    """The role, the assistant's name, and whatever is not still a template."""
+    """Build the system text: the assistant's name, its role, and the filled-in sections."""
     identity = next((each.text for each in sections if each.name == paths.IDENTITY), "")
     name = read_field(identity, "Name")
     parts = [f"Your name is {name}. " * bool(name) + role]
@@ -37,7 +37,10 @@ def system_text(role: str, sections: Sequence[Section], capacity: int) -> str:
 
 
 def history(exchanges: Sequence[Exchange], narrator: Narrator, capacity: int) -> list[WireMessage]:
-    """The latest exchanges in words. It would imitate stamps, calls and silence, so those go."""
+    """Render the latest exchanges as plain text.
+
+    Time stamps, tool calls and empty replies are left out, since the model would imitate them.
+    """
     budget = int(capacity * _HISTORY_SHARE)
     kept: list[WireMessage] = []
     heard: list[str] = []
@@ -52,7 +55,7 @@ def history(exchanges: Sequence[Exchange], narrator: Narrator, capacity: int) ->
                 {"role": "assistant", "content": reply[: budget // 4]},
             ]
             heard = []
-        # Cut seldom and far, so that most requests begin as the one before did.
+        # Trim rarely but deeply, so that most requests begin as the one before did.
         if size_of(kept) > budget:
             kept = kept[-2:]
     unanswered = clipped("\n".join(heard), budget // 2, keep_end=True)
@@ -60,6 +63,7 @@ def history(exchanges: Sequence[Exchange], narrator: Narrator, capacity: int) ->
 
 
 def spoken(message: Message, narrator: Narrator) -> str:
+    """Return a message's text, preceded in a room by its author's name."""
     if narrator.names is None:
         return message.text
     return f"{narrator.names.get(message.author_id or 0, 'Someone')}: {message.text}"
@@ -68,7 +72,10 @@ def spoken(message: Message, narrator: Narrator) -> str:
 def chat(
     system: str, earlier: Sequence[WireMessage], latest: Sequence[str], capacity: int
 ) -> list[WireMessage]:
-    """`latest` is what the last message is made of. Some servers need speakers to alternate."""
+    """Assemble the request's messages. `latest` holds the parts of the last one.
+
+    Unanswered messages are merged into it, since some servers need speakers to alternate.
+    """
     earlier = list(earlier)
     unanswered = [earlier.pop()["content"]] if earlier and earlier[-1]["role"] == "user" else []
     parts = [*unanswered, *filter(None, latest)]
@@ -78,4 +85,5 @@ def chat(
 
 
 def role_in_chat(*, has_knowledge: bool) -> str:
+    """Return the instructions for a chat reply."""
     return " ".join(map(instructions, ["plain_reply", *["guided_knowledge"] * has_knowledge]))

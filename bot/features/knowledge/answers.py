@@ -1,4 +1,4 @@
-"""Tells the model how to use the documents, and finishes its answer: sources, offer and buttons."""
+"""Tells the model how to use an agent's documents, and adds sources and buttons to its answer."""
 
 import re
 from collections.abc import Sequence
@@ -32,6 +32,7 @@ _INVENTED = "⚠️ I cited a source that I had not looked up, so please do not 
 
 
 async def advice(tx: Tx, run: Run) -> list[Section]:
+    """Build the prompt section on how to answer from documents."""
     is_answering = run.workspace.has_knowledge and run.turn.kind is TurnKind.CHAT
     return [Section("", instructions("knowledge"))] if is_answering else []
 
@@ -39,6 +40,10 @@ async def advice(tx: Tx, run: Run) -> list[Section]:
 async def finish(
     tx: Tx, run: Run, steps: Sequence[Message], outgoing: OutboxMessage
 ) -> OutboxMessage:
+    """Check a reply's citations, and add its sources and feedback buttons.
+
+    If the documents had no answer, record the gap and offer a person where there is one.
+    """
     if not run.workspace.has_knowledge:
         return outgoing
     text, gave_up = _NOT_FOUND.subn("", outgoing.text)
@@ -69,7 +74,10 @@ def _check(text: str, shown: Sequence[Source], messages: Sequence[Message]) -> C
 
 
 def _drawn_from(reply: str, shown: Sequence[Source]) -> list[str]:
-    """Small models forget to cite. The passage that has most of the reply's words is its source."""
+    """Guess the source of a reply with no citation: the passage that has most of its words.
+
+    Small models forget to cite.
+    """
     wanted = topic_stems(reply)
     best = max(shown, key=lambda source: len(wanted & stems(source.text)), default=None)
     if best and len(wanted & stems(best.text)) >= max(_DRAWN_FROM * len(wanted), _LEAST_TOPICS):
@@ -88,7 +96,7 @@ def _called(steps: Sequence[Message]) -> set[str]:
 
 
 def _needed_documents(run: Run, steps: Sequence[Message]) -> bool:
-    """A support bot was asked something of substance, and had nothing else to answer from."""
+    """Whether a support bot was asked a real question, and had nothing else to answer from."""
     question, reply = steps[0].text, steps[-1].text
     if run.workspace.agent.is_open or _called(steps).difference(_LOOKING_UP):
         return False

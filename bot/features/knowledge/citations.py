@@ -11,7 +11,7 @@ from context.storage import paths
 
 _OURS = rf"{paths.KNOWLEDGE}[^\n\[\]#`]{{1,200}}?\.md(?:#L?\d+(?:-L?\d+)?)?"
 _LABEL = r"[*_]{0,2}(?:sources?|references?)[*_]{0,2}:[*_]{0,2}"
-# Models are asked for square brackets, and also use the other forms. Code is passed over.
+# Models are asked for square brackets, and also use the other forms. Code is skipped.
 _CITATION = re.compile(
     rf"```.*?(?:```|\Z)| ?`\[?(?P<ticked>{_OURS})\]?`|`[^`\n]*`"
     rf"|\[(?P<words>[^\[\]\n]{{0,300}})\]\((?P<linked>{_OURS})\)"
@@ -38,7 +38,11 @@ _ONLY_MARKS = re.compile(
 
 @dataclass(frozen=True)
 class Checked:
-    """`text` has a number for each citation, unless there is only one source to tell apart."""
+    """A reply whose citations have been checked.
+
+    `text` has a number for each citation, unless there is only one source. `labels` names the
+    sources in that order. `has_invented` is set if it cited one that the model was not shown.
+    """
 
     text: str
     labels: Sequence[str]
@@ -47,6 +51,8 @@ class Checked:
 
 @dataclass
 class _Checker:
+    """Replaces each citation with a numbered mark, and collects the sources."""
+
     shown: Sequence[Source]
     outside: str
     labels: list[str] = field(default_factory=list)
@@ -54,24 +60,27 @@ class _Checker:
 
     def replace(self, found: re.Match[str]) -> str:
         cited = found[found.lastgroup] if found.lastgroup else ""
-        references = [r for r in _REFERENCE.finditer(cited) if not self._is_other(r["name"])]
+        references = [
+            r for r in _REFERENCE.finditer(cited) if not self._is_not_a_document(r["name"])
+        ]
         if not references:
             return found[0]
         words = found["words"] or ""
         marks = [self._mark(r["name"], r["line"], cited) for r in references]
         return ("" if _REFERENCE.match(words) else words) + "".join(dict.fromkeys(marks))
 
-    def _is_other(self, name: str) -> bool:
-        """Memory, a web page or an attachment may be cited too."""
-        if paths.is_knowledge(name) or any(_names(name, each.path) for each in self.shown):
+    def _is_not_a_document(self, name: str) -> bool:
+        """Whether a name is memory, a web page or an attachment, which may be cited too."""
+        if paths.is_knowledge(name) or any(_refers_to(name, each.path) for each in self.shown):
             return False
         is_own = paths.is_memory(name) or paths.is_view(name) or name == paths.USER
         return is_own or "://" in name or name in self.outside
 
     def _mark(self, name: str, line: str | None, cited: str) -> str:
-        meant = [s for s in self.shown if _names(name, s.path)]
-        meant = [s for s in meant if line is None or s.covers(int(line))]
-        if not meant:
+        """Return the mark for one reference. It has no number if the source was invented."""
+        candidates = [s for s in self.shown if _refers_to(name, s.path)]
+        candidates = [s for s in candidates if line is None or s.covers(int(line))]
+        if not candidates:
             self.has_invented = True
             return _MARK * 2
 
@@ -80,19 +89,22 @@ class _Checker:
                 return source.line <= int(line)
             return source.section.rpartition(UNDER)[2].casefold() in cited.casefold()
 
-        best = max(meant, key=fit)
+        best = max(candidates, key=fit)
         if (named := label(best.path, best.section)) not in self.labels:
             self.labels.append(named)
         return f"{_MARK}{self.labels.index(named) + 1}{_MARK}"
 
 
-def _names(name: str, path: str) -> bool:
-    """The folders and the added suffix may be left off."""
+def _refers_to(name: str, path: str) -> bool:
+    """Whether a cited name means this path. Its folders and added suffix may be left off."""
     return f"/{path}".casefold().endswith((f"/{name}".casefold(), f"/{name}.md".casefold()))
 
 
 def check(reply: str, shown: Sequence[Source], outside: str = "") -> Checked:
-    """`outside` is whatever else the model read, whose files are not the knowledge base's."""
+    """Number a reply's citations, and remove those of passages that the model was not shown.
+
+    `outside` is whatever else the model read. Files named there are not the knowledge base's.
+    """
     checker = _Checker(shown, outside)
     marked = _CITATION.sub(checker.replace, reply.replace(_MARK, ""))
 

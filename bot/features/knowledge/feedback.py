@@ -1,4 +1,4 @@
-"""`helpful` and `unhelpful`, which the buttons under an answer send."""
+"""The `helpful` and `unhelpful` commands, which the buttons under an answer send."""
 
 from dataclasses import replace
 
@@ -14,7 +14,7 @@ PERSON = ("Ask a person", "/human")
 
 
 def buttons(run: Run) -> list[tuple[str, str]]:
-    """They name the turn, so that an old answer's buttons still mean that answer."""
+    """Build the feedback buttons. They name the turn, so they keep referring to this answer."""
     return [
         ("👍 Helpful", f"/helpful {run.turn.id}"),
         ("👎 Not helpful", f"/unhelpful {run.turn.id}"),
@@ -28,14 +28,14 @@ def can_offer_person(run: Run) -> bool:
 @command()
 async def helpful(tx: Tx, run: Run, argument: str) -> str:
     """Mark my last answer as helpful"""
-    await _judge(tx, run, argument, Verdict.HELPFUL)
+    await _record_verdict(tx, run, argument, Verdict.HELPFUL)
     return "Thanks, I'm glad it helped."
 
 
 @command()
 async def unhelpful(tx: Tx, run: Run, argument: str) -> str | OutboxMessage:
     """Mark my last answer as not helpful, which shows the question to whoever runs me"""
-    await _judge(tx, run, argument, Verdict.UNHELPFUL)
+    await _record_verdict(tx, run, argument, Verdict.UNHELPFUL)
     text = "Sorry about that. I've listed the question for whoever writes my documents."
     if not can_offer_person(run):
         return text
@@ -43,7 +43,7 @@ async def unhelpful(tx: Tx, run: Run, argument: str) -> str | OutboxMessage:
     return replace(outgoing, buttons=[PERSON])
 
 
-async def _judge(tx: Tx, run: Run, argument: str, verdict: Verdict) -> None:
+async def _record_verdict(tx: Tx, run: Run, argument: str, verdict: Verdict) -> None:
     number = int(argument[:18]) if argument.isdecimal() else None
     answer = await gaps.answer_to(tx, run.conversation, run.speaker.id, number)
     if answer is None:

@@ -1,1 +1,1 @@
-"""One person with several accounts."""
+"""Linking a person's accounts, so that they share one memory."""

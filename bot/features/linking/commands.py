@@ -1,4 +1,4 @@
-"""`link` and `unlink`."""
+"""The `link` and `unlink` commands."""
 
 from datetime import timedelta
 
@@ -20,6 +20,7 @@ _OFF = "Linking accounts is turned off here."
 
 
 async def _join(tx: Tx, run: Run, argument: str) -> str:
+    """Link the two accounts, now that the one that issued the code has confirmed."""
     if run.services.settings.linking == "off":
         raise Refusal(_OFF)
     offer = await codes.of(tx, run.speaker)
@@ -47,7 +48,7 @@ async def link(tx: Tx, run: Run, argument: str) -> str:
     if argument.lower() == "cancel":
         return "Cancelled." if await codes.withdraw(tx, run.speaker) else "No link is under way."
     if argument:
-        return await _enter(tx, run, argument)
+        return await _enter_code(tx, run, argument)
     code = await codes.issue(tx, run.speaker, run.turn.id)
     return (
         f"Within {_MINUTES} minutes, send me this from your other account, in a direct chat:\n\n"
@@ -55,8 +56,11 @@ async def link(tx: Tx, run: Run, argument: str) -> str:
     )
 
 
-async def _enter(tx: Tx, run: Run, code: str) -> str:
-    """Replies, and never refuses, after a wrong code: a refusal would roll back the count."""
+async def _enter_code(tx: Tx, run: Run, code: str) -> str:
+    """Take a code from the second account, and ask the first account to confirm.
+
+    A wrong code gets a reply and not a `Refusal`, which would roll back the count of guesses.
+    """
     if len(await codes.wrong_guesses(tx, run.speaker)) >= codes.GUESSES:
         return "That is too many wrong codes. Please try again in an hour."
     if await codes.is_own(tx, code, run.speaker):
@@ -79,14 +83,15 @@ async def _enter(tx: Tx, run: Run, code: str) -> str:
     )
 
 
-async def _meant(tx: Tx, run: Run, handle: str) -> Owner:
+async def _account_to_unlink(tx: Tx, run: Run, handle: str) -> Owner:
+    """Find the linked account that `handle` names, or the obvious one if it is empty."""
     if not run.workspace.is_private:
         raise Refusal("Unlink accounts in a direct chat with me.")
     first, *added = await owners.handles_of(tx, run.speaker)
     if not added:
         raise Refusal("This account is not linked to another.")
     handle = handle.strip("`") or (added[0].handle if len(added) == 1 else run.speaker.handle)
-    # Or whoever was added could take the memory away from the account that it began with.
+    # Never the first account, or an added one could take the memory away from it.
     if account := next((each for each in added if each.handle == handle), None):
         return account
     listed = ", ".join(f"`{prefix(run)}unlink {each.handle}`" for each in added)
@@ -94,7 +99,7 @@ async def _meant(tx: Tx, run: Run, handle: str) -> Owner:
 
 
 async def _detach(tx: Tx, run: Run, argument: str) -> str:
-    account = await _meant(tx, run, argument)
+    account = await _account_to_unlink(tx, run, argument)
     await parting.detach(tx, account)
     return f"`{account.handle}` is unlinked, and starts afresh."
 
@@ -102,7 +107,7 @@ async def _detach(tx: Tx, run: Run, argument: str) -> str:
 @command("[ID]", on_yes=_detach)
 async def unlink(tx: Tx, run: Run, argument: str) -> OutboxMessage:
     """Detach a linked account, which starts afresh, after asking"""
-    account = await _meant(tx, run, argument)
+    account = await _account_to_unlink(tx, run, argument)
     first = (await owners.handles_of(tx, run.speaker))[0]
     text = (
         f"Shall I detach `{account.handle}`? It will start afresh. All memory and reminders stay "

@@ -1,1 +1,1 @@
-"""MCP servers, through the official SDK."""
+"""Tools from MCP servers, through the official SDK."""

@@ -1,4 +1,4 @@
-"""The usual `mcpServers` JSON."""
+"""Parses MCP servers' configuration, in the usual `mcpServers` JSON."""
 
 import json
 import re
@@ -11,7 +11,7 @@ from context.errors import Refusal
 
 
 class Config(BaseModel):
-    """`timeout` is in seconds, for starting and for each call."""
+    """How to start or reach one server. `timeout` is in seconds, for starting and for each call."""
 
     model_config = ConfigDict(coerce_numbers_to_str=True)
 
@@ -26,10 +26,12 @@ class Config(BaseModel):
     timeout: float = Field(60, gt=0, le=3_600)
 
     def filled(self, fill: Callable[[str], str]) -> "Config":
+        """Return a copy with `fill` applied to every string, to put secrets' values in."""
         return Config(**with_strings(self.model_dump(), fill))
 
 
 def with_strings(value: Any, change: Callable[[str], str]) -> Any:
+    """Copy a JSON value, applying `change` to every string in it except keys."""
     if isinstance(value, dict):
         return {key: with_strings(item, change) for key, item in value.items()}
     if isinstance(value, list):
@@ -38,6 +40,7 @@ def with_strings(value: Any, change: Callable[[str], str]) -> Any:
 
 
 def parse(text: str) -> dict[str, Config]:
+    """Return the enabled servers by name, or refuse with what is wrong."""
     try:
         whole = json.loads(text)
     except json.JSONDecodeError as error:
@@ -50,7 +53,7 @@ def parse(text: str) -> dict[str, Config]:
     servers = whole.get("mcpServers", whole.get("servers")) if isinstance(whole, dict) else None
     if not isinstance(servers, dict) or not servers:
         raise Refusal('That JSON has no servers. Write {"mcpServers": {"NAME": {"command": …}}}.')
-    found = {_short(name): _one(name, given) for name, given in servers.items()}
+    found = {_short_name(name): _parse_server(name, given) for name, given in servers.items()}
     if len(found) < len(servers):
         raise Refusal("Two servers have nearly the same name. Rename one.")
     if all(config.disabled for config in found.values()):
@@ -58,11 +61,11 @@ def parse(text: str) -> dict[str, Config]:
     return {name: config for name, config in found.items() if not config.disabled}
 
 
-def _short(name: str) -> str:
+def _short_name(name: str) -> str:
     return re.sub(r"[^a-z0-9-]+", "-", name.lower()).strip("-")[:24] or "server"
 
 
-def _one(name: str, given: object) -> Config:
+def _parse_server(name: str, given: object) -> Config:
     try:
         config = Config.model_validate(given)
     except ValidationError as error:

@@ -1,4 +1,4 @@
-"""One connection to one server. The SDK is slow to import, so the hub imports this late."""
+"""A connection to one MCP server. The SDK is slow to import, so the hub imports this late."""
 
 import asyncio
 import json
@@ -27,28 +27,32 @@ class Lost(Exception):
 
 
 class Connection:
-    """A task of its own holds it open, since the SDK must be entered and left in one."""
+    """A connection to one server, which starts opening as soon as it is created.
+
+    Its own asyncio task holds it open, since the SDK must be entered and left in the same task.
+    """
 
     def __init__(self, config: Config) -> None:
         self.config = config
         self.tools: list[dict[str, Any]] = []
         self._client = asyncio.get_running_loop().create_future()
-        self._holder = asyncio.create_task(self._hold())
+        self._task = asyncio.create_task(self._keep_open())
 
     @property
     def is_open(self) -> bool:
-        return not self._holder.done() and not self._holder.cancelling()
+        return not self._task.done() and not self._task.cancelling()
 
     async def ready(self) -> Client:
+        """Wait until the server has started, and return its client. Refuse if it does not start."""
         await asyncio.wait(
-            [self._client, self._holder],
+            [self._client, self._task],
             timeout=self.config.timeout,
             return_when=asyncio.FIRST_COMPLETED,
         )
         if not (self._client.done() and self.is_open):
             reason = (
-                self._holder.result()
-                if self._holder.done() and not self._holder.cancelled()
+                self._task.result()
+                if self._task.done() and not self._task.cancelled()
                 else "no answer"
             )
             await self.close()
@@ -57,7 +61,10 @@ class Connection:
         return client
 
     async def is_alive(self) -> bool:
-        """Asked before a call that acts, so that a server that died while idle costs nothing."""
+        """Whether the server still answers.
+
+        This is asked before each call, so that a server that died while idle loses no call.
+        """
         try:
             async with asyncio.timeout(self.config.timeout):
                 await (await self.ready()).list_tools(cache_mode="refresh")
@@ -66,6 +73,7 @@ class Connection:
         return True
 
     async def call(self, name: str, arguments: dict[str, Any]) -> str:
+        """Call a tool and return its result as text. Raise `Lost` if no answer comes."""
         client = await self.ready()
         try:
             async with asyncio.timeout(self.config.timeout):
@@ -80,11 +88,11 @@ class Connection:
 
     async def close(self) -> None:
         if self.is_open:
-            self._holder.cancel()
-        await asyncio.wait([self._holder])
+            self._task.cancel()
+        await asyncio.wait([self._task])
 
-    async def _hold(self) -> str:
-        """Returns what went wrong."""
+    async def _keep_open(self) -> str:
+        """Connect, list the tools, and stay connected until cancelled. Return what went wrong."""
         try:
             async with AsyncExitStack() as stack:
                 client = await stack.enter_async_context(Client(await self._transport(stack)))

@@ -1,4 +1,4 @@
-"""Keeps a connection to each server that is in use, and makes a new one when it has gone."""
+"""Keeps a connection to each MCP server that is in use, and replaces one that has died."""
 
 from __future__ import annotations
 
@@ -17,11 +17,14 @@ if TYPE_CHECKING:
 
 
 class Hub:
+    """This process's connections, by owner and server name."""
+
     def __init__(self) -> None:
         self._connections: dict[tuple[int, str], Connection] = {}
         self._locks = defaultdict[tuple[int, str], asyncio.Lock](asyncio.Lock)
 
     async def connection(self, owner_id: int, name: str, config: Config) -> Connection:
+        """Return a live connection, opening a new one if the old is dead or its config changed."""
         module = await asyncio.to_thread(import_module, "bot.features.mcp.connection")
         async with self._locks[owner_id, name]:
             known = self._connections.get((owner_id, name))
@@ -43,6 +46,7 @@ def _new_hub(_: Services) -> Hub:
 
 
 def hub_of(services: Services) -> Hub:
+    """Return this process's `Hub`."""
     return services.state(_new_hub)
 
 

@@ -1,4 +1,4 @@
-"""Servers' tools as the model sees them. A long list is searched rather than shown."""
+"""Offers MCP servers' tools to the model. A long list is searched rather than shown."""
 
 import json
 import logging
@@ -36,13 +36,14 @@ _SHORTEST_HIDDEN = 12
 
 
 def tool_name(server: str, name: str) -> str:
-    """Providers take 64 letters, digits, '_' or '-'."""
+    """Name a server's tool for the model. Providers allow 64 letters, digits, '_' or '-'."""
     wanted = f"{server}__{name}"
     plain = re.sub(r"[^A-Za-z0-9_-]", "_", wanted)[:64]
     return plain if plain == wanted else f"{plain[:55]}_{zlib.crc32(wanted.encode()):08x}"
 
 
 async def server_tools(tx: Tx, run: Run) -> list[Tool]:
+    """List the MCP tools that a run may use. If they are too many, hide them behind a search."""
     servers = await mcp_servers.of_owners(tx, run.workspace.providers)
     tools = [_tool(server, listed) for server in servers for listed in server.tools]
     tools = [each for each in tools if rule_for(run, each) != "deny"]
@@ -53,6 +54,8 @@ async def server_tools(tx: Tx, run: Run) -> list[Tool]:
 
 
 def _finder(servers: Sequence[Server], tools: Sequence[Tool]) -> Tool:
+    """Build the `find_tools` tool, which searches the hidden tools by keyword."""
+
     async def find_tools(run: Run, query: str) -> Result:
         wanted = stems(query)
 
@@ -90,13 +93,17 @@ def _tool(server: Server, listed: dict[str, Any]) -> Tool:
 
 
 async def own_keys(tx: Tx, safe: Vault, agent_id: int, owner_id: int, name: str) -> Keyring:
-    """A server is shared by all who use it, so only its owner's secrets go into its set-up."""
+    """Return the secrets that may go into a server's configuration: its owner's and the agent's.
+
+    A server is shared by all who use it, so a speaker's own secrets never do.
+    """
     return Keyring(safe, await vault.of_owners(tx, [agent_id, owner_id]), f"mcp:{name}")
 
 
 async def _call(
     server: Server, listed: dict[str, Any], run: Run, arguments: dict[str, Any]
 ) -> Result:
+    """Call a server's tool, filling secrets into its arguments and masking them in its result."""
     services = run.services
     async with services.db.read() as tx:
         own = await own_keys(

@@ -1,1 +1,1 @@
-"""Notes and long-term memory."""
+"""Daily notes, long-term memory, todos and conversation summaries."""

@@ -1,4 +1,4 @@
-"""`remember`, `memory`, `edit`, `undo` and `export`."""
+"""The `remember`, `memory`, `edit`, `undo` and `export` commands."""
 
 import asyncio
 import io

@@ -30,12 +30,13 @@ _ASK = "Write the new summary."
 
 
 async def summary(tx: Tx, run: Run) -> list[Section]:
+    """Build the prompt section that holds the conversation's summary."""
     text = run.conversation.summary if run.sees_conversation else ""
     return [Section("earlier in this conversation", text, _SUMMARY_CHARS, is_data=True)]
 
 
 async def plan_if_outgrown(run: Run, prompt: Prompt) -> None:
-    """The summary is written after the reply, which never waits for it."""
+    """Schedule a summary if the history is too long. The reply never waits for it."""
     size = sum(exchange.size for exchange in prompt.history)
     budget = max(min([BUDGET_CHARS, *prompt.history_room]), 0)
     if size > budget or len(prompt.history) >= _BUDGET_TURNS:
@@ -46,7 +47,7 @@ async def plan_if_outgrown(run: Run, prompt: Prompt) -> None:
 
 
 def _older(history: Sequence[Exchange]) -> list[Exchange]:
-    """The oldest turns that one request can hold, leaving the newest as they are."""
+    """Choose the oldest turns that one request can hold, leaving the newest as they are."""
     left = sum(exchange.size for exchange in history)
     kept, script, older = min(_KEPT_CHARS, left // 2), 0, []
     for exchange in takewhile(lambda e: e.turn.state is not State.OPEN, history[:-1]):
@@ -59,6 +60,7 @@ def _older(history: Sequence[Exchange]) -> list[Exchange]:
 
 
 async def _summarise(services: Services, conversation_id: int) -> None:
+    """Fold older turns into the summary. Discard it if something was forgotten meanwhile."""
     async with services.db.write() as tx:
         before = await conversations.find(tx, conversation_id)
         if not before or not (older := _older(await transcript.latest(tx, before, HISTORY_TURNS))):

@@ -22,9 +22,10 @@ _ASK = "Answer with the JSON object."
 
 
 async def _distil(services: Services, row_id: int) -> None:
+    """Distil one batch of note lines. Discard the result if something was forgotten meanwhile."""
     async with services.db.write() as tx:
         before = await distillations.find(tx, row_id)
-        notes, through = await _news(tx, before) if before else ([], 0)
+        notes, through = await _new_notes(tx, before) if before else ([], 0)
         if not before or not notes:
             if before:
                 await distillations.advance(tx, before, through)
@@ -51,8 +52,8 @@ async def _distil(services: Services, row_id: int) -> None:
             await distillations.advance(tx, before, through)
 
 
-async def _news(tx: Tx, distillation: Distillation) -> tuple[list[Note], int]:
-    """As many new note lines as one request takes, and the last revision that they cover."""
+async def _new_notes(tx: Tx, distillation: Distillation) -> tuple[list[Note], int]:
+    """Return as many new note lines as fit one request, and the last revision that they cover."""
     notes: list[Note] = []
     through, size = distillation.through, 0
     for revision in await revisions.to_notes(tx, distillation.scope, through):
@@ -68,7 +69,7 @@ async def _news(tx: Tx, distillation: Distillation) -> tuple[list[Note], int]:
 
 
 def _related(memory: str, notes: Sequence[Note]) -> dict[int, str]:
-    """By number: the headings, and the lines that share most with the notes."""
+    """Choose the memory lines to show, by number: headings, then those most like the notes."""
     wanted = stems(" ".join(note.text for note in notes))
     lines = {n: line.strip() for n, line in enumerate(lines_of(memory), 1) if line.strip()}
     chosen, room = [], _MEMORY_CHARS

@@ -37,12 +37,13 @@ async def note_when_quiet(tx: Tx, run: Run) -> None:
 
 
 async def note_now(services: Services, tx: Tx, conversation: Conversation) -> None:
+    """Start writing this conversation's daily note at once."""
     await scheduler.replan(tx, NOTE.name, conversation.id, conversation.account, tx.now)
     services.enqueue(tx, NOTE, conversation.id)
 
 
 async def _write_one(services: Services, conversation_id: int) -> None:
-    """Note the oldest stretch that has no note."""
+    """Write the note for the oldest stretch of a conversation that has none."""
     async with services.db.write() as tx:
         conversation = await conversations.find(tx, conversation_id)
         workspace = conversation and await summarising.workspace_of(tx, conversation.scope)
@@ -66,9 +67,12 @@ async def _write_one(services: Services, conversation_id: int) -> None:
 async def _next_stretch(
     tx: Tx, conversation: Conversation, workspace: Workspace
 ) -> Sequence[Exchange]:
-    """Finished turns of one local day, from just before the first that the bot answered."""
+    """Choose the turns to note next.
+
+    They are finished turns of one local day, from just before the first that the bot answered.
+    """
     answered = await transcript.first_answered(tx, conversation, conversation.noted_through)
-    # A support room's notes are read for every customer.
+    # A support room gets no notes, since every customer's prompt would show them.
     if answered is None or workspace.owner.policy.threads_are_private:
         return []
     lead_up = await transcript.before(tx, conversation, answered, _OVERHEARD_FOR_CONTEXT)
@@ -87,7 +91,7 @@ async def _next_stretch(
 async def _commit(
     tx: Tx, before: Conversation, workspace: Workspace, stretch: Sequence[Exchange], reply: str
 ) -> None:
-    """The note and the cursor move together, so each stretch is noted once."""
+    """Append the note and advance `noted_through` together, so that each stretch is noted once."""
     conversation = await conversations.find(tx, before.id)
     if not conversation or conversation.noted_through != before.noted_through:
         return
@@ -96,7 +100,7 @@ async def _commit(
     last = stretch[-1].turn
     ended = workspace.local_time(tx, last.sent_at)
     memory = await standing_memory(tx, workspace)
-    # A revision a line, so that each can be traced to its own message.
+    # One revision for each line, so that each can be traced to its own message.
     for point in points[:_NOTE_LINES]:
         origin = traced(
             point, stretch, Origin("summary", turn_id=last.id, said_at=last.sent_at), memory

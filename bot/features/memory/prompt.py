@@ -1,4 +1,4 @@
-"""The memory that every prompt carries."""
+"""Puts recent notes and long-term memory into every prompt."""
 
 from datetime import timedelta
 
@@ -13,11 +13,13 @@ _INDEX_BYTES = 2_400
 
 
 def recent_paths(tx: Tx, run: Run) -> list[str]:
+    """List the paths of yesterday's note, today's note and MEMORY.md."""
     today = run.workspace.local_time(tx).date()
     return [paths.daily_note(today - timedelta(days=1)), paths.daily_note(today), paths.MEMORY]
 
 
 async def recent_memory(tx: Tx, run: Run) -> list[Section]:
+    """Build the prompt sections for those files. A long MEMORY.md is shown as an outline."""
     return [_section(file) for file in await run.workspace.load(tx, recent_paths(tx, run))]
 
 

@@ -25,6 +25,8 @@ _STAMP = re.compile(r"\s*\((?:from [^()]*, )?\d{4}-\d\d-\d\d\)$")
 
 @dataclass(frozen=True)
 class Note:
+    """A line of a daily note, with when and by whom it was said."""
+
     text: str
     day: date
     said_at: datetime
@@ -40,6 +42,8 @@ class Note:
 
 
 class _Change(BaseModel):
+    """One proposed line. `note` numbers its source, and `line` the memory line that it corrects."""
+
     note: int
     text: str
     section: str | None = None
@@ -47,11 +51,14 @@ class _Change(BaseModel):
 
 
 class Proposals(BaseModel):
+    """The model's answer: lines to add to MEMORY.md, and lines to correct."""
+
     add: list[_Change] = []
     correct: list[_Change] = []
 
 
 def parse(reply: str) -> Proposals:
+    """Read the JSON object in the model's reply, or refuse."""
     try:
         proposals = Proposals.model_validate_json(reply[reply.find("{") : reply.rfind("}") + 1])
     except ValidationError:
@@ -68,7 +75,10 @@ async def apply(
     notes: Sequence[Note],
     shown: Mapping[int, str],
 ) -> None:
-    """A revision a change. `shown` has the memory lines as the model saw them, by number."""
+    """Apply the proposals that their notes support, as one revision each.
+
+    `shown` has the memory lines as the model saw them, by number.
+    """
 
     def oldest_first(changes: Sequence[_Change]) -> list[tuple[_Change, Note]]:
         ordered = sorted(changes, key=lambda change: change.note)
@@ -86,11 +96,14 @@ async def apply(
 
 
 def _plain(text: str) -> str:
+    """Strip the bullet and date that the model may have copied into a line."""
     return _STAMP.sub("", BULLET.sub("", excerpt(text, _TEXT_CHARS), count=1))
 
 
 @dataclass(frozen=True)
 class _Memory:
+    """Edits MEMORY.md, skipping any change that is unsupported, repeated or out of date."""
+
     tx: Tx
     workspace: Workspace
 
@@ -118,6 +131,7 @@ class _Memory:
         await self._write(with_line_under(content, section, f"- {text} ({note.day})"), note)
 
     async def _is_newer(self, line: str, note: Note) -> bool:
+        """Whether a memory line was said later than the note."""
         revision = await revisions.that_added(self.tx, self.workspace.scope, paths.MEMORY, line)
         # Telegram stamps whole seconds, so the turn breaks a tie.
         stated = (note.said_at, note.origin.turn_id or 0)

@@ -18,18 +18,22 @@ _REQUEST = re.compile(r"\W*(?:can|could|would|will) you\b", re.IGNORECASE)
 
 
 def _stated(text: str) -> set[str]:
-    """A question tells the bot nothing, unless it is a polite request."""
+    """Return the stems of what a message states. Questions do not count, but polite requests do."""
     sentences = _SENTENCE.findall(text)
     return stems(" ".join(s for s in sentences if s[-1] not in "?？" or _REQUEST.match(s)))
 
 
 async def standing_memory(tx: Tx, workspace: Workspace) -> str:
-    """What a prompt shows of MEMORY.md word for word."""
+    """Return MEMORY.md if it is short enough for prompts to show it whole, or else nothing."""
     file = await store.read(tx, workspace.scope, paths.MEMORY)
     return file.content if file and len(file.content) <= TINY_CHARS else ""
 
 
 def traced(line: str, exchanges: Sequence[Exchange], fallback: Origin, memory: str) -> Origin:
+    """Attribute a line to the person's message that shares the most words with it.
+
+    If more of its words came from memory or from the bot than from people, it is marked a recap.
+    """
     wanted = stems(line)
     told: set[str] = set()
     known = wanted & stems(memory)

@@ -1,4 +1,4 @@
-"""What notes, summaries and distillation share: asking the model about records."""
+"""Asks the model to condense records, for daily notes, summaries and distillation."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -18,7 +18,7 @@ _LINE_CHARS = 500
 
 
 async def workspace_of(tx: Tx, scope: Scope) -> Workspace:
-    """Unseeded: upkeep must not bring an erased person's files back."""
+    """Open a workspace without seeding it, which would restore an erased person's files."""
     owner = (await owners.by_id(tx, [scope.owner_id]))[scope.owner_id]
     return Workspace(await agents.by_id(tx, scope.agent_id), owner, ())
 
@@ -26,7 +26,10 @@ async def workspace_of(tx: Tx, scope: Scope) -> Workspace:
 async def ask(
     services: Services, scope: Scope, purpose: str, records: Sequence[Section], request: str
 ) -> str:
-    """The purpose also names the instructions."""
+    """Send records and a request to the model, shrinking the records to fit, and return its reply.
+
+    `purpose` labels the spending, and also names the instructions to use.
+    """
 
     def messages(model: str, capacity: int) -> list[WireMessage]:
         scale = min(capacity / (sum(len(record.text) for record in records) or 1), 1)
@@ -42,7 +45,7 @@ async def ask(
 
 
 def points_of(reply: str) -> list[str]:
-    """The bullets of a reply or, if it has none, its lines."""
+    """Return the bullets of a reply or, if it has none, its lines."""
     lines = [line for line in reply.splitlines() if line.strip()]
     points = [line for line in lines if BULLET.match(line)] or lines
     return list(dict.fromkeys(excerpt(BULLET.sub("", p, count=1), _LINE_CHARS) for p in points))

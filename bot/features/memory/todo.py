@@ -1,4 +1,4 @@
-"""`todo`: checkboxes in the owner's TODO.md or, in a project, in its memory."""
+"""The `todo` tool, which keeps checkboxes in the owner's TODO.md or in a project's memory."""
 
 from datetime import date
 

@@ -1,4 +1,4 @@
-"""The model's tools for memory and context files."""
+"""The `remember`, `memory_get`, `write_file` and `edit_file` tools."""
 
 from typing import Any
 
@@ -54,7 +54,7 @@ async def write_file(tx: Tx, run: Run, path: str, content: str) -> Result:
     scope = run.workspace.writable(path)
     file = await store.read(tx, scope, path)
     if path == paths.HEARTBEAT:
-        # Their first one replaces the agent's, whose checks must not be dropped unseen.
+        # An owner's first HEARTBEAT.md replaces the agent's, so the model must have read that one.
         file = await run.workspace.read(tx, path)
     if file and paths.is_memory(path):
         return await _add_new_lines(tx, run, file, content)
@@ -118,7 +118,10 @@ async def _existing(tx: Tx, run: Run, path: str) -> File:
 
 
 async def _add_new_lines(tx: Tx, run: Run, file: File, content: str) -> Result:
-    """A model that rewrites memory from what it recalls would drop the rest."""
+    """Append only the lines that a memory file lacks.
+
+    A model that rewrites memory from what it recalls would otherwise drop the rest.
+    """
     known = {line.strip() for line in file.content.splitlines()}
     added = "\n".join(line for line in content.splitlines() if line.strip() not in known | {""})
     advice = "The lines already there were kept." + if_offered(
@@ -132,6 +135,7 @@ async def _add_new_lines(tx: Tx, run: Run, file: File, content: str) -> Result:
 
 
 async def _replace(tx: Tx, run: Run, path: str, content: str, done: str) -> Result:
+    """Overwrite a file, with `done` as the receipt. Emptying BOOTSTRAP.md ends onboarding."""
     scope, origin = run.workspace.writable(path), run.origin("model")
     if path == paths.BOOTSTRAP:
         if not await store.read(tx, scope, path):

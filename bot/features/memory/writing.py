@@ -1,4 +1,4 @@
-"""Adds lines to memory. Each says when it was written and, in a room, at whose word."""
+"""Adds lines to memory. Each says when it was said and, in a room, by whom."""
 
 from adapters.markdown.styled import literal
 from bot.features.memory.provenance import standing_memory, traced
@@ -19,6 +19,7 @@ _RECENT_TURNS = 5
 
 
 def receipt(action: str, path: str, text: str = "") -> str:
+    """Write the line that tells people of a change to a file."""
     return f"📝 {action} {literal(path)}" + (f": {literal(excerpt(text))}" if text.strip() else "")
 
 
@@ -55,7 +56,7 @@ async def add_entry(tx: Tx, run: Run, text: str, *, long_term: bool, origin: Ori
 
 
 async def origin_of(tx: Tx, run: Run, text: str, source: str) -> Origin:
-    """For a line that the model writes, which may come from an earlier message or from recall."""
+    """Trace a line that the model writes to its source: this message, an earlier one, or recall."""
     earlier = await transcript.before(tx, run.conversation, run.turn, _RECENT_TURNS)
     current = Exchange(run.turn, await transcript.of_turn(tx, run.turn))
     return traced(

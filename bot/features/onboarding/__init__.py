@@ -1,1 +1,1 @@
-"""The first meeting with a person."""
+"""Onboarding: how the bot and a new person introduce themselves."""

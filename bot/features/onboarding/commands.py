@@ -1,4 +1,4 @@
-"""`skip`."""
+"""The `skip` command, which ends onboarding."""
 
 from bot.turns.commands import command
 from bot.turns.run import Run

@@ -21,20 +21,22 @@ def _folded(text: str) -> str:
 
 @dataclass(frozen=True)
 class Evidence:
+    """What someone said, for checking the values that a model wants to save."""
+
     text: str
 
     def has(self, value: str) -> bool:
-        """Every word of the value is there, whatever its case and accents."""
+        """Whether every word of the value was said, ignoring case and accents."""
         found = self._words_found(value)
         return bool(found) and all(found)
 
     def supports(self, value: str) -> bool:
-        """Enough of its words are there for the value to be a paraphrase."""
+        """Whether at least half of the value's words were said, so that it may be a paraphrase."""
         found = self._words_found(value, _STEM_CHARS)
         return bool(found) and 2 * sum(found) >= len(found)
 
     def places(self, zone: str, now: datetime) -> bool:
-        """It names the zone, its city, its country or its abbreviation."""
+        """Whether the text names a time zone, or its city, country or abbreviation."""
         abbreviation = now.astimezone(zone_named(zone)).tzname() or ""
         names = [zone.rpartition("/")[2], _countries().get(zone, "")]
         shouted = abbreviation.isalpha() and re.search(rf"\b{abbreviation}\b", self.text)
@@ -52,7 +54,7 @@ class Evidence:
 
 @cache
 def _countries() -> dict[str, str]:
-    """Each zone's country, from the time zone database."""
+    """Map each time zone to its country, using the time zone database."""
 
     def rows(name: str) -> list[list[str]]:
         text = (resources.files("tzdata.zoneinfo") / name).read_text(encoding="utf-8")

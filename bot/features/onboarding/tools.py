@@ -1,4 +1,7 @@
-"""Typed tools for the first meeting. Small models can use these, and cannot use `write_file`."""
+"""The `save_profile` and `save_persona` tools, which onboarding uses.
+
+Small models can fill in their fields, but cannot use `write_file`.
+"""
 
 from collections.abc import Mapping
 
@@ -58,7 +61,7 @@ async def save_profile(
     if not any(value.strip() for value in accepted.values()):
         raise Refusal(f"Nothing was saved.{caveat or ''}")
     done = await _save_fields(tx, run, paths.USER, accepted)
-    # A name that only the platform gave does not mean that they have been met.
+    # A name that only the platform gave does not count as an introduction.
     met = any(
         said.has(part) for value in (name, call_them) if known.has(value) for part in value.split()
     )
@@ -70,6 +73,7 @@ async def save_profile(
 
 
 def _shapeable(workspace: Workspace) -> list[str]:
+    """List the persona files that this agent lets a person change."""
     return list(filter(workspace.agent.lets_people_shape, (paths.IDENTITY, paths.SOUL)))
 
 
@@ -88,9 +92,9 @@ async def save_persona(
 ) -> Result:
     """Save the name and manner that the person wants you to have."""
     profile = await run.workspace.read(tx, paths.USER)
-    theirs = read_field(profile.content, "Name") if profile else ""
-    if theirs and name.strip().casefold() == theirs.casefold():
-        raise Refusal(f"{theirs} is the person's name. This tool is for yours.")
+    their_name = read_field(profile.content, "Name") if profile else ""
+    if their_name and name.strip().casefold() == their_name.casefold():
+        raise Refusal(f"{their_name} is the person's name. This tool is for yours.")
     identity = {"Name": name, "Creature": creature, "Vibe": vibe, "Emoji": emoji}
     receipts = [
         await _save_fields(tx, run, paths.IDENTITY, identity),

@@ -1,1 +1,1 @@
-"""What the bot does about the events that are not messages."""
+"""Handlers for platform events that are not messages."""

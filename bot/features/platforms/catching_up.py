@@ -1,4 +1,4 @@
-"""Fetches what was said during an outage, from a platform that does not keep it for us."""
+"""Fetches messages sent during an outage, from a platform that does not redeliver them."""
 
 import asyncio
 import itertools
@@ -27,11 +27,17 @@ _MARK_SECONDS = 5
 
 
 async def reconnected(services: Services, event: Reconnected) -> None:
-    services.background.start(f"catch up {event.account}", _keep_up(services, event.account))
+    """Start catching up on an account, in the background."""
+    services.background.start(
+        f"catch up {event.account}", _catch_up_then_track(services, event.account)
+    )
 
 
-async def _keep_up(services: Services, account: str) -> None:
-    """The mark moves only once all before it has been fetched, so a crash here loses nothing."""
+async def _catch_up_then_track(services: Services, account: str) -> None:
+    """Fetch what an account missed, then keep recording when it last heard from the platform.
+
+    That mark moves only once all before it has been fetched, so a crash here loses nothing.
+    """
     adapter, key = services.adapters[account], f"heard {account}"
     for failures in itertools.count():
         try:
@@ -63,7 +69,7 @@ async def _fetch(services: Services, adapter: Adapter, account: str, since: date
     async for incoming in adapter.missed(since, [Address(**vars(each)) for each in threads]):
         async with services.db.read() as tx:
             sender = await owners.find(tx, owners.Kind.PERSON, incoming.sender)
-        # What was erased would look new.
+        # Skip messages from before an erasure, which would otherwise be stored again.
         erased_at = sender.state.erased_at if sender else None
         if not erased_at or incoming.sent_at > erased_at:
             await intake.receive(services, incoming)

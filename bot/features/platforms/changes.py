@@ -13,6 +13,7 @@ from context.secrets import credentials
 
 
 async def revised(services: Services, event: Revised) -> None:
+    """Apply an edit or a deletion to the stored message."""
     key = transcript.event_key(Place(event.address.account, event.address.chat), event.id)
     async with services.db.write() as tx:
         if event.text is None:
@@ -22,15 +23,18 @@ async def revised(services: Services, event: Revised) -> None:
 
 
 async def dismissed(services: Services, event: Dismissed) -> None:
+    """Mark a chat as unreachable, because it has blocked or removed the bot."""
     async with services.db.write() as tx:
         await owners.mark_unreachable(tx, event.address.account, event.address.chat)
 
 
 async def room_moved(services: Services, event: RoomMoved) -> None:
+    """Move a room's records to its new id."""
     async with services.db.write() as tx:
         await follow_room(tx, event)
 
 
 async def advice(services: Services, event: Advice) -> None:
+    """Pass an adapter's advice to the admins, once."""
     async with services.db.write() as tx:
         await services.alerts.once(tx, event.key, literal(event.text))

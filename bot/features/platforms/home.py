@@ -1,4 +1,4 @@
-"""A person's home page. Its buttons send commands, so it can do nothing that chat cannot."""
+"""Builds a person's home page. Its buttons send commands, so it can do no more than chat can."""
 
 import asyncio
 import logging
@@ -32,12 +32,13 @@ _WELCOME = Panel("Hello", "Write to me under Messages. What I keep about you wil
 
 
 async def opened(services: Services, event: HomeOpened) -> None:
+    """Show a person's home page, in the background."""
     services.background.start(f"show the home page of {event.person}", _show(services, event))
 
 
 async def _show(services: Services, event: HomeOpened) -> None:
     panels = [_WELCOME]
-    if run := await _looking(services, event):
+    if run := await _run_for_viewer(services, event):
         run = await prepared(run, "")
         async with services.db.read() as tx:
             panels = await _panels(tx, run)
@@ -47,8 +48,11 @@ async def _show(services: Services, event: HomeOpened) -> None:
         log.warning("Cannot show the home page of %s: %s", event.person, error)
 
 
-async def _looking(services: Services, event: HomeOpened) -> Run | None:
-    """A run with no stored turn, once any button that they just pressed has taken effect."""
+async def _run_for_viewer(services: Services, event: HomeOpened) -> Run | None:
+    """Open a run with no stored turn, or return None if the person is new or not allowed.
+
+    It first waits for any button that they just pressed to take effect.
+    """
     async with services.db.read() as tx:
         person = await owners.find(tx, Kind.PERSON, event.person)
         known = await agents.everyone(tx)
@@ -66,24 +70,24 @@ async def _looking(services: Services, event: HomeOpened) -> Run | None:
     async with services.db.dry_run() as tx:
         place = Place(event.account, native_id(event.person))
         chat = await conversations.find_or_create(tx, agent.id, person.id, place)
-        look = Turn(
+        unsaved_turn = Turn(
             0, chat.id, TurnKind.COMMAND, State.DONE, person.id, None, "", 0, False, "", tx.now
         )
-        return await Run.open(services, tx, look)
+        return await Run.open(services, tx, unsaved_turn)
 
 
 async def _panels(tx: Tx, run: Run) -> list[Panel]:
     forget = Button("Forget…", "/forget", asks="The words to forget")
     return [
-        await _file(tx, run, "Your profile", paths.USER),
-        await _file(tx, run, "Memory", paths.MEMORY, forget, Button("Export", "/export")),
-        Panel("Reminders", await listing(tx, run), await _pausing(tx, run)),
+        await _file_panel(tx, run, "Your profile", paths.USER),
+        await _file_panel(tx, run, "Memory", paths.MEMORY, forget, Button("Export", "/export")),
+        Panel("Reminders", await listing(tx, run), await _pause_button(tx, run)),
         Panel("Projects", await overview(tx, run)),
         Panel("Usage", await report(tx, run)),
     ]
 
 
-async def _file(tx: Tx, run: Run, title: str, path: str, *buttons: Button) -> Panel:
+async def _file_panel(tx: Tx, run: Run, title: str, path: str, *buttons: Button) -> Panel:
     file = await run.workspace.read(tx, path)
     text, version = (file.content, file.version) if file else ("", 0)
     if len(text) <= _EDITABLE_CHARS:
@@ -92,7 +96,7 @@ async def _file(tx: Tx, run: Run, title: str, path: str, *buttons: Button) -> Pa
     return Panel(title, shown or "Nothing is saved yet.", buttons)
 
 
-async def _pausing(tx: Tx, run: Run) -> tuple[Button, ...]:
+async def _pause_button(tx: Tx, run: Run) -> tuple[Button, ...]:
     if not run.workspace.agent.allows("heartbeats"):
         return ()
     heartbeat = await heartbeats.of_scope(tx, run.workspace.scope)

@@ -1,4 +1,4 @@
-"""Hands work to a project, from the model or by command."""
+"""The `delegate` tool and the `task` command, which give work to a project."""
 
 import re
 from dataclasses import replace
@@ -21,7 +21,7 @@ _NUMBERED = re.compile(r"#(\d{1,18})\s+(.*)", re.DOTALL)
 
 
 def project_named(workspace: Workspace, name: str) -> Project:
-    """With no name, the only one there is."""
+    """Find a project that the workspace can see. The name may be omitted if there is only one."""
     visible = workspace.visible_projects
     found = [project for project in visible if project.name == name.strip().lower()]
     if found or (len(visible) == 1 and (not name or not workspace.is_private)):
@@ -30,6 +30,7 @@ def project_named(workspace: Workspace, name: str) -> Project:
 
 
 def projects_memory(workspace: Workspace, arguments: dict[str, Any]) -> str:
+    """Return the path of the project memory that a tool call would change."""
     return project_named(workspace, arguments["project"]).memory_path
 
 
@@ -44,7 +45,7 @@ async def delegate(tx: Tx, run: Run, task: str, project: str = "", task_id: int 
     chosen = project_named(run.workspace, project)
     if task_id:
         return Result("Passed on.", await _steer(tx, run, [chosen], task_id, task))
-    await _hand_over(tx, run, chosen, task)
+    await _create_task(tx, run, chosen, task)
     return Result("Handed over, and they have been told.")
 
 
@@ -59,16 +60,17 @@ async def task_command(tx: Tx, run: Run, argument: str) -> str:
     first, *rest = argument.split(maxsplit=1)
     name = first.rstrip(":,").lower()
     if run.workspace.is_private and any(project.name == name for project in visible):
-        await _hand_over(tx, run, project_named(run.workspace, name), "".join(rest))
+        await _create_task(tx, run, project_named(run.workspace, name), "".join(rest))
     else:
-        await _hand_over(tx, run, project_named(run.workspace, ""), argument)
+        await _create_task(tx, run, project_named(run.workspace, ""), argument)
     return ""
 
 
 async def _steer(tx: Tx, run: Run, projects: list[Project], number: int, text: str) -> str:
+    """Pass a message to an existing task, and return what to tell the speaker."""
     task = await tasks.numbered(tx, number)
     thread = task and await conversations.find(tx, task.turn.conversation_id)
-    # Another audience's task has that audience's words in it, and reports there.
+    # Refuse another audience's task: it holds that audience's words, and reports to them.
     if not (
         task
         and thread
@@ -80,11 +82,11 @@ async def _steer(tx: Tx, run: Run, projects: list[Project], number: int, text: s
             "where it was given, or start a new task."
         )
     steer = await run.record(tx, TurnKind.STEER, State.DONE, text, task.turn.id)
-    return await steering.rouse(run.services, tx, task, steer)
+    return await steering.wake(run.services, tx, task, steer)
 
 
-async def _hand_over(tx: Tx, run: Run, project: Project, text: str) -> None:
-    """The task and its confirmation commit together, so neither exists without the other."""
+async def _create_task(tx: Tx, run: Run, project: Project, text: str) -> None:
+    """Create a task and post its confirmation. They commit together, so neither exists alone."""
     if not (text := text.strip()):
         raise Refusal("Say what the task is.")
     under_way = await tasks.unfinished(tx, [project.id])

@@ -1,4 +1,4 @@
-"""Rooms whose project is set to have every top-level message answered."""
+"""Has the bot answer every top-level message in a room whose project has `hear_all` set."""
 
 from dataclasses import replace
 
@@ -12,7 +12,7 @@ from context.storage.database import Tx
 async def on_arrival(
     services: Services, tx: Tx, incoming: Incoming, admitted: Admission
 ) -> Incoming:
-    """Treat such a message as if it had mentioned the bot."""
+    """Treat a top-level message in such a room as if it had mentioned the bot."""
     room, agent = admitted.audience, admitted.agent
     is_top_level = incoming.addressee is Addressee.ROOM and not incoming.quoted
     if admitted.is_command or not is_top_level or room.agent_id != agent.id:

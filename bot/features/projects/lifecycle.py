@@ -1,4 +1,4 @@
-"""What follows each change in a task's state: its progress message, the log, and the status."""
+"""Updates a task's progress message, log and published status when its state changes."""
 
 import logging
 from datetime import timedelta
@@ -32,6 +32,7 @@ _STATES = {
 
 
 def progress_text(task: Task, detail: str = "", state: str = "") -> str:
+    """Write a task's progress message. `state` overrides the stored state."""
     line = _STATES[state or task.state]
     if task.state == "queued" and task.project.options.paused:
         line = "⏸️ The project is paused, so this waits."
@@ -39,27 +40,34 @@ def progress_text(task: Task, detail: str = "", state: str = "") -> str:
     return f"{heading}: {literal(excerpt(task.text))}\n\n{line} {detail}".strip()
 
 
-async def show(services: Services, tx: Tx, task: Task, detail: str = "", state: str = "") -> None:
+async def show_progress(
+    services: Services, tx: Tx, task: Task, detail: str = "", state: str = ""
+) -> None:
+    """Edit the task's confirmation message to show its progress."""
     if task.confirmation_id:
         wait = _EDITS_APART if task.state == "running" else timedelta()
         text = progress_text(task, detail, state)
         await services.delivery.edit(tx, task.confirmation_id, text, wait)
 
 
-async def changed(services: Services, tx: Tx, task: Task, **values: object) -> Task:
+async def update(services: Services, tx: Tx, task: Task, **values: object) -> Task:
+    """Save changes to a task, and refresh its progress message and the published status."""
     task = await tasks.update(tx, task, **values)
-    await show(services, tx, task)
+    await show_progress(services, tx, task)
     if task.project.options.published:
         await status.plan_sync(tx)
     return task
 
 
-async def leave(
+async def stop_running(
     services: Services, tx: Tx, task: Task, outcome: str, detail: str, **values: object
 ) -> None:
-    """The task stops running. Code writes the log, so it is there whatever the model did."""
+    """Mark a task as not running, log its outcome, and start the project's next task.
+
+    Code writes the log, so the entry is there whatever the model did.
+    """
     await retries.drop(tx, [task.turn.id])
-    task = await changed(services, tx, task, is_running=False, **values)
+    task = await update(services, tx, task, is_running=False, **values)
     project, when = task.project, f"{tx.now.astimezone(tx.clock.zone):%Y-%m-%d %H:%M}"
 
     def logged(content: str) -> str:
@@ -74,6 +82,7 @@ async def leave(
 
 
 async def start_next(services: Services, tx: Tx, project_id: int) -> None:
+    """Start the project's queued tasks that may run now and whose account this process serves."""
     for task in tasks.startable(await tasks.unfinished(tx, [project_id])):
         if task.state == "queued" and services.platform(task.account):
             services.resume(tx, task.turn)
@@ -83,7 +92,7 @@ async def on_stop(tx: Tx, run: Run, turn: Turn) -> str:
     """Log a task that `stop` has ended, and say which it was."""
     if not (task := await tasks.of_turn(tx, turn.id)):
         return ""
-    await leave(run.services, tx, task, "stopped", f"by {run.speaker.label}")
+    await stop_running(run.services, tx, task, "stopped", f"by {run.speaker.label}")
     return f"The task was: {literal(excerpt(task.text))}"
 
 
@@ -91,6 +100,6 @@ async def on_resume(tx: Tx, run: Run, turn: Turn, approved: bool) -> str:
     """Show that a task no longer waits for approval, and say so if it waits for its project."""
     if not (task := await tasks.of_turn(tx, turn.id)):
         return ""
-    await changed(run.services, tx, task)
+    await update(run.services, tx, task)
     is_held = approved and task.project.options.paused
     return "I'll go ahead once the project is resumed." if is_held else ""

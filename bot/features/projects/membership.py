@@ -1,4 +1,4 @@
-"""Which shared projects a person may reach from their direct chat. The platform is asked."""
+"""Asks the platform which shared projects a person may use from their direct chat."""
 
 import asyncio
 import logging
@@ -22,13 +22,13 @@ _ROOMS_A_TURN = 20
 
 
 class Memberships:
-    """The platforms' recent answers on who is in which room."""
+    """A short-lived cache of the platforms' answers on who is in which room."""
 
     def __init__(self, _: Services) -> None:
         self._answers: dict[tuple[str, str], tuple[datetime, bool]] = {}
 
-    async def holds(self, adapter: Platform, room: str, person: str, now: datetime) -> bool:
-        """No, if the platform cannot say."""
+    async def is_member(self, adapter: Platform, room: str, person: str, now: datetime) -> bool:
+        """Whether a person is in a room. If the platform cannot say, the answer is no."""
         asked_at, answer = self._answers.get((room, person), (None, False))
         if asked_at and now - asked_at < _TRUSTED_FOR:
             return answer
@@ -46,6 +46,11 @@ class Memberships:
 
 
 async def with_joined_projects(run: Run, text: str) -> Run:
+    """Add to a direct chat's workspace the projects of the rooms that the speaker is in.
+
+    If there are too many rooms to check, those whose project `text` names come first, then those in
+    which the speaker has spoken.
+    """
     services, workspace = run.services, run.workspace
     adapter = services.platform(run.conversation.account)
     if not adapter or not workspace.is_private:
@@ -69,13 +74,13 @@ async def with_joined_projects(run: Run, text: str) -> Run:
             )
     rooms = rooms[:_ROOMS_A_TURN]
     asked = (
-        services.state(Memberships).holds(adapter, room.handle, run.speaker.handle, tx.now)
+        services.state(Memberships).is_member(adapter, room.handle, run.speaker.handle, tx.now)
         for room in rooms
     )
     inside = [
         room for room, member in zip(rooms, await asyncio.gather(*asked), strict=True) if member
     ]
-    # A path names a project by its name alone, so the first of a name hides the rest.
+    # A path names a project by its name alone, so of two with one name the first wins.
     named = {project.name: project for project in workspace.projects}
     for room in sorted(inside, key=lambda room: room.id):
         named.setdefault(shared[bound[room.id]].name, shared[bound[room.id]])

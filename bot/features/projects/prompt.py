@@ -1,4 +1,4 @@
-"""What a run is told about its projects."""
+"""Tells the model about the workspace's projects and their tasks."""
 
 from dataclasses import replace
 
@@ -13,6 +13,7 @@ from context.text import excerpt
 
 
 async def projects(tx: Tx, run: Run) -> list[Section]:
+    """Build the prompt sections on projects: a room project's files, or else a list of paths."""
     workspace = run.workspace
     if not workspace.visible_projects:
         return []

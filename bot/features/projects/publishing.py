@@ -47,13 +47,14 @@ async def _to_supabase(
         f"{settings.supabase_url}rest/v1/{quote(settings.supabase_table, safe='')}",
         params={"on_conflict": "id"},
         json={"id": "kithbot", "status": now, "updated_at": now["last_updated"]},
-        # The older keys are JWTs, and choose their role through this header. The newer are not.
+        # Older Supabase keys are JWTs, which select their role through `Authorization`.
         headers=headers if key.startswith("sb_") else headers | {"Authorization": f"Bearer {key}"},
         allow_redirects=False,
     )
 
 
 async def _publish(services: Services, target: int) -> None:
+    """Send the current status to one target, and schedule the next sync."""
     settings = services.settings
     name, send, wanted = {
         GIST: ("GitHub", _to_gist, settings.gist_id),
@@ -73,7 +74,7 @@ async def _publish(services: Services, target: int) -> None:
     if response.status >= 300:
         raise Refusal(f"{name} answered {response.status}. Check its settings and token")
     async with services.db.write() as tx:
-        # `today` empties at midnight, with no task to say so.
+        # Sync again at midnight, when `today` empties without any task changing.
         tomorrow = tx.now.astimezone(tx.clock.zone).date() + timedelta(days=1)
         await scheduler.replan(
             tx,

@@ -1,4 +1,7 @@
-"""A reply in a task's thread steers it, answers its question, or continues it."""
+"""Passes replies in a task's thread to the task, to steer it, answer it or continue it.
+
+Such a reply is called a steer, and is stored as a turn of that kind.
+"""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -23,6 +26,7 @@ _UNREPORTED = "(This came before your last message could be posted. Nobody has s
 
 
 async def intercept(tx: Tx, arrival: Arrival) -> Interception | None:
+    """Take over a message that is meant for a task, so that it gets no chat reply."""
     incoming, conversation = arrival.incoming, arrival.conversation
     if incoming.addressee is Addressee.OTHERS:
         return None
@@ -39,11 +43,11 @@ async def intercept(tx: Tx, arrival: Arrival) -> Interception | None:
     )
     if wants_yes and as_answer(incoming.text):
         return Interception(TurnKind.CHAT, task.turn.id)
-    # Much later, a message that is no reply is probably about something else, and may be private.
+    # A late message that is not a reply is probably about something else, and may be private.
     if not incoming.quoted and (wants_yes or tx.now - task.changed_at > _ANSWER_EXPECTED_FOR):
         return None
     if arrival.audience.id == arrival.speaker.id:
-        # From a direct chat, whether they still belong to the project is checked in their turn.
+        # In a direct chat, use the command, whose turn checks that they still have the project.
         return Interception(TurnKind.COMMAND, task.turn.id, command=f"/task #{task.id} ")
     bound = {room.id for room in await projects.rooms_of(tx, task.project)}
     return (
@@ -54,18 +58,19 @@ async def intercept(tx: Tx, arrival: Arrival) -> Interception | None:
 
 
 async def _pass_on(services: Services, tx: Tx, steer: Turn) -> None:
+    """Wake the task that a steer is for, and post the acknowledgement."""
     task = await tasks.of_turn(tx, steer.subject_id or 0)
     conversation = await conversations.find(tx, steer.conversation_id)
     if task and conversation:
-        text = await rouse(services, tx, task, steer)
+        text = await wake(services, tx, task, steer)
         outgoing = OutboxMessage(
             conversation.place, text, conversation.owner_id, steer.reply_to, turn_id=task.turn.id
         )
         await services.delivery.post(tx, outgoing)
 
 
-async def rouse(services: Services, tx: Tx, task: Task, steer: Turn) -> str:
-    """Make sure that the task will read a steer, and say so."""
+async def wake(services: Services, tx: Tx, task: Task, steer: Turn) -> str:
+    """Make sure that the task will read a steer, reopening it if needed. Return what to say."""
     waiting_for_yes = await actions.stage(
         tx, task.turn, len(await transcript.of_turn(tx, task.turn))
     )
@@ -82,17 +87,21 @@ async def rouse(services: Services, tx: Tx, task: Task, steer: Turn) -> str:
         # Whoever continues a task is now the one asking, and their rules for tools apply.
         await turns.update(tx, task.turn, speaker_id=steer.speaker_id)
     await turns.reopen(tx, task.turn)
-    await lifecycle.changed(services, tx, task)
+    await lifecycle.update(services, tx, task)
     await lifecycle.start_next(services, tx, task.project.id)
     return f"Task {task.id} carries on."
 
 
-async def is_waiting(tx: Tx, task: Task) -> bool:
+async def has_unread_steers(tx: Tx, task: Task) -> bool:
+    """Whether anyone has written to the task since it last read its steers."""
     return bool(await transcript.steers(tx, task.turn.id, task.steered_through))
 
 
-async def take_in(tx: Tx, task: Task, steps: Sequence[Message]) -> list[Message]:
-    """Add what people have said to the task's own messages, unless a call awaits its result."""
+async def add_steers(tx: Tx, task: Task, steps: Sequence[Message]) -> list[Message]:
+    """Append unread steers to the task's messages, and return them.
+
+    Nothing is added while a tool call is waiting for its result.
+    """
     start = last_reply(steps)
     if start + len(steps[start].tool_calls) >= len(steps):
         return []

@@ -1,4 +1,4 @@
-"""A project's sub-agent: it does one task in the background, and reports once."""
+"""Runs a project's sub-agent, which does one task in the background and then reports."""
 
 import asyncio
 from collections.abc import Collection, Sequence
@@ -30,6 +30,7 @@ _STEERED = Ending(State.OPEN, "steered")
 
 
 async def _run_task(services: Services, turn_id: int) -> None:
+    """Run a task until it finishes, pauses, needs an answer or reaches a limit."""
     with stop_signal(services, turn_id) as stopped:
         async with services.db.write() as tx:
             task = await _current(tx, turn_id)
@@ -40,9 +41,9 @@ async def _run_task(services: Services, turn_id: int) -> None:
                 return
             run = await Run.open(services, tx, await turns.begin_attempt(tx, turn_id))
             if not retry:
-                task = await lifecycle.changed(services, tx, task, is_running=True)
+                task = await lifecycle.update(services, tx, task, is_running=True)
             stored = await transcript.of_turn(tx, run.turn)
-            stored += await steering.take_in(tx, task, stored)
+            stored += await steering.add_steers(tx, task, stored)
         run = replace(
             run, workspace=run.workspace.for_subagent(task.project), under_id=task.confirmation_id
         )
@@ -63,6 +64,7 @@ async def _run_task(services: Services, turn_id: int) -> None:
 
 
 async def _current(tx: Tx, turn_id: int) -> Task:
+    """Load the task again, and raise `Superseded` if its turn is no longer open."""
     task = await tasks.of_turn(tx, turn_id)
     if task is None or task.turn.state is not State.OPEN:
         raise Superseded
@@ -70,6 +72,7 @@ async def _current(tx: Tx, turn_id: int) -> Task:
 
 
 async def _checkpoint(run: Run, steps_at_start: int, steps: list[Message]) -> Ending | None:
+    """Between steps, show progress and take in steers. Return an ending if the run must stop."""
     async with run.services.db.write() as tx:
         task = await _current(tx, run.turn.id)
         limits = task.project.options
@@ -82,13 +85,13 @@ async def _checkpoint(run: Run, steps_at_start: int, steps: list[Message]) -> En
             is_retrying = False
         if not is_retrying and (calls := steps[last_reply(steps)].tool_calls):
             count = sum(step.role is Role.ASSISTANT for step in steps)
-            await lifecycle.show(
+            await lifecycle.show_progress(
                 run.services, tx, task, f"Step {count}: `{calls[-1]['function']['name']}`"
             )
         if run.turn.attempts > 1 and len(steps) > steps_at_start:
-            # It has got further, so earlier interruptions were not its own doing.
+            # It has made progress, so it did not cause the earlier interruptions.
             await turns.update(tx, run.turn, attempts=1)
-        if await steering.take_in(tx, task, steps):
+        if await steering.add_steers(tx, task, steps):
             return _STEERED
         since = steps[max(task.reported_steps - 1, 0)].sent_at
         tokens, usd = await usage.of_turn(tx, run.turn.id, since)
@@ -98,17 +101,18 @@ async def _checkpoint(run: Run, steps_at_start: int, steps: list[Message]) -> En
 
 
 async def _conclude(tx: Tx, run: Run, task: Task, ending: Ending) -> None:
+    """Act on how a run ended: pause, wait for the model or for approval, run again, or report."""
     services = run.services
     if ending is _PAUSED:
         await turns.reopen(tx, run.turn)
-        await lifecycle.leave(services, tx, task, "paused", "")
+        await lifecycle.stop_running(services, tx, task, "paused", "")
         return
     earlier = await retries.of_turn(tx, run.turn.id)
     if outages.is_outage(run, ending):
         # It keeps its place among the project's running tasks, so the queue stays in order.
         if await outages.wait(tx, run, ending, earlier):
             if not earlier:
-                await lifecycle.show(services, tx, task, state="outage")
+                await lifecycle.show_progress(services, tx, task, state="outage")
             return
         ending = outages.given_up(tx, ending, earlier)
     question = (
@@ -118,11 +122,11 @@ async def _conclude(tx: Tx, run: Run, task: Task, ending: Ending) -> None:
         ending = Ending(State.WAITING, question)
     steps = await ending.store(tx, run)
     if ending.needs_yes:
-        await lifecycle.leave(
+        await lifecycle.stop_running(
             services, tx, task, "waiting", f"for a yes to {ending.needs_yes.tool}"
         )
-    elif ending.state in (State.DONE, State.WAITING) and await steering.is_waiting(tx, task):
-        # Someone spoke while this was being written, so it is not the last word.
+    elif ending.state in (State.DONE, State.WAITING) and await steering.has_unread_steers(tx, task):
+        # Someone spoke while this was being written, so run again before reporting.
         await retries.drop(tx, [run.turn.id])
         await turns.reopen(tx, run.turn)
         services.resume(tx, run.turn)
@@ -131,6 +135,7 @@ async def _conclude(tx: Tx, run: Run, task: Task, ending: Ending) -> None:
 
 
 def _question(steps: Sequence[Message]) -> str:
+    """Return what the model's last reply asked with the `ask` tool, if anything."""
     start = last_reply(steps)
     return "\n\n".join(
         ask.parse(call["function"]["arguments"])["question"]
@@ -140,6 +145,7 @@ def _question(steps: Sequence[Message]) -> str:
 
 
 async def _report(tx: Tx, run: Run, task: Task, ending: Ending, steps: Sequence[Message]) -> None:
+    """Log the task's outcome, post its result, and add that to the conversation's history."""
     fresh = steps[task.reported_steps :]
     said = [step.text.strip() for step in fresh if step.role is Role.ASSISTANT]
     result = next(filter(None, reversed(said)), "Done.")
@@ -148,7 +154,7 @@ async def _report(tx: Tx, run: Run, task: Task, ending: Ending, steps: Sequence[
         State.DONE: ("done", f"✅ **{name}**"),
         State.WAITING: ("waiting", f"❓ **{name}** asks, and waits for a reply here:"),
     }.get(ending.state, ("failed", f"⚠️ **{name}** could not finish the task."))
-    await lifecycle.leave(run.services, tx, task, outcome, result, reported_steps=len(steps))
+    await lifecycle.stop_running(run.services, tx, task, outcome, result, reported_steps=len(steps))
     receipts = "\n".join(dict.fromkeys(step.receipt for step in fresh if step.receipt))
     await run.say(tx, "\n\n".join(filter(None, [heading, result, receipts])))
     spoken = f"From the sub-agent, on “{excerpt(task.text)}” ({outcome}):\n{result}"
@@ -157,6 +163,7 @@ async def _report(tx: Tx, run: Run, task: Task, ending: Ending, steps: Sequence[
 
 
 async def _startable(tx: Tx, accounts: Collection[str]) -> list[int]:
+    """List the turns of the tasks that may start now on these accounts."""
     found = tasks.startable(await tasks.unfinished(tx))
     later = await retries.not_due(tx) if found else ()
     return [

@@ -1,4 +1,4 @@
-"""The tools of a project's sub-agent, and the typed way into a project's memory."""
+"""The `update_project` tool, and the sub-agent's `ask` and `send_file` tools."""
 
 import re
 from dataclasses import replace

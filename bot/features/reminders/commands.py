@@ -1,8 +1,8 @@
-"""`reminders`."""
+"""The `reminders` command, which lists, cancels, snoozes, pauses and resumes reminders."""
 
 import re
 
-from bot.features.reminders.tools import cancel, described, theirs
+from bot.features.reminders.tools import cancel, described, own_reminder
 from bot.turns.commands import command, prefix
 from bot.turns.run import Run
 from context.clock import duration
@@ -12,10 +12,13 @@ from context.features.reminders.reminders import Reminder, zone_for
 from context.storage.database import Tx
 from context.storage.scope import Scope
 
-_ORDER = re.compile(r"(cancel|delete|snooze|pause|resume)\s+#?(\S+)\s*(?:for )?(.*)", re.IGNORECASE)
+_SUBCOMMAND = re.compile(
+    r"(cancel|delete|snooze|pause|resume)\s+#?(\S+)\s*(?:for )?(.*)", re.IGNORECASE
+)
 
 
 async def listing(tx: Tx, run: Run) -> str:
+    """List the speaker's pending reminders and timed jobs for this audience, in Markdown."""
     own = await reminders.of_author(tx, run.workspace.owner.id, run.speaker.id)
     lines = [f"- {described(tx, run, each)}" for each in own if each.due_at]
     return "\n".join(lines) or "You have no reminders here. Ask me for one, with a time."
@@ -26,14 +29,14 @@ async def reminders_command(tx: Tx, run: Run, argument: str) -> str:
     """List your reminders and timed jobs here, or change one"""
     if argument.lower() in ("", "list"):
         return await listing(tx, run)
-    if not (order := _ORDER.fullmatch(argument)):
+    if not (parsed := _SUBCOMMAND.fullmatch(argument)):
         raise Refusal(f"Write it as `{prefix(run)}reminders {reminders_command.usage}`.")
-    verb, number = order[1].lower(), int(order[2][:18]) if order[2].isdecimal() else 0
+    verb, number = parsed[1].lower(), int(parsed[2][:18]) if parsed[2].isdecimal() else 0
     if verb in ("cancel", "delete"):
         return await cancel(tx, run, number)
-    reminder = await theirs(tx, run, number)
+    reminder = await own_reminder(tx, run, number)
     if verb == "snooze":
-        reminder = await _snoozed(tx, reminder, order[3] or "15m")
+        reminder = await _snoozed(tx, reminder, parsed[3] or "15m")
     else:
         due_at = reminder.due_at
         if reminder.schedule and due_at and due_at <= tx.now:
@@ -42,10 +45,11 @@ async def reminders_command(tx: Tx, run: Run, argument: str) -> str:
             due_at = reminders.next_after(reminder.schedule, tx.now, zone, due_at)
         await reminders.update(tx, reminder, paused=verb == "pause", due_at=due_at)
     await reminders.replan(tx, reminder.owner_id)
-    return described(tx, run, await theirs(tx, run, reminder.id))
+    return described(tx, run, await own_reminder(tx, run, reminder.id))
 
 
 async def _snoozed(tx: Tx, reminder: Reminder, length: str) -> Reminder:
+    """Postpone a reminder and return it. For a repeating one, return a one-off copy."""
     if not (wait := duration(length)):
         raise Refusal("Say for how long, such as 15m, 2h or 1d.")
     if reminder.schedule:

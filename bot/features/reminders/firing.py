@@ -1,4 +1,7 @@
-"""Fires what is due. The message and the move to the next instant commit together."""
+"""Sends due reminders and starts timed jobs.
+
+A reminder's message and its next due time commit together, so it fires once.
+"""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -29,6 +32,7 @@ _LATE_AFTER = timedelta(minutes=2)
 
 
 async def _fire(services: Services, owner_id: int) -> None:
+    """Fire everything that is due for one owner, with one message for each conversation."""
     async with services.db.write() as tx:
         plain: dict[Conversation, list[tuple[Reminder, str]]] = defaultdict(list)
         for reminder in await reminders.due_for(tx, owner_id):
@@ -36,7 +40,7 @@ async def _fire(services: Services, owner_id: int) -> None:
             audience, author = known[owner_id], known[reminder.author_id]
             zone = zone_for(tx.clock, author, audience, reminder.timezone)
             due_at = (reminder.due_at or tx.now).astimezone(zone)
-            # However many instants were missed, only this one fires.
+            # However many occurrences were missed, only this one fires.
             following = reminders.next_after(reminder.schedule, tx.now, zone, reminder.due_at)
             await reminders.update(tx, reminder, due_at=following, fired_at=tx.now)
             conversation = await _conversation_of(tx, reminder)
@@ -56,6 +60,7 @@ async def _fire(services: Services, owner_id: int) -> None:
 
 
 async def _conversation_of(tx: Tx, reminder: Reminder) -> Conversation | None:
+    """Find the conversation where a reminder was set, or else where its owner last spoke."""
     asked_in = await conversations.find(tx, reminder.conversation_id or 0)
     return asked_in or await conversations.home(tx, Scope(reminder.agent_id, reminder.owner_id))
 
@@ -77,6 +82,7 @@ async def _start_job(
     audience: Owner,
     late: str,
 ) -> None:
+    """Start a timed job's turn. A repeating job is paused if its audience has long been away."""
     allowed = (await agents.by_id(tx, reminder.agent_id)).allows("jobs")
     if not allowed or await turns.is_under_way(tx, TurnKind.JOB, reminder.id):
         return
@@ -100,16 +106,17 @@ async def _start_job(
     await transcript.add(
         tx, turn, 0, Message(Role.USER, text, tx.now, receipt=late and f"⏰{late}")
     )
-    # Otherwise the process that serves this chat finds the turn, and both would call the model.
+    # If another process serves this chat, leave the turn to it, or both would call the model.
     if services.platform(conversation.account):
         services.resume(tx, turn)
 
 
 async def _report(tx: Tx, run: Run, ending: Ending) -> None:
+    """Post a timed job's result, unless it has nothing to say."""
     steps = await ending.store(tx, run)
     text = "" if says_nothing(ending.text) else ending.text
     if ending.state is not State.DONE:
-        # They are told once, or a cap or an outage would write to them at every instant.
+        # Report a failure once, or a spending cap or an outage would cause a message every run.
         if await reminders.failed_before(tx, run.turn):
             return
         text = f"⚠️ Job {run.turn.subject_id} did not run. {text}"
@@ -121,6 +128,6 @@ async def _report(tx: Tx, run: Run, ending: Ending) -> None:
         await run.join_history(tx, text.strip() or receipts, outside=outside)
 
 
-# On time, so neither queues behind notes and checks.
+# Both must run on time, so they avoid the queue that daily notes and checks use.
 FIRING = scheduled_job(reminders.JOB_NAME, _fire, Queue.TURNS)
 JOB = unprompted_job(TurnKind.JOB, Queue.TASKS, _report)

@@ -1,4 +1,4 @@
-"""What the model needs in order to get times right: the speaker's reminders, and their clock."""
+"""Tells the model about the speaker's reminders and local time."""
 
 from bot.features.reminders.tools import heading
 from bot.turns.prompt.building import Prompt
@@ -14,7 +14,10 @@ _TEXT_CHARS = 80
 
 
 async def pending(tx: Tx, run: Run) -> list[Section]:
-    """Soonest first. In a room each line says whose it is, so it stays true when another speaks."""
+    """Build the prompt section that lists the speaker's reminders, soonest first.
+
+    In a room each line names its author, so it stays true when someone else speaks.
+    """
     if not run.is_chat:
         return []
     own = await reminders.of_author(tx, run.workspace.owner.id, run.speaker.id)
@@ -30,7 +33,10 @@ async def pending(tx: Tx, run: Run) -> list[Section]:
 
 
 async def local_time(run: Run, prompt: Prompt) -> str:
-    """A room's stamps are in the room's zone, and `remind` reads the speaker's."""
+    """State the speaker's local time as added context, if their zone is not the room's.
+
+    A room's messages are stamped in the room's zone, but `remind` uses the speaker's.
+    """
     clock, owner = run.services.db.clock, run.workspace.owner
     zone = zone_for(clock, run.speaker, owner)
     if not run.is_chat or str(zone) == str(owner.zone(clock)):

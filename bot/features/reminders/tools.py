@@ -1,4 +1,4 @@
-"""`remind` and `cancel_reminder`."""
+"""The `remind` and `cancel_reminder` tools."""
 
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta, tzinfo
@@ -20,7 +20,7 @@ _YEARS_AHEAD = 100
 
 
 def heading(tx: Tx, run: Run, reminder: Reminder) -> str:
-    """Its number, when it is next due by the speaker's clock, and how it repeats."""
+    """Give a reminder's number, its next due time in the speaker's zone, and how it repeats."""
     zone = zone_for(tx.clock, run.speaker, run.workspace.owner, reminder.timezone)
     if not reminder.due_at:
         when = "sent"
@@ -34,6 +34,7 @@ def heading(tx: Tx, run: Run, reminder: Reminder) -> str:
 
 
 def described(tx: Tx, run: Run, reminder: Reminder) -> str:
+    """Describe a reminder in one line of Markdown: its heading and the start of its text."""
     return f"{heading(tx, run, reminder)}: {literal(excerpt(reminder.text))}"
 
 
@@ -60,7 +61,7 @@ async def remind(
     first = None
     if schedule := " ".join(repeat.lower().split()):
         first = reminders.check_schedule(schedule, tx.now, zone, is_prompt=is_prompt)
-    due_at = _instant(at, zone, run.turn.sent_at) if at or not first else first
+    due_at = _parse_time(at, zone, run.turn.sent_at) if at or not first else first
     values = {
         "is_prompt": is_prompt,
         "schedule": schedule,
@@ -73,7 +74,8 @@ async def remind(
     return Result(f"Set. {done}", f"⏰ {done}")
 
 
-def _instant(text: str, zone: tzinfo, asked_at: datetime) -> datetime:
+def _parse_time(text: str, zone: tzinfo, asked_at: datetime) -> datetime:
+    """Parse an ISO time or a delay into a future time in UTC. A bare date means 09:00."""
     if delay := duration(text):
         return asked_at.astimezone(UTC) + delay
     try:
@@ -91,8 +93,8 @@ def _instant(text: str, zone: tzinfo, asked_at: datetime) -> datetime:
     return instant
 
 
-async def theirs(tx: Tx, run: Run, number: int) -> Reminder:
-    """Someone else's gets the answer that a missing one gets."""
+async def own_reminder(tx: Tx, run: Run, number: int) -> Reminder:
+    """Find one of the speaker's reminders. Someone else's is refused as if it did not exist."""
     own = await reminders.of_author(tx, run.workspace.owner.id, run.speaker.id)
     if found := next((each for each in own if each.id == number), None):
         return found
@@ -100,7 +102,8 @@ async def theirs(tx: Tx, run: Run, number: int) -> Reminder:
 
 
 async def cancel(tx: Tx, run: Run, number: int) -> str:
-    reminder = await theirs(tx, run, number)
+    """Cancel one of the speaker's reminders, and return the confirmation."""
+    reminder = await own_reminder(tx, run, number)
     await reminders.cancel(tx, reminder)
     return f"Cancelled: {literal(excerpt(reminder.text))}"
 

@@ -1,4 +1,7 @@
-"""`forget` and `erase`. Each asks first, and reports only when the words have left the disk."""
+"""The `forget` command and tool, and the `erase` command.
+
+Each asks first, and reports success only when the words have left the disk.
+"""
 
 from collections.abc import Sequence
 from contextlib import suppress
@@ -33,6 +36,7 @@ _ASKED = "They are shown the lines and asked to confirm. Nothing is removed unle
 
 
 async def _forget(tx: Tx, run: Run, argument: str) -> str:
+    """Remove the matching lines, and the speaker's request for that, after their yes."""
     for request in await _requests_for(tx, run, argument):
         await requests.blank(tx, request, {_ASKED: "They said yes, and it was removed."})
     await forgetting.remove(tx, run.workspace, Phrase(argument), run.speaker.id)
@@ -51,7 +55,7 @@ async def forget_command(run: Run, argument: str) -> str | OutboxMessage:
 
 
 async def _matches(tx: Tx, run: Run, text: str) -> list[Match]:
-    """Without the request itself, which would hide that nothing else has these words."""
+    """Find the lines to forget, except for the request itself, which always matches."""
     steps = await transcript.of_turn(tx, run.turn)
     own = {
         line.strip() for step in steps if step.role is not Role.TOOL for line in lines_of(step.text)
@@ -61,6 +65,7 @@ async def _matches(tx: Tx, run: Run, text: str) -> list[Match]:
 
 
 def _preview(run: Run, matches: Sequence[Match]) -> OutboxMessage:
+    """Build the question that shows the matching lines and asks for a yes."""
     lines = [
         f"- {literal(excerpt(BULLET.sub('', match.line, count=1)))} ({literal(match.where)})"
         for match in matches[:_SHOWN]
@@ -90,7 +95,7 @@ async def forget(run: Run, text: str) -> Result:
 
 
 def _asked_for(steps: Sequence[Message]) -> list[str]:
-    """The text of each of a turn's calls to `forget` that was not refused."""
+    """Return the text of each of a turn's calls to `forget` that was not refused."""
     texts = []
     for index, reply in enumerate(steps):
         for call, result in zip(reply.tool_calls, steps[index + 1 :], strict=False):
@@ -104,13 +109,13 @@ def _asked_for(steps: Sequence[Message]) -> list[str]:
 async def ask_to_forget(
     tx: Tx, run: Run, steps: Sequence[Message], outgoing: OutboxMessage
 ) -> OutboxMessage:
-    """End the reply with the command's question, and leave the command waiting for its yes."""
+    """After a call to `forget`, add the command's question to the reply and wait for a yes."""
     if not (texts := _asked_for(steps)):
         return outgoing
     if not (matches := await _matches(tx, run, texts[0])):
         return replace(outgoing, text=f"{outgoing.text}\n\n{_NO_LINE}")
-    order = f"/{forget_command.name} {texts[0]}"
-    waiting = await run.record(tx, TurnKind.COMMAND, State.WAITING, order, run.turn.id)
+    command_text = f"/{forget_command.name} {texts[0]}"
+    waiting = await run.record(tx, TurnKind.COMMAND, State.WAITING, command_text, run.turn.id)
     asking = _preview(replace(run, turn=waiting), matches)
     # Answering one question closes the rest.
     others = "I can ask about one thing at a time, so tell me the rest afterwards." * (
@@ -121,15 +126,15 @@ async def ask_to_forget(
 
 
 async def _requests_for(tx: Tx, run: Run, text: str) -> list[Turn]:
-    """The turns in which the speaker lately asked in words for this to be forgotten."""
+    """Find the recent turns in which the speaker asked in words for this to be forgotten."""
     lately = await turns.lately_by(tx, run.turn, run.workspace.owner.id, tx.now - _LOOKBACK)
     found = []
-    for order in lately:
-        if order.kind is TurnKind.COMMAND and order.subject_id:
-            request = await turns.find(tx, order.subject_id)
+    for command_turn in lately:
+        if command_turn.kind is TurnKind.COMMAND and command_turn.subject_id:
+            request = await turns.find(tx, command_turn.subject_id)
             if (
                 request
-                and request.conversation_id == order.conversation_id
+                and request.conversation_id == command_turn.conversation_id
                 and text in _asked_for(await transcript.of_turn(tx, request))
             ):
                 found.append(request)
@@ -153,12 +158,14 @@ async def erase(run: Run, argument: str) -> OutboxMessage:
 
 
 async def _report_once_scrubbed(tx: Tx, run: Run, text: str) -> None:
+    """Hold a message in the outbox until the database has been scrubbed."""
     await outbox.hold(tx, run.message(text))
     await scheduler.replan(tx, SCRUB.name, _WHOLE_DATABASE, scheduler.ANYONE, tx.now)
     run.services.enqueue(tx, SCRUB, _WHOLE_DATABASE)
 
 
 async def _scrub(services: Services, row_id: int) -> None:
+    """Wipe deleted text from the database's files, then release the messages held for that."""
     async with services.db.read() as tx:
         waiting = await outbox.held(tx)
     await services.db.scrub()
@@ -170,5 +177,5 @@ async def _scrub(services: Services, row_id: int) -> None:
         await services.delivery.wake(place)
 
 
-# Someone is waiting for it, so it does not queue behind notes.
+# Someone is waiting for it, so it avoids the queue that daily notes use.
 SCRUB = scheduled_job("scrub", _scrub, Queue.TURNS)

@@ -1,4 +1,4 @@
-"""Keeps transcripts for no longer than KITHBOT_RETENTION."""
+"""Deletes transcripts that are older than `KITHBOT_RETENTION`."""
 
 import logging
 from datetime import timedelta
@@ -20,20 +20,22 @@ _TURNS_AT_ONCE = 200
 
 
 async def begin(services: Services, tx: Tx) -> None:
+    """Schedule the first expiry at start-up, if retention is set."""
     if services.settings.retention:
         await scheduler.replan(tx, EXPIRE.name, _WHOLE_DATABASE, scheduler.ANYONE, tx.now)
 
 
 async def _expire_some(services: Services, row_id: int) -> None:
-    """A little at a time, so that replies get their turn to write."""
+    """Delete one batch of old turns. Batches are small, so that replies can write in between."""
     if (period := services.settings.retention) and await _remove_some(services, period):
         return
-    # Even where it is off, since another process on this database may have it set.
+    # Reschedule even if retention is off here, since another process may have it set.
     async with services.db.write() as tx:
         await scheduler.replan(tx, EXPIRE.name, row_id, scheduler.ANYONE, tx.now + _APART)
 
 
 async def _remove_some(services: Services, period: timedelta) -> bool:
+    """Delete a batch of expired turns, and return whether there may be more."""
     async with services.db.read() as tx:
         before = tx.now - period
         found = await expiry.find(tx, before, _TURNS_AT_ONCE)

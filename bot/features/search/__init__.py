@@ -1,1 +1,1 @@
-"""Search as the bot uses it: by tool, by command, and unasked."""
+"""Search: by tool, by command, and automatically for each message."""

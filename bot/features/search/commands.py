@@ -1,4 +1,4 @@
-"""`search` and `why`."""
+"""The `search` command, and `why`, which shows where a remembered line came from."""
 
 from adapters.markdown.styled import literal
 from bot.features.knowledge.sources import label
@@ -46,7 +46,7 @@ async def why(run: Run, argument: str) -> str:
     hits = await finder_of(run.services).find(run.workspace, argument)
     hits = [hit for hit in hits if hit.matches and not hit.is_assistants][:_RESULTS]
     hits = [hit for hit in hits if hit.relevant] or hits[:1]
-    # What was saved is what they are asking about. Failing that, it was only ever said.
+    # Prefer lines saved in files. Use the transcript only if there are none.
     hits = [hit for hit in hits if not hit.turn_id] or hits
     async with run.services.db.read() as tx:
         answers = [f"{_quoted(hit)}\n{await _source(tx, run, hit)}" for hit in hits[:_EXPLAINED]]
@@ -60,6 +60,7 @@ def _quoted(hit: Hit) -> str:
 
 
 async def _source(tx: Tx, run: Run, hit: Hit) -> str:
+    """Say when and how a line was saved and, if the audience may see it, from which message."""
     if hit.turn_id:
         return f"That was said on {hit.day}, and I have it from the transcript."
     revision = await revisions.that_added(tx, hit.scope, hit.path, hit.text)

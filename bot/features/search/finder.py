@@ -1,4 +1,4 @@
-"""The one search, behind the tool, the commands and automatic recall."""
+"""The search that the tool, the commands and automatic recall all use."""
 
 import asyncio
 import logging
@@ -19,38 +19,45 @@ from context.workspace.workspace import Workspace
 log = logging.getLogger(__name__)
 
 _QUERY_CHARS = 2_000
-_REST_SECONDS = 30
+_BACK_OFF_SECONDS = 30
 
 
 @dataclass(frozen=True)
 class Found:
-    """Each best first. They are ranked apart, so that a long manual never crowds out memory."""
+    """Hits in memory and in the agent's documents, each best first.
+
+    They are ranked separately, so that a long manual never crowds out memory.
+    """
 
     memory: list[Hit]
     passages: list[Hit]
 
 
 class Finder:
+    """Searches a workspace by keywords and, if embeddings are on, by meaning.
+
+    If embedding a query takes over `patience` seconds, the search uses keywords alone.
+    """
+
     def __init__(self, db: Database, embeddings: str, meter: Meter | None = None) -> None:
         self.embedder = None if embeddings == "off" else Embedder(db, embeddings, meter)
         self._db = db
         self._cache = VectorCache()
         self._too_slow_for = 0.0
-        self._resting_until = 0.0
+        self._back_off_until = 0.0
 
     async def find(self, workspace: Workspace, query: str, patience: float = 2) -> list[Hit]:
-        """In memory alone."""
+        """Search memory only."""
         return (await self._find(workspace, [], query, patience)).memory
 
     async def find_all(self, workspace: Workspace, query: str, patience: float = 2) -> Found:
-        """In memory and the agent's documents."""
+        """Search memory and the agent's documents."""
         library = [workspace.shared] if workspace.has_knowledge else []
         return await self._find(workspace, library, query, patience)
 
     async def _find(
         self, workspace: Workspace, library: Sequence[Scope], query: str, patience: float
     ) -> Found:
-        """If the query's vector takes over `patience` seconds, by keywords alone."""
         query, scopes = query[:_QUERY_CHARS].strip(), workspace.searchable
         known = await self._vectors([*scopes, *library])
         vector = await self._query_vector(workspace, query, patience) if known else None
@@ -75,8 +82,12 @@ class Finder:
     async def _query_vector(
         self, workspace: Workspace, query: str, patience: float
     ) -> Floats | None:
-        resting = patience <= self._too_slow_for and time.monotonic() < self._resting_until
-        if not self.embedder or not query or resting:
+        """Embed the query, or return None if that fails or is too slow.
+
+        After a failure, searches that would wait no longer skip the attempt for a while.
+        """
+        backing_off = patience <= self._too_slow_for and time.monotonic() < self._back_off_until
+        if not self.embedder or not query or backing_off:
             return None
         try:
             async with asyncio.timeout(patience):
@@ -86,7 +97,7 @@ class Finder:
             log.warning("%s", failure)
         except TimeoutError:
             log.info("A query had no vector after %g s, so search went by keywords", patience)
-        self._too_slow_for, self._resting_until = patience, time.monotonic() + _REST_SECONDS
+        self._too_slow_for, self._back_off_until = patience, time.monotonic() + _BACK_OFF_SECONDS
         return None
 
 
@@ -95,4 +106,5 @@ def _new_finder(services: Services) -> Finder:
 
 
 def finder_of(services: Services) -> Finder:
+    """Return this process's `Finder`."""
     return services.state(_new_finder)

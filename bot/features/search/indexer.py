@@ -1,4 +1,4 @@
-"""Gives lines their vectors, apart from any reply. Keywords are indexed as text is written."""
+"""Computes lines' embeddings in the background. Keywords are indexed as text is written."""
 
 import asyncio
 import logging
@@ -23,7 +23,10 @@ _REPORT_SECONDS = 10
 
 
 async def adopt(db: Database, embedder: Embedder) -> None:
-    """A model replaces another only once it has worked, so a typing error loses no vectors."""
+    """Make this embedding model the one in use.
+
+    It replaces another only once it has worked, so a mistyped name loses no vectors.
+    """
     await embedder.prepare()
     async with db.read() as tx:
         in_use, scope = await vectors.model_in_use(tx), await vectors.any_scope(tx)
@@ -38,7 +41,7 @@ async def adopt(db: Database, embedder: Embedder) -> None:
 
 
 async def catch_up(db: Database, embedder: Embedder) -> AsyncIterator[int]:
-    """Embed what is waiting, yielding the size of each batch."""
+    """Embed the lines that have no vector yet, yielding the size of each batch."""
     owner_id = 0
     while True:
         async with db.read() as tx:
@@ -54,13 +57,14 @@ async def catch_up(db: Database, embedder: Embedder) -> AsyncIterator[int]:
 
 
 async def keep_embedding(db: Database, embedder: Embedder) -> None:
+    """Embed new lines until cancelled, pausing longer after each failure."""
     adopted, pause = False, _IDLE_SECONDS
     while True:
         try:
             if not adopted:
                 await adopt(db, embedder)
                 adopted = True
-            await _catch_up_aloud(db, embedder)
+            await _catch_up_logging_progress(db, embedder)
             pause = _IDLE_SECONDS
         except Exception as error:
             log.warning("%s", error, exc_info=not isinstance(error, EmbeddingFailure))
@@ -68,7 +72,7 @@ async def keep_embedding(db: Database, embedder: Embedder) -> None:
         await asyncio.sleep(pause)
 
 
-async def _catch_up_aloud(db: Database, embedder: Embedder) -> None:
+async def _catch_up_logging_progress(db: Database, embedder: Embedder) -> None:
     done, reported = 0, time.monotonic()
     async for count in catch_up(db, embedder):
         done += count

@@ -1,4 +1,4 @@
-"""What the model gets from search: unasked with each message, and through its tool."""
+"""Gives the model search results: with each message, and through the `memory_search` tool."""
 
 from collections.abc import Iterable
 
@@ -21,7 +21,7 @@ _RESULT_CHARS = 6_000
 
 
 async def recalled(run: Run, prompt: Prompt) -> str:
-    """The best few lines and passages that the prompt does not hold already."""
+    """Return, as added context, the best lines and passages that are not in the prompt yet."""
     if run.workspace.unprompted:
         return ""
     finder, capacity = finder_of(run.services), run.services.gateway.capacity
@@ -32,7 +32,7 @@ async def recalled(run: Run, prompt: Prompt) -> str:
     passages = best if any(hit.relevant for hit in best) else []
     if not hits and not passages:
         return ""
-    # A guided model gets little of the prompt, so nothing can be taken as shown.
+    # A guided model gets little of the prompt, so assume that it has seen nothing.
     shown = "" if run.services.gateway.is_guided(run.model) else prompt.text(capacity)
     lines = [hit for hit in hits if hit.words not in shown][:_RECALLED_LINES]
     passages = [hit for hit in passages if sources.entry(hit) not in shown]
@@ -59,12 +59,12 @@ def _joined(*listings: str) -> str:
 
 
 def _earlier(run: Run, hits: Iterable[Hit]) -> list[Hit]:
-    """The message being answered is in the index too, and would match itself best."""
+    """Keep the hits from before this turn, whose own message would otherwise match best."""
     return [hit for hit in hits if (hit.turn_id or 0) < run.turn.id]
 
 
 def _states_something(hit: Hit) -> bool:
-    """The bot's own words are no evidence, and neither is a heading or a bare question."""
+    """Whether a hit is evidence: not the bot's own words, a heading or a bare question."""
     words = hit.words
     only_asks = words.endswith(("?", "？")) and not any(
         stop in words for stop in (". ", "! ", "。")
@@ -73,6 +73,9 @@ def _states_something(hit: Hit) -> bool:
 
 
 def _listing(name: str, hits: Iterable[Hit]) -> str:
-    """A dated file's path gives the line's date; otherwise the date is in the line, if known."""
+    """Render hits as a block of data, each with its path and line number.
+
+    No date is added: a dated file's path gives it, and otherwise the line does, if known.
+    """
     lines = "\n".join(f"[{hit.path}#L{hit.line}] {hit.text}" for hit in hits)
     return Section(name, lines, is_data=True).render() if lines else ""

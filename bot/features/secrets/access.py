@@ -1,4 +1,4 @@
-"""The named secrets that a run may use. The model is told only their names."""
+"""Finds the named secrets that a run may use. The model is told only their names."""
 
 from collections.abc import Collection
 
@@ -16,19 +16,20 @@ _ACCOUNTS = (agenda.SECRET, mail.SECRET)
 
 
 async def keyring(run: Run, destination: str) -> Keyring:
+    """Return the run's secrets, ready to be filled into a request to `destination`."""
     async with run.services.db.read() as tx:
         return Keyring(run.services.vault, await _usable(tx, run), destination)
 
 
 async def secret_names(tx: Tx, run: Run) -> list[Section]:
-    """Only those that one of this run's tools can send."""
+    """Build the prompt section that names the secrets which this run's tools can send."""
     if not (known := (await _usable(tx, run)).values()):
         return []
     tools = {each.name for each in await tools_on_offer(tx, run)}
     listing = "\n".join(
         f"- {{{{secret:{each.name}}}}} for {each.destination}"
         for each in known
-        if _works(run, each, tools)
+        if _can_be_sent(run, each, tools)
     )
     advice = (
         "Write one of these in a tool's arguments, and its value is filled in for you. Each goes "
@@ -37,7 +38,7 @@ async def secret_names(tx: Tx, run: Run) -> list[Section]:
     return [Section("secrets", listing and f"{advice}\n{listing}", 2_000)]
 
 
-def _works(run: Run, secret: vault.Secret, tools: Collection[str]) -> bool:
+def _can_be_sent(run: Run, secret: vault.Secret, tools: Collection[str]) -> bool:
     try:
         value = run.services.vault.unseal(secret.sealed)
     except Refusal:
@@ -53,6 +54,6 @@ def _works(run: Run, secret: vault.Secret, tools: Collection[str]) -> bool:
 
 
 async def _usable(tx: Tx, run: Run) -> dict[str, vault.Secret]:
-    """An agent's own bot tokens are for its adapters alone."""
+    """Load the run's secrets by name, except the agent's bot tokens, which only adapters use."""
     known = await vault.of_owners(tx, run.workspace.providers)
     return {name: each for name, each in known.items() if each.destination not in TOKENS}

@@ -1,1 +1,1 @@
-"""Support rooms, what the operator knows of customers, and hand-over to staff."""
+"""Customer support: support rooms, notes on customers, and hand-overs to staff."""

@@ -1,4 +1,4 @@
-"""The customer's side: what the bot is told of them, and their way to a person."""
+"""The customer's side of support: what the model is told of them, and asking for a person."""
 
 import logging
 
@@ -35,7 +35,10 @@ _NOBODY = "There is nobody that I can hand this over to."
 
 
 async def what_is_known(tx: Tx, run: Run) -> list[Section]:
-    """The operator's note and, in a room where the operator has opted in, the speaker's profile."""
+    """Build the prompt sections on the speaker: the operator's note, and perhaps their profile.
+
+    A room gets them only if the operator has opted in. A direct chat has the profile already.
+    """
     workspace, agent = run.workspace, run.workspace.agent
     sections = []
     if not workspace.is_private:
@@ -74,7 +77,10 @@ async def human(tx: Tx, run: Run, argument: str) -> str:
 
 
 async def _hand_over(tx: Tx, run: Run, *, urgent: bool = False, words: str = "") -> str:
-    """Returns what to tell the customer. `words` came with their request, and are passed on."""
+    """Hand the conversation to staff, unless they have it, and return what to tell the customer.
+
+    `words` came with the customer's request, and are passed on.
+    """
     way_back = f"`{prefix(run)}human cancel` brings me back."
     if handover := await relaying.handover_of(tx, run.conversation, run.speaker):
         told = f"The team has this already, and will answer here. {way_back}"
@@ -98,7 +104,7 @@ async def _hand_over(tx: Tx, run: Run, *, urgent: bool = False, words: str = "")
     await ctx.await_staff()
     if words:
         await relaying.pass_on(ctx, words)
-    # What they wrote while this turn was under way was taken in as if for the bot.
+    # What they wrote during this turn was stored as chat with the bot. Relay it instead.
     for each in await transcript.unanswered(tx, run.conversation.id, [TurnKind.CHAT], _BACKLOG):
         if each.turn.id > run.turn.id and each.turn.speaker_id == run.speaker.id:
             await turns.update(
@@ -109,7 +115,7 @@ async def _hand_over(tx: Tx, run: Run, *, urgent: bool = False, words: str = "")
 
 
 async def _account_in(tx: Tx, run: Run, room: Owner) -> str:
-    """The bot that speaks in the staff's room: one that has been heard there, if possible."""
+    """Choose the bot account that posts in the staff room, preferring one already seen there."""
     if room.is_local:
         return account_for(room.handle, room.handle)
     platform, agent = platform_of(room.handle), run.workspace.agent

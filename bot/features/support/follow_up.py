@@ -1,4 +1,4 @@
-"""What follows a hand-over in the background: its summary, and raising it while it waits."""
+"""A hand-over's scheduled jobs: its summary for staff, and reminders while it waits."""
 
 import logging
 from datetime import timedelta
@@ -32,7 +32,10 @@ _LONGEST_WAIT = timedelta(days=1)
 
 
 async def _sum_up(services: Services, number: int) -> None:
-    """The model is shown the conversation alone, so it has no other memory to give away."""
+    """Post a summary of the conversation for staff, or its last messages if there is none.
+
+    The model is shown only the conversation, so it has no other memory to give away.
+    """
     async with services.db.write() as tx:
         ctx = await _context_of(services, tx, number)
         said = await _what_led_to_it(ctx) if ctx else []
@@ -61,7 +64,10 @@ async def _context_of(services: Services, tx: Tx, number: int) -> HandoverContex
 
 
 async def _what_led_to_it(ctx: HandoverContext) -> list[Exchange]:
-    """Back to the last long pause, since a direct chat is one conversation for ever."""
+    """Collect the exchanges that led to the hand-over.
+
+    Outside a thread they go back to the last long pause, since a direct chat never ends.
+    """
     in_a_thread = threads.root_of(ctx.conversation.place)
     said: list[Exchange] = []
     following = ctx.handover.opened_at
@@ -69,7 +75,7 @@ async def _what_led_to_it(ctx: HandoverContext) -> list[Exchange]:
         turn = each.turn
         if not in_a_thread and following - turn.sent_at > _SAME_CONVERSATION:
             break
-        # Reports are the bot's reminders and notices, which come from memory.
+        # Skip reports: they are the bot's reminders and notices, which come from memory.
         if turn.kind is not TurnKind.REPORT and (in_a_thread or turn.speaker_id == ctx.customer.id):
             said.insert(0, each)
             following = min(following, turn.sent_at)
@@ -93,7 +99,10 @@ def _summary(points: list[str], said: list[Exchange]) -> str:
 
 
 async def _raise(services: Services, number: int) -> None:
-    """Each wait is twice the one before, up to a day."""
+    """Remind staff that a customer is waiting, and alert admins if that does not help.
+
+    Each wait is twice the one before, up to a day.
+    """
     async with services.db.write() as tx:
         ctx = await _context_of(services, tx, number)
         if not ctx or not ctx.handover.waiting_since:
@@ -114,11 +123,11 @@ async def _raise(services: Services, number: int) -> None:
         if not handover.raised and not await handovers.last_answer(tx, handover):
             await ctx.tell_customer("Nobody on the team has answered yet. I have asked again.")
         await handovers.update(tx, handover, raised=handover.raised + 1)
-        doubled = ctx.patience * 2 ** min(handover.raised + 1, 12)
-        wait = max(ctx.patience, min(doubled, _LONGEST_WAIT))
-        await scheduler.replan(tx, RAISE, number, ctx.raiser, tx.now + wait)
+        doubled = ctx.raise_after * 2 ** min(handover.raised + 1, 12)
+        wait = max(ctx.raise_after, min(doubled, _LONGEST_WAIT))
+        await scheduler.replan(tx, RAISE, number, ctx.raise_account, tx.now + wait)
 
 
-# Someone is waiting for both, so neither queues behind notes.
+# Someone is waiting for both, so they avoid the queue that daily notes use.
 SUMMING_UP = scheduled_job(SUMMARY, _sum_up, Queue.TURNS)
 RAISING = scheduled_job(RAISE, _raise, Queue.TURNS)

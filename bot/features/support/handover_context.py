@@ -1,4 +1,4 @@
-"""The two ends of a hand-over, and how to speak at each."""
+"""Posts to the two sides of a hand-over, the customer and the staff, and tracks its wait."""
 
 from dataclasses import dataclass, replace
 from datetime import timedelta
@@ -23,13 +23,13 @@ RAISE = "hand-over raise"
 
 
 def as_typed(text: str, margin: str = "") -> str:
-    """Markdown that shows someone's words as they are."""
+    """Escape someone's words so that Markdown shows them as typed. `margin` starts each line."""
     return "\n".join(f"{margin}{literal(line)}" for line in text.strip().splitlines())
 
 
 @dataclass(frozen=True)
 class HandoverContext:
-    """A hand-over, inside one transaction. `room` is the staff's."""
+    """A hand-over and its related rows, loaded in one transaction. `room` is the staff room."""
 
     services: Services
     tx: Tx
@@ -41,13 +41,14 @@ class HandoverContext:
 
     @classmethod
     async def of(cls, services: Services, tx: Tx, handover: Handover) -> "HandoverContext":
+        """Load the rows that belong to a hand-over."""
         conversation = await conversations.find(tx, handover.conversation_id)
         assert conversation, "a hand-over is deleted with its conversation"
         known = await owners.by_id(tx, [handover.customer_id, handover.room_id])
         customer = await owners.as_known_at(
             tx, known[handover.customer_id], conversation.account, conversation.chat
         )
-        # The letter itself is pruned after some days.
+        # Keep the thread's platform id, since the outbox message is pruned after some days.
         if not handover.root and (root := await outbox.platform_id(tx, handover.outbox_id)):
             await handovers.update(tx, handover, root=root)
             handover = replace(handover, root=root)
@@ -63,12 +64,16 @@ class HandoverContext:
         return f"Hand-over #{self.handover.id}"
 
     @property
-    def patience(self) -> timedelta:
+    def raise_after(self) -> timedelta:
+        """How long a customer waits before staff are first reminded."""
         return timedelta(minutes=self.agent.options.raise_after)
 
     @property
-    def raiser(self) -> str:
-        """Raising waits for the staff's platform, since admins are alerted only once connected."""
+    def raise_account(self) -> str:
+        """The account that must be connected before staff are reminded.
+
+        It is on the staff's platform, since admins can be alerted only once that is connected.
+        """
         return scheduler.ANYONE if self.room.is_local else self.handover.account
 
     async def open_thread(self, *, urgent: bool = False) -> None:
@@ -93,10 +98,11 @@ class HandoverContext:
         await scheduler.replan(self.tx, SUMMARY, number, scheduler.ANYONE, self.tx.now)
 
     async def tell_room(self, markdown: str) -> None:
+        """Post at the top level of the staff room."""
         await self.services.delivery.post(self.tx, self._to_room(markdown))
 
     async def tell_staff(self, markdown: str) -> None:
-        """In the hand-over's thread."""
+        """Post in the hand-over's thread in the staff room."""
         outgoing = replace(
             self._to_room(markdown), reply_to=self.handover.root, under_id=self.handover.outbox_id
         )
@@ -108,11 +114,11 @@ class HandoverContext:
         await self.services.delivery.post(self.tx, outgoing)
 
     async def await_staff(self) -> None:
-        """The wait is counted from the first message that they have not answered."""
+        """Mark the customer as waiting, counting from the first message that has no answer."""
         if not self.handover.waiting_since:
             await handovers.update(self.tx, self.handover, waiting_since=self.tx.now, raised=0)
         await scheduler.plan(
-            self.tx, RAISE, self.handover.id, self.raiser, self.tx.now + self.patience
+            self.tx, RAISE, self.handover.id, self.raise_account, self.tx.now + self.raise_after
         )
 
     async def stop_waiting(self) -> None:
@@ -124,6 +130,6 @@ class HandoverContext:
         await handovers.update(self.tx, self.handover, closed_at=self.tx.now)
 
     def _to_room(self, markdown: str) -> OutboxMessage:
-        # It is the customer's, so that erasing them also stops what has not gone out yet.
+        # The customer owns the message, so that erasing them also stops it if it is unsent.
         place = Place(self.handover.account, native_id(self.room.handle))
         return OutboxMessage(place, markdown, self.customer.id)

@@ -1,4 +1,4 @@
-"""While a hand-over is open, the bot carries messages and answers none."""
+"""Relays a customer's messages to staff while a hand-over is open. The bot answers none."""
 
 from functools import partial
 
@@ -20,7 +20,10 @@ from context.storage.database import Tx
 
 
 async def handover_of(tx: Tx, conversation: Conversation, speaker: Owner) -> Handover | None:
-    """A room's thread is handed over by itself. Anywhere else, it is the person who is."""
+    """Find the open hand-over that covers a speaker in a conversation.
+
+    In a room's thread, a hand-over covers that thread. Anywhere else, it covers the person.
+    """
     for each in await handovers.open_for(tx, conversation):
         began_in = await conversations.find(tx, each.conversation_id) or conversation
         if conversation.owner_id != speaker.id and threads.root_of(began_in.place):
@@ -32,6 +35,7 @@ async def handover_of(tx: Tx, conversation: Conversation, speaker: Owner) -> Han
 
 
 async def intercept(tx: Tx, arrival: Arrival) -> Interception | None:
+    """Take over a message that belongs to a hand-over, so that it gets no chat reply."""
     audience, conversation = arrival.audience, arrival.conversation
     if not audience.state.has_handovers:
         return None
@@ -67,6 +71,7 @@ async def diversion(tx: Tx, run: Run) -> Diversion | None:
 
 
 async def from_customer(number: int, services: Services, tx: Tx, turn: Turn) -> None:
+    """Relay a customer's stored message to the staff of hand-over `number`."""
     if handover := await handovers.find(tx, number):
         ctx = await HandoverContext.of(services, tx, handover)
         await pass_on(ctx, (await transcript.of_turn(tx, turn))[0].text)
@@ -77,17 +82,21 @@ async def from_customer(number: int, services: Services, tx: Tx, turn: Turn) -> 
 
 
 async def pass_on(ctx: HandoverContext, text: str) -> None:
+    """Quote the customer's words in the staff's thread."""
     await ctx.tell_staff(f"**{literal(ctx.customer.label)}:**\n{as_typed(text, '> ')}")
 
 
 async def _from_bystander(speaker: Owner, services: Services, tx: Tx, turn: Turn) -> None:
-    """Staff may answer in the customer's thread themselves."""
+    """Stop the wait if a member of staff has answered in the customer's thread directly."""
     if is_staff(services, speaker) and (handover := await handovers.find(tx, turn.subject_id or 0)):
         await (await HandoverContext.of(services, tx, handover)).stop_waiting()
 
 
 async def _among_staff(incoming: Incoming, services: Services, tx: Tx, turn: Turn) -> None:
-    """Until someone has used `reply`, whoever writes to the bot may think that it was passed on."""
+    """Tell staff who write to the bot in a hand-over's thread that the customer cannot see it.
+
+    This stops once someone has used `reply`.
+    """
     if handover := await handovers.find(tx, turn.subject_id or 0):
         ctx = await HandoverContext.of(services, tx, handover)
         to_us = incoming.addressee is Addressee.BOT and not handover.closed_at

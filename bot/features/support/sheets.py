@@ -1,4 +1,4 @@
-"""Reads operator's notes from a CSV, as spreadsheets save it."""
+"""Reads the operator's notes on people from a CSV file, as spreadsheets save it."""
 
 import csv
 import io
@@ -21,7 +21,7 @@ _Row = tuple[int, list[str]]
 
 @dataclass(frozen=True)
 class _Columns:
-    """`start` counts the rows before the first person's."""
+    """A sheet's layout. `start` is the first row of data; `who` and `note` are column indexes."""
 
     start: int
     who: int
@@ -30,7 +30,10 @@ class _Columns:
 
 
 def notes_in(text: str) -> dict[str, str]:
-    """Each person's note. A row with none is passed over. One bad row refuses the whole file."""
+    """Return each person's note by handle.
+
+    A row with no note is skipped. One bad row refuses the whole file.
+    """
     rows, columns = _table(text)
     found: dict[str, list[str]] = {}
     problems = []
@@ -54,7 +57,10 @@ def notes_in(text: str) -> dict[str, str]:
 
 
 def _table(text: str) -> tuple[list[_Row], _Columns]:
-    """The separator is whichever one shows a header or, failing that, an ID and one more cell."""
+    """Split the text into rows, and find its columns.
+
+    The separator is whichever one reveals a header or, failing that, an ID and one more cell.
+    """
     broken = None
     for find in (_by_header, _by_first_row):
         for separator in ",;\t|":
@@ -105,10 +111,10 @@ def _by_first_row(rows: Sequence[_Row]) -> _Columns | None:
 
 
 def _is_handle(cell: Sequence[str]) -> bool:
-    return any(owners.kind_of(_spelled(each)) for each in cell)
+    return any(owners.kind_of(_normalised_handle(each)) for each in cell)
 
 
-def _spelled(cell: str) -> str:
+def _normalised_handle(cell: str) -> str:
     platform, colon, native = cell.partition(":")
     return f"{platform.strip().lower()}{colon}{native.strip()}"[:100]
 
@@ -117,5 +123,5 @@ def _entry(cells: list[str], columns: _Columns) -> tuple[str, str]:
     if any(cells[columns.width :]):
         raise Refusal("It has too many cells. Put quotation marks around the note.")
     cells = cells + [""] * columns.width
-    handle = owners.checked_handle(Kind.PERSON, _spelled(cells[columns.who]))
+    handle = owners.checked_handle(Kind.PERSON, _normalised_handle(cells[columns.who]))
     return handle, operator_notes.cleaned(cells[columns.note])

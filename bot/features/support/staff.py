@@ -1,4 +1,7 @@
-"""The staff's commands. Each works in a hand-over's thread, or with its number."""
+"""The staff's `reply`, `close` and `save` commands.
+
+Each works in a hand-over's thread, or with its number.
+"""
 
 import re
 
@@ -21,7 +24,7 @@ _NUMBERED = re.compile(r"#(\d{1,18})(?:\s+(.*))?", re.DOTALL)
 @command("[#N] TEXT", staff_room=True)
 async def reply(tx: Tx, run: Run, argument: str) -> str:
     """Send this to the customer of a hand-over"""
-    ctx, text = await _meant(tx, run, argument)
+    ctx, text = await _which_handover(tx, run, argument)
     if ctx.handover.closed_at:
         raise Refusal(f"{ctx.title} is closed, so that was not sent.")
     if not text:
@@ -41,7 +44,7 @@ async def reply(tx: Tx, run: Run, argument: str) -> str:
 @command("[#N]", staff_room=True)
 async def close(tx: Tx, run: Run, argument: str) -> str:
     """End a hand-over, so that the bot answers again"""
-    ctx, rest = await _meant(tx, run, f"#{argument}" if argument.isdecimal() else argument)
+    ctx, rest = await _which_handover(tx, run, f"#{argument}" if argument.isdecimal() else argument)
     if rest:
         raise Refusal(f"`{prefix(run)}close` sends no words. `{prefix(run)}reply` does.")
     if ctx.handover.closed_at:
@@ -59,7 +62,7 @@ async def close(tx: Tx, run: Run, argument: str) -> str:
 @command("[#N] QUESTION [| ANSWER]", staff_room=True)
 async def save(tx: Tx, run: Run, argument: str) -> str:
     """Add a question to the knowledge base, with the last reply or this answer"""
-    ctx, text = await _meant(tx, run, argument)
+    ctx, text = await _which_handover(tx, run, argument)
     question, _, answer = (part.strip() for part in text.partition("|"))
     if not answer:
         sent = parse(await handovers.last_answer(tx, ctx.handover), run.services.features.commands)
@@ -78,12 +81,16 @@ async def save(tx: Tx, run: Run, argument: str) -> str:
 
 
 def _numbered(argument: str) -> tuple[int | None, str]:
+    """Split a leading `#N` from an argument."""
     match = _NUMBERED.fullmatch(argument)
     return (int(match[1]), match[2] or "") if match else (None, argument)
 
 
-async def _meant(tx: Tx, run: Run, argument: str) -> tuple[HandoverContext, str]:
-    """The hand-over, and the rest of the argument. It never guesses whom words are for."""
+async def _which_handover(tx: Tx, run: Run, argument: str) -> tuple[HandoverContext, str]:
+    """Return the hand-over that a command is for, and the rest of its argument.
+
+    It refuses rather than guess, so that words never reach the wrong customer.
+    """
     room, place = run.workspace.owner, run.conversation.place
     number, rest = _numbered(argument)
     handover = await handovers.under(tx, room, place.account, threads.root_of(place))

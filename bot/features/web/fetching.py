@@ -1,4 +1,4 @@
-"""`web_fetch`."""
+"""The `web_fetch` tool, which reads a web page as text."""
 
 import asyncio
 from collections.abc import Callable
@@ -27,7 +27,7 @@ async def web_fetch(run: Run, url: str, start: int = 0, header: str = "") -> Res
     """Read a web page, from character start. header is Name: value."""
     if REFERENCE.match(url.strip()):
         raise Refusal(_SECRET_AS_HOST)
-    # The host is settled before any secret is filled in.
+    # Fix the host before filling in secrets, since each secret may go to one host only.
     keys = await keyring(run, download.parse(REFERENCE.sub("-", url)).host or "")
     filled = keys.fill(url, partial(quote, safe=""))
     if download.parse(filled).host != keys.destination:
@@ -53,6 +53,7 @@ async def web_fetch(run: Run, url: str, start: int = 0, header: str = "") -> Res
 
 
 def _readable(page: Page, hide: Callable[[str], str]) -> str:
+    """Turn a downloaded page into text, or HTML into Markdown. `hide` masks secrets."""
     if not page.kind.startswith("text/") and not page.kind.endswith(_TEXT_KINDS):
         raise Refusal(f"That is {page.kind[:60]}, which cannot be read as text.")
     try:
@@ -63,7 +64,8 @@ def _readable(page: Page, hide: Callable[[str], str]) -> str:
         return text
     import trafilatura
 
-    # Given bytes, the library reads the page's own charset. Markdown would disguise a secret.
+    # Given bytes, the library reads the page's own charset. Secrets are masked first, since
+    # Markdown's escapes would stop them from being recognised.
     source = hide(text) if page.charset or hide(text) != text else page.data
     found = trafilatura.extract(
         source, output_format="markdown", include_links=True, favor_recall=True
