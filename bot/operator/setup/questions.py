@@ -98,9 +98,8 @@ def slack(interview: Interview) -> None:
     if not interview.settings.slack_bot_token:
         if not confirm("Set up Slack?", default=not interview.settings.has_platform):
             return
-        say(
-            f"1. This link creates the app from Kithbot's manifest:\n\n{diagnostics.manifest_link()}\n"
-        )
+        link = diagnostics.manifest_link()
+        say(f"1. This link creates the app from Kithbot's manifest:\n\n{link}\n")
         if confirm("   Show the manifest itself, to read or paste?", default=False):
             say(json.dumps(diagnostics.manifest(), indent=2))
         say("2. Under Install App, install it, and copy the Bot User OAuth Token (xoxb-…).")
