@@ -1,5 +1,7 @@
 """python-telegram-bot's requests over aiohttp, which takes a fraction of httpx's CPU time."""
 
+import ssl
+from functools import cache
 from typing import Any
 from urllib.request import getproxies
 
@@ -33,9 +35,7 @@ class Transport(BaseRequest):
 
     async def initialize(self) -> None:
         if self._session is None:
-            # With httpx's list of authorities, since some Pythons come with none.
-            trusted = httpx.create_ssl_context()
-            connector = aiohttp.TCPConnector(limit=self._connections, ssl=trusted)
+            connector = aiohttp.TCPConnector(limit=self._connections, ssl=_tls_context())
             # Trusting the environment costs each request a trip to a thread.
             self._session = aiohttp.ClientSession(connector=connector, trust_env=bool(getproxies()))
 
@@ -71,6 +71,12 @@ class Transport(BaseRequest):
             kind = NetworkError if isinstance(error, _NEVER_LEFT) else Unanswered
             # aiohttp's own message may hold the address, and so the token.
             raise kind(type(error).__name__) from None
+
+
+@cache
+def _tls_context() -> ssl.SSLContext:
+    """Trust httpx's list of authorities, since some Pythons come with none. It is slow to load."""
+    return httpx.create_ssl_context()
 
 
 def _form(request: RequestData) -> aiohttp.FormData:
