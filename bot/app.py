@@ -13,7 +13,6 @@ from functools import partial
 from adapters.cancelling import cancel_all
 from adapters.errors import BadCredentials, PlatformError
 from adapters.protocol import Adapter, Platform
-from bot import features
 from bot.model.gateway import Gateway
 from bot.model.meter import Meter
 from bot.runtime import metrics
@@ -25,6 +24,7 @@ from bot.settings import Settings
 from bot.turns import intake
 from bot.turns.services import Services
 from bot.turns.sweep import keep_sweeping, sweep
+from bot.wiring import plugins
 from context.clock import Clock
 from context.errors import Refusal
 from context.secrets import credentials
@@ -51,6 +51,7 @@ async def running(
     waits_for_model: bool = True,
 ) -> AsyncIterator[Services]:
     """The bot, at work on whatever is stored. `connected` gives it platforms to listen to."""
+    plugins.log_failures()
     async with AsyncExitStack() as stack:
         db = await stack.enter_async_context(
             open_database(settings.database, clock, settings.backups)
@@ -101,7 +102,7 @@ def assemble(
         delivery,
         alerts,
         adapters,
-        features.FEATURES,
+        plugins.features(),
         worker,
         relay,
     )

@@ -12,7 +12,7 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError, create_model
 
 from bot.model.failures import NOT_AN_OBJECT
 from bot.turns.calls.argument_types import coerced
-from context.chat.transcript import Failure
+from context.chat.transcript import Failure, Message
 from context.errors import Refusal
 from context.workspace.workspace import Workspace
 
@@ -28,6 +28,20 @@ class Result:
     text: str
     receipt: str = ""
     failure: Failure | None = None
+
+
+_FAILURE_LABEL = "Error: "
+"""Shows the model that a call failed. Code reads `Message.failure` instead."""
+
+
+def failed(reason: str, failure: Failure = Failure.FAILED, receipt: str = "") -> Result:
+    """The result of a call that failed."""
+    return Result(f"{_FAILURE_LABEL}{reason}", receipt, failure)
+
+
+def reason_in(result: Message) -> str:
+    """Why a call failed, without the label that the model is shown."""
+    return result.text.removeprefix(_FAILURE_LABEL)
 
 
 Handler = Callable[..., Awaitable[Result]]

@@ -50,6 +50,11 @@ def key_for(name: str) -> str:
     return f"{zlib.crc32(' '.join(re.findall(r'[^ _-]+', name.casefold())).encode()):08x}"
 
 
+def add_wording(name: str) -> None:
+    """Have a line that names a plugin's check, such as `Check the weather (daily)`, mean it."""
+    _WORDING.setdefault(name, rf"{_LEAD}{name.replace('_', '[ _-]')}{_ALONE}")
+
+
 def builtins_in(name: str) -> list[str]:
     plain = _DECORATION.sub("", excerpt(name)).strip()
     return [key for key, form in _WORDING.items() if re.match(form, plain, re.IGNORECASE)]

@@ -120,6 +120,12 @@ def _owner(row: Row) -> Owner:
     return Owner(**values, state=OwnerState.stored(row.options))
 
 
+def add_platform(name: str, person_id: re.Pattern[str], room_id: re.Pattern[str]) -> None:
+    """Accept the handles of a plugin's platform wherever one is typed."""
+    for kind, form in ((Kind.PERSON, person_id), (Kind.ROOM, room_id)):
+        _HANDLES[kind] = re.compile(f"{_HANDLES[kind].pattern}|{name}:(?:{form.pattern})")
+
+
 def kind_of(handle: str) -> Kind | None:
     """What a handle names. A local one could be either, and is taken for a person."""
     return next((kind for kind, form in _HANDLES.items() if form.fullmatch(handle)), None)

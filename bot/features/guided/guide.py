@@ -13,11 +13,12 @@ from bot.features.guided.forms import Action, Forms, Kind
 from bot.features.knowledge import sources
 from bot.model.gateway import Ask, Request, WireMessage
 from bot.prompts import instructions
-from bot.turns.calls.toolbox import last_reply, reason_in
+from bot.turns.calls.toolbox import last_reply
 from bot.turns.commands import prefix
 from bot.turns.prompt.building import Prompt
 from bot.turns.prompt.sections import Section
 from bot.turns.run import Run
+from bot.turns.tools import reason_in
 from context.chat.transcript import Message, Role
 from context.chat.turns import State, TurnKind
 from context.clock import zone_named

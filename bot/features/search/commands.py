@@ -26,6 +26,7 @@ _HOW = {
     revisions.RECAP: "noted from what I said myself",
     revisions.OPERATOR.source: "written by the operator",
     revisions.IMPORT.source: "imported",
+    "plugin": "saved by a plugin",
     revisions.TEMPLATE.source: "copied from a template",
 }
 

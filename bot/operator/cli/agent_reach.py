@@ -74,7 +74,7 @@ def connect(key: str, platform: str) -> None:
 
     For Slack, they are the bot token and then the app token.
     """
-    from bot.wiring import platforms_for
+    from bot.wiring.platforms import platforms_for
 
     settings = load_settings()
     transact(lambda tx: agents.named(tx, key))

@@ -12,6 +12,7 @@ from bot.operator.setup import (
     data_checks,
     model_checks,
     platform_checks,
+    plugin_checks,
     settings_checks,
 )
 from bot.operator.setup.report import safe, show
@@ -27,6 +28,7 @@ _CHECKS: dict[str, Check] = {
     "Model": model_checks.check_all,
     "Slack": platform_checks.check_slack,
     "Telegram": platform_checks.check_telegram,
+    "Plugins": plugin_checks.check,
     "Agents": agent_checks.check,
     "Server": settings_checks.check_running_bot,
 }

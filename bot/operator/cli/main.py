@@ -75,10 +75,15 @@ def kithbot(ctx: click.Context) -> None:
     With no command: serve if a platform token is set, else chat. Settings come from the
     environment or from .env.
     """
+    from bot.wiring import plugins
+
+    # Before the settings are read, since an admin may be on a plugin's platform.
+    plugins.installed()
     if ctx.invoked_subcommand is None:
         from bot.settings import load_settings
 
-        ctx.invoke(_load("serve" if load_settings().has_platform else "chat"))
+        has_platform = load_settings().has_platform or plugins.adapters()
+        ctx.invoke(_load("serve" if has_platform else "chat"))
 
 
 def main(arguments: list[str] | None = None) -> int:

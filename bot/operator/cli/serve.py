@@ -12,7 +12,8 @@ from bot.operator.cli.common import run
 from bot.operator.cli.launch import check_model, only_server, prepare, until_terminated
 from bot.operator.server.serving import serving
 from bot.settings import Settings
-from bot.wiring import platforms_for
+from bot.wiring import plugins
+from bot.wiring.platforms import platforms_for
 from context.clock import Clock
 from context.errors import Refusal
 from context.projects import status
@@ -61,6 +62,7 @@ async def _serve(settings: Settings, needs_platform: bool) -> None:
         async with services.db.read() as tx:
             bots = [settings, *await own_bots(tx, settings)]
         platforms = [adapter for each in bots for adapter in platforms_for(each)]
+        platforms += plugins.adapters()
         if needs_platform and not platforms:
             raise Refusal(
                 "No platform is set up. Set TELEGRAM_BOT_TOKEN, or SLACK_BOT_TOKEN and "

@@ -4,9 +4,9 @@ from fnmatch import fnmatchcase
 
 import click
 
-from bot import features
 from bot.operator.cli.common import json_option, print_listing, remark, transact
 from bot.operator.cli.folders import Choice, with_choice
+from bot.wiring import plugins
 from context.people import options
 from context.storage.database import Tx
 
@@ -34,7 +34,7 @@ def set_rule(choice: Choice, pattern: str, rule: str) -> None:
     transact(work)
     click.echo(f"{pattern}: {rule}")
     if "__" not in pattern and not any(
-        fnmatchcase(each.name, pattern) for each in features.FEATURES.tools
+        fnmatchcase(each.name, pattern) for each in plugins.features().tools
     ):
         remark("No built-in tool has that name. A server's tools are named SERVER__TOOL.")
 

@@ -10,7 +10,7 @@ from bot.turns.calls.found_tools import USE_TOOL, meant_by
 from bot.turns.prompt.building import Prompt
 from bot.turns.prompt.sections import Section
 from bot.turns.run import Run
-from bot.turns.tools import NoAnswer, Reach, Result, Tool
+from bot.turns.tools import NoAnswer, Reach, Result, Tool, failed
 from context.chat import actions, transcript, turns
 from context.chat.actions import Stage
 from context.chat.transcript import Failure, Message, Role
@@ -20,8 +20,6 @@ from context.secrets import credentials
 from context.storage import paths
 from context.storage.database import Tx
 
-_FAILURE_LABEL = "Error: "
-"""Shows the model that a call failed. Code reads `Message.failure` instead."""
 _MAX_CALLS_A_REPLY = 16
 _OUTSIDE_CHARS = 20_000
 _PERSONAL = (paths.USER, paths.BOOTSTRAP)
@@ -35,22 +33,13 @@ class NeedsYes(Exception):
     reason: str
 
 
-def _failed(reason: str, failure: Failure = Failure.FAILED, receipt: str = "") -> Result:
-    return Result(f"{_FAILURE_LABEL}{reason}", receipt, failure)
-
-
 def _unknown_outcome(name: str, detail: str = "") -> Result:
-    return _failed(
+    return failed(
         f"This call was interrupted, and may or may not have had its effect. {detail} "
         "Check before you try it again.",
         Failure.UNKNOWN,
         f"⚠️ `{name}` was interrupted, so I can't tell whether it took effect",
     )
-
-
-def reason_in(failed: Message) -> str:
-    """Why a call failed, without the label that the model is shown."""
-    return failed.text.removeprefix(_FAILURE_LABEL)
 
 
 def _as_message(tx: Tx, result: Result, *, outside: bool = False) -> Message:
@@ -75,7 +64,7 @@ async def close_calls(tx: Tx, turn: turns.Turn) -> None:
     start = last_reply(steps)
     for step, call in enumerate(steps[start].tool_calls, start + 1):
         if step >= len(steps):
-            result = _failed("This call was not made.")
+            result = failed("This call was not made.")
             if await actions.stage(tx, turn, step) is Stage.BEGUN:
                 result = _unknown_outcome(meant_by(call)["name"])
             await actions.record(tx, turn, step, Stage.DECLINED)
@@ -112,7 +101,7 @@ class Toolbox:
         except NoAnswer as error:
             return await self._store(_unknown_outcome(function["name"], str(error)), step)
         except Refusal as refusal:
-            return await self._store(_failed(str(refusal)), step)
+            return await self._store(failed(str(refusal)), step)
 
     def _tool_for(self, name: str, position: int) -> Tool:
         if position > _MAX_CALLS_A_REPLY:

@@ -1,8 +1,8 @@
 """Makes an adapter for each platform that has its tokens."""
 
 from adapters.protocol import Adapter
-from bot import features
 from bot.settings import Settings
+from bot.wiring import plugins
 
 
 def platforms_for(settings: Settings) -> list[Adapter]:
@@ -23,7 +23,7 @@ def platforms_for(settings: Settings) -> list[Adapter]:
         from adapters.telegram.adapter import TelegramAdapter
 
         everyones = (
-            c for c in features.FEATURES.commands.values() if not (c.admin or c.staff_room)
+            c for c in plugins.features().commands.values() if not (c.admin or c.staff_room)
         )
         menu = {each.name: each.summary for each in everyones}
         platforms.append(

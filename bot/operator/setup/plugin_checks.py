@@ -1,0 +1,17 @@
+"""Says which plugins are installed, and why any of them did not load."""
+
+from collections.abc import AsyncIterator
+
+from adapters.checkup import Diagnostic, Verdict, failure
+from bot.settings import Settings
+from bot.wiring import plugins
+
+
+async def check(settings: Settings) -> AsyncIterator[Diagnostic]:
+    found = plugins.installed()
+    for name in found.loaded:
+        yield Diagnostic(Verdict.OK, f"{name} is loaded.")
+    for name, cause in found.failures.items():
+        yield failure(
+            f"{name} was not loaded: {cause}", "Upgrade or uninstall it. The bot runs without it."
+        )

@@ -1,0 +1,1 @@
+"""Finds what this deployment runs with: its platforms and its installed plugins."""

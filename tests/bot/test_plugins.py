@@ -1,0 +1,268 @@
+"""Plugins, found through the entry points of packages on the path."""
+
+import asyncio
+import json
+import re
+import sys
+from pathlib import Path
+from textwrap import dedent
+
+import pytest
+
+from bot.app import connected
+from bot.plugin import declaring
+from bot.wiring import plugins
+from context.heartbeat import plan
+from context.people import owners
+from tests.fakes.days import after, on_monday, put
+from tests.fakes.model import call
+from tests.harness import cli, piped_chat
+
+GUIDE = (Path(__file__).parents[2] / "docs/plugins.md").read_text()
+GARDEN = re.search(r"```python\n(# garden\.py.*?)```", GUIDE, re.DOTALL)[1]
+SHOUT = '''
+    from bot.plugin import Plugin, command
+
+    @command("TEXT")
+    async def shout(context, argument: str) -> str:
+        """Say it louder"""
+        return argument.upper()
+
+    plugin = Plugin(commands=[shout])
+'''
+PROBE = '''
+    import asyncio
+    from bot.plugin import *
+
+    @command("PATH")
+    async def peek(context, argument):
+        """Read a file"""
+        return await context.read(argument) or "(none)"
+
+    @command("PATH")
+    async def poke(context, argument):
+        """Write a file"""
+        await context.write(argument, "password: hunter2abc9\\nPOKED")
+        return "Done."
+
+    @command("TEXT")
+    async def seek(context, argument):
+        """Search"""
+        hits = [hit.text for hit in await context.search(argument) if hit.path == "MEMORY.md"]
+        return f"{hits} {context.speaker.handle} {context.audience.is_private}"
+
+    @command("HOW")
+    async def fail(context, argument):
+        """Go wrong"""
+        if argument == "slowly":
+            await asyncio.Event().wait()
+        if argument == "loudly":
+            raise RuntimeError("PRIVATE words")
+
+    @command(admin=True)
+    async def reset(context, argument):
+        """For admins"""
+        return "Reset."
+
+    @tool(reach=Reach.ACTS_OUTSIDE)
+    async def order(context, count: int):
+        """Order something."""
+        await context.remember(f"Ordered {count + 1}", long_term=True)
+        raise ConnectionError
+
+    @tool(direct_only=True)
+    async def diary(context):
+        """Read the diary."""
+        raise Refusal("It is locked.")
+
+    plugin = Plugin(commands=[peek, poke, seek, fail, reset], tools=[order, diary])
+'''
+PAGER = """
+    import asyncio
+    from datetime import UTC, datetime
+    from bot.plugin import *
+
+    incoming, sent = asyncio.Queue(), asyncio.Queue()
+
+    class Pager(BaseAdapter):
+        async def connect(self):
+            return "pager:bot"
+
+        async def listen(self, receive):
+            self.health.works()
+            while text := await incoming.get():
+                where = Address("pager:bot", "17")
+                await receive(Incoming(text, where, "pager:17", text, datetime.now(UTC)))
+
+        async def send(self, to, message):
+            sent.put_nowait((to.chat, message.markdown))
+            yield Sent(message.key, last=True)
+
+    @adapter(person_id=r"\\d+", room_id=r"#\\w+")
+    def pager():
+        return Pager("pager")
+
+    @adapter(person_id=r"\\d+", room_id=r"#\\w+")
+    def fax():
+        raise KeyError("FAX_NUMBER")
+
+    plugin = Plugin(adapters=[fax, pager])
+"""
+
+
+@pytest.fixture
+def install(tmp_path, monkeypatch):
+    """Puts packages on the path, laid out as pip would leave them."""
+    site, names = tmp_path / "site", []
+    monkeypatch.setattr(owners, "_HANDLES", dict(owners._HANDLES))
+    monkeypatch.setattr(plan, "_WORDING", dict(plan._WORDING))
+
+    def add(**sources):
+        for name, source in sources.items():
+            (info := site / f"{name}-1.dist-info").mkdir(parents=True)
+            (info / "METADATA").write_text(f"Name: {name}\nVersion: 1\n")
+            (info / "entry_points.txt").write_text(f"[kithbot.plugins]\n{name} = {name}:plugin\n")
+            (site / f"{name}.py").write_text(dedent(source))
+            names.append(name)
+        monkeypatch.syspath_prepend(site)
+        plugins.installed.cache_clear()
+        return site
+
+    yield add
+    plugins.installed.cache_clear()
+    for name in names:
+        sys.modules.pop(name, None)
+
+
+async def test_the_guides_plugin_adds_a_command_a_tool_and_a_check(
+    install, launch, telegram, model
+):
+    install(garden=GARDEN)
+    bot = await on_monday(launch, telegram)
+    assert "Note a plant that you keep" in await bot.ask(1, "/help")
+    assert await bot.ask(1, "/plant fern") == "Noted fern.\n\n📝 Updated memory/plants.md"
+    assert await bot.ask(1, "/plant fern") == "That one is noted already."
+    for who, count in ((1, "1"), (2, "0")):
+        model.will(call("count_plants", containing="fe"))
+        await bot.ask(who, "How many ferns?")
+        assert model.last.results == [count]
+    await put(bot, "- Check the watering (every 3 hours)\nQuiet hours: none")
+    model.will(call("notify", text="Water the fern."), purpose="check")
+    assert await after(bot, hours=1) == ["Water the fern."]
+    assert await after(bot, hours=4) == []
+    (check,) = model.seen("check")
+    assert "Remind them to water" in check.said and "- fern" in check.said
+
+
+async def test_a_context_reaches_only_its_audiences_files(install, launch, telegram):
+    install(probe=PROBE)
+    bot = await launch(telegram)
+    await bot.ask(1, "/remember my word is CANARY")
+    assert "CANARY" in await bot.ask(1, "/peek MEMORY.md")
+    assert re.search(r"CANARY.* telegram:1 True", await bot.ask(1, "/seek word"))
+    for who, where in ((2, {}), (1, {"room": 1})):
+        assert await bot.ask(who, "/peek MEMORY.md", **where) == "(none)"
+        assert await bot.ask(who, "/seek word", **where) == f"[] telegram:{who} {not where}"
+    assert "outside the workspace" in await bot.ask(2, "/peek ../MEMORY.md")
+
+
+async def test_a_plugin_writes_only_memory_and_the_write_is_screened_and_erased(
+    install, launch, telegram
+):
+    install(probe=PROBE)
+    bot = await launch(telegram)
+    assert "only this chat's own memory" in await bot.ask(1, "/poke SOUL.md")
+    await bot.ask(1, "/poke memory/kept.md")
+    kept = await bot.file("memory/kept.md")
+    assert "POKED" in kept and "hunter2" not in kept
+    await bot.ask(1, "/erase")
+    await bot.ask(1, "/yes")
+    assert await bot.file("memory/kept.md") is None
+
+
+async def test_a_fault_in_a_command_costs_only_that_command(install, launch, telegram, monkeypatch):
+    install(probe=PROBE)
+    bot = await launch(telegram)
+    for how in ("loudly", "silently"):
+        assert await bot.ask(1, f"/fail {how}") == "fail failed. The operator's log has the cause."
+    monkeypatch.setattr(declaring, "TIME_LIMIT_SECONDS", 0.01)
+    assert "took too long" in await bot.ask(1, "/fail slowly")
+    assert await bot.ask(1, "/reset") == "Only an admin can do that."
+    assert await bot.ask(1, "hello") == "You said: hello"
+
+
+async def test_a_tool_that_acts_outside_asks_first_and_its_crash_is_an_unknown_outcome(
+    install, launch, telegram, model
+):
+    install(probe=PROBE)
+    bot = await launch(telegram)
+    model.will(call("order", count="2"))
+    assert "May I use order?" in await bot.ask(1, "Order two")
+    assert await bot.file("MEMORY.md") is None
+    assert "can't tell whether it took effect" in await bot.ask(1, "/yes")
+    assert "Ordered 3" in await bot.file("MEMORY.md")
+
+
+async def test_a_tool_can_refuse_and_can_stay_out_of_rooms(install, launch, telegram, model):
+    install(probe=PROBE)
+    bot = await launch(telegram)
+    model.will(call("diary"))
+    await bot.ask(1, "Read it")
+    assert model.last.results == ["Error: It is locked."]
+    await bot.ask(1, "Read it", room=1)
+    assert "order" in model.last.tools and "diary" not in model.last.tools
+
+
+async def test_an_adapter_serves_a_new_platform_whose_ids_an_operator_can_type(
+    install, launch, caplog
+):
+    install(paging=PAGER)
+    bot = await launch(KITHBOT_ACCESS="allowlist")
+    pager = sys.modules["paging"]
+    async with connected(bot.services, plugins.adapters()):
+        pager.incoming.put_nowait("hello")
+        assert "pager:17" in (await pager.sent.get())[1]
+        await bot.cli("user", "approve", "pager:17")
+        assert "approved" in (await pager.sent.get())[1]
+        pager.incoming.put_nowait("again")
+        assert await pager.sent.get() == ("17", "You said: again")
+    assert "cannot serve fax: KeyError: 'FAX_NUMBER'" in caplog.text
+    assert (await asyncio.to_thread(cli, "user", "approve", "pager:x")).status == 1
+
+
+BROKEN = {
+    "imports": ("import no_such_module", "No module named 'no_such_module'"),
+    "exits": ("raise SystemExit('no key')", "no key"),
+    "wrong": ("plugin = 3", "must name a `bot.plugin.Plugin`"),
+    "bare": (SHOUT.replace('@command("TEXT")', "@command"), "needs `@command(...)`"),
+    "helpless": (SHOUT.replace('"""Say it louder"""', ""), "with a docstring"),
+    "capital": (SHOUT.replace("shout", "Shout"), "small letters"),
+    "takes_over": (SHOUT.replace("shout", "forget"), "already a command called forget"),
+    "twice": (SHOUT, "already a command called shout"),
+    "untyped": (PROBE.replace("count: int", "count"), "'count' of order needs a type"),
+}
+
+
+async def test_plugins_that_fail_to_load_are_named_and_the_bot_starts(
+    install, launch, telegram, caplog
+):
+    install(loud=SHOUT, **{name: source for name, (source, _) in BROKEN.items()})
+    bot = await launch(telegram)
+    assert await bot.ask(1, "/shout hi") == "HI"
+    logged = list(caplog.messages)
+    rows = json.loads((await asyncio.to_thread(cli, "doctor", "--json")).out)
+    reported = {row["text"]: row["verdict"] for row in rows if row["part"] == "plugins"}
+    assert reported.pop("loud (loud:plugin) is loaded.") == "ok"
+    for name, (_, cause) in BROKEN.items():
+        for lines in (logged, reported):
+            assert any(f"{name} ({name}:plugin)" in each and cause in each for each in lines), name
+
+
+@pytest.mark.slow
+async def test_in_a_real_process(install, home, model):
+    site = install(loud=SHOUT, imports=BROKEN["imports"][0])
+    outcome = await piped_chat(
+        ["/shout hi there"], PYTHONPATH=f"{site}:{Path(__file__).parents[2]}"
+    )
+    assert (outcome.status, outcome.out.strip()) == (0, "HI THERE")
+    assert "The plugin imports (imports:plugin) was not loaded" in outcome.err
