@@ -2,7 +2,7 @@
 
 from collections.abc import AsyncIterator
 
-from adapters.checkup import Diagnostic, Verdict, failure
+from adapters.diagnostics import Diagnostic, Verdict, failure
 from bot.settings import Settings
 from bot.wiring import plugins
 
