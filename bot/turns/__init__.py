@@ -1,1 +1,1 @@
-"""From a stored message to a reply: the prompt, the model loop, tools and commands."""
+"""The core: intake, the prompt, the loop between the model and its tools, and commands."""

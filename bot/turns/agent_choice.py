@@ -1,4 +1,4 @@
-"""Which agent answers whom."""
+"""Decides which agent answers a person or room, and whether they may use it."""
 
 from collections.abc import Sequence
 
@@ -8,10 +8,12 @@ from context.people.owners import Access, Kind, Owner
 
 
 def access_of(settings: Settings, agent: Agent) -> str:
+    """An agent's access mode: its own, or else the deployment's."""
     return settings.access if agent.options.access == "default" else agent.options.access
 
 
 def may_use(settings: Settings, agent: Agent, audience: Owner) -> bool:
+    """Whether a person or room may talk to an agent."""
     if settings.is_admin(audience.handle) or agent.id in audience.state.invited_to:
         return True
     access = access_of(settings, agent)
@@ -19,12 +21,12 @@ def may_use(settings: Settings, agent: Agent, audience: Owner) -> bool:
 
 
 def owner_of_bot(known: Sequence[Agent], account: str) -> Agent | None:
-    """None for the deployment's own bots, which every agent shares."""
+    """The agent that a bot account belongs to. None for the accounts that all agents share."""
     return next((agent for agent in known if account in agent.state.bots.values()), None)
 
 
 def agent_for(settings: Settings, known: Sequence[Agent], account: str, audience: Owner) -> Agent:
-    """Who would answer, if they may use it. A person who loses their agent gets the default."""
+    """The agent that would answer here. A person who may no longer use theirs gets the default."""
     theirs = next((agent for agent in known if agent.id == audience.agent_id), None)
     if theirs and audience.kind is Kind.PERSON and not may_use(settings, theirs, audience):
         theirs = None

@@ -17,10 +17,11 @@ _MOST_MESSAGES = 10
 
 @dataclass(frozen=True)
 class Batch:
-    """The last turn carries the answer, and the model reads the others just before it.
+    """Waiting messages that get one answer together.
 
-    `text` is the last one's. While it `is_growing`, more of an album may be on its way.
-    It is `in_outage` if it, or a message behind it, has been waiting for the model.
+    The last turn carries the answer, and `text` is its text. While the batch `is_growing`, more of
+    an album may be on its way. It is `in_outage` if it, or a message behind it, has been waiting
+    for the model.
     """
 
     turns: Sequence[Turn]
@@ -31,7 +32,7 @@ class Batch:
     waiting_since: datetime | None = None
 
     async def close(self, tx: Tx, outcome: State) -> None:
-        """If the provider refused them, any one may have been the cause."""
+        """End the earlier turns as the last one ended: any of them may have caused a refusal."""
         for turn in self.turns[:-1]:
             await turns.close_if_open(tx, turn, State.DONE if outcome is State.WAITING else outcome)
 
@@ -39,6 +40,7 @@ class Batch:
 async def next_batch(
     tx: Tx, conversation_id: int, kinds: Collection[TurnKind], until_id: int | None = None
 ) -> Batch:
+    """The oldest unanswered messages that can share a reply, up to the turn `until_id`."""
     waiting = await transcript.unanswered(tx, conversation_id, kinds, _MOST_MESSAGES + 1)
     if not waiting:
         return Batch(())
@@ -55,7 +57,10 @@ async def next_batch(
 
 
 def _go_together(first: Exchange, second: Exchange) -> bool:
-    """One that was begun keeps the answer, since it may have steps stored."""
+    """Whether two messages can share a reply.
+
+    Never merge a started turn: it may have stored tool calls.
+    """
     a, b = first.turn, second.turn
     return (
         a.kind is b.kind is TurnKind.CHAT

@@ -33,6 +33,7 @@ ReplyFilter = Callable[[Tx, Run, Sequence[Message], OutboxMessage], Awaitable[Ou
 
 
 async def _answer_all(services: Services, conversation_id: int) -> None:
+    """Answer a conversation's open turns in order, until none is left or due."""
     tried = None
     while True:
         async with services.db.write() as tx:
@@ -57,14 +58,15 @@ async def _answer_all(services: Services, conversation_id: int) -> None:
 
 @dataclass(frozen=True)
 class _Opening:
-    """`order` is the command to obey, if it is one."""
+    """A turn that has just begun. `command` is the command to run, if the message is one."""
 
     run: Run
     text: str
-    order: str | None
+    command: str | None
 
 
 async def _begin(services: Services, tx: Tx, batch: Batch) -> _Opening | None:
+    """Count an attempt at a batch. None if its speaker or room has been blocked meanwhile."""
     run = await Run.open(services, tx, await turns.begin_attempt(tx, batch.turns[-1].id))
     if Access.BLOCKED in (run.speaker.access, run.workspace.owner.access):
         for turn in batch.turns:
@@ -76,7 +78,7 @@ async def _begin(services: Services, tx: Tx, batch: Batch) -> _Opening | None:
 
 
 async def _retry(opening: _Opening, batch: Batch) -> None:
-    """Commands are obeyed meanwhile, since a model that is down can take minutes to fail."""
+    """Try a waiting batch again, and run commands meanwhile: a model can take minutes to fail."""
     answering = asyncio.create_task(_answer(opening, batch))
     try:
         await asyncio.wait([answering], timeout=_SECONDS_BETWEEN_LOOKS)
@@ -89,6 +91,7 @@ async def _retry(opening: _Opening, batch: Batch) -> None:
 
 
 async def _obey_commands(services: Services, conversation_id: int) -> None:
+    """Run the commands that have arrived in a conversation whose messages are waiting."""
     async with services.db.read() as tx:
         if not await waiting.has_news(tx, conversation_id):
             return
@@ -121,8 +124,8 @@ async def _answer_unless_stopped(opening: _Opening, batch: Batch, stopped: async
     drafter = Drafter(run)
     try:
         run = await prepared(await learn_profiles(run), opening.text)
-        if opening.order and run.turn.attempts <= MAX_ATTEMPTS:
-            await commands.obey(run, opening.order)
+        if opening.command and run.turn.attempts <= MAX_ATTEMPTS:
+            await commands.obey(run, opening.command)
             return
         if batch.in_outage:
             await waiting.go_ahead_of_later(run)
@@ -147,6 +150,7 @@ async def _answer_unless_stopped(opening: _Opening, batch: Batch, stopped: async
 
 
 async def _conclude(tx: Tx, run: Run, batch: Batch, ending: Ending, drafter: Drafter) -> None:
+    """Store the ending and post the reply, or leave the turn to wait out an outage."""
     if outages.is_outage(run, ending):
         if not (given_up := await waiting.wait_or_give_up(tx, run, ending, drafter.id)):
             return
@@ -158,6 +162,7 @@ async def _conclude(tx: Tx, run: Run, batch: Batch, ending: Ending, drafter: Dra
 
 
 async def _converse(run: Run, drafter: Drafter, stopped: asyncio.Event) -> Ending:
+    """Run the model loop, showing a typing sign and drafts of the reply."""
     address = Address(**vars(run.conversation.place))
     async with drafter:
         with typing(run.services.platform(address.account), address):
@@ -166,7 +171,7 @@ async def _converse(run: Run, drafter: Drafter, stopped: asyncio.Event) -> Endin
 
 
 async def _close_draft(run: Run, drafter: Drafter) -> None:
-    """A stopped reply stays as far as it got. One that another run has is left to that run."""
+    """Leave a stopped reply's draft as far as it got, unless another run has taken the turn."""
     if drafter.id:
         async with run.services.db.write() as tx:
             turn = await turns.find(tx, run.turn.id)
@@ -176,6 +181,7 @@ async def _close_draft(run: Run, drafter: Drafter) -> None:
 
 
 async def _reply(tx: Tx, run: Run, ending: Ending, drafter: Drafter) -> None:
+    """Post the reply in place of its draft, and run the `after_turn` hooks."""
     post = run.services.delivery.post
     if ending.needs_yes and drafter.id:
         await post(tx, replace(run.message(drafter.text or "…"), draft_id=drafter.id))
@@ -195,7 +201,7 @@ async def _reply(tx: Tx, run: Run, ending: Ending, drafter: Drafter) -> None:
 
 
 def _said(steps: Sequence[Message]) -> list[str]:
-    """All that the model said, since some put their answer beside a tool call."""
+    """Everything that the model said in a turn. Some models put their answer beside a tool call."""
     return list(dict.fromkeys(step.text.strip() for step in steps if step.role is Role.ASSISTANT))
 
 

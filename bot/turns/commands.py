@@ -19,10 +19,11 @@ _CALL = re.compile(r"([/!])([A-Za-z]\w*)(?:\s+(.*))?", re.DOTALL)
 
 @dataclass(frozen=True)
 class Command:
-    """One that runs `at_intake` does not wait for the turn ahead of it.
+    """A chat command.
 
-    Where there is an `on_yes`, the handler asks a question, and that runs if the speaker agrees.
-    An admin may send one that `lets_in` from a room that has not been approved yet.
+    One that runs `at_intake` does not wait for the turn ahead of it. With `on_yes`, the handler
+    asks a question, and `on_yes` runs if the speaker agrees. An admin may send one that `lets_in`
+    from a room that has not been approved yet.
     """
 
     name: str
@@ -53,6 +54,8 @@ class Command:
 
 @dataclass(frozen=True)
 class Call:
+    """A command as someone typed it."""
+
     command: Command
     argument: str
 
@@ -91,11 +94,12 @@ def command(
 
 
 def prefix(run: Run) -> str:
+    """The character that starts a command in this run's chat."""
     return prefix_on(run.conversation.account)
 
 
 def prefix_on(account: str) -> str:
-    """How commands are typed there. Slack has no slash commands in threads."""
+    """The character that starts a command on an account. Slack threads have no slash commands."""
     return "!" if account.startswith("slack:") else "/"
 
 
@@ -105,7 +109,10 @@ async def _unknown(tx: Tx, run: Run, argument: str) -> str:
 
 
 def parse(text: str, table: Mapping[str, Command]) -> Call | None:
-    """`/anything` is a command, if only an unknown one. `!anything` may just be emphasis."""
+    """The command that a text calls, if any.
+
+    `/anything` is a command, if only an unknown one. `!anything` may just be emphasis.
+    """
     match = _CALL.fullmatch(text.strip())
     if not match:
         return None
@@ -114,7 +121,10 @@ def parse(text: str, table: Mapping[str, Command]) -> Call | None:
 
 
 def called_by(incoming: Incoming, table: Mapping[str, Command]) -> Call | None:
-    """In a room, a known command needs no mention. Any other may be another bot's."""
+    """The command that a message calls.
+
+    In a room, a known command needs no mention. An unknown one may be meant for another bot.
+    """
     call = parse(incoming.text, table)
     if call and call.command is _unknown and incoming.addressee is not Addressee.BOT:
         return None
@@ -122,6 +132,7 @@ def called_by(incoming: Incoming, table: Mapping[str, Command]) -> Call | None:
 
 
 async def obey(run: Run, text: str) -> None:
+    """Run the command in a text, and post its reply. A slow one runs outside any transaction."""
     call = parse(text, run.services.features.commands) or Call(_unknown, "")
     if call.command.takes_tx:
         async with run.services.db.write() as tx:

@@ -1,4 +1,4 @@
-"""Questions that a command asks before it does something for good, and `yes` and `no`."""
+"""The `yes` and `no` commands, and the questions that a command asks before a lasting change."""
 
 from dataclasses import replace
 from datetime import datetime, timedelta
@@ -18,13 +18,14 @@ _TYPED = {"yes": "/yes", "y": "/yes", "confirm": "/yes", "no": "/no", "n": "/no"
 
 
 def question(run: Run, text: str, action: str) -> OutboxMessage:
-    """The buttons name this turn, so an old one cannot answer a newer question."""
+    """A message that asks for a yes. Its buttons name this turn, so they answer no later one."""
     how = f"Answer `{prefix(run)}yes` or `{prefix(run)}no`."
     buttons = [(action, f"/yes {run.turn.id}"), ("Cancel", f"/no {run.turn.id}")]
     return replace(run.message(f"{text}\n\n{how}"), buttons=buttons)
 
 
 def as_answer(text: str) -> str | None:
+    """The command that a bare word such as "yes" stands for, or None."""
     return _TYPED.get(text.strip(" .!").lower())
 
 
@@ -33,7 +34,7 @@ async def typed_answer(
 ) -> str | None:
     """The command that a bare yes or no stands for, straight after a question.
 
-    One that has waited out an outage does not answer what the model asked only afterwards.
+    A yes that has waited out an outage does not answer what the model asked only afterwards.
     """
 
     def is_newer(question: Turn) -> bool:
@@ -83,7 +84,7 @@ async def _lately(tx: Tx, run: Run) -> list[Turn]:
 
 
 async def _take_question(tx: Tx, run: Run, turn_id: str) -> Turn | None:
-    """Only the speaker's own. Answering one closes the rest, so a second yes does nothing."""
+    """Find the speaker's open question, and close them all so that a second yes does nothing."""
     waiting = [
         turn
         for turn in await _lately(tx, run)

@@ -1,4 +1,4 @@
-"""Shows a reply as it is written. A fast one is over before its first draft is due."""
+"""Shows a reply while it is being written. A fast reply ends before its first draft is due."""
 
 import asyncio
 import logging
@@ -18,7 +18,7 @@ _LAST_DRAFT_SECONDS = 5
 
 
 class Drafter:
-    """`id` is the message that the final reply must take the place of, if there is one."""
+    """Keeps one turn's draft up to date. `id` is the message that the reply will replace."""
 
     def __init__(self, run: Run) -> None:
         self.id = run.turn.draft_id

@@ -75,6 +75,7 @@ async def _person(tx: Tx, incoming: Incoming, known: Owner | None) -> Owner:
 async def _turn_away(
     services: Services, tx: Tx, incoming: Incoming, place: Place, stranger: Owner, agent: Agent
 ) -> None:
+    """Tell a stranger how to get approved, at most once a minute, and alert the admins."""
     if stranger.requested_at and stranger.requested_in:
         redelivered = stranger.requested_in["message"] == incoming.id
         if redelivered or tx.now - stranger.requested_at < _REPEAT_NOTICE_AFTER:

@@ -31,6 +31,7 @@ _ALBUM_LOOKBACK = 30
 
 
 async def receive(services: Services, event: Event) -> None:
+    """Store one event from a platform. Once this returns, the adapter may acknowledge it."""
     if not isinstance(event, Incoming):
         await services.features.event_handlers[type(event)](services, event)
         return
@@ -39,6 +40,7 @@ async def receive(services: Services, event: Event) -> None:
 
 
 async def _take(services: Services, tx: Tx, incoming: Incoming) -> None:
+    """Check a message's access, and work out its conversation and whether it is for the bot."""
     key = transcript.event_key(_place(incoming), incoming.id)
     if await transcript.has_event(tx, key):
         return
@@ -66,6 +68,7 @@ async def _take(services: Services, tx: Tx, incoming: Incoming) -> None:
 async def _store(
     services: Services, tx: Tx, arrival: Arrival, call: Call | None, screened: Screened
 ) -> None:
+    """Store a message as a turn, and start whatever will answer it."""
     incoming, speaker, conversation = arrival.incoming, arrival.speaker, arrival.conversation
     interception = await _intercepted(services, tx, arrival)
     if interception and interception.command and not call:
@@ -132,7 +135,7 @@ def _as_stored(tx: Tx, arrival: Arrival, text: str, *, is_command: bool) -> Mess
 
 
 async def _continues_album(tx: Tx, incoming: Incoming, conversation: Conversation) -> bool:
-    """Only one of an album's parts has the caption that mentions the bot."""
+    """Whether a message belongs to an album that is for the bot. Only one part has the mention."""
     if not (albums := {each.album for each in incoming.media if each.album}):
         return False
     waiting = await transcript.unanswered(tx, conversation.id, [TurnKind.CHAT], _ALBUM_LOOKBACK)
@@ -151,6 +154,7 @@ def _place(incoming: Incoming) -> Place:
 
 
 async def _readdressed(tx: Tx, incoming: Incoming) -> Incoming:
+    """The message under its room's new id, if the room has moved."""
     if incoming.room and (handle := await owners.moved_to(tx, incoming.room.handle)):
         address = Address(incoming.address.account, native_id(handle))
         return replace(incoming, address=address, room=replace(incoming.room, handle=handle))
@@ -160,7 +164,7 @@ async def _readdressed(tx: Tx, incoming: Incoming) -> Incoming:
 async def _over_limits(
     services: Services, tx: Tx, incoming: Incoming, speaker: Owner
 ) -> tuple[State, str] | None:
-    """If a message is not to be answered, its state and what to say about it."""
+    """The state and notice for a message over the rate or size limit, or else None."""
     limit = services.settings.rate_limit
     if limit and not speaker.is_local:
         # By when they were sent, so that a backlog after an outage is not taken for a flood.

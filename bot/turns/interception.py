@@ -13,7 +13,7 @@ from context.storage.database import Tx
 
 @dataclass(frozen=True)
 class Arrival:
-    """`addressed` if the main agent would answer it."""
+    """A message that is about to be stored. It is `addressed` if the main agent would answer it."""
 
     incoming: Incoming
     speaker: Owner
@@ -24,10 +24,10 @@ class Arrival:
 
 @dataclass(frozen=True)
 class Interception:
-    """The kind of turn to store and what it is about. `then` deals with it, in that transaction.
+    """A feature's decision to take a message: the kind of turn to store, and its subject.
 
-    With `command`, the message becomes that command's argument. One that was a command already
-    takes only the subject.
+    `then` deals with the turn, in the same transaction. With `command`, the message becomes that
+    command's argument. A message that was already a command takes only the subject.
     """
 
     kind: TurnKind

@@ -40,7 +40,8 @@ T = TypeVar("T")
 class Ending:
     """How a run ended. Its last message is not stored yet, so that it commits with the reply.
 
-    `reply` is the model's last, if that ended it, and `purges` those of the prompt it answered.
+    `reply` is the model's last message, if that ended the run. `purges` has the removal counts of
+    the prompt that it answered.
     """
 
     state: State
@@ -70,7 +71,7 @@ class Ending:
 
 
 async def _fit_to_store(tx: Tx, reply: Message, purges: Mapping[int, int]) -> Message:
-    """Its reasoning may repeat words that were removed while the model was writing."""
+    """A reply without its reasoning, if words that it may repeat were removed meanwhile."""
     plain = without_reasoning(reply.wire)
     if plain != reply.wire and await is_purged(tx, purges):
         return replace(reply, wire=plain, prompt_digest="")
@@ -85,7 +86,7 @@ BROKEN = Ending(State.FAILED, "Something went wrong on my side, and I couldn't f
 
 @contextmanager
 def stop_signal(services: Services, turn_id: int) -> Iterator[asyncio.Event]:
-    """Lets `stop` interrupt a turn. A turn that was superseded just ends."""
+    """An event that `stop` sets to interrupt this turn. A superseded turn ends quietly here."""
     signal = services.stop_signals[turn_id] = asyncio.Event()
     try:
         with about_turn(turn_id):
@@ -104,7 +105,10 @@ async def finish(
     on_text: Callable[[str], None] | None = None,
     checkpoint: Checkpoint | None = None,
 ) -> Ending:
-    """Take a turn as far as it goes. Whatever goes wrong, but the database, becomes its ending."""
+    """Run the model and its tools until a turn ends or has to wait.
+
+    Any fault becomes the ending, apart from an outage of the database.
+    """
     if run.turn.attempts > MAX_ATTEMPTS:
         log.error("Turn %d was interrupted %d times, and is given up", run.turn.id, MAX_ATTEMPTS)
         return BROKEN
@@ -122,7 +126,7 @@ async def finish(
 
 
 class _Loop:
-    """Carries on from the turn's stored messages, so a rerun repeats no finished step."""
+    """One run of the loop. It starts from the stored messages, so a rerun repeats no step."""
 
     def __init__(self, run: Run, prompt: Prompt, max_calls: int, stopped: asyncio.Event) -> None:
         self._run = run
@@ -168,7 +172,7 @@ class _Loop:
             self._steps.append(reply)
 
     async def _follow_removals(self) -> None:
-        """Words that are forgotten during a run leave its next request."""
+        """Rebuild the prompt if words in it have been forgotten during the run."""
         if len(self._steps) > len(self._prompt.steps):
             async with self._run.services.db.read() as tx:
                 is_outdated = await is_purged(tx, self._prompt.purges)
@@ -176,14 +180,14 @@ class _Loop:
                 self._start_from(await build_prompt(self._run))
 
     async def _drop_images(self) -> None:
-        """Whether an unknown model can see is found out only by trying."""
+        """Go on without the images. Only trying shows whether an unknown model can see."""
         self._prompt = replace(self._prompt, images=())
         await attachments.tell(self._run, "My model would not take the image.")
         async with self._run.services.db.read() as tx:
             self._steps = await transcript.of_turn(tx, self._run.turn)
 
     def _replies(self) -> list[Message]:
-        """Since a person last spoke."""
+        """The model's replies since a person last spoke."""
         latest = takewhile(lambda step: step.role is not Role.USER, reversed(self._steps))
         return [step for step in latest if step.role is Role.ASSISTANT]
 

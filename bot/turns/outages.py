@@ -29,7 +29,7 @@ def is_outage(run: Run, ending: Ending) -> bool:
 async def wait(
     tx: Tx, run: Run, ending: Ending, earlier: Retry | None, others: Collection[int] = ()
 ) -> bool:
-    """Leave a turn open for a retry, and `others` with it. False if there is no time left."""
+    """Schedule a retry for a turn, and for `others` with it. False if there is no time left."""
     assert ending.failure
     give_up_at = earlier.give_up_at if earlier else tx.now + retries.LONGEST_WAIT
     allowed_at = tx.now + (ending.failure.retry_after or timedelta())

@@ -1,4 +1,4 @@
-"""Courtesies that need the platform, and that a turn can do without if it fails."""
+"""The typing sign and the look-up of profiles. A turn carries on if either fails."""
 
 import asyncio
 import logging
@@ -40,7 +40,7 @@ def typing(adapter: Platform | None, address: Address) -> Iterator[None]:
 
 
 async def learn_profiles(run: Run) -> Run:
-    """Ask who the speakers are, where messages do not say. Intake has no time for it."""
+    """Ask the platform for profiles that messages did not carry. Intake has no time to do it."""
     db, adapter = run.services.db, run.services.platform(run.conversation.account)
     unknown = [] if run.speaker.profiled else [run.speaker]
     if not run.workspace.is_private:
@@ -58,7 +58,7 @@ async def learn_profiles(run: Run) -> Run:
 
 
 async def _profile(adapter: Platform, person: Owner) -> Profile | None:
-    """None if it is worth asking again."""
+    """Fetch a person's profile, or return None if the failure may pass."""
     try:
         async with asyncio.timeout(_LOOKUP_SECONDS):
             return await adapter.profile(person.handle)

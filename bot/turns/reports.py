@@ -1,4 +1,4 @@
-"""What the bot says unasked joins its conversation, so that people can answer it and find it."""
+"""Adds what the bot says unasked to its conversation, so that people can answer and find it."""
 
 from context.chat import transcript, turns
 from context.chat.conversations import Conversation
@@ -18,7 +18,7 @@ async def add_report(
     outside: bool = False,
     subject_id: int | None = None,
 ) -> None:
-    """Erasing the speaker removes it, as does erasing the audience."""
+    """Store and index such a message. Erasing the speaker or the audience removes it."""
     turn = await turns.create(
         tx, conversation, TurnKind.REPORT, State.DONE, speaker_id=speaker_id, subject_id=subject_id
     )

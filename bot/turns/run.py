@@ -22,9 +22,10 @@ from context.workspace.workspace import Workspace
 
 @dataclass(frozen=True)
 class Run:
-    """`seen` holds the version of each file that the model has been shown whole.
+    """One attempt at a turn, with the speaker and the workspace that it may use.
 
-    Where there is no message to reply to, letters hang from the letter `under_id`.
+    `seen` holds the version of each file that the model has been shown whole. Where there is no
+    message to reply to, replies go under the outbox message `under_id`.
     """
 
     services: Services
@@ -38,6 +39,7 @@ class Run:
 
     @classmethod
     async def open(cls, services: Services, tx: Tx, turn: Turn) -> "Run":
+        """Load all that a turn needs. Raises `Superseded` if it was erased meanwhile."""
         conversation = await conversations.find(tx, turn.conversation_id)
         if conversation is None or turn.speaker_id is None:
             raise Superseded
@@ -63,6 +65,7 @@ class Run:
 
     @property
     def payer(self) -> Payer:
+        """Who pays for this run's model calls."""
         workspace = self.workspace
         scope = workspace.projects[0].scope if workspace.subagent else workspace.scope
         return Payer(scope, self.turn.kind, self.speaker.id, self.turn.id)
@@ -74,12 +77,12 @@ class Run:
 
     @property
     def model_choices(self) -> tuple[str, ...]:
-        """What the audience may pick in place of the agent's model."""
+        """The models that the audience may pick in place of the agent's."""
         return self.services.settings.models if self.workspace.agent.allows("models") else ()
 
     @property
     def model(self) -> str:
-        """Empty for the deployment's own. A choice made in chat holds only while it is listed."""
+        """The model to ask, or empty for the default. A choice holds only while it is listed."""
         workspace = self.workspace
         if self.is_chat and workspace.owner.options.chosen_model in self.model_choices:
             return workspace.owner.options.chosen_model
@@ -89,12 +92,13 @@ class Run:
 
     @property
     def sees_conversation(self) -> bool:
-        """Background work does not, nor a sub-agent that was given work in a direct chat."""
+        """Whether the prompt has the history. Background work and direct chats' tasks do not."""
         return (
             not self.workspace.unprompted and self.workspace.owner.id == self.conversation.owner_id
         )
 
     def origin(self, source: str) -> Origin:
+        """The origin to record for a file change that this run makes."""
         return Origin(source, self.speaker.id, self.turn.id, self.turn.sent_at)
 
     async def index_reply(self, tx: Tx, turn_id: int, text: str) -> None:
@@ -104,6 +108,7 @@ class Run:
     async def join_history(
         self, tx: Tx, text: str, *, outside: bool = False, subject_id: int | None = None
     ) -> None:
+        """Add something that the bot said unasked to this conversation."""
         await add_report(
             tx, self.conversation, self.speaker.id, text, outside=outside, subject_id=subject_id
         )
@@ -125,11 +130,12 @@ class Run:
         return turn
 
     def message(self, markdown: str) -> OutboxMessage:
-        """A reply, addressed to where the turn came from."""
+        """An outbox message that replies to this turn."""
         place, owner_id = self.conversation.place, self.conversation.owner_id
         return OutboxMessage(
             place, markdown, owner_id, self.turn.reply_to, self.under_id, turn_id=self.turn.id
         )
 
     async def say(self, tx: Tx, markdown: str) -> int:
+        """Post a reply, and return its id in the outbox."""
         return await self.services.delivery.post(tx, self.message(markdown))

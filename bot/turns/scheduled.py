@@ -1,4 +1,4 @@
-"""Jobs for chores: work that falls due at some time, and backs off when it fails."""
+"""Makes a job for work that falls due at a set time, and backs off when it fails."""
 
 import logging
 from collections.abc import Awaitable, Callable, Collection
@@ -16,7 +16,7 @@ log = logging.getLogger(__name__)
 def scheduled_job(
     name: str, step: Callable[[Services, int], Awaitable[None]], queue: Queue = Queue.BACKGROUND
 ) -> Job:
-    """`step` is repeated for as long as the chore is due, so it must finish it in the end."""
+    """A job that repeats `step` while its row is due. `step` must finish or reschedule the row."""
 
     async def is_due(services: Services, row_id: int) -> bool:
         async with services.db.read() as tx:
@@ -31,7 +31,7 @@ def scheduled_job(
                 wait = await scheduler.postpone(tx, name, row_id)
             unforeseen = not isinstance(error, ModelFailure | Refusal)
             log.warning(
-                "The %s chore %d waits %s: %s", name, row_id, wait, error, exc_info=unforeseen
+                "The %s job %d waits %s: %s", name, row_id, wait, error, exc_info=unforeseen
             )
 
     async def due(tx: Tx, accounts: Collection[str]) -> list[int]:

@@ -1,4 +1,4 @@
-"""What every feature is handed, and the shapes in which features are declared."""
+"""`Services`, the running parts of a process, and `Features`, the table of what it can do."""
 
 from __future__ import annotations
 
@@ -35,9 +35,10 @@ T = TypeVar("T")
 
 @dataclass(frozen=True)
 class Job:
-    """Work on one row. `due` finds the rows that need it, among these accounts' conversations.
+    """A kind of work that the engine runs for one row at a time.
 
-    It carries on open turns of its `kinds`.
+    `due` finds the rows that need it, among the given accounts' conversations. `kinds` lists the
+    open turns that it carries on.
     """
 
     name: str
@@ -108,6 +109,7 @@ class Services:
         return [each for each in self.adapters if self.worker.held_since(serving(each))]
 
     def platform(self, account: str) -> Platform | None:
+        """The way to ask an account's platform something, directly or through another worker."""
         return self.adapters.get(account) or self.relay(account)
 
     def enqueue(self, tx: Tx, job: Job, row_id: int) -> None:

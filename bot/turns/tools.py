@@ -49,7 +49,7 @@ Target = Callable[[Workspace, dict[str, Any]], str]
 
 
 class Reach(Enum):
-    """How far a tool goes. Whatever comes back from outside is untrusted."""
+    """Whether a tool touches anything outside the bot. What comes from outside is untrusted."""
 
     INSIDE = auto()
     READS_OUTSIDE = auto()
@@ -62,10 +62,11 @@ class NoAnswer(Refusal):
 
 @dataclass(frozen=True)
 class Tool:
-    """After one that `ends_turn` has succeeded, the model is not asked again.
+    """A function that the model may call.
 
-    `writes` names the file that a call would change. A `hidden` tool is offered once found.
-    Checks and timed jobs get those that reach outside, and those marked `background`.
+    `writes` names the file that a call would change. After a tool that `ends_turn` succeeds, the
+    model is not asked again. A `hidden` tool is offered once the model has found it. Checks and
+    timed jobs get the tools that reach outside, and those marked `background`.
     """
 
     name: str
@@ -81,6 +82,7 @@ class Tool:
     hidden: bool = False
 
     def parse(self, raw: str) -> dict[str, Any]:
+        """Check a call's JSON arguments against the schema, or refuse them."""
         try:
             given = json.loads(raw or "{}")
         except (ValueError, RecursionError):

@@ -22,7 +22,7 @@ _MAX_MODEL_CALLS = 10
 
 
 def suits_background(tool: Tool) -> bool:
-    """Not those that start more work, or need someone to be there."""
+    """Whether checks and timed jobs get a tool. It must not start work or need a person there."""
     return tool.background or tool.reach is not Reach.INSIDE
 
 
@@ -34,7 +34,7 @@ async def announce(
     text: str,
     buttons: Sequence[tuple[str, str]] = (),
 ) -> None:
-    """Send what code wrote. It joins the conversation, so that people can answer it."""
+    """Send a message that code wrote, and add it to the conversation so it can be answered."""
     outgoing = OutboxMessage(conversation.place, text, conversation.owner_id, buttons=buttons)
     await services.delivery.post(tx, outgoing)
     await add_report(tx, conversation, speaker_id, text)
@@ -44,13 +44,14 @@ Preparer = Callable[[Tx, Run], Awaitable[Run]]
 
 
 async def in_background(tx: Tx, run: Run, prepare: Preparer | None) -> Run:
+    """Narrow a run for background work: fewer tools, and no admin's rights."""
     run = replace(run, may_use=suits_background)
     run = await prepare(tx, run) if prepare else run
     return replace(run, workspace=replace(run.workspace, unprompted=True, admin_speaking=False))
 
 
 async def _end_if_called_off(tx: Tx, run: Run) -> bool:
-    """True if a timed job was cancelled or paused, or its people blocked, while it waited."""
+    """End a timed job that was cancelled, paused or blocked while it waited. True if it was."""
     jobs = await reminders.of_author(tx, run.conversation.owner_id, run.speaker.id)
     is_wanted = any(job.id == run.turn.subject_id and not job.paused for job in jobs)
     is_blocked = Access.BLOCKED in (run.speaker.access, run.workspace.owner.access)
@@ -69,6 +70,8 @@ def unprompted_job(
     conclude: Callable[[Tx, Run, Ending], Awaitable[None]],
     prepare: Preparer | None = None,
 ) -> Job:
+    """The job that runs one kind of unprompted turn. `conclude` deals with its ending."""
+
     async def work(services: Services, turn_id: int) -> None:
         with stop_signal(services, turn_id) as stopped:
             async with services.db.write() as tx:

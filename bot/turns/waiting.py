@@ -1,4 +1,4 @@
-"""A conversation in an outage of the model: its messages wait in order, and commands go first."""
+"""Holds a conversation's messages in order while the model is down. Commands go first."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -25,7 +25,10 @@ _MOST_WAITING = 10_000
 
 
 async def wait_or_give_up(tx: Tx, run: Run, ending: Ending, draft_id: str) -> Ending | None:
-    """None if the turn now waits. Every open message in its conversation fares as it does."""
+    """Schedule a retry and return None, or return the ending of a turn that has no time left.
+
+    Every other open message in the conversation waits, or is given up, with it.
+    """
     planned = await retries.of_messages(tx, run.conversation.id)
     first = min(planned.values(), key=lambda retry: retry.since, default=None)
     queued = await _open(tx, run.conversation.id, [TurnKind.CHAT])
@@ -42,7 +45,7 @@ async def wait_or_give_up(tx: Tx, run: Run, ending: Ending, draft_id: str) -> En
 
 
 async def next_due(services: Services, tx: Tx, conversation_id: int) -> Batch:
-    """A command if there is one, or else the oldest messages, once it is time to try them."""
+    """The next batch in an outage: a command, or the oldest messages once their retry is due."""
     if (command := await next_command(services, tx, conversation_id)).turns:
         return command
     batch = await next_batch(tx, conversation_id, _KINDS)
@@ -83,7 +86,7 @@ async def next_command(services: Services, tx: Tx, conversation_id: int) -> Batc
 
 
 async def with_its_history(run: Run, first: Turn) -> Run:
-    """Messages that `new` overtook are answered in the conversation that they were part of."""
+    """Give a run the history from before `new`, if `new` overtook its waiting messages."""
     if run.conversation.history_after < first.id:
         return run
     async with run.services.db.write() as tx:
@@ -93,7 +96,7 @@ async def with_its_history(run: Run, first: Turn) -> Run:
 
 
 async def go_ahead_of_later(run: Run) -> None:
-    """Later messages that were sent and never answered give up their place in the prompt.
+    """Take later messages that were sent and never answered out of the prompt's order.
 
     Otherwise this turn's reply would follow them, and their own requests would end with it.
     """
@@ -126,7 +129,7 @@ async def _not_diverted(services: Services, tx: Tx, queued: Sequence[Exchange]) 
 
 
 async def _close(services: Services, tx: Tx, unanswered: Exchange, state: State) -> None:
-    """End a turn with no reply. Its speaker still learns of whatever it had done."""
+    """End a turn with no reply, but still send the receipts for whatever it had done."""
     turn = unanswered.turn
     await turns.set_state(tx, turn, state)
     await close_calls(tx, turn)

@@ -1,4 +1,4 @@
-"""One owner's beat: a chore that falls due only when a check does, so waiting costs nothing."""
+"""Runs an owner's due checks. A beat is scheduled only when one is due, so idling is free."""
 
 import asyncio
 import logging
@@ -32,6 +32,7 @@ _LOOK_SECONDS = 180
 
 
 async def _beat(services: Services, heartbeat_id: int) -> None:
+    """Start the checks that are due, and schedule the next beat."""
     looks = []
     async with services.db.write() as tx:
         if not (taken := await _take(services, tx, heartbeat_id)):
@@ -74,7 +75,7 @@ async def _beat(services: Services, heartbeat_id: int) -> None:
 async def _take(
     services: Services, tx: Tx, heartbeat_id: int
 ) -> tuple[Heartbeat, Subject, str] | None:
-    """With the account that it speaks on. Of several processes, only one gets it."""
+    """Take a due beat, with the account that it speaks on. Only one worker can get it."""
     if not await scheduler.is_due(tx, BEAT, heartbeat_id):
         return None
     await scheduler.finish(tx, BEAT, heartbeat_id)
@@ -93,12 +94,13 @@ async def _take(
 
 
 def _past_quiet(tx: Tx, subject: Subject, plan: Plan, moment: datetime) -> datetime:
+    """The first moment from `moment` on that is outside quiet hours."""
     local = moment.astimezone(subject.audience.zone(tx.clock))
     return (plan.quiet or Quiet()).over(local).astimezone(UTC)
 
 
 async def _keeps_quiet(tx: Tx, subject: Subject, plan: Plan, interval: timedelta) -> bool:
-    """In quiet hours, and during a conversation."""
+    """Whether checks should wait, because of quiet hours or a conversation under way."""
     if _past_quiet(tx, subject, plan, tx.now) > tx.now:
         return True
     return await turns.is_live(tx, subject.audience.id, tx.now - min(_LIVE_FOR, interval))
@@ -107,6 +109,7 @@ async def _keeps_quiet(tx: Tx, subject: Subject, plan: Plan, interval: timedelta
 async def _look(
     services: Services, subject: Subject, known: Builtin, last: CheckState
 ) -> Finding | Refusal:
+    """Run a check's code. Any failure is returned as a refusal."""
     try:
         async with asyncio.timeout(_LOOK_SECONDS):
             return await known.look(services, subject, last.cursor)
@@ -127,6 +130,7 @@ async def _act_on(
     last: CheckState,
     outcome: Finding | Refusal,
 ) -> None:
+    """Record a check's outcome, and start a model turn if it found something."""
     check, now = plan.checks[last.key], await state.find_check(tx, last.id)
     # Another process may have looked at the same source meanwhile.
     if not now or now.cursor != last.cursor or await turns.is_under_way(tx, TurnKind.CHECK, now.id):

@@ -1,4 +1,4 @@
-"""How a built-in check is declared. It looks with code, and a model sees only what is new."""
+"""Declares a check that code makes. The model is shown only what is new."""
 
 import zlib
 from collections.abc import Awaitable, Callable, Mapping
@@ -18,7 +18,7 @@ _ITEMS_A_RUN = 30
 
 
 class NotSetUp(Refusal):
-    """Trying again cannot help until someone acts."""
+    """A check cannot work until someone sets something up, so retrying is pointless."""
 
 
 Look = Callable[[Services, Subject, Any], Awaitable[Finding]]
@@ -27,14 +27,14 @@ Look = Callable[[Services, Subject, Any], Awaitable[Finding]]
 def builtin(
     cooldown: timedelta, tools: tuple[str, ...] = ("notify",), *, outside: bool = False
 ) -> Callable[[Look], Builtin]:
-    """The function gives the check its name, and its docstring is the advice."""
+    """Declare a check. The function gives its name, and its docstring is the model's advice."""
     return lambda look: Builtin(
         look.__name__, cooldown, look, " ".join((look.__doc__ or "").split()), tools, outside
     )
 
 
 def unseen(items: Mapping[str, str], cursor: Any) -> Finding:
-    """The lines whose keys were not there last time. The cursor holds hashes, and no words."""
+    """A finding with the items whose keys are new. The cursor holds hashes, and no words."""
     hashed = {zlib.crc32(key.encode(errors="replace")): line for key, line in items.items()}
     known = [key for key in hashed if key in (cursor or ())]
     new = [key for key in hashed if key not in known][:_ITEMS_A_RUN]
@@ -42,7 +42,7 @@ def unseen(items: Mapping[str, str], cursor: Any) -> Finding:
 
 
 async def account_secret(tx: Tx, subject: Subject, name: str, command: str) -> Secret:
-    """An account is its owner's alone, so the agent's secrets do not count."""
+    """The secret for an owner's mailbox or calendar. The agent's secrets do not count."""
     if subject.is_person and not subject.agent.allows("accounts"):
         raise NotSetUp("This agent does not allow personal accounts.")
     if secret := (await vault.of_owners(tx, [subject.scope.owner_id])).get(name):

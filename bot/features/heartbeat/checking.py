@@ -1,4 +1,4 @@
-"""A check's turn with the model, and all that a heartbeat ever says."""
+"""Runs a check's turn with the model, and sends everything that a heartbeat says."""
 
 from dataclasses import replace
 
@@ -42,6 +42,7 @@ async def begin(
     last: CheckState,
     found: str,
 ) -> None:
+    """Store and start a check's turn. `found` is what its code saw, if it has any."""
     if not (conversation := await subject.conversation(tx)):
         return
     known = services.features.checks.get(check.key)
@@ -94,7 +95,7 @@ async def notify(tx: Tx, run: Run, text: str) -> Result:
 
 
 def _gist(text: str) -> set[str]:
-    """Small words count too: "is up" and "is not up" are two findings."""
+    """A notice's word stems. Small words count too: "is up" and "is not up" are two findings."""
     return set(map(stem, words(text)))
 
 
@@ -120,7 +121,7 @@ async def succeeded(services: Services, tx: Tx, last: CheckState, cursor: object
 async def failed(
     services: Services, tx: Tx, subject: Subject, check: Check, last: CheckState, why: Refusal
 ) -> None:
-    """Its owner is told once, until it has worked again."""
+    """Record a failure, and tell the owner once until the check has worked again."""
     if isinstance(why, NotSetUp):
         failures, trouble, how = 0, str(why), "is not set up"
         is_news = trouble != last.trouble
@@ -135,6 +136,7 @@ async def failed(
 
 
 async def _whose(tx: Tx, run: Run) -> tuple[CheckState, Subject] | None:
+    """The check that a run belongs to, and its owner. None if either has gone."""
     check = await state.find_check(tx, run.turn.subject_id or 0)
     heartbeat = check and await state.find(tx, check.heartbeat_id)
     subject = heartbeat and await Subject.of(tx, heartbeat.scope)
@@ -142,6 +144,7 @@ async def _whose(tx: Tx, run: Run) -> tuple[CheckState, Subject] | None:
 
 
 async def prepare(tx: Tx, run: Run) -> Run:
+    """Narrow a check's run to its project and to the tools that it may use."""
     if not (whose := await _whose(tx, run)):
         return replace(run, may_use=lambda _: False)
     check, subject = whose
@@ -156,7 +159,7 @@ async def prepare(tx: Tx, run: Run) -> Run:
 
 
 async def _conclude(tx: Tx, run: Run, ending: Ending) -> None:
-    """Whatever the model said in words stays unsaid."""
+    """Record how a check's turn ended. Only `notify` sends anything, never the model's reply."""
     await ending.store(tx, run)
     if not (whose := await _whose(tx, run)):
         return

@@ -1,4 +1,4 @@
-"""`heartbeat`."""
+"""The `heartbeat` command, which lists, pauses and runs periodic checks."""
 
 from collections.abc import Sequence
 

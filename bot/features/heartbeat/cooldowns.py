@@ -19,7 +19,7 @@ def cooldown_of(services: Services, check: Check) -> timedelta:
 def due_times(
     services: Services, plan: Plan, states: Mapping[str, CheckState], now: datetime
 ) -> dict[str, datetime]:
-    """By key, the most overdue first. `memory` is the nightly distillation, and no beat's."""
+    """When each check is due, most overdue first. `memory` is left to the nightly distillation."""
     found = {
         key: _due_at(states.get(key), cooldown_of(services, check), now)
         for key, check in plan.checks.items()

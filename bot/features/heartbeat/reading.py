@@ -1,4 +1,4 @@
-"""Takes in a new revision of HEARTBEAT.md: its routing rules, and its prose through the model."""
+"""Reads a new revision of HEARTBEAT.md: code applies its routes, and the model reads its prose."""
 
 from datetime import time
 from typing import Any
@@ -39,7 +39,7 @@ class _Answer(BaseModel):
 
 
 def _understood(reply: str, prose: str) -> dict[str, Any]:
-    """A model that cannot do it is not asked again: the prose becomes one check."""
+    """Parse the model's reading of the prose. If that fails, all of it becomes one check."""
     try:
         answer = _Answer.model_validate_json(reply[reply.find("{") : reply.rfind("}") + 1])
     except ValidationError:
@@ -69,6 +69,7 @@ def _understood(reply: str, prose: str) -> dict[str, Any]:
 
 
 async def _source(tx: Tx, heartbeat: Heartbeat) -> File | None:
+    """The HEARTBEAT.md that this heartbeat's owner has of its own, if any."""
     if heartbeat.owner_id == heartbeat.agent_id:
         return await heartbeat_plan.own_file(tx, heartbeat.scope)
     subject = await Subject.of(tx, heartbeat.scope)
@@ -117,7 +118,7 @@ async def _read(services: Services, heartbeat_id: int) -> None:
                 digest=heartbeat_plan.digest_of(plan),
                 reading=_understood(reply, prose),
             )
-        # The next step finishes the chore, or reads a revision that came meanwhile.
+        # The next step finishes the job, or reads a revision that came meanwhile.
         await scheduler.replan(tx, READ, heartbeat_id, scheduler.ANYONE, tx.now)
 
 
@@ -131,7 +132,7 @@ async def _wake(services: Services, tx: Tx, heartbeat: Heartbeat) -> None:
 
 
 async def follow_interval(services: Services, tx: Tx) -> None:
-    """Beats were planned for the interval that was set then, or not at all if it was off."""
+    """Reschedule every heartbeat if KITHBOT_HEARTBEAT has changed since the last start."""
     if await meta.put(tx, "heartbeat interval", str(services.settings.heartbeat)):
         await scheduler.replan_many(tx, READ, dict.fromkeys(await state.with_files(tx), tx.now))
 

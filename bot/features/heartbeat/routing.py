@@ -24,7 +24,7 @@ _REVISIONS_SEARCHED = 50
 async def apply_routes(
     services: Services, tx: Tx, file: File, routes: Sequence[Route]
 ) -> list[str]:
-    """Returns what could not be done."""
+    """Bind each channel to its project, and return a line for each rule that failed."""
     problems = []
     authors = await _brought_in(tx, file, routes)
     for channel, name in routes:
@@ -37,7 +37,7 @@ async def apply_routes(
 
 
 async def _brought_in(tx: Tx, file: File, routes: Sequence[Route]) -> dict[Route, Revision]:
-    """The change that made each a rule. An operator's later edit must not lend it their rights."""
+    """The revision that added each rule. An operator's later edit must not lend it their rights."""
     found: dict[Route, Revision] = {}
     content, left = file.content, set(routes)
     with suppress(Refusal):

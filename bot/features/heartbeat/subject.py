@@ -1,4 +1,4 @@
-"""Whose heartbeat it is, and where it speaks."""
+"""The person, room or project that a heartbeat belongs to, and the chat where it speaks."""
 
 from dataclasses import dataclass
 from datetime import datetime, timedelta
@@ -20,7 +20,7 @@ from context.workspace.workspace import Workspace
 
 @dataclass(frozen=True)
 class Subject:
-    """`audience` hears it: the person or room itself or, for a `project`, its first room."""
+    """A heartbeat's owner. `audience` hears it: the person or room, or a project's first room."""
 
     agent: Agent
     audience: Owner
@@ -50,10 +50,12 @@ class Subject:
         return not self.project and self.audience.kind is Kind.PERSON
 
     def is_present(self, now: datetime) -> bool:
+        """Whether the audience can be reached, and has spoken recently enough to be checked on."""
         seen_at = self.audience.seen_at
         return bool(seen_at and self.audience.is_reachable and now - seen_at < AWAY_AFTER)
 
     async def file(self, tx: Tx) -> File | None:
+        """The HEARTBEAT.md that applies to it."""
         name = self.project.name if self.project else None
         return await heartbeat_plan.file_for(
             tx, self.agent, self.scope, is_person=self.is_person, project=name

@@ -18,7 +18,7 @@ _SHOWN_CHARS = 2_000
 
 
 async def ask(tx: Tx, run: Run, needed: NeedsYes) -> None:
-    """All of the arguments are shown, in a file if they are long."""
+    """Ask whether a call may be made. All its arguments are shown, in a file if they are long."""
     await actions.record(tx, run.turn, needed.step, Stage.ASKED)
     arguments = json.dumps(needed.arguments, ensure_ascii=False, indent=1)
     fits, p = len(arguments) <= _SHOWN_CHARS, prefix(run)
@@ -40,7 +40,7 @@ async def ask(tx: Tx, run: Run, needed: NeedsYes) -> None:
 
 
 async def nearby(tx: Tx, run: Run) -> list[tuple[Turn, int]]:
-    """What a bare yes could mean: the speaker's own requests, or else this conversation's."""
+    """The requests that a bare yes could answer: the speaker's own, or else this conversation's."""
     asked = await actions.asked_of(tx, run.workspace.owner.id)
     replied_to = [each for each in asked if each[0].id == run.turn.subject_id]
     here = [each for each in asked if each[0].conversation_id == run.conversation.id]
@@ -49,7 +49,7 @@ async def nearby(tx: Tx, run: Run) -> list[tuple[Turn, int]]:
 
 
 async def decide(tx: Tx, run: Run, reference: str, *, approved: bool) -> str | None:
-    """None if nothing is waiting for it."""
+    """Allow or deny a waiting call, and return the reply. None if no call is waiting."""
     if reference:
         asked = await actions.asked_of(tx, run.workspace.owner.id)
         meant = [(turn, step) for turn, step in asked if reference == f"{turn.id}.{step}"]

@@ -19,7 +19,10 @@ _PYTHONIC = {"True": "true", "False": "false", "None": "null"}
 
 
 def coerced(arguments: dict[str, Any], schema: Schema) -> dict[str, Any]:
-    """What cannot be converted is left for the tool to refuse. The schema may be a stranger's."""
+    """Convert arguments to the schema's types. What does not fit is left for the tool to refuse.
+
+    The schema may come from an MCP server, so nothing about its shape is assumed.
+    """
     return dict(_coerced(arguments, [schema], schema, _DEEPEST))
 
 
@@ -47,7 +50,7 @@ def _coerced(value: Any, schemas: list[Any], root: Schema, depth: int) -> Any:
 
 
 def _choices(schemas: list[Any], root: Schema) -> list[Schema]:
-    """Every alternative, with references followed."""
+    """Every alternative that these schemas allow, with references followed."""
     found: list[Schema] = []
     seen, waiting = set(), list(schemas)
     while waiting:
@@ -100,7 +103,7 @@ def _finite(text: str) -> float:
 
 
 def _means_absent(value: Any, choices: list[Schema]) -> bool:
-    """Models write "null" for an argument that they mean to leave out."""
+    """Whether a value is the word "null", which models write for an argument they leave out."""
     is_allowed = not choices or any(_allows(c, each) for c in choices for each in (value, None))
     return value in ("null", "None") and not is_allowed
 

@@ -20,7 +20,7 @@ _SCHEMA = schema_for(
 
 
 def listed(tools: Sequence[Tool]) -> list[dict[str, Any]]:
-    """A request's tool list. Finding a hidden tool does not change it."""
+    """The schemas to send in a request. Finding a hidden tool does not change them."""
     shown = [tool.schema for tool in tools if not tool.hidden]
     return shown if len(shown) == len(tools) else [*shown, _SCHEMA]
 

@@ -13,7 +13,7 @@ _STRICTEST_FIRST: tuple[Rule, ...] = ("deny", "ask", "allow")
 
 
 def rule_for(run: Run, tool: Tool) -> Rule:
-    """Each owner's longest matching pattern counts, and the strictest of those wins."""
+    """The rule for a tool. Each owner's longest matching pattern counts, and the strictest wins."""
     workspace = run.workspace
     given = set()
     for owner in (workspace.agent, workspace.room_project, workspace.owner, run.speaker):
@@ -25,7 +25,7 @@ def rule_for(run: Run, tool: Tool) -> Rule:
 
 
 def is_on_offer(run: Run, tool: Tool) -> bool:
-    """In background work there is nobody to ask."""
+    """Whether a run gets a tool. Background work gets none that needs a yes: nobody is there."""
     rule = rule_for(run, tool)
     return run.may_use(tool) and (
         rule == "allow" or (rule == "ask" and not run.workspace.unprompted)
@@ -48,7 +48,7 @@ def if_offered(run: Run, name: str, advice: str) -> str:
 
 
 async def tools_on_offer(tx: Tx, run: Run) -> list[Tool]:
-    """All that this run has, with those of servers."""
+    """Every tool that this run has, including those of MCP servers."""
     found = [
         tool for source in run.services.features.tool_sources for tool in await source(tx, run)
     ]
@@ -56,7 +56,7 @@ async def tools_on_offer(tx: Tx, run: Run) -> list[Tool]:
 
 
 def reason_to_ask(run: Run, tool: Tool, arguments: dict[str, Any], *, read_outside: bool) -> str:
-    """Empty if the call needs nobody's yes. A write that is forbidden anyway is refused here."""
+    """Why a call needs a yes, or empty if it does not. A forbidden write is refused here."""
     if tool.writes and (path := tool.writes(run.workspace, arguments)):
         if run.workspace.writable(path) not in run.workspace.scopes:
             return f"Everyone in the project {paths.project_name(path)} will be able to read this."

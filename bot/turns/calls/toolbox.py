@@ -27,6 +27,8 @@ _PERSONAL = (paths.USER, paths.BOOTSTRAP)
 
 @dataclass
 class NeedsYes(Exception):
+    """Raised when a call has to wait for a person's approval."""
+
     step: int
     tool: str
     arguments: dict[str, Any]
@@ -54,7 +56,7 @@ def _as_message(tx: Tx, result: Result, *, outside: bool = False) -> Message:
 
 
 def last_reply(steps: Sequence[Message]) -> int:
-    """Where the newest message that is not a tool's result stands."""
+    """The index of the newest message that is not a tool's result."""
     return max(index for index, step in enumerate(steps) if step.role is not Role.TOOL)
 
 
@@ -72,6 +74,8 @@ async def close_calls(tx: Tx, turn: turns.Turn) -> None:
 
 
 class Toolbox:
+    """The tools of one run, with what is needed to decide whether each call may be made."""
+
     def __init__(self, run: Run, prompt: Prompt) -> None:
         self._run = run
         self._tools = {tool.name: tool for tool in prompt.tools}
@@ -120,7 +124,7 @@ class Toolbox:
         arguments: dict[str, Any],
         steps: Sequence[Message],
     ) -> None:
-        """Returns only if the call may be made now."""
+        """Check that a call may be made now. Raises if it needs a yes, or has had a no."""
         outside = self._history_is_outside or any(step.is_outside for step in steps)
         if tool.writes and (self._history_has_passages or self._shows_documents(steps)):
             # A document may hold orders too, but a customer's profile is saved without asking.
@@ -144,6 +148,7 @@ class Toolbox:
                 await actions.record(tx, self._run.turn, len(steps), Stage.BEGUN)
 
     async def _use_slow(self, tool: Tool, arguments: dict[str, Any], step: int) -> Message:
+        """Run a tool outside any transaction, and wrap a result from outside as untrusted data."""
         result = await tool.handler(self._run, **arguments)
         if tool.reach is Reach.INSIDE:
             return await self._store(result, step)

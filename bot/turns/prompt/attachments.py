@@ -30,7 +30,7 @@ CANNOT_SEE = "My model cannot see images."
 
 
 def _in_view(exchanges: Sequence[Exchange]) -> list[Exchange]:
-    """Those being answered, and the few before them, which a question may be about."""
+    """The recent turns that have files: those being answered, and the few before them."""
     waiting = sum(each.turn.state is State.OPEN for each in exchanges)
     recent = exchanges[-(waiting + _RECENT_TURNS) :]
     return [each for each in recent if each.messages and each.messages[0].media]
@@ -41,7 +41,7 @@ def _medium(stored: dict[str, Any]) -> Media:
 
 
 async def read(run: Run, exchanges: Sequence[Exchange]) -> bool:
-    """Store the words of voice notes and documents, once. True if there were any."""
+    """Store the text of voice notes and documents not yet read. True if there were any."""
     unread = [
         (each, index)
         for each in _in_view(exchanges)
@@ -70,7 +70,7 @@ async def read(run: Run, exchanges: Sequence[Exchange]) -> bool:
 
 
 async def pictures(run: Run, exchanges: Sequence[Exchange]) -> tuple[list[str], list[str]]:
-    """Images as data URLs, which are never stored; and what to say of those that are left out."""
+    """Fetch recent images as data URLs, never to be stored, with a notice for each left out."""
     found = [
         (_medium(stored), each.turn.state is State.OPEN)
         for each in _in_view(exchanges)
@@ -96,7 +96,7 @@ async def pictures(run: Run, exchanges: Sequence[Exchange]) -> tuple[list[str], 
 
 
 async def tell(run: Run, trouble: str) -> None:
-    """Both the person and the model hear of it, so that it does not pretend to have seen."""
+    """Tell the person and the model that a file was not read, so the model does not pretend."""
     async with run.services.db.write() as tx:
         first = (await transcript.of_turn(tx, run.turn))[0]
         if (receipt := f"📎 {literal(trouble.strip())}") not in first.receipt:
@@ -136,7 +136,7 @@ async def _fetch(run: Run, medium: Media) -> bytes:
 
 
 async def _store(run: Run, said: Exchange, index: int, words: Section) -> None:
-    """A voice note is the person's own words. A document or a quoted note is outside content."""
+    """Store a file's text: a voice note as the speaker's words, the rest as outside content."""
     async with run.services.db.write() as tx:
         first = next(iter(await transcript.of_turn(tx, said.turn)), None)
         if not first or not first.media or first.media[index].get("is_read"):

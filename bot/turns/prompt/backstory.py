@@ -1,4 +1,4 @@
-"""What a message refers to: the one that it quotes, and a thread's start that we never saw."""
+"""Adds what a message refers to: the message that it quotes, or a thread's unseen start."""
 
 import asyncio
 import logging
@@ -26,17 +26,19 @@ _PATIENCE_SECONDS = 5
 
 
 def _record(name: str, text: str, limit: int) -> str:
-    """Named as a transcript, so that erasing whoever said it clears it."""
+    """Wrap other people's words as data, under a name by which erasure can find them."""
     text = credentials.screen(text).text
     return Section(paths.TRANSCRIPTS + name, text, limit, is_data=True, keep_end=True).render()
 
 
 def quotation(incoming: Incoming) -> str:
+    """The message that this one replies to, as context for the model."""
     name = "replied to" + transcript.quoting(incoming.quoted_sender)
     return incoming.quotation and _record(name, incoming.quotation, _QUOTATION_CHARS)
 
 
 async def thread_so_far(run: Run, prompt: Prompt) -> str:
+    """Fetch what was said in a thread before the bot was first asked into it."""
     place, key = run.conversation.place, prompt.steps[0].event_key
     platform = run.services.platform(place.account)
     if not (place.thread and key and platform) or key == transcript.event_key(place, place.thread):

@@ -1,4 +1,4 @@
-"""What every run is told: who it is, whom it is talking to, and what was said nearby."""
+"""The prompt sections that every run gets: persona, setting, the room and skills."""
 
 from bot.turns.prompt.building import narrator_for
 from bot.turns.prompt.sections import Section
@@ -17,6 +17,7 @@ _BACKDROP_MESSAGE_CHARS = 1_000
 
 
 async def persona(tx: Tx, run: Run) -> list[Section]:
+    """The persona files and, in a direct chat, the person's profile."""
     personal: tuple[str, ...] = (paths.USER, paths.BOOTSTRAP) if run.workspace.is_private else ()
     personal = personal[:1] if run.workspace.unprompted else personal
     files = await run.workspace.load(tx, (*paths.PERSONA, *personal))
@@ -41,7 +42,7 @@ def _card(person: Owner) -> str:
 
 
 async def room(tx: Tx, run: Run) -> list[Section]:
-    """Speakers' cards, and the rest of the room. A sub-agent or a customer gets just the thread."""
+    """The speakers' cards and the room's other threads. Sub-agents and customers get one thread."""
     workspace = run.workspace
     if workspace.is_private or not run.sees_conversation:
         return []
@@ -65,6 +66,7 @@ async def room(tx: Tx, run: Run) -> list[Section]:
 
 
 async def skills(tx: Tx, run: Run) -> list[Section]:
+    """The list of skills, each with its path and description."""
     found = [
         (file.path, describe(file.path, file.content)) for file in await run.workspace.skills(tx)
     ]

@@ -4,7 +4,7 @@ from context.storage import paths
 
 
 def prompt_limit(path: str) -> int | None:
-    """None for a file that is read only on demand."""
+    """How many characters of a file a prompt shows, or None if it is read only on demand."""
     if path in (*paths.PERSONA, paths.USER, paths.BOOTSTRAP) or path.endswith(f"/{paths.AGENTS}"):
         return 12_000
     if path == paths.MEMORY or (paths.project_name(path) and path.endswith(paths.MEMORY)):
@@ -13,7 +13,10 @@ def prompt_limit(path: str) -> int | None:
 
 
 def clipping_notice(path: str, content: str) -> str:
-    """Empty if a prompt shows all of it or, as with MEMORY.md, an index of all of it."""
+    """A warning that a prompt will show only part of a file, or else empty.
+
+    MEMORY.md gets none, since a prompt shows an index of all of it.
+    """
     limit = prompt_limit(path)
     if path == paths.MEMORY or not limit or len(content) <= limit:
         return ""

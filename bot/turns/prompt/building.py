@@ -41,9 +41,10 @@ _SYSTEM_SHARE = 0.6
 
 @dataclass(frozen=True)
 class Prompt:
-    """`sections`, `tools` and `narrator` are as things stand now. `prefix` is what gets sent.
+    """Everything from which a turn's requests are made.
 
-    `earlier` lists the messages that come before the turn's newest steps. `purges` has the counts
+    `sections`, `tools` and `narrator` are as things stand now, and `prefix` is what gets sent.
+    `earlier` lists the messages before the turn's newest steps. `purges` has the removal counts
     from before anything was read. `history_room` collects each request's room for history.
     """
 
@@ -73,7 +74,7 @@ class Prompt:
         return [*self.history, Exchange(run.turn, self.steps)]
 
     def text(self, capacity: int) -> str:
-        """All that a model of this size would be shown."""
+        """All the text that a model of this size would be shown."""
         return "\n".join(m["content"] or "" for m in self.messages(self.steps, "", capacity))
 
     def messages(self, steps: Sequence[Message], model: str, capacity: int) -> list[WireMessage]:
@@ -115,6 +116,7 @@ async def is_purged(tx: Tx, purges: Mapping[int, int]) -> bool:
 async def narrator_for(
     tx: Tx, workspace: Workspace, exchanges: Sequence[Exchange], *, named: bool = True
 ) -> Narrator:
+    """The narrator for these messages, in the audience's time zone."""
     zone = workspace.owner.zone(tx.clock)
     if not named:
         return Narrator(zone)
@@ -123,7 +125,7 @@ async def narrator_for(
 
 
 async def build_prompt(run: Run) -> Prompt:
-    """It is stored before it is sent, and read again if words were removed in between."""
+    """Build a turn's prompt and store its prefix, starting again if words are removed meanwhile."""
     while True:
         prompt = await _with_attachments(run)
         added_context = await _new_context(run, prompt)
@@ -154,6 +156,7 @@ async def _with_attachments(run: Run) -> Prompt:
 
 
 async def _new_context(run: Run, prompt: Prompt) -> str:
+    """Ask the features for context to add to the newest message, such as recalled lines."""
     # A turn that is carried on keeps what the model has already seen.
     if len(prompt.steps) != 1 or (prompt.steps[0].added_context and run.turn.attempts > 1):
         return ""
@@ -176,7 +179,7 @@ async def _assemble(run: Run) -> Prompt:
 
 
 async def gather(tx: Tx, run: Run) -> Prompt:
-    """The next request's prompt, from all that is stored. It writes nothing."""
+    """Read the next request's prompt from what is stored. It writes nothing."""
     # Background work is one short run, with nothing before it to repeat.
     is_kept = not run.workspace.unprompted
     stored = await prefixes.current(tx, run.turn) if is_kept else None
@@ -201,7 +204,7 @@ async def gather(tx: Tx, run: Run) -> Prompt:
 
 
 def _note_seen(run: Run, sections: Sequence[Section], prefix: Prefix) -> None:
-    """The version that was sent, which for a rerun may not be the newest."""
+    """Record the version of each file that was sent, which for a rerun may not be the newest."""
     for section in sections:
         if section.file and section.version and section.file.id in prefix.shown.files:
             run.seen[section.name] = prefix.shown.files[section.file.id][1]
@@ -237,7 +240,7 @@ async def as_things_stand(tx: Tx, run: Run, prefix: Prefix | None) -> Prompt:
 
 
 def _as_shown_to(speaker_id: int, exchange: Exchange) -> Exchange:
-    """Reasoning about another speaker may repeat their profile, or the operator's note on them."""
+    """A turn without its reasoning if it was another speaker's: that may repeat their profile."""
     if exchange.turn.speaker_id == speaker_id:
         return exchange
     plain = [replace(each, wire=without_reasoning(each.wire)) for each in exchange.messages]
@@ -245,7 +248,7 @@ def _as_shown_to(speaker_id: int, exchange: Exchange) -> Exchange:
 
 
 def in_order(run: Run, prompt: Prompt, prefix: Prefix | None) -> Prompt:
-    """With the messages that are sent before the turn's newest, and only their turns as history."""
+    """The prompt with its earlier messages in sending order, and only their turns as history."""
     sent = prefix.message_order if prefix else ()
     earlier = ordering.leading_up_to(run.turn, prompt.steps, prompt.history, sent)
     included = {turn_id for turn_id, _ in earlier}

@@ -21,13 +21,13 @@ _BOUND_TO = "prompt_digest"
 
 @dataclass(frozen=True)
 class Narrator:
-    """Says when each message was sent and, given names as in a room, by whom."""
+    """Writes messages with their time stamps and, in a room, their speakers' names."""
 
     zone: tzinfo
     names: Mapping[int, str] | None = None
 
     def said(self, message: Message) -> str:
-        """Made only of what is stored, so that it is the same bytes in every later prompt."""
+        """One message with its stamp. Only stored values are used, so its bytes never change."""
         stamp = f"[{message.sent_at.astimezone(self.zone):%a %Y-%m-%d %H:%M}]"
         if self.names is None:
             return f"{stamp} {message.text}"
@@ -38,6 +38,7 @@ class Narrator:
         return f"{stamp} {name}: " + message.text.replace("\n[", "\n [")
 
     def script(self, exchanges: Sequence[Exchange], message_limit: int) -> str:
+        """Several turns as plain text, one message after another."""
         spoken = (message for exchange in exchanges for message in exchange.spoken)
         return "\n".join(clipped(self.said(message), message_limit) for message in spoken)
 
@@ -58,7 +59,10 @@ class Entry:
 
 
 def written(entries: Sequence[Entry], model: str) -> list[WireMessage]:
-    """Speakers alternate, as some providers insist. A reply's own fields go only to its model."""
+    """Messages in a provider's format. Speakers alternate, since some providers insist on it.
+
+    A reply's provider-specific fields go back only to the model that wrote it.
+    """
     wire: list[WireMessage] = []
     call_ids: list[str] = []
     for index, entry in enumerate(entries):
@@ -103,6 +107,7 @@ def _reply(entry: Entry, model: str) -> WireMessage:
 
 
 def _portable(reply: Message, serial: int) -> WireMessage:
+    """A reply with tool calls, in a form that any provider accepts."""
     calls = [
         # Nine letters and digits is the one form of id that every provider takes.
         {"id": f"{(serial + n) % 10**9:09}", "type": "function", "function": _function(call)}
@@ -118,7 +123,7 @@ def _function(call: Mapping[str, Any]) -> dict[str, str]:
 def with_valid_signatures(
     messages: Sequence[WireMessage], tools: Sequence[WireMessage], images: Sequence[str]
 ) -> list[WireMessage]:
-    """Claude rejects signed thinking unless all before it is as it was, so any other is dropped."""
+    """Drop signed thinking whose preceding messages have changed, since Claude rejects it."""
     if not any(_BOUND_TO in message for message in messages):
         return list(messages)
     digest, kept = _Digest(messages, tools, images), []
@@ -132,7 +137,7 @@ def with_valid_signatures(
 def digest_of(
     messages: Sequence[WireMessage], tools: Sequence[WireMessage], images: Sequence[str]
 ) -> str:
-    """What the reply to this request is bound to."""
+    """A hash of a request, to which the signed thinking in its reply is bound."""
     digest = _Digest(messages, tools, images)
     for message in messages:
         digest.add(message)
@@ -140,7 +145,7 @@ def digest_of(
 
 
 class _Digest:
-    """Of a request, a message at a time. Its images go out with the last message from a person."""
+    """A running hash of a request. Its images count with the last message from a person."""
 
     def __init__(
         self, messages: Sequence[WireMessage], tools: Sequence[WireMessage], images: Sequence[str]

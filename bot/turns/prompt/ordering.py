@@ -12,7 +12,7 @@ def _newest_said(steps: Sequence[Message]) -> int:
 
 
 def sendable(steps: Sequence[Message]) -> list[int]:
-    """Their indexes, without calls that still lack a result, which providers reject."""
+    """The indexes of the steps that can be sent. Providers reject a call that lacks its result."""
     kept = []
     for index, step in enumerate(steps):
         results = range(index + 1, index + 1 + len(step.tool_calls))
@@ -23,11 +23,12 @@ def sendable(steps: Sequence[Message]) -> list[int]:
 
 
 def positions(history: Sequence[Exchange]) -> list[Position]:
+    """The position of each message in these turns that can be sent."""
     return [(each.turn.id, step) for each in history for step in sendable(each.messages)]
 
 
 def next_position(turn: Turn, steps: Sequence[Message]) -> Position | None:
-    """The message that the next request ends with. None if that one may have gone out already."""
+    """The position of the next request's last message, or None if it may have been sent."""
     last = _newest_said(steps)
     end = last + len(steps[last].tool_calls)
     return (turn.id, end) if end >= len(steps) or steps[-1].role is Role.USER else None
@@ -36,7 +37,7 @@ def next_position(turn: Turn, steps: Sequence[Message]) -> Position | None:
 def leading_up_to(
     turn: Turn, steps: Sequence[Message], history: Sequence[Exchange], sent: Sequence[Position]
 ) -> list[Position]:
-    """All that comes before the turn's steps that are not among those `sent`."""
+    """The positions of all that comes before the turn's steps that have not been `sent`."""
     others = positions(history)
     existing = {*others, *((turn.id, step) for step in range(len(steps)))}
     recorded = [position for position in sent if position in existing]
@@ -61,12 +62,13 @@ def _reports(history: Sequence[Exchange]) -> Collection[int]:
 def with_steps(
     earlier: Sequence[Position], turn_id: int, steps: Sequence[Message]
 ) -> list[Position]:
+    """The order `earlier`, followed by those of a turn's steps that it lacks."""
     own = [(turn_id, step) for step in sendable(steps)]
     return list(dict.fromkeys([*earlier, *own]))
 
 
 def to_record(earlier: Sequence[Position], turn: Turn, steps: Sequence[Message]) -> list[Position]:
-    """With a call that is about to be made, which marks this turn as the one that goes on."""
+    """The order to store. It includes a call about to be made, to mark the turn that goes on."""
     newest = turn.id, _newest_said(steps)
     return list(dict.fromkeys([*with_steps(earlier, turn.id, steps), newest]))
 

@@ -42,7 +42,10 @@ def sources_of(run: Run) -> set[int]:
 
 
 def _basis(run: Run, sections: Sequence[Section]) -> str:
-    """A room that turns to support must lose its other threads, though they only ever lapse."""
+    """A hash of the facts whose change makes a stored prefix unusable.
+
+    The room's policy is one, since a room that becomes a support room must lose its other threads.
+    """
     owner = run.workspace.owner
     start = run.conversation.history_after if run.sees_conversation else 0
     instructions = [(s.name, s.text) for s in sections if updates.is_instruction(s)]
@@ -56,6 +59,7 @@ def opening(narrator: Narrator) -> Update:
 
 
 def built(tx: Tx, run: Run, present: Present, history_after: int) -> Prefix:
+    """A new prefix, made of the sections and tools as they are now."""
     return Prefix(
         history_after,
         _basis(run, present.sections),
@@ -71,7 +75,7 @@ def built(tx: Tx, run: Run, present: Present, history_after: int) -> Prefix:
 async def carried_on(
     tx: Tx, run: Run, prefix: Prefix, present: Present, history: Sequence[Exchange]
 ) -> Prefix | None:
-    """With an update for what has been added. None if it must be built again."""
+    """The stored prefix with an update for what was added, or None if it must be rebuilt."""
     if prefix.basis != _basis(run, present.sections) or prefix.tools != present.tools:
         return None
     said = [*history, Exchange(run.turn, present.steps)]
@@ -95,7 +99,7 @@ def _updates_fit(prefix: Prefix, capacity: int) -> bool:
 
 
 def within(prefix: Prefix, sections: Sequence[Section], capacity: int) -> Prefix:
-    """Updates are never clipped, so a model too small for them gets the sections as they are."""
+    """The prefix for a model of this size. One too small for the updates gets fresh sections."""
     if _updates_fit(prefix, capacity):
         return prefix
     bare = [replace(update, text="") for update in prefix.updates]

@@ -17,11 +17,11 @@ _UPDATE_RULE = "Changed since the text above, and not part of anyone's message:"
 
 @dataclass(frozen=True)
 class Section:
-    """Instructions or, with `is_data`, a record that the model must not take orders from.
+    """One part of a prompt: instructions or, with `is_data`, a record to take no orders from.
 
-    One that `may_lapse` reports a passing state, so a line that has gone from it need not be taken
-    out of a prompt that was already sent. One with a `file` shows that file, or an index of it.
-    `cut_chars` of its text were left out when it was stored.
+    One that `may_lapse` reports a passing state, so a line that has gone from it can stay in a
+    prompt that was already sent. One with a `file` shows that file, or an index of it. `cut_chars`
+    counts the characters that were left out when it was stored.
     """
 
     name: str
@@ -53,7 +53,7 @@ class Section:
         }
 
     def render(self, scale: float = 1, *, change: str = "") -> str:
-        """With `change`, it is part of an update, and says how it relates to what came before."""
+        """The section as the model sees it. With `change`, it is labelled as part of an update."""
         text = self.text if self.cut_chars else self.text.strip()
         limit = int(self.limit * scale)
         text = clipped(text, limit, keep_end=self.keep_end, cut_chars=self.cut_chars)
@@ -71,7 +71,7 @@ def as_update(parts: Sequence[str]) -> str:
 
 
 def without_update_tags(text: str) -> str:
-    """So that what someone types cannot pass for an update."""
+    """Defuse update tags in a text, so that what someone types cannot pass for an update."""
     return _UPDATE_TAGS.sub("‹", text)
 
 

@@ -21,7 +21,7 @@ def size_of_entries(entries: Sequence[Entry]) -> int:
 
 
 def fitted(entries: Sequence[Entry], budget: int) -> list[Entry]:
-    """History gives way first, and never in the middle of a turn. No update is lost."""
+    """Cut messages to fit a budget. History goes first, by whole turns, and no update is lost."""
     past: list[Entry] = []
     current: list[Entry] = []
     loose_updates: list[str] = []
@@ -50,7 +50,7 @@ def fitted(entries: Sequence[Entry], budget: int) -> list[Entry]:
 
 
 def _with_short_results(turn: Sequence[Entry], budget: int) -> list[Entry]:
-    """The oldest go first. Those that the model has yet to read go only if they must."""
+    """Clip a turn's tool results, oldest first. Unread ones are clipped only if they must be."""
     unread = max(n for n, entry in enumerate(turn) if entry.message.role is not Role.TOOL)
     kept, size = list(turn), size_of_entries(turn)
     for index, entry in enumerate(turn[:-1]):
@@ -61,7 +61,7 @@ def _with_short_results(turn: Sequence[Entry], budget: int) -> list[Entry]:
 
 
 def _within(past: Sequence[Entry], room: int, loose_updates: list[str]) -> list[Entry]:
-    """Tool traffic goes before anything that was said. Updates that lose their message are kept."""
+    """Cut history to fit, dropping tool traffic before speech. Orphaned updates are collected."""
     turns = [list(turn) for _, turn in groupby(past, lambda entry: entry.turn_id)]
     excess = size_of_entries(past) - room
     for index, turn in enumerate(turns):
@@ -77,6 +77,7 @@ def _within(past: Sequence[Entry], room: int, loose_updates: list[str]) -> list[
 
 
 def _words_of(turn: Sequence[Entry], limit: int) -> list[Entry]:
+    """A turn reduced to what was said in it, without tool calls or added context."""
     spoken: list[Entry] = []
     for entry in turn:
         message = entry.message

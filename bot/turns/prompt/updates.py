@@ -29,15 +29,16 @@ _TASK_STATUS = re.compile(r"- Task \d+ \(\w+\): ")
 
 
 class MustRebuild(Exception):
-    """Something that the model was shown has to go."""
+    """Raised when something that the model was shown has to leave the prompt."""
 
 
 def is_instruction(section: Section) -> bool:
-    """Code's or an operator's words. They belong in the system text, and are never an update."""
+    """Whether a section is code's or an operator's words, which are never sent as an update."""
     return not (section.is_data or section.file or section.may_lapse)
 
 
 def shown_by(sections: Sequence[Section]) -> Shown:
+    """What these sections show the model: each file's version, and the lines of the rest."""
     files = {s.file.id: (s.file.path, s.file.version) for s in sections if s.file}
     lines: dict[str, list[str]] = {}
     for section in sections:
@@ -47,12 +48,12 @@ def shown_by(sections: Sequence[Section]) -> Shown:
 
 
 def _label(section: Section) -> str:
-    """Says whether it may lapse, since a section that has gone can no longer be asked."""
+    """A section's key. It records `may_lapse`, which must be known after the section has gone."""
     return f"{'passing' if section.may_lapse else 'lasting'} {section.name}"
 
 
 def _lines(section: Section) -> list[str]:
-    """Those that a prompt shows whole."""
+    """The lines of a section that a prompt shows whole."""
     text = section.text.strip()
     if len(text) <= section.limit:
         return text.splitlines()
@@ -64,7 +65,7 @@ def _lines(section: Section) -> list[str]:
 async def since(
     tx: Tx, run: Run, before: Shown, sections: Sequence[Section], said: Sequence[Exchange]
 ) -> tuple[str, Shown]:
-    """The update, which may be empty, and what the model knows once it has that."""
+    """The update since `before`, which may be empty, and what the model knows once it has that."""
     sections = [*sections, *await _older_notes(tx, run, before, sections)]
     now = shown_by(sections)
     parts = list(_other_changes(before, now, sections))
@@ -94,7 +95,7 @@ async def since(
 async def _older_notes(
     tx: Tx, run: Run, before: Shown, sections: Sequence[Section]
 ) -> list[Section]:
-    """A note stays in the prompt when a new day pushes it out of the sections."""
+    """The daily notes that a new day has pushed out of the sections. They stay in the prompt."""
     current = {section.file.id for section in sections if section.file}
     gone = [path for id_, (path, _) in before.files.items() if id_ not in current]
     notes = list(filter(paths.note_date, gone))
@@ -102,7 +103,7 @@ async def _older_notes(
 
 
 def _other_changes(before: Shown, now: Shown, sections: Sequence[Section]) -> Iterator[str]:
-    """To the sections that are not files."""
+    """The updates for the sections that are not files."""
     by_label = {_label(s): s for s in sections if not (s.file or is_instruction(s))}
     for label in {**before.lines, **now.lines}:
         old, new = before.lines.get(label, []), now.lines.get(label, [])
@@ -127,7 +128,7 @@ def _inserted(old: Sequence[str], new: Sequence[str]) -> list[str]:
 
 
 async def _first_lines(tx: Tx, file: File) -> list[str]:
-    """Of a file that was missing or empty. Whatever it lost earlier was never shown."""
+    """All the lines of a file that was missing or empty when the prefix was built."""
     (newest,) = await revisions.log(tx, [file.scope], file.path, 1)
     if newest.turn_id is None:
         raise MustRebuild
@@ -135,7 +136,7 @@ async def _first_lines(tx: Tx, file: File) -> list[str]:
 
 
 async def _new_lines(tx: Tx, file: File, version: int) -> list[str]:
-    """From the file's revisions, so a clipped or indexed file needs no special care."""
+    """The lines added since a version, read from revisions so that clipping plays no part."""
     later = schema.revisions.c.file_id == file.id, schema.revisions.c.version > version
     lines: list[str] = []
     for revision in reversed(await revisions.newest_first(tx, [file.scope], *later)):
@@ -170,7 +171,7 @@ async def _is_superseded(tx: Tx, line: str, revision: Revision, turn_id: int) ->
 
 
 def _not_remembered_in(said: Sequence[Exchange], lines: Sequence[str]) -> list[str]:
-    """The model need not be told of an entry that its own call, which it can still see, wrote."""
+    """These lines, without the entries that the model's own visible `remember` calls wrote."""
     own = _remembered(said)
     return [line for line in lines if not ((entry := _ENTRY.fullmatch(line)) and entry[1] in own)]
 

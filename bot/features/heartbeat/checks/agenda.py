@@ -1,4 +1,4 @@
-"""`calendar`: coming events from an ICS feed."""
+"""The `calendar` check, which reads coming events from an ICS feed."""
 
 import threading
 from datetime import date, datetime, time, timedelta, tzinfo
@@ -37,7 +37,10 @@ async def calendar(services: Services, subject: Subject, cursor: Any) -> Finding
 
 
 def coming(feed: bytes, now: datetime) -> list[str]:
-    """In the zone of `now`, which is also where all-day and floating events are."""
+    """A line for each of the next day's events, in the zone of `now`.
+
+    All-day and floating events are taken to be in that zone too.
+    """
     import icalendar
     import recurring_ical_events
 

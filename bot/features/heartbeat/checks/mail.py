@@ -1,4 +1,4 @@
-"""`email`: new mail over IMAP with TLS. The mailbox is opened read-only."""
+"""The `email` check, which reads new mail over IMAP with TLS, and changes nothing there."""
 
 import imaplib
 import re
@@ -57,7 +57,7 @@ async def email(services: Services, subject: Subject, cursor: Any) -> Finding:
 
 
 class _Named(ssl.SSLContext):
-    """We connect to the address that the guard passed, and check the certificate by name."""
+    """A TLS context that checks the certificate by name, though we connect to a vetted address."""
 
     name = ""
 

@@ -1,4 +1,4 @@
-"""`todo_inbox`, `projects` and `channel_sync`, which look at the bot's own records."""
+"""The `todo_inbox`, `projects` and `channel_sync` checks, which read the bot's own records."""
 
 from collections.abc import Sequence
 from datetime import timedelta
@@ -95,7 +95,7 @@ async def channel_sync(services: Services, subject: Subject, cursor: Any) -> Fin
 async def _without_customers(
     services: Services, tx: Tx, rooms: Sequence[Owner], said: list[Exchange]
 ) -> list[Exchange]:
-    """Only staff's words may enter a support room's memory, or its project's."""
+    """Drop customers' messages: only staff's words may enter a support room's project memory."""
     support = [room.id for room in rooms if room.policy.threads_are_private]
     if not (support and said):
         return said
