@@ -117,7 +117,7 @@ async def _take_part(
 ) -> tuple[Worker, Engine, Callable[[str], Platform | None]]:
     """Alone or, on Postgres, as one of the workers. A terminal is always alone."""
     if isinstance(db.backend, Sqlite) or instance != PLATFORMS:
-        return Worker(db.clock), Engine(db.location, instance), lambda _: None
+        return Worker(db.clock), Engine(), lambda _: None
     from bot.runtime.cluster.leases import ClusterWorker
     from bot.runtime.cluster.queues import SharedEngine
     from bot.runtime.cluster.relay import Relay
@@ -125,7 +125,7 @@ async def _take_part(
     name = settings.worker_id or f"{socket.gethostname()}-{os.getpid()}-{secrets.token_hex(2)}"
     worker = ClusterWorker(db.backend, db.clock, name)
     await stack.enter_async_context(worker.joined())
-    return worker, SharedEngine(db.location, worker), Relay(worker, adapters).to
+    return worker, SharedEngine(str(db.location), worker), Relay(worker, adapters).to
 
 
 @asynccontextmanager

@@ -9,6 +9,7 @@ from context.files.seeding import seed_agent
 from context.people import agents
 from context.storage.backup import save_before_migration
 from context.storage.database import Database, Location
+from context.storage.sqlite import remove_old_queue
 
 
 @asynccontextmanager
@@ -20,6 +21,8 @@ async def open_database(
     try:
         await save_before_migration(database, backups)
         await database.open()
+        if isinstance(location, Path):
+            remove_old_queue(location)
         async with database.write() as tx:
             for agent in await agents.everyone(tx) or [
                 await agents.create(tx, agents.FIRST_AGENT, agents.AgentType.OPEN, default=True)

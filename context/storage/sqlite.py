@@ -5,7 +5,7 @@ import math
 import sqlite3
 import time
 from collections.abc import AsyncIterator, Callable, Iterator
-from contextlib import asynccontextmanager, closing, contextmanager
+from contextlib import asynccontextmanager, closing, contextmanager, suppress
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -216,16 +216,24 @@ def create_file(path: Path) -> None:
             connection.execute("PRAGMA journal_mode=WAL")
 
 
-def blocking_engine(path: Path) -> sa.Engine:
-    """For code that runs in threads. One connection, as writers would only wait for each other."""
-    create_file(path)
-    url = sa.URL.create("sqlite", database=str(path))
-    return sa.create_engine(
-        url, creator=partial(_connect, path), pool_size=1, max_overflow=0, pool_timeout=120
-    )
+def remove_old_queue(path: Path) -> None:
+    """Delete the file in which earlier releases kept DBOS's tables, beside this database.
+
+    It holds only the names and ids of jobs, which the sweep finds again in our own tables.
+    """
+    queue = path.with_name(f"{path.stem}-queue.db")
+    if not queue.is_file():
+        return
+    # One that cannot be read or deleted does no harm, since nothing uses it.
+    with suppress(sqlite3.Error, OSError):
+        with closing(sqlite3.connect(queue)) as connection:
+            # This fails for some other file of that name, which is then left alone.
+            connection.execute("SELECT 1 FROM dbos_migrations")
+        for suffix in ("-wal", "-shm", ""):
+            Path(f"{queue}{suffix}").unlink(missing_ok=True)
 
 
-def _connect(path: Path, patience: float = _PATIENCE_SECONDS) -> sqlite3.Connection:
+def _connect(path: Path, patience: float) -> sqlite3.Connection:
     connection = sqlite3.connect(
         path, _PATIENCE_SECONDS, check_same_thread=False, cached_statements=512
     )

@@ -107,12 +107,12 @@ async def test_a_database_that_does_not_answer_is_unhealthy(telegram, launch, mo
     await health_once(root, 200)
 
 
-async def test_finished_jobs_are_pruned(bot):
+async def test_finished_jobs_are_pruned(on_postgres, bot):
     for text in ("one", "two", "three"):
         await bot.ask(1, text)
 
     async def remembered():
-        return len(await engine.DBOS.list_workflows_async(status="SUCCESS"))
+        return len(bot.sql("SELECT 1 FROM dbos.workflow_status WHERE status = 'SUCCESS'"))
 
     before = await remembered()
     await bot.services.engine.prune()

@@ -38,7 +38,7 @@ def prompt(message: str, turn: int | None, sizes: bool, as_json: bool, target: T
     """Show what the model would see if a person or room sent a message now. No model is called."""
 
     async def work(db: Database) -> Inspection:
-        idle = Engine(db.location, "prompt")
+        idle = Engine()
         services = assemble(load_settings(), db, {}, Worker(db.clock), idle, lambda _: None)
         if turn:
             return await _past(services, turn)

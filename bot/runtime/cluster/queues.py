@@ -4,35 +4,73 @@ import asyncio
 import logging
 import time
 from collections.abc import Collection
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from datetime import timedelta
+from typing import Any
 
-from dbos import DBOS, SetEnqueueOptions
+from dbos import DBOS, DBOSPortableJSONSerializer, SetEnqueueOptions
 
 from bot.runtime.cluster.leases import ClusterWorker
 from bot.runtime.engine import Engine, JobRunner, Key, Queue
-from context.storage.database import Location
+from bot.runtime.logs import adopt_logger
+from context.storage import postgres
 
 log = logging.getLogger(__name__)
 
+_FINISHED = ["SUCCESS", "ERROR", "CANCELLED", "MAX_RECOVERY_ATTEMPTS_EXCEEDED"]
 _SECONDS_A_JOB = 0.004
 _LONGEST_HESITATION_SECONDS = 0.5
 _FREED_AFTER_SECONDS = 0.05
 
 
 class SharedEngine(Engine):
-    def __init__(self, database: Location, worker: ClusterWorker) -> None:
-        super().__init__(database, worker.name)
+    def __init__(self, url: str, worker: ClusterWorker) -> None:
+        super().__init__()
+        self._sql = postgres.blocking_engine(url)
         self._worker = worker
         self._wakes: dict[Queue, asyncio.TimerHandle] = {}
         self._oldest_startable: float | None = None
 
     async def start(self, run_job: JobRunner) -> None:
         await super().start(run_job)
+
+        @DBOS.workflow(name="job")
+        async def job(queue: str, name: str, row_id: int) -> None:
+            await self._run((Queue[queue], name, row_id))
+
+        self._job = job
+        DBOS(
+            config={
+                "name": "kithbot",
+                "system_database_url": self._sql.url.render_as_string(),
+                "system_database_engine": self._sql,
+                # Fixed, or an upgrade would strand the work that was pending.
+                "application_version": "1",
+                "executor_id": self._worker.name,
+                "serializer": DBOSPortableJSONSerializer(),
+                "max_executor_threads": 8,
+                "log_level": "WARNING",
+            }
+        )
+        adopt_logger("dbos")
+        DBOS.listen_queues(self._queue_names())
+        DBOS.launch()
         for queue in Queue:
             await DBOS.register_queue_async(
                 queue.name, partition_concurrency=1, worker_concurrency=queue.value
             )
         self._worker.listen("work", self._heard_of)
+
+    async def stop(self, grace_seconds: float) -> None:
+        await super().stop(grace_seconds)
+        await self._until_recorded()
+        # A job that is dequeued just now fails loudly, though another worker will take it over.
+        logging.getLogger("dbos").setLevel(logging.CRITICAL)
+        DBOS.destroy(destroy_registry=True)
+        self._sql.dispose()
+        # DBOS put its own pool in the loop's place, and has now shut it down.
+        asyncio.get_running_loop().set_default_executor(ThreadPoolExecutor())
 
     async def enqueue(self, queue: Queue, name: str, row_id: int) -> None:
         if not self._stopping:
@@ -66,7 +104,8 @@ class SharedEngine(Engine):
             await asyncio.sleep(0.02)
 
     async def prune(self) -> None:
-        await super().prune()
+        while done := await _workflows(status=_FINISHED):
+            await DBOS.delete_workflows_async(done)
         await self._worker.shared.drop_unread()
 
     async def take_over(self) -> None:
@@ -84,12 +123,19 @@ class SharedEngine(Engine):
     def _queue_names(self) -> list[str]:
         return [queue.name for queue in Queue]
 
+    async def _until_recorded(self) -> None:
+        """Give DBOS a moment to record the jobs that just ended, or it logs errors."""
+        with suppress(TimeoutError):
+            async with asyncio.timeout(1):
+                while await _workflows(status=["PENDING"], executor_id=self._worker.name):  # noqa: ASYNC110
+                    await asyncio.sleep(0.02)
+
     async def _heard_of(self, queue: str) -> None:
         """The busier a worker is, the longer it leaves new work to the others."""
-        self._wake(Queue[queue], len(self._tasks) * _SECONDS_A_JOB)
+        self._wake(Queue[queue], len(self._running) * _SECONDS_A_JOB)
 
     def _ended(self, key: Key) -> None:
-        self._wake(key[0], _FREED_AFTER_SECONDS + len(self._tasks) * _SECONDS_A_JOB)
+        self._wake(key[0], _FREED_AFTER_SECONDS + len(self._running) * _SECONDS_A_JOB)
 
     def _wake(self, queue: Queue, after_seconds: float) -> None:
         def wake() -> None:
@@ -100,3 +146,8 @@ class SharedEngine(Engine):
         if queue not in self._wakes:
             pause = min(after_seconds, _LONGEST_HESITATION_SECONDS)
             self._wakes[queue] = asyncio.get_running_loop().call_later(pause, wake)
+
+
+async def _workflows(**where: Any) -> list[str]:
+    found = await DBOS.list_workflows_async(**where, limit=500, load_input=False, load_output=False)
+    return [workflow.workflow_id for workflow in found]
