@@ -8,7 +8,6 @@ from adapters.errors import NotSent, PlatformError
 from adapters.messages import Address, Draft
 from bot.turns.run import Run
 from context.chat import turns
-from context.chat.turns import State
 
 log = logging.getLogger(__name__)
 
@@ -73,9 +72,8 @@ class Drafter:
         run = self._run
         # After a pause, another worker may have turned this draft into the reply.
         async with run.services.db.read() as tx:
-            turn = await turns.find(tx, run.turn.id)
-        if not turn or (turn.state, turn.began_at) != (State.OPEN, run.turn.began_at):
-            return
+            if not await turns.is_current(tx, run.turn):
+                return
         draft = Draft(run.turn.id, run.speaker.handle, self.text, self.id)
         if (shown := await self._platform.draft(self._to, draft)) != self.id:
             self.id = shown

@@ -101,14 +101,16 @@ def event_key(place: Place, platform_id: str) -> str:
     return f"{place.account} {place.chat} {platform_id}"
 
 
-_MESSAGE = messages.c[tuple(each.name for each in fields(Message))]
-_MESSAGE_WIDTH = len(_MESSAGE)
+_FIELDS = tuple(each.name for each in fields(Message))
+_MESSAGE = messages.c[_FIELDS]
 
 
 def _message(row: Row) -> Message:
     """From a row that ends with `_MESSAGE`."""
-    role, *rest, failure = row[-_MESSAGE_WIDTH:]
-    return Message(Role(role), *rest, failure=failure and Failure(failure))  # type: ignore[misc]
+    values = dict(zip(_FIELDS, row[-len(_FIELDS) :], strict=True))
+    failure = values["failure"]
+    values.update(role=Role(values["role"]), failure=failure and Failure(failure))
+    return Message(**values)
 
 
 def _with_messages(turn_ids: sa.Select[int]) -> sa.Executable:

@@ -85,8 +85,11 @@ _STATES = Prepared(
         turns.c.kind.in_([TurnKind.CHAT, TurnKind.COMMAND, TurnKind.STEER, TurnKind.RELAY]),
     )
 )
-_IF_OPEN = turns.update().where(turns.c.id == sa.bindparam("turn"), _IS_OPEN).returning(turns)
-_SET_STATE = Prepared(_IF_OPEN.where(turns.c.began_at.is_not_distinct_from(sa.bindparam("began"))))
+_THIS_OPEN_TURN = (turns.c.id == sa.bindparam("turn")) & _IS_OPEN
+_IF_OPEN = turns.update().where(_THIS_OPEN_TURN).returning(turns)
+_SAME_ATTEMPT = turns.c.began_at.is_not_distinct_from(sa.bindparam("began"))
+_SET_STATE = Prepared(_IF_OPEN.where(_SAME_ATTEMPT))
+_IS_CURRENT = Prepared(sa.select(turns.c.id).where(_THIS_OPEN_TURN, _SAME_ATTEMPT))
 _BEGIN = Prepared(
     _IF_OPEN.values(
         attempts=turns.c.attempts + 1,
@@ -97,10 +100,14 @@ _BEGIN = Prepared(
 )
 
 
+_COLUMNS = turns.c.keys()
+
+
 def as_turn(row: Row) -> Turn:
-    """From a row that starts with all of a turn's columns."""
-    turn_id, conversation_id, kind, state, *rest = row[: len(turns.c)]
-    return Turn(turn_id, conversation_id, TurnKind(kind), State(state), *rest)
+    """Build a turn from a row that starts with all the columns of `turns`."""
+    values = dict(zip(_COLUMNS, row, strict=False))
+    values.update(kind=TurnKind(values["kind"]), state=State(values["state"]))
+    return Turn(**values)
 
 
 async def create(
@@ -221,6 +228,11 @@ async def reopen(tx: Tx, turn: Turn) -> None:
 
 async def begin_attempt(tx: Tx, turn_id: int) -> Turn:
     return await _change_open(tx, _BEGIN, turn=turn_id, began_at=tx.now)
+
+
+async def is_current(tx: Tx, turn: Turn) -> bool:
+    """Whether a turn is still open, and no later attempt has taken it over."""
+    return bool(await tx.first(_IS_CURRENT, {"turn": turn.id, "began": turn.began_at}))
 
 
 async def set_state(tx: Tx, turn: Turn, state: State) -> None:

@@ -38,10 +38,6 @@ def _within(ids: range) -> sa.ColumnElement[bool]:
     return lines.c.id.between(ids.start, ids.stop - 1)
 
 
-def of_conversation(conversation_id: int) -> sa.ColumnElement[bool]:
-    return _within(_ids_of(2 * conversation_id + 1))
-
-
 def _entries(content: str) -> list[Entry]:
     rows = lines_of(content)
     titles = {h.index: h.title if h.level > 1 else "" for h in headings(rows)}
