@@ -55,7 +55,7 @@ async def _take(services: Services, tx: Tx, incoming: Incoming) -> None:
     for on_arrival in hooks.on_arrival:
         incoming = await on_arrival(services, tx, incoming, admitted)
     conversation = await conversations.find_or_create(tx, agent.id, audience.id, _place(incoming))
-    if await owners.mark_seen(tx, audience):
+    if await owners.mark_seen(tx, audience, conversation.chat_key):
         for on_return in hooks.on_return:
             await on_return(tx, conversation)
     follows_up = incoming.addressee is Addressee.THREAD and conversation.joined

@@ -1,10 +1,12 @@
 """Conversations: one agent, in one thread of one chat, for one audience."""
 
+from collections.abc import Collection
 from dataclasses import dataclass
 from datetime import datetime
 
 import sqlalchemy as sa
 
+from context.people.state import Chat
 from context.storage.database import Tx
 from context.storage.prepared import Prepared
 from context.storage.schema import conversations, turns
@@ -44,6 +46,10 @@ class Conversation:
     def place(self) -> Place:
         return Place(self.account, self.chat, self.thread.partition(RETIRED)[0])
 
+    @property
+    def chat_key(self) -> Chat:
+        return self.account, self.chat
+
 
 _KEY = ("agent_id", "owner_id", "account", "chat", "thread")
 _BY_KEY = Prepared(sa.select(conversations).filter_by(**{n: sa.bindparam(n) for n in _KEY}))
@@ -65,9 +71,11 @@ async def update(tx: Tx, conversation: Conversation, **values: object) -> None:
     await tx.update(conversations, conversation.id, **values)
 
 
-async def home(tx: Tx, scope: Scope) -> Conversation | None:
-    """The top level of the chat in which an owner last spoke."""
+async def home(tx: Tx, scope: Scope, without: Collection[Chat] = ()) -> Conversation | None:
+    """Return the top level of the chat in which an owner last spoke, leaving some chats out."""
     query = sa.select(conversations).filter_by(**vars(scope)).outerjoin(turns)
+    for account, chat in without:
+        query = query.where((conversations.c.account != account) | (conversations.c.chat != chat))
     row = await tx.first(query.order_by(sa.func.coalesce(turns.c.id, 0).desc()).limit(1))
     return (
         await find_or_create(tx, scope.agent_id, scope.owner_id, Place(row.account, row.chat))

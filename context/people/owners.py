@@ -13,7 +13,7 @@ from context.clock import Clock, find_zone, zone_named
 from context.errors import Refusal
 from context.people.options import PersonOptions, RoomOptions
 from context.people.room_policy import RoomPolicy, policy_for
-from context.people.state import OwnerState
+from context.people.state import Chat, OwnerState, change_owner
 from context.storage.database import Row, Tx
 from context.storage.prepared import Prepared
 from context.storage.schema import conversations, identities, outbox, owners, room_moves, turns
@@ -90,8 +90,12 @@ class Owner:
 
     @property
     def is_reachable(self) -> bool:
-        """Whether the bot may speak to them unasked."""
+        """Whether the bot may speak to them unasked, in at least one chat."""
         return self.seen_at is not None and self.access is not Access.BLOCKED
+
+    def is_reachable_in(self, chat: Chat) -> bool:
+        """Whether the bot may speak to them unasked in this chat."""
+        return self.is_reachable and chat not in self.state.unreachable_chats
 
     def zone(self, clock: Clock) -> tzinfo:
         return zone_named(self.timezone) if self.timezone else clock.zone
@@ -252,20 +256,24 @@ async def count_purge(tx: Tx, owner_ids: Collection[int]) -> None:
     await tx.change(theirs.values(purges=owners.c.purges + 1))
 
 
-async def mark_seen(tx: Tx, owner: Owner) -> bool:
-    """True, at most once an hour, if it had been a while."""
-    if owner.seen_at and tx.now - owner.seen_at < timedelta(hours=1):
+async def mark_seen(tx: Tx, owner: Owner, chat: Chat) -> bool:
+    """Record a message from an owner. True if it ends a block, and otherwise once an hour."""
+    if chat in (unreachable := owner.state.unreachable_chats):
+        await change_owner(tx, owner.id, unreachable_chats=sorted(set(unreachable) - {chat}))
+    elif owner.seen_at and tx.now - owner.seen_at < timedelta(hours=1):
         return False
     await tx.update(owners, owner.id, seen_at=tx.now)
     return True
 
 
 async def mark_unreachable(tx: Tx, account: str, chat: str) -> None:
-    """Whoever this chat belongs to has blocked the bot, or removed it."""
+    """Record that a chat has blocked or removed the bot. Its owner's other chats stay in use."""
     theirs = sa.select(conversations.c.owner_id).filter_by(account=account, chat=chat)
-    for owner in map(_owner, await tx.all(_OWNERS.where(owners.c.id.in_(theirs)))):
-        # Someone with linked accounts may still be reached on another.
-        if not owner.state.linked:
+    for owner in _one_each(await tx.all(_OWNERS.where(owners.c.id.in_(theirs)))).values():
+        unreachable = {*owner.state.unreachable_chats, (account, chat)}
+        await change_owner(tx, owner.id, unreachable_chats=sorted(unreachable))
+        chats = sa.select(*conversations.c["account", "chat"]).filter_by(owner_id=owner.id)
+        if unreachable.issuperset(map(tuple, await tx.all(chats.distinct()))):
             await tx.update(owners, owner.id, seen_at=None)
 
 

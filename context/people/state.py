@@ -8,6 +8,9 @@ from context.people import records
 from context.people.records import Record
 from context.storage.database import Tx
 
+Chat = tuple[str, str]
+"""One of the bot's accounts, and the platform's id for a chat that it is in."""
+
 
 class AgentState(Record):
     """An agent's state."""
@@ -31,6 +34,8 @@ class OwnerState(Record):
     """The operator's note on a person, by agent."""
     linked: tuple[str, ...] = ()
     """A person's handles, apart from the first."""
+    unreachable_chats: tuple[Chat, ...] = ()
+    """Their chats that have blocked or removed the bot, until they write there again."""
     wrong_codes: tuple[datetime, ...] = ()
     """When a person lately mistyped a link code."""
     erased_at: datetime | None = None

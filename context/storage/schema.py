@@ -63,7 +63,7 @@ def _belongs_to(name: str, table: str, *, key: bool = False) -> sa.Column[int]:
 
 # Whoever can have files: a person, a room, a project, or an agent (its shared files).
 # `purges` counts removals, so that work begun before one does not write the words back.
-# `seen_at` is right to the hour, and is cleared when they block the bot.
+# `seen_at` is right to the hour, and is cleared once all of their chats have blocked the bot.
 owners = _table(
     "owners",
     _required("kind", Text),

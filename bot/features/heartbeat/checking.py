@@ -80,7 +80,8 @@ async def notify(tx: Tx, run: Run, text: str) -> Result:
     text = control_text.read(text).speech
     if has_spoken or control_text.says_nothing(text) or not _gist(text):
         return Result("Nothing was sent.")
-    if not (whose := await _whose(tx, run)) or not whose[1].audience.is_reachable:
+    whose = await _whose(tx, run)
+    if not whose or not whose[1].audience.is_reachable_in(run.conversation.chat_key):
         return Result("They cannot be reached.")
     check = whose[0]
     # A built-in check shows the model only what is new, though tomorrow's may read like today's.

@@ -62,7 +62,8 @@ class Subject:
         )
 
     async def conversation(self, tx: Tx) -> Conversation | None:
-        return await conversations.home(tx, Scope(self.agent.id, self.audience.id))
+        scope = Scope(self.agent.id, self.audience.id)
+        return await conversations.home(tx, scope, without=self.audience.state.unreachable_chats)
 
     async def workspace(self, tx: Tx) -> Workspace:
         if self.project:

@@ -43,7 +43,7 @@ async def _fire(services: Services, owner_id: int) -> None:
             # However many occurrences were missed, only this one fires.
             following = reminders.next_after(reminder.schedule, tx.now, zone, reminder.due_at)
             await reminders.update(tx, reminder, due_at=following, fired_at=tx.now)
-            conversation = await _conversation_of(tx, reminder)
+            conversation = await _conversation_of(tx, reminder, audience)
             if not conversation or not audience.is_reachable or author.access is Access.BLOCKED:
                 continue
             is_late = tx.now - due_at > _LATE_AFTER
@@ -59,10 +59,13 @@ async def _fire(services: Services, owner_id: int) -> None:
         await reminders.replan(tx, owner_id)
 
 
-async def _conversation_of(tx: Tx, reminder: Reminder) -> Conversation | None:
-    """Find the conversation where a reminder was set, or else where its owner last spoke."""
+async def _conversation_of(tx: Tx, reminder: Reminder, audience: Owner) -> Conversation | None:
+    """Find where a reminder was set, or else the reachable chat where its owner last spoke."""
     asked_in = await conversations.find(tx, reminder.conversation_id or 0)
-    return asked_in or await conversations.home(tx, Scope(reminder.agent_id, reminder.owner_id))
+    if asked_in and audience.is_reachable_in(asked_in.chat_key):
+        return asked_in
+    scope = Scope(reminder.agent_id, reminder.owner_id)
+    return await conversations.home(tx, scope, without=audience.state.unreachable_chats)
 
 
 async def _send(

@@ -29,7 +29,8 @@ async def reply(tx: Tx, run: Run, argument: str) -> str:
         raise Refusal(f"{ctx.title} is closed, so that was not sent.")
     if not text:
         raise Refusal(f"Write it as `{prefix(run)}reply TEXT`.")
-    if ctx.handover.audience_id == ctx.customer.id and not ctx.customer.is_reachable:
+    is_direct = ctx.handover.audience_id == ctx.customer.id
+    if is_direct and not ctx.customer.is_reachable_in(ctx.conversation.chat_key):
         raise Refusal("That was not sent: they have blocked the bot, or are blocked themselves.")
     name = run.speaker.name or "Staff"
     await ctx.tell_customer(f"**{literal(name)}:** {as_typed(text)}")

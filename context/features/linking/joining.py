@@ -179,5 +179,6 @@ async def _join_options(tx: Tx, first: Owner, second: Owner, handles: list[str])
         linked=[*both[0].linked, *handles],
         notes=notes,
         invited_to=sorted({*both[0].invited_to, *both[1].invited_to}),
+        unreachable_chats=[*both[0].unreachable_chats, *both[1].unreachable_chats],
         has_handovers=any(each.has_handovers for each in both),
     )

@@ -41,6 +41,9 @@ async def _leave_chats(tx: Tx, account: Owner, staying: Sequence[Owner]) -> None
     leaving = [row for row in everywhere if _may_be_theirs(row, account, staying)]
     if not leaving:
         return
+    unreachable = set((await state.of_owner(tx, account.id)).unreachable_chats)
+    unreachable -= {(row.account, row.chat) for row in leaving}
+    await state.change_owner(tx, account.id, unreachable_chats=sorted(unreachable))
     kept = [Place(row.account, row.chat) for row in everywhere if row not in leaving]
     # A person's own id addresses their direct chat too.
     home = kept[-1] if kept else Place(leaving[0].account, staying[0].handle.partition(":")[2])
