@@ -14,7 +14,7 @@ from bot.turns.interception import Arrival, Interception
 from bot.turns.prompt.backstory import quotation
 from bot.turns.run import Run
 from bot.turns.services import Services
-from context.chat import conversations, transcript, turns
+from context.chat import conversations, quotations, transcript, turns
 from context.chat.conversations import Conversation, Place
 from context.chat.outbox import OutboxMessage
 from context.chat.transcript import Message, Role
@@ -93,6 +93,8 @@ async def _store(
     )
     message = _as_stored(tx, arrival, screened.text, is_command=bool(call))
     await transcript.add(tx, turn, 0, message)
+    if incoming.quotation:
+        await quotations.record(tx, turn, incoming.quoted_sender)
     if screened.names and kind is not TurnKind.OVERHEARD and not excuse:
         excuse = f"🔒 {literal(screened.notice)} The chat still shows it, so delete it there."
     if excuse:

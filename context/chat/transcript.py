@@ -91,11 +91,6 @@ _CONVERSATIONAL = sa.and_(
 )
 
 
-def quoting(*handles: str) -> str:
-    """Marks quoted text as these people's words, so that erasing one of them clears it."""
-    return "".join(f" ({handle})" for handle in dict.fromkeys(handles) if handle)
-
-
 def event_key(place: Place, platform_id: str) -> str:
     """What makes a platform's message the same message when it is delivered again."""
     return f"{place.account} {place.chat} {platform_id}"

@@ -264,6 +264,15 @@ messages = _table(
     sa.UniqueConstraint("turn_id", "step"),
 )
 
+# The people whose words a turn's added context quotes. They may be unknown to the bot.
+quotations = sa.Table(
+    "quotations",
+    metadata,
+    _belongs_to("turn_id", "turns", key=True),
+    sa.Column("handle", Text, primary_key=True),
+    sa.Index(None, "handle"),
+)
+
 # How a conversation's requests start or, with `task_turn_id`, a task's. `turn_id` built it.
 prefixes = _table(
     "prefixes",

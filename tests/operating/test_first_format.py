@@ -59,7 +59,7 @@ async def test_on_sqlite(old, tmp_path, telegram, model):
     await assert_carries_on(telegram, model)
 
 
-async def test_on_postgres(old, postgres, telegram, model):
+async def put_in_postgres(old, postgres):
     url = os.environ["KITHBOT_DATABASE_URL"] = postgres.new_database()
     async with backup.as_it_is(old, Clock()) as source, backup.as_it_is(url, Clock()) as target:
         async with source.read() as tx:
@@ -67,6 +67,10 @@ async def test_on_postgres(old, postgres, telegram, model):
         async with target.write() as tx:
             await tx.connection.run_sync(migrate, "0001")
         await copy_all(source, target, tables=tables)
+
+
+async def test_on_postgres(old, postgres, telegram, model):
+    await put_in_postgres(old, postgres)
     await assert_carries_on(telegram, model)
 
 

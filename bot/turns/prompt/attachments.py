@@ -12,7 +12,7 @@ from adapters.messages import Media, MediaKind
 from bot.model.failures import ModelFailure
 from bot.turns.prompt.sections import Section
 from bot.turns.run import Run
-from context.chat import transcript
+from context.chat import quotations, transcript
 from context.chat.transcript import Exchange
 from context.chat.turns import State
 from context.errors import Refusal
@@ -144,8 +144,9 @@ async def _store(run: Run, said: Exchange, index: int, words: Section) -> None:
         media = [dict(stored) for stored in first.media]
         media[index]["is_read"] = True
         await transcript.amend(tx, said.turn, media=media)
-        if whose := transcript.quoting(media[index].get("quoted_sender", "")):
-            words = replace(words, name=words.name + whose)
+        if whose := media[index].get("quoted_sender", ""):
+            words = replace(words, name=words.name + quotations.label(whose))
+            await quotations.record(tx, said.turn, whose)
         if words.text and media[index]["kind"] == MediaKind.VOICE and not whose:
             await retracting.reword(tx, Exchange(said.turn, [first]), f"{first.text}\n{words.text}")
         elif words.text:

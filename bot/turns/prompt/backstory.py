@@ -9,9 +9,9 @@ from bot.turns.prompt.building import Prompt
 from bot.turns.prompt.history import Narrator
 from bot.turns.prompt.sections import Section
 from bot.turns.run import Run
-from context.chat import transcript
+from context.chat import quotations, transcript, turns
 from context.chat.transcript import Message, Role
-from context.chat.turns import TurnKind
+from context.chat.turns import State, TurnKind
 from context.people import owners
 from context.people.owners import Access, Kind
 from context.secrets import credentials
@@ -33,7 +33,7 @@ def _record(name: str, text: str, limit: int) -> str:
 
 def quotation(incoming: Incoming) -> str:
     """The message that this one replies to, as context for the model."""
-    name = "replied to" + transcript.quoting(incoming.quoted_sender)
+    name = "replied to" + quotations.label(incoming.quoted_sender)
     return incoming.quotation and _record(name, incoming.quotation, _QUOTATION_CHARS)
 
 
@@ -64,5 +64,10 @@ async def thread_so_far(run: Run, prompt: Prompt) -> str:
                 narrator = Narrator(prompt.narrator.zone, {0: " ".join(name.split())})
                 lines.append(narrator.said(Message(Role.USER, said.text, said.sent_at)))
                 senders.append(said.sender)
-    name = "earlier in this thread" + transcript.quoting(*senders)
-    return _record(name, "\n".join(lines), _THREAD_CHARS) if lines else ""
+    if not lines:
+        return ""
+    async with run.services.db.write() as tx:
+        await turns.set_state(tx, run.turn, State.OPEN)
+        await quotations.record(tx, run.turn, *senders)
+    name = "earlier in this thread" + quotations.label(*senders)
+    return _record(name, "\n".join(lines), _THREAD_CHARS)

@@ -1,10 +1,12 @@
 """Erases a person. Their handle stays, so that a block and what they spent outlast it."""
 
 import re
+from collections.abc import Collection
 
 import sqlalchemy as sa
 
-from context.chat.transcript import Role, quoting
+from context.chat import quotations
+from context.chat.transcript import Role
 from context.chat.turns import TurnKind, audiences_of
 from context.features.linking import codes, parting
 from context.features.removal import copies
@@ -22,7 +24,7 @@ WHAT_REMAINS = (
 )
 
 
-_RECORD = re.compile(r"<data .*?</data>\s*", re.DOTALL)
+_DATA_BLOCK = re.compile(r"<data .*?</data>\s*", re.DOTALL)
 _GONE = "[no longer kept]"
 _OWNED = (
     schema.files,
@@ -42,6 +44,8 @@ async def erase(tx: Tx, person: Owner, through_turn: int | None = None) -> None:
 
     What they sent after `through_turn` is left to be answered.
     """
+    accounts = await owners.handles_of(tx, person)
+    handles = [account.handle for account in accounts]
     audiences = {person.id, *await audiences_of(tx, person.id)}
     audiences.update(await handovers.remove_for(tx, person))
     await codes.withdraw(tx, person)
@@ -49,14 +53,15 @@ async def erase(tx: Tx, person: Owner, through_turn: int | None = None) -> None:
     theirs = (turns.c.speaker_id == person.id) | turns.c.conversation_id.in_(own)
     theirs &= turns.c.id <= through_turn if through_turn else sa.true()
     their_projects = await copies.projects_of(tx, sa.select(turns.c.id).where(theirs))
-    await copies.remove(tx, audiences | their_projects | await _quoted_to(tx, person))
+    # They may be quoted in rooms where the bot never heard them.
+    quoted_to = await quotations.audiences_shown(tx, handles)
+    await copies.remove(tx, audiences | their_projects | quoted_to)
     replies = schema.outbox.c.turn_id.in_(sa.select(turns.c.id).where(theirs))
     await tx.change(schema.outbox.delete().where(replies, schema.outbox.c.state != "sent"))
     await tx.change(turns.delete().where(theirs))
-    await _clear_quotations(tx, audiences - {person.id})
-    # They may be quoted in rooms where the bot never heard them.
-    for account in await owners.handles_of(tx, person):
-        await _drop_records(tx, quoting(account.handle), sa.true())
+    await _clear_transcript_copies(tx, audiences - {person.id})
+    await _drop_blocks(tx, quotations.turns_quoting(handles), list(map(quotations.label, handles)))
+    await quotations.remove(tx, handles)
     # What they said to other people's tasks.
     steering = messages.update().where(messages.c.author_id == person.id, messages.c.step > 0)
     await tx.change(steering.values(text=_GONE, author_id=None))
@@ -78,30 +83,18 @@ async def erase(tx: Tx, person: Owner, through_turn: int | None = None) -> None:
     await state.change_owner(
         tx, person.id, erased_at=tx.now, notes={}, has_handovers=False, wrong_codes=()
     )
-    for account in (await owners.handles_of(tx, person))[1:]:
+    for account in accounts[1:]:
         await parting.detach(tx, account)
     await tx.update(schema.owners, person.id, seen_at=None)
 
 
-async def _quoted_to(tx: Tx, person: Owner) -> set[int]:
-    """The audiences for whom someone has quoted them."""
-    marks = (quoting(account.handle) for account in await owners.handles_of(tx, person))
-    marked = sa.or_(
-        sa.false(), *(messages.c.added_context.contains(m, autoescape=True) for m in marks)
-    )
-    query = sa.select(conversations.c.owner_id).select_from(
-        messages.join(turns).join(conversations)
-    )
-    return {row.owner_id for row in await tx.all(query.where(marked).distinct())}
-
-
-async def _clear_quotations(tx: Tx, room_ids: set[int]) -> None:
+async def _clear_transcript_copies(tx: Tx, room_ids: set[int]) -> None:
     """Other people's turns may hold their words, as recalled lines or search results."""
     in_rooms = (
         sa.select(turns.c.id).join(conversations).where(conversations.c.owner_id.in_(room_ids))
     )
     there = messages.update().where(messages.c.turn_id.in_(in_rooms))
-    await _drop_records(tx, paths.TRANSCRIPTS, messages.c.turn_id.in_(in_rooms))
+    await _drop_blocks(tx, in_rooms, [paths.TRANSCRIPTS])
     results = messages.c.role == Role.TOOL, messages.c.text.contains(paths.TRANSCRIPTS)
     # A check that reads a channel is given its messages.
     checking = sa.select(turns.c.id).where(turns.c.kind == TurnKind.CHECK)
@@ -111,11 +104,17 @@ async def _clear_quotations(tx: Tx, room_ids: set[int]) -> None:
     await tx.change(there.where(*results).values(text=_GONE))
 
 
-async def _drop_records(tx: Tx, mark: str, where: sa.ColumnElement[bool]) -> None:
-    """The rest of a added_context stays, since it may be someone else's document."""
-    marked = messages.c.added_context.contains(mark, autoescape=True)
-    for row in await tx.all(sa.select(*messages.c["id", "added_context"]).where(where, marked)):
-        added_context = _RECORD.sub(
-            lambda record: "" if mark in record[0] else record[0], row.added_context
-        )
-        await tx.update(messages, row.id, added_context=added_context.strip())
+async def _drop_blocks(tx: Tx, turn_ids: sa.Select[int], marks: Collection[str]) -> None:
+    """Remove each `<data>` block with one of these marks from these turns' added context.
+
+    The other blocks stay, since one may be someone else's document.
+    """
+
+    def unless_marked(block: re.Match[str]) -> str:
+        return "" if any(mark in block[0] for mark in marks) else block[0]
+
+    query = sa.select(*messages.c["id", "added_context"]).where(messages.c.turn_id.in_(turn_ids))
+    marked = (messages.c.added_context.contains(mark, autoescape=True) for mark in marks)
+    for row in await tx.all(query.where(sa.or_(sa.false(), *marked))):
+        kept = _DATA_BLOCK.sub(unless_marked, row.added_context)
+        await tx.update(messages, row.id, added_context=kept.strip())
