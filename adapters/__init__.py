@@ -1,1 +1,1 @@
-"""Slack, Telegram and the terminal: typed events in, Markdown out."""
+"""Adapters for Slack, Telegram and the terminal: they receive events and send Markdown."""

@@ -1,4 +1,4 @@
-"""Ends asyncio tasks."""
+"""Cancels asyncio tasks and waits for them."""
 
 import asyncio
 from collections.abc import Iterable
@@ -6,7 +6,7 @@ from typing import Any
 
 
 async def cancel_all(tasks: Iterable[asyncio.Task[Any]], grace_seconds: float = 0) -> None:
-    """Cancel those that have not ended by then, and wait until they have."""
+    """Give tasks `grace_seconds` to finish, then cancel the rest and wait until they end."""
     late = set(tasks)
     if late and grace_seconds:
         _, late = await asyncio.wait(late, timeout=grace_seconds)

@@ -1,10 +1,12 @@
-"""The result of checking one part of a set-up."""
+"""The results of the checks that `kithbot doctor` and `kithbot init` make."""
 
 from dataclasses import dataclass
 from enum import StrEnum
 
 
 class Verdict(StrEnum):
+    """Whether a check passed."""
+
     OK = "ok"
     WARNING = "warning"
     """It works, but perhaps not as the operator expects."""
@@ -13,6 +15,8 @@ class Verdict(StrEnum):
 
 @dataclass(frozen=True)
 class Diagnostic:
+    """The result of one check: what was found and, unless it is fine, how to fix it."""
+
     verdict: Verdict
     text: str
     fix: str = ""

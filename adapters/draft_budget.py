@@ -5,13 +5,15 @@ from collections import deque
 
 
 class DraftBudget:
+    """Allows a number of calls in any window of so many seconds."""
+
     def __init__(self, calls: int, seconds: float) -> None:
         self._calls = calls
         self._seconds = seconds
         self._taken: deque[tuple[float, str]] = deque()
 
     def take(self, chat: str = "") -> bool:
-        """Whether there is a call to spare: in all, or for this chat."""
+        """Use up one call if any is left, and say whether one was. Each `chat` is counted apart."""
         now = time.monotonic()
         while self._taken and self._taken[0][0] <= now - self._seconds:
             self._taken.popleft()

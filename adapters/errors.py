@@ -1,4 +1,4 @@
-"""What can go wrong with a platform, in terms that do not depend on which."""
+"""The errors that adapters raise, which are the same for every platform."""
 
 from adapters.messages import RoomMoved
 
@@ -12,7 +12,10 @@ class BadCredentials(PlatformError):
 
 
 class NotSent(PlatformError):
-    """The request had no effect, so it is safe to repeat."""
+    """The request had no effect, so it is safe to repeat.
+
+    `retry_after` is the number of seconds that the platform asked us to wait, if it did.
+    """
 
     def __init__(self, reason: str, retry_after: float | None = None) -> None:
         super().__init__(reason)
@@ -20,7 +23,7 @@ class NotSent(PlatformError):
 
 
 class OutcomeUnknown(PlatformError):
-    """The request went out and no answer came back."""
+    """The request went out and no answer came back, so it may have taken effect."""
 
 
 class Rejected(PlatformError):
@@ -28,11 +31,15 @@ class Rejected(PlatformError):
 
 
 class TooLarge(Rejected):
+    """A file is over the size limit."""
+
     def __init__(self, max_bytes: int) -> None:
         super().__init__(f"it is larger than {max_bytes / 2**20:.3g} MB")
 
 
 class ChatMoved(PlatformError):
+    """The chat has a new id, to which the request should be sent again."""
+
     def __init__(self, move: RoomMoved) -> None:
         super().__init__(f"the chat is now {move.new_chat}")
         self.move = move

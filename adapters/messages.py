@@ -1,4 +1,4 @@
-"""What passes between a platform and the bot."""
+"""The events and messages that pass between an adapter and the bot."""
 
 from dataclasses import dataclass
 from datetime import datetime
@@ -7,9 +7,10 @@ from enum import Enum, StrEnum, auto
 
 @dataclass(frozen=True)
 class Address:
-    """Where to speak: one of our accounts, a chat, a thread or topic, and a message to quote.
+    """Where a message is or goes: one of our accounts, a chat, a thread, and a message to quote.
 
-    A Telegram thread may be `TOPIC/MESSAGE`, for one chain of replies. Only the topic is sent.
+    `account` is what `Adapter.connect` returned, and the rest are the platform's own ids. A
+    Telegram thread may be `TOPIC/MESSAGE`, for one chain of replies. Only the topic is sent.
     """
 
     account: str
@@ -20,6 +21,8 @@ class Address:
 
 @dataclass(frozen=True)
 class Profile:
+    """What a platform says about a person. A field is empty if it is unknown."""
+
     name: str = ""
     language: str = ""
     timezone: str = ""
@@ -27,19 +30,28 @@ class Profile:
 
 @dataclass(frozen=True)
 class Room:
+    """A channel or group. `handle` includes the platform, as in `slack:C123`."""
+
     handle: str
     title: str = ""
 
 
 class Addressee(Enum):
+    """Whom a message is for, which decides whether the bot answers it."""
+
     BOT = auto()
+    """The bot: in a direct chat, by a mention, or as a reply to it."""
     THREAD = auto()
     """Whoever is in the thread: the bot, if it has joined."""
     ROOM = auto()
+    """Nobody in particular."""
     OTHERS = auto()
+    """Another person or bot, by name."""
 
 
 class MediaKind(StrEnum):
+    """The kind of a file that came with a message."""
+
     IMAGE = auto()
     VOICE = auto()
     DOCUMENT = auto()
@@ -66,12 +78,16 @@ class Media:
 
 @dataclass(frozen=True)
 class Incoming:
-    """A message or a button press. `id` is unique in its chat, and the same when redelivered.
+    """A message or a button press from a person.
 
-    `room` is None in a direct chat. `profile` is set where it comes with the message.
-    `quoted` is the message that it replies to, or its thread's first. With `opens_thread`, an
-    answer to it belongs in a thread that has its id. `quotation` is the author and words that
-    it replies to. With `is_discreet`, only the sender is to see the answer to a command.
+    - `id` is unique in its chat, and the same if the platform delivers the message again.
+    - `sender` is a handle, such as `slack:U123`.
+    - `room` is None in a direct chat.
+    - `profile` is set if the platform sends it with the message.
+    - `quoted` is the id of the message that this replies to, or of its thread's first message.
+      `quotation` has that message's author and words, and `quoted_sender` its author's handle.
+    - `opens_thread` means that an answer belongs in a new thread, whose id is this message's.
+    - `is_discreet` means that only the sender may see the answer to a command.
     """
 
     id: str
@@ -92,7 +108,7 @@ class Incoming:
 
 @dataclass(frozen=True)
 class Revised:
-    """Someone's message was edited or, with no text, deleted."""
+    """Someone's message was edited or, if `text` is None, deleted."""
 
     id: str
     address: Address
@@ -116,14 +132,14 @@ class HomeOpened:
 
 @dataclass(frozen=True)
 class Reconnected:
-    """Events are flowing, for the first time or again."""
+    """Events have started to arrive, for the first time or after a break."""
 
     account: str
 
 
 @dataclass(frozen=True)
 class Advice:
-    """Something that the operator should hear, once for each `key`."""
+    """A notice for the operator, which is passed on once for each `key`."""
 
     key: str
     text: str
@@ -144,9 +160,10 @@ Event = Incoming | Revised | Dismissed | HomeOpened | Reconnected | Advice | Roo
 
 @dataclass(frozen=True)
 class Button:
-    """Pressing it is the same as sending `command`, so it needs no permissions of its own.
+    """A button. Pressing it is the same as sending `command`, so it needs no permissions.
 
-    On a home page, one that `asks` first takes text, starting from `initial`, to add to that.
+    On a home page, a button with `asks` first opens a text field with that label, filled with
+    `initial`. The text is appended to the command.
     """
 
     label: str
@@ -166,7 +183,10 @@ class Panel:
 
 @dataclass(frozen=True)
 class Draft:
-    """An unfinished reply to `person`. `id` is what showing it last returned."""
+    """An unfinished reply to `person`.
+
+    `markdown` is all of the text so far, and `id` is what `Platform.draft` last returned for it.
+    """
 
     turn: int
     person: str
@@ -176,16 +196,21 @@ class Draft:
 
 @dataclass(frozen=True)
 class Attachment:
+    """A file to send with a message."""
+
     name: str
     data: bytes
 
 
 @dataclass(frozen=True)
 class Outgoing:
-    """`key` is unique to the message. `parts_sent` and `unsure` resume an earlier attempt.
+    """A message for an adapter to send.
 
-    It takes the place of the draft `draft_id`, even one from before a restart. With `only_for`,
-    nobody but that person may see it.
+    - `key` is unique to the message, and the same in every attempt to send it.
+    - `parts_sent` counts the parts that earlier attempts sent, which must be skipped.
+    - `unsure` means that the next part may have been sent already. Check first, if possible.
+    - `draft_id` names a draft that the message replaces, even one from before a restart.
+    - `only_for` is a person's handle. If it is set, nobody else may see the message.
     """
 
     key: str
@@ -200,7 +225,7 @@ class Outgoing:
 
 @dataclass(frozen=True)
 class Sent:
-    """The platform took one part of a message."""
+    """Confirms that the platform accepted one part of a message. `id` is empty if it has none."""
 
     id: str
     last: bool
@@ -210,5 +235,5 @@ FORWARDED = "[forwarded"
 
 
 def forwarded(author: str, text: str) -> str:
-    """Someone else's words, marked so that they are never taken for the sender's command."""
+    """Mark someone else's words as forwarded, so they are never taken for the sender's command."""
     return f"{FORWARDED}{f' from {author}' if author else ''}] {text}".strip()

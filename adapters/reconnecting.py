@@ -1,4 +1,4 @@
-"""Keeps a connection up, whatever goes wrong with it."""
+"""Reconnects to a platform, with a growing pause, whatever goes wrong."""
 
 import asyncio
 import logging
@@ -13,8 +13,11 @@ FIRST_PAUSE_SECONDS = 1.0
 LONGEST_PAUSE_SECONDS = 10.0
 
 
-async def keep_up(name: str, health: Health, session: Callable[[], Awaitable[None]]) -> None:
-    """Run one session after another. A session tells `health` whenever it is seen to work."""
+async def keep_connected(name: str, health: Health, session: Callable[[], Awaitable[None]]) -> None:
+    """Run `session` again whenever it ends or fails, until cancelled.
+
+    A session calls `health.works` whenever it is seen to work, which resets the pause.
+    """
     pause = FIRST_PAUSE_SECONDS
     while True:
         heard_at, asked_for = health.heard_at, None

@@ -1,1 +1,1 @@
-"""Markdown as styled text that any platform can show."""
+"""Converts Markdown to styled text that any platform can show."""

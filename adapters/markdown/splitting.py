@@ -11,11 +11,14 @@ _BREAKS = ("\n\n", "\n", " ")
 _LOOKAHEAD = 5000
 
 
-def split(runs: Sequence[Span], fits: Callable[[Sequence[Span]], bool]) -> list[list[Span]]:
-    """Cut between paragraphs if possible, else lines, else words. Styles carry across a cut."""
+def split(spans: Sequence[Span], fits: Callable[[Sequence[Span]], bool]) -> list[list[Span]]:
+    """Split spans into parts for which `fits` is true. Styles carry across a cut.
+
+    Cuts fall between paragraphs if possible, then between lines, then between words.
+    """
     parts = []
-    rest = list(runs)
-    while text := "".join(run.text for run in rest):
+    rest = list(spans)
+    while text := "".join(span.text for span in rest):
         cut = _next_cut(rest, text, fits)
         if text[:cut].strip():
             parts.append(_slice(rest, 0, cut))
@@ -23,25 +26,25 @@ def split(runs: Sequence[Span], fits: Callable[[Sequence[Span]], bool]) -> list[
     return parts
 
 
-def _next_cut(runs: Sequence[Span], text: str, fits: Callable[[Sequence[Span]], bool]) -> int:
-    if len(text) <= _LOOKAHEAD and fits(runs):
+def _next_cut(spans: Sequence[Span], text: str, fits: Callable[[Sequence[Span]], bool]) -> int:
+    if len(text) <= _LOOKAHEAD and fits(spans):
         return len(text)
     lengths = range(1, min(len(text), _LOOKAHEAD) + 1)
-    longest = max(1, bisect_left(lengths, True, key=lambda end: not fits(_slice(runs, 0, end))))
+    longest = max(1, bisect_left(lengths, True, key=lambda end: not fits(_slice(spans, 0, end))))
     for separator in _BREAKS:
         found = text.rfind(separator, longest // 2, longest)
-        if found > 0 and fits(_slice(runs, 0, found + len(separator))):
+        if found > 0 and fits(_slice(spans, 0, found + len(separator))):
             return found + len(separator)
     return longest
 
 
-def _slice(runs: Sequence[Span], start: int, end: int) -> list[Span]:
+def _slice(spans: Sequence[Span], start: int, end: int) -> list[Span]:
     taken = []
     offset = 0
-    for run in runs:
+    for span in spans:
         if offset >= end:
             break
-        if text := run.text[max(start - offset, 0) : end - offset]:
-            taken.append(run if text == run.text else replace(run, text=text))
-        offset += len(run.text)
+        if text := span.text[max(start - offset, 0) : end - offset]:
+            taken.append(span if text == span.text else replace(span, text=text))
+        offset += len(span.text)
     return taken

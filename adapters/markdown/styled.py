@@ -1,4 +1,4 @@
-"""Parses Markdown into runs of styled text, losing none of it."""
+"""Parses Markdown into spans of styled text, losing none of it."""
 
 import re
 from collections import Counter
@@ -13,6 +13,8 @@ from markdown_it.tree import SyntaxTreeNode as Node
 
 
 class Style(Enum):
+    """A way of showing text. `CODE` is inline, and `BLOCK` is a code block or a table."""
+
     BOLD = auto()
     ITALIC = auto()
     STRIKE = auto()
@@ -22,7 +24,10 @@ class Style(Enum):
 
 @dataclass(frozen=True)
 class Span:
-    """`url` is only ever a web or mail link. `language` belongs to a code block."""
+    """A piece of text with one set of styles.
+
+    `url` is only ever a web or mail link. `language` belongs to a code block.
+    """
 
     text: str
     styles: frozenset[Style] = frozenset()
@@ -31,6 +36,8 @@ class Span:
 
 
 class _Parser(MarkdownIt):
+    """A Markdown parser that leaves links as they were written."""
+
     def normalizeLink(self, url: str) -> str:  # noqa: N802
         return url
 
@@ -49,38 +56,39 @@ _MARKUP = re.compile(r"([\\`*_\[\]<>~|#+.)-])")
 
 
 def literal(text: str) -> str:
-    """Markdown that shows this text as it is, on one line."""
+    """Escape text so that Markdown shows it as it is, on one line."""
     return _MARKUP.sub(r"\\\1", " ".join(text.split()))
 
 
 def code_block(text: str) -> str:
-    """Markdown that shows this text as it is, line for line."""
+    """Fence text so that Markdown shows it as it is, line for line."""
     fence = "`" * max([3, *(len(ticks) + 1 for ticks in re.findall("`+", text))])
     return f"{fence}\n{text.rstrip()}\n{fence}"
 
 
 def parse(markdown: str) -> list[Span]:
-    runs = _merged(_blocks(Node(PARSER.parse(markdown)).children, "\n\n", ""))
+    """Parse Markdown into spans. If parsing would lose any text, return the source unstyled."""
+    spans = _merged(_blocks(Node(PARSER.parse(markdown)).children, "\n\n", ""))
     # Markdown drops some text (surplus table cells, very deep nesting). Then show the source.
-    kept = "".join(run.text + run.url + run.language for run in runs)
-    if Counter(filter(str.isalnum, markdown)) - Counter(kept) or not plain(runs).strip():
+    kept = "".join(span.text + span.url + span.language for span in spans)
+    if Counter(filter(str.isalnum, markdown)) - Counter(kept) or not plain(spans).strip():
         return [Span(markdown)]
-    return runs
+    return spans
 
 
-def plain(runs: Iterable[Span]) -> str:
-    """The text alone, with each link's address after it."""
-    return "".join(f"{r.text} ({r.url})" if r.url not in ("", r.text) else r.text for r in runs)
+def plain(spans: Iterable[Span]) -> str:
+    """Return the spans' text without styles, with each link's address after it."""
+    return "".join(f"{r.text} ({r.url})" if r.url not in ("", r.text) else r.text for r in spans)
 
 
 def web_address(url: str) -> str:
-    """A link with nothing in it that a platform could take for markup."""
+    """Percent-encode whatever in a link a platform could take for markup."""
     return quote(url, safe="%/:?#[]@!$&'()*+,;=", errors="replace")
 
 
-def _merged(runs: Iterable[Span]) -> list[Span]:
-    alike = groupby((run for run in runs if run.text), lambda run: replace(run, text=""))
-    return [replace(look, text="".join(run.text for run in group)) for look, group in alike]
+def _merged(spans: Iterable[Span]) -> list[Span]:
+    alike = groupby((span for span in spans if span.text), lambda span: replace(span, text=""))
+    return [replace(look, text="".join(span.text for span in group)) for look, group in alike]
 
 
 def _blocks(nodes: Sequence[Node], gap: str, indent: str) -> Iterator[Span]:
@@ -133,8 +141,8 @@ def _link(node: Node, look: Span, indent: str) -> Iterator[Span]:
     # Other schemes can act: a tg://user link pings someone.
     safe = bool(_SAFE_LINK.fullmatch(url)) and len(web_address(url)) <= _LONGEST_LINK
     inside = replace(look, url=url) if safe else look
-    label = [run for run in _inline(node, inside, indent) if run.text]
-    shown = "".join(run.text for run in label).strip()
+    label = [span for span in _inline(node, inside, indent) if span.text]
+    shown = "".join(span.text for span in label).strip()
     yield from label if shown else [replace(inside, text=url)]
     if url and not safe and shown not in ("", url):
         yield replace(look, text=f" ({url})")

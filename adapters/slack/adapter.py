@@ -37,7 +37,7 @@ log = logging.getLogger(__name__)
 
 
 class SlackAdapter:
-    """Over Socket Mode if there is an app token, and otherwise over HTTP."""
+    """The `Adapter` for a Slack app. It uses Socket Mode if it has an app token, or else HTTP."""
 
     platform = "slack"
 
@@ -70,7 +70,7 @@ class SlackAdapter:
         self._connection = Connection(
             client, self._session, self.health, app_token or "", ping_interval
         )
-        self._listeners = Listeners(self._reader, self._status, self._connection.doubt_token)
+        self._listeners = Listeners(self._reader, self._status, self._connection.recheck_token)
 
     async def connect(self) -> str:
         with using("SLACK_BOT_TOKEN"):
@@ -86,10 +86,10 @@ class SlackAdapter:
             request = AsyncBoltRequest(body=payload, mode="socket_mode")
             return await self._listeners.dispatch(request, receive)
 
-        async def greet() -> None:
+        async def on_connected() -> None:
             await receive(Reconnected(self._directory.account))
 
-        await self._connection.keep_up(handle, greet)
+        await self._connection.keep_connected(handle, on_connected)
 
     async def webhook(
         self, headers: Mapping[str, str], body: bytes, receive: Receiver
@@ -117,7 +117,7 @@ class SlackAdapter:
     async def send(self, to: Address, message: Outgoing) -> AsyncIterator[Sent]:
         async for sent in self._poster.send(to, message):
             if sent.last:
-                self._status.end(to, surely=message.unsure)
+                self._status.end(to, force=message.unsure)
             yield sent
 
     async def edit(self, to: Address, message_id: str, markdown: str) -> None:

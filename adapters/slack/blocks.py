@@ -1,4 +1,4 @@
-"""Block Kit: buttons under a message, the home page, and the form that a button can open."""
+"""Builds Block Kit: buttons under a message, the home page, and the form that a button opens."""
 
 import base64
 import json
@@ -17,10 +17,12 @@ _TOO_LONG = "This is too long to edit here. Tell me in a message what to change.
 
 
 def with_buttons(text: str, buttons: Sequence[Button]) -> list[Payload] | None:
+    """Build the blocks for a message with buttons, or return None if it has none."""
     return [_section(text), *_actions(buttons)] if buttons else None
 
 
 def home(panels: Sequence[Panel]) -> Payload:
+    """Build the view for a home page."""
     blocks: list[Payload] = []
     for panel in panels:
         header = {"type": "header", "text": _plain(panel.title, _HEADER)}
@@ -35,7 +37,10 @@ def home(panels: Sequence[Panel]) -> Payload:
 
 
 def form(action: Payload) -> Payload:
-    """For a pressed button that asks. It carries all that is needed, so any worker can open it."""
+    """Build the form for a pressed button that asks for text.
+
+    The button's value carries all that is needed, so any worker can open it.
+    """
     command, asks, initial = json.loads(zlib.decompress(base64.b64decode(action["value"])))
     view = {"type": "modal", "title": _plain(action["text"]["text"], _FORM_TITLE)}
     if initial is None:
@@ -53,7 +58,7 @@ def form(action: Payload) -> Payload:
 
 
 def submitted(view: Payload) -> str:
-    """The command that a filled-in form stands for."""
+    """Return the command that a filled-in form stands for."""
     return f"{view['private_metadata']} {view['state']['values'][FORM][FORM]['value']}"
 
 
@@ -84,7 +89,7 @@ def _button(index: int, button: Button) -> Payload:
 
 
 def _packed(*fields: str | None) -> str:
-    """Compressed, because a form holds more text than a button does."""
+    """Compress fields into a button's value, which holds less text than a form does."""
     return base64.b64encode(zlib.compress(json.dumps(fields, ensure_ascii=False).encode())).decode()
 
 

@@ -1,4 +1,7 @@
-"""Stays in touch with Slack. The SDK's own socket neither backs off nor says how it is doing."""
+"""Keeps the connection to Slack open, and watches the bot's token.
+
+The SDK's own socket client is not used, since it neither backs off nor reports its health.
+"""
 
 import asyncio
 import json
@@ -16,20 +19,22 @@ from slack_sdk.web.async_client import AsyncWebClient
 from adapters.cancelling import cancel_all
 from adapters.errors import BadCredentials, NotSent, PlatformError
 from adapters.health import Health
-from adapters.reconnecting import keep_up
+from adapters.reconnecting import keep_connected
 from adapters.slack.directory import Payload
 from adapters.slack.failures import translated, using
 
 log = logging.getLogger(__name__)
 
 Handler = Callable[[Payload], Awaitable[BoltResponse]]
-Greeter = Callable[[], Coroutine[Any, Any, None]]
+OnConnected = Callable[[], Coroutine[Any, Any, None]]
 
 _TOKEN_CHECK_SECONDS = 60
 _ACK_SECONDS = 3
 
 
 class Connection:
+    """The Socket Mode connection or, over HTTP, just the regular check of the token."""
+
     def __init__(
         self,
         client: AsyncWebClient,
@@ -41,27 +46,35 @@ class Connection:
         self._client, self._session, self._health = client, session, health
         self._app_token = app_token
         self._ping_interval = ping_interval
-        self._doubted = asyncio.Event()
+        self._recheck = asyncio.Event()
         self._tasks: set[asyncio.Task[None]] = set()
 
-    def doubt_token(self) -> None:
-        """Word of a revocation may be about an earlier token, so it only prompts a check."""
-        self._doubted.set()
+    def recheck_token(self) -> None:
+        """Check the token now.
+
+        A revocation event may be about an older one, so it proves nothing.
+        """
+        self._recheck.set()
 
     async def socket_url(self) -> str:
+        """Ask Slack for a Socket Mode address, which also tests the app token."""
         with using("SLACK_APP_TOKEN"):
             opened = await self._client.apps_connections_open(app_token=self._app_token)
         return str(opened["url"])
 
-    async def keep_up(self, handle: Handler, greet: Greeter) -> None:
-        """`greet` runs whenever events begin to flow."""
+    async def keep_connected(self, handle: Handler, on_connected: OnConnected) -> None:
+        """Stay connected until cancelled. `on_connected` runs whenever events start to arrive."""
 
         async def session() -> None:
             await self._check_token()
-            await (self._over_socket(handle, greet) if self._app_token else self._over_http(greet))
+            await (
+                self._over_socket(handle, on_connected)
+                if self._app_token
+                else self._over_http(on_connected)
+            )
 
         try:
-            await keep_up("Slack", self._health, session)
+            await keep_connected("Slack", self._health, session)
         finally:
             await cancel_all(self._tasks)
 
@@ -71,17 +84,17 @@ class Connection:
 
     async def _pause_between_checks(self) -> None:
         with suppress(TimeoutError):
-            await asyncio.wait_for(self._doubted.wait(), _TOKEN_CHECK_SECONDS)
-        self._doubted.clear()
+            await asyncio.wait_for(self._recheck.wait(), _TOKEN_CHECK_SECONDS)
+        self._recheck.clear()
 
-    async def _over_http(self, greet: Greeter) -> None:
-        self._spawn(greet())
+    async def _over_http(self, on_connected: OnConnected) -> None:
+        self._spawn(on_connected())
         while True:
             self._health.works()
             await self._pause_between_checks()
             await self._check_token()
 
-    async def _over_socket(self, handle: Handler, greet: Greeter) -> None:
+    async def _over_socket(self, handle: Handler, on_connected: OnConnected) -> None:
         url = await self.socket_url()
         with translated():
             socket = await self._session.ws_connect(
@@ -94,13 +107,16 @@ class Connection:
         watch = asyncio.create_task(self._close_once_revoked(socket))
         try:
             with translated():
-                await self._read(socket, handle, greet)
+                await self._read(socket, handle, on_connected)
         finally:
             watch.cancel()
             await socket.close()
 
     async def _close_once_revoked(self, socket: Socket) -> None:
-        """The socket has a token of its own, and outlives the bot's."""
+        """Close the socket if the bot token is revoked.
+
+        It has its own token, so it would stay open.
+        """
         while not socket.closed:
             await self._pause_between_checks()
             try:
@@ -109,8 +125,8 @@ class Connection:
                 if isinstance(error, BadCredentials):
                     await socket.close()
 
-    async def _read(self, socket: Socket, handle: Handler, greet: Greeter) -> None:
-        """Returns if Slack asks for a new socket, as it does every few hours."""
+    async def _read(self, socket: Socket, handle: Handler, on_connected: OnConnected) -> None:
+        """Handle the socket's frames. Return when Slack asks for a new socket, every few hours."""
         async for frame in socket:
             if frame.type is WSMsgType.PING:
                 await socket.pong(frame.data)
@@ -121,9 +137,9 @@ class Connection:
                     case {"envelope_id": envelope, "payload": payload}:
                         self._spawn(_answer(socket, envelope, payload, handle))
                     case {"type": "hello"} as hello:
-                        _warn_of_rivals(hello.get("num_connections", 1))
+                        _warn_of_other_sockets(hello.get("num_connections", 1))
                         self._health.works()
-                        self._spawn(greet())
+                        self._spawn(on_connected())
                     case {"type": "disconnect", "reason": "link_disabled"}:
                         raise NotSent("Socket Mode is turned off in the app's settings")
                     case {"type": "disconnect", "reason": "warning" | "refresh_requested"}:
@@ -143,6 +159,7 @@ class Connection:
 
 
 async def _answer(socket: Socket, envelope: str, payload: Payload, handle: Handler) -> None:
+    """Handle one envelope, and acknowledge it only if that succeeded."""
     response = await handle(payload)
     if response.status == 200:
         reply = {"payload": json.loads(response.body)} if response.body else {}
@@ -151,7 +168,7 @@ async def _answer(socket: Socket, envelope: str, payload: Payload, handle: Handl
             await socket.send_json({"envelope_id": envelope, **reply})
 
 
-def _warn_of_rivals(connections: int) -> None:
+def _warn_of_other_sockets(connections: int) -> None:
     if connections > 1:
         log.warning(
             "Slack counts %d sockets for this app, and gives each event to only one. "

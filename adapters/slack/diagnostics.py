@@ -23,12 +23,13 @@ _NETWORK = "Check the network, any proxy, and SLACK_API_URL."
 
 
 def manifest() -> dict[str, Any]:
+    """Load the app manifest that ships with Kithbot."""
     loaded: dict[str, Any] = json.loads((files("adapters.slack") / "manifest.json").read_bytes())
     return loaded
 
 
 def manifest_link() -> str:
-    """Opens Slack's page for a new app, filled in."""
+    """Return a link to Slack's page for a new app, filled in from the manifest."""
     compact = json.dumps(manifest(), separators=(",", ":"))
     return f"{_APPS}?new_app=1&manifest_json={quote(compact, safe='')}"
 
@@ -50,6 +51,7 @@ def _malformed(setting: str, token: str, prefix: str) -> str:
 
 
 async def check_bot_token(token: str, api_url: str | None) -> list[Diagnostic]:
+    """Check that the bot token works, and has the manifest's scopes."""
     if problem := _malformed("SLACK_BOT_TOKEN", token, "xoxb-"):
         return [failure(problem, _BOT_TOKEN)]
     try:
@@ -76,6 +78,7 @@ def _check_scopes(granted: set[str]) -> Diagnostic:
 
 
 async def check_events(app_token: str, signing_secret: str, api_url: str | None) -> Diagnostic:
+    """Check that events can arrive, by Socket Mode or by HTTP."""
     if signing_secret and not app_token:
         return ok("Events come by HTTP. Only a request from Slack can test the signing secret.")
     if problem := _malformed("SLACK_APP_TOKEN", app_token, "xapp-"):
@@ -89,7 +92,7 @@ async def check_events(app_token: str, signing_secret: str, api_url: str | None)
 
 
 async def member_name(token: str, api_url: str | None, member_id: str) -> str:
-    """Rejected unless it is a person in the workspace."""
+    """Return a workspace member's name. Raise `Rejected` unless the id is an active person's."""
     with translated():
         member = (await _client(token, api_url).users_info(user=member_id))["user"]
     if member.get("is_bot") or member.get("deleted"):

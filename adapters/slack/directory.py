@@ -1,4 +1,4 @@
-"""Who and what is in the workspace."""
+"""Looks up the people and channels of a Slack workspace."""
 
 import asyncio
 import time
@@ -20,15 +20,18 @@ _OUTSIDER_MARKS = ("is_restricted", "is_ultra_restricted", "is_stranger", "delet
 
 
 def is_person(native: str) -> bool:
-    """Ids that begin with W are Enterprise Grid's."""
+    """Whether a Slack id is a person's. Those that begin with W are Enterprise Grid's."""
     return native.startswith(("U", "W"))
 
 
 def is_direct(chat: str) -> bool:
+    """Whether an id names a direct chat, either itself or by its person."""
     return chat.startswith("D") or is_person(chat)
 
 
 class Directory:
+    """Slack's answers about the bot, people and channels, cached for up to an hour."""
+
     def __init__(self, client: AsyncWebClient) -> None:
         self._client = client
         self._known: dict[str, Payload] = {}
@@ -41,12 +44,13 @@ class Directory:
         return f"slack:{self.bot_user}"
 
     async def identify(self) -> None:
+        """Ask Slack which bot user and workspace the token belongs to."""
         me = await self._client.auth_test()
         self.bot_user, self.team = me["user_id"], me.get("team_id") or ""
         self._enterprise = me.get("enterprise_id") or ""
 
     async def channel(self, chat: str) -> str:
-        """Only posting takes a person's id in place of their direct chat's."""
+        """Turn a person's id into their direct chat's, which every call but posting needs."""
         if is_person(chat) and chat not in self._direct_chats:
             with translated():
                 opened = await self._client.conversations_open(users=chat)
@@ -58,11 +62,11 @@ class Directory:
         return Profile(_name(user), user.get("locale", ""), user.get("tz") or "")
 
     async def team_of(self, user_id: str) -> str:
-        """In a shared channel it need not be ours."""
+        """Return a person's workspace, which in a shared channel need not be ours."""
         return (await self._about(user_id)).get("team_id") or self.team
 
     async def names(self, ids: Collection[str], seconds: float) -> dict[str, str]:
-        """Of people and public channels, as far as they can be had in the time."""
+        """Look up the names of people and public channels, as many as can be had in `seconds`."""
         found: dict[str, str] = {}
 
         async def look_up(native: str) -> None:
@@ -78,7 +82,10 @@ class Directory:
         return found
 
     async def is_member(self, channel: str, user_id: str) -> bool:
-        """Asked afresh, since it grants access."""
+        """Whether a full member of our organisation is in a channel.
+
+        Never cached: it grants access.
+        """
         with translated():
             if self._is_outsider((await self._client.users_info(user=user_id))["user"]):
                 return False
@@ -88,6 +95,7 @@ class Directory:
         return False
 
     async def can_post_in(self, channel: str) -> bool:
+        """Whether the bot is in a channel. If Slack cannot be reached, assume that it is."""
         try:
             with translated():
                 about = await self._client.conversations_info(channel=channel)

@@ -1,4 +1,4 @@
-"""Turns Slack's payloads into our messages."""
+"""Turns Slack's payloads into events."""
 
 import asyncio
 import re
@@ -31,10 +31,13 @@ _LOOKUP_SECONDS = 1
 
 @dataclass(frozen=True)
 class Reader:
+    """Reads Slack's payloads as one bot sees them."""
+
     client: AsyncWebClient
     directory: Directory
 
     async def event(self, event: Payload) -> Event | None:
+        """Return the event that a payload stands for, or None if it is to be ignored."""
         account = self.directory.account
         match event:
             case {"type": "message", "subtype": "message_changed" | "message_deleted"}:
@@ -45,7 +48,7 @@ class Reader:
                 return HomeOpened(account, f"slack:{user}")
             case {"type": "agent_session_stopped", "channel": channel, "user": user}:
                 at = Address(account, channel, event.get("thread_ts", ""))
-                return order(f"stop-{event['event_ts']}", at, user, "/stop")
+                return command_event(f"stop-{event['event_ts']}", at, user, "/stop")
             case {"type": "channel_id_changed", "old_channel_id": old, "new_channel_id": new}:
                 return RoomMoved(old, new, f"slack:{old}", f"slack:{new}")
             case {"type": "channel_left" | "group_left", "channel": channel}:
@@ -53,8 +56,8 @@ class Reader:
         return None
 
     async def message(self, event: Payload) -> Incoming | None:
-        """A `message` and its twin `app_mention` give the same result."""
-        if not self._is_a_persons(event):
+        """Read a person's message. A `message` and its twin `app_mention` give the same result."""
+        if not self._is_from_a_person(event):
             return None
         channel, ts, thread = event["channel"], event["ts"], event.get("thread_ts", "")
         # In a history, the first message of a thread names itself as its root.
@@ -63,18 +66,18 @@ class Reader:
         shared = (files.describe(self.client, f, _LOOKUP_SECONDS) for f in event.get("files") or [])
         media = tuple(await asyncio.gather(*shared))
         mentioned = _MENTION.findall(event.get("text") or "")
-        called = self.directory.bot_user in mentioned
-        if not (text or media or called):
+        mentions_bot = self.directory.bot_user in mentioned
+        if not (text or media or mentions_bot):
             return None
         room = None if event.get("channel_type") == "im" else room_of(channel)
-        if room is None or called:
+        if room is None or mentions_bot:
             addressee = Addressee.BOT
         elif mentioned:
             addressee = Addressee.OTHERS
         else:
             addressee = Addressee.THREAD if thread else Addressee.ROOM
         quoted = thread
-        if room and (called or text.startswith("!")):
+        if room and (mentions_bot or text.startswith("!")):
             thread = thread or ts
         return Incoming(
             ts,
@@ -90,6 +93,7 @@ class Reader:
         )
 
     async def text(self, message: Payload) -> str:
+        """Return a message's plain text, with names for ids and without the bot's own mention."""
         us = rf"<@{self.directory.bot_user}(?:\|[^<>]*)?>(?:[:,](?=\s))?"
         lines = [re.sub(us, "", message.get("text") or "").strip()]
         for shared in message.get("attachments") or []:
@@ -110,12 +114,12 @@ class Reader:
         message = before if deleted else after
         # Link previews and reply counts change a message too.
         unchanged = not deleted and before.get("text") == after.get("text")
-        if unchanged or not self._is_a_persons(message):
+        if unchanged or not self._is_from_a_person(message):
             return None
         at = Address(self.directory.account, event["channel"], message.get("thread_ts", ""))
         return Revised(message["ts"], at, None if deleted else await self.text(after))
 
-    def _is_a_persons(self, message: Payload) -> bool:
+    def _is_from_a_person(self, message: Payload) -> bool:
         return (
             not message.get("bot_id")
             and message.get("user") not in (None, self.directory.bot_user, _SLACKBOT)
@@ -123,8 +127,10 @@ class Reader:
         )
 
 
-def order(event_id: str, at: Address, user: str, command: str, discreet: bool = False) -> Incoming:
-    """A command that left no message in the chat: a slash command or a button."""
+def command_event(
+    event_id: str, at: Address, user: str, command: str, discreet: bool = False
+) -> Incoming:
+    """Build the event for a command that left no message: a slash command or a button."""
     room = room_of(at.chat)
     return Incoming(
         event_id,
@@ -138,6 +144,7 @@ def order(event_id: str, at: Address, user: str, command: str, discreet: bool = 
 
 
 def room_of(channel: str) -> Room | None:
+    """Return the room for a channel id, or None for a direct chat."""
     return None if is_direct(channel) else Room(f"slack:{channel}")
 
 

@@ -1,4 +1,4 @@
-"""Translates the Slack SDK's errors."""
+"""Translates the Slack SDK's errors into `PlatformError`s."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -17,7 +17,7 @@ from adapters.errors import (
 
 _BAD_TOKEN = ("invalid_auth", "not_authed", "token_revoked", "token_expired", "account_inactive")
 _UNREACHABLE = ("is_archived", "not_in_channel", "user_disabled")
-_PASSING = ("service_unavailable", "request_timeout", "team_added_to_org", "org_login_required")
+_TEMPORARY = ("service_unavailable", "request_timeout", "team_added_to_org", "org_login_required")
 # Slack's docs say that a request may have partly succeeded before these.
 _MAYBE_DONE = ("internal_error", "fatal_error")
 
@@ -29,6 +29,7 @@ def said(error: PlatformError, *codes: str) -> bool:
 
 @contextmanager
 def translated() -> Iterator[None]:
+    """Translate the errors raised in a block."""
     try:
         yield
     except SlackApiError as error:
@@ -41,7 +42,7 @@ def translated() -> Iterator[None]:
 
 @contextmanager
 def using(setting: str) -> Iterator[None]:
-    """Translate, and name the setting that holds a rejected token."""
+    """Translate errors as `translated` does, and name the setting that holds a rejected token."""
     try:
         with translated():
             yield
@@ -68,6 +69,6 @@ def _api_error(error: SlackApiError) -> PlatformError:
         return Rejected(f"{reason}: the app needs {response.get('needed')}")
     if code in _MAYBE_DONE:
         return OutcomeUnknown(reason)
-    if status >= 500 or code in (None, *_PASSING):
+    if status >= 500 or code in (None, *_TEMPORARY):
         return NotSent(reason)
     return Blocked(reason) if code in _UNREACHABLE else Rejected(reason)

@@ -1,4 +1,4 @@
-"""Files that people share."""
+"""Describes and downloads the files that people share in Slack."""
 
 import asyncio
 from contextlib import suppress
@@ -13,10 +13,11 @@ from adapters.slack.directory import Payload
 from adapters.slack.failures import translated
 
 _SLACKS_HOSTS = (".slack.com", ".slack-gov.com")
-_PATIENCE = aiohttp.ClientTimeout(total=120, sock_connect=15, sock_read=30)
+_DOWNLOAD_TIMEOUT = aiohttp.ClientTimeout(total=120, sock_connect=15, sock_read=30)
 
 
 async def describe(client: AsyncWebClient, file: Payload, seconds: float) -> Media:
+    """Turn Slack's file object into `Media`, spending at most `seconds` on missing details."""
     # In a shared channel, an event gives little more than the file's id.
     if file.get("file_access") == "check_file_info":
         with suppress(PlatformError, TimeoutError), translated():
@@ -37,6 +38,7 @@ async def describe(client: AsyncWebClient, file: Payload, seconds: float) -> Med
 async def download(
     client: AsyncWebClient, session: aiohttp.ClientSession, media: Media, max_bytes: int
 ) -> bytes:
+    """Download a file. The bot's token is sent only to Slack's own hosts or the API's."""
     if media.size > max_bytes:
         raise TooLarge(max_bytes)
     with translated():
@@ -45,7 +47,9 @@ async def download(
         if not _may_see_token(url, URL(client.base_url)):
             raise Rejected("Slack does not hold the file itself")
         headers = {"Authorization": f"Bearer {client.token}"}
-        async with session.get(url, headers=headers, proxy=client.proxy, timeout=_PATIENCE) as got:
+        async with session.get(
+            url, headers=headers, proxy=client.proxy, timeout=_DOWNLOAD_TIMEOUT
+        ) as got:
             if got.status >= 500 or got.status == 429:
                 raise NotSent(f"Slack said {got.status}")
             # A token that may not read the file gets the sign-in page, with status 200.

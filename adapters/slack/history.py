@@ -1,4 +1,4 @@
-"""Reads back what was said while the bot was not there."""
+"""Fetches past messages from Slack: a thread's start, and what the bot missed while offline."""
 
 import asyncio
 import logging
@@ -23,14 +23,17 @@ _EVERY_KIND = "im,mpim,private_channel,public_channel"
 
 
 async def earlier(reader: Reader, to: Address, message_id: str) -> list[Incoming]:
-    """Of a long thread, the first message and the latest."""
+    """Fetch a thread's messages before this one.
+
+    Of a long thread, keep the first and the latest.
+    """
     if to.thread in ("", message_id):
         return []
     replies = reader.client.conversations_replies
-    thread = await _all(replies, "messages", channel=to.chat, ts=to.thread, latest=message_id)
+    thread = await _all_pages(replies, "messages", channel=to.chat, ts=to.thread, latest=message_id)
     before = [each for each in _in_order(thread) if float(each["ts"]) < float(message_id)]
     del before[1 : 1 - _MOST_EARLIER]
-    said = [found for each in before if (found := await _said(reader, to, each))]
+    said = [found for each in before if (found := await _thread_message(reader, to, each))]
     people = list({each.sender for each in said if not each.profile})
     looked_up = await asyncio.gather(*(_profile(reader, person) for person in people))
     profiles = dict(zip(people, looked_up, strict=True))
@@ -40,11 +43,14 @@ async def earlier(reader: Reader, to: Address, message_id: str) -> list[Incoming
 async def missed(
     reader: Reader, since: datetime, threads: Sequence[Address]
 ) -> AsyncIterator[Incoming]:
-    """Chat by chat. Slack has no way to list new replies, except for a thread that we name."""
-    ours = await _all(
+    """Yield the messages sent after `since`, chat by chat.
+
+    Slack cannot list new replies to old threads, so the caller names the threads to read.
+    """
+    ours = await _all_pages(
         reader.client.users_conversations,
         "channels",
-        patient=True,
+        wait_for_limits=True,
         types=_EVERY_KIND,
         exclude_archived=True,
     )
@@ -61,7 +67,7 @@ async def _since(reader: Reader, chat: str, roots: set[str], since: datetime) ->
     ) -> list[Payload]:
         oldest = f"{since.timestamp():.6f}"
         try:
-            return await _all(method, "messages", True, channel=chat, oldest=oldest, **which)
+            return await _all_pages(method, "messages", True, channel=chat, oldest=oldest, **which)
         except Rejected as error:
             log.warning("Cannot catch up on slack:%s: %s", chat, error)
             return []
@@ -72,13 +78,13 @@ async def _since(reader: Reader, chat: str, roots: set[str], since: datetime) ->
     return [each for each in _in_order(found) if time_of(each["ts"]) > since]
 
 
-async def _all(
+async def _all_pages(
     method: Callable[..., Awaitable[AsyncSlackResponse]],
     field: str,
-    patient: bool = False,
+    wait_for_limits: bool = False,
     **arguments: Any,
 ) -> list[Payload]:
-    """Every page. If `patient`, rate limits are waited out."""
+    """Fetch every page of a listing. With `wait_for_limits`, rate limits are waited out."""
     found: list[Payload] = []
     cursor = None
     while True:
@@ -86,7 +92,7 @@ async def _all(
             with translated():
                 page = await method(cursor=cursor, limit=200, **arguments)
         except NotSent as error:
-            if not (patient and error.retry_after):
+            if not (wait_for_limits and error.retry_after):
                 raise
             await asyncio.sleep(error.retry_after)
             continue
@@ -96,12 +102,12 @@ async def _all(
 
 
 def _in_order(messages: list[Payload]) -> list[Payload]:
-    """Each page of a thread repeats its first message."""
+    """Sort messages and drop duplicates, since each page of a thread repeats its first message."""
     return sorted({each["ts"]: each for each in messages}.values(), key=lambda m: float(m["ts"]))
 
 
-async def _said(reader: Reader, to: Address, message: Payload) -> Incoming | None:
-    """Other apps count too: a thread often hangs from an alert."""
+async def _thread_message(reader: Reader, to: Address, message: Payload) -> Incoming | None:
+    """Read one message of a thread. Other apps' count too: a thread often starts with an alert."""
     app, ts = message.get("bot_id"), message["ts"]
     at = replace(to, reply_to=ts)
     if not app or message.get("user") == reader.directory.bot_user:

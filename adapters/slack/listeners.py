@@ -1,4 +1,4 @@
-"""The Bolt app. Requests come to it from the socket or over HTTP, with the receiver to use."""
+"""The Bolt app, which handles Slack's requests whether they come by socket or over HTTP."""
 
 import asyncio
 import logging
@@ -14,7 +14,7 @@ from adapters.messages import Address, Advice, HomeOpened, Incoming
 from adapters.protocol import Receiver
 from adapters.slack import blocks
 from adapters.slack.directory import Payload, is_direct
-from adapters.slack.events import Reader, order
+from adapters.slack.events import Reader, command_event
 from adapters.slack.failures import translated
 from adapters.slack.status import Status
 
@@ -23,11 +23,13 @@ _RECEIVER = "kithbot_receiver"
 
 
 class Listeners:
-    def __init__(self, reader: Reader, status: Status, doubt_token: Callable[[], None]) -> None:
+    """Bolt listeners that turn events, slash commands, buttons and forms into our events."""
+
+    def __init__(self, reader: Reader, status: Status, recheck_token: Callable[[], None]) -> None:
         self._reader, self._directory = reader, reader.directory
         self._status = status
-        self._doubt_token = doubt_token
-        self._turns = WeakValueDictionary[str, asyncio.Lock]()
+        self._recheck_token = recheck_token
+        self._channel_locks = WeakValueDictionary[str, asyncio.Lock]()
         self._known_as_shared: set[str] = set()
         # Below this, Bolt logs people's words, and warnings about set-ups that are not ours.
         (logger := logging.getLogger("slack_bolt")).setLevel(logging.ERROR)
@@ -47,6 +49,7 @@ class Listeners:
         self._app.view(blocks.FORM)(self._on_form)
 
     async def dispatch(self, request: AsyncBoltRequest, receive: Receiver) -> BoltResponse:
+        """Handle one request, passing its events to `receive` before it is acknowledged."""
         request.context[_RECEIVER] = receive
         return await self._app.async_dispatch(request)
 
@@ -54,20 +57,23 @@ class Listeners:
         receive: Receiver = context[_RECEIVER]
         channel = str(event.get("channel"))
         if event["type"] in ("tokens_revoked", "app_uninstalled"):
-            self._doubt_token()
+            self._recheck_token()
         # A message that needs a name looked up must not be overtaken by the next.
-        async with self._turns.setdefault(channel, asyncio.Lock()):
+        async with self._channel_locks.setdefault(channel, asyncio.Lock()):
             if ours := await self._reader.event(event):
                 await receive(ours)
         if event["type"] == "agent_session_stopped":
-            self._status.end(Address("", channel, event.get("thread_ts", "")), surely=True)
+            self._status.end(Address("", channel, event.get("thread_ts", "")), force=True)
         is_shared = isinstance(ours, Incoming) and ours.room and body.get("is_ext_shared_channel")
         if is_shared and channel not in self._known_as_shared:
             await receive(_shared_channel(channel))
             self._known_as_shared.add(channel)
 
     async def _on_command(self, command: Payload, ack: AsyncAck, context: AsyncBoltContext) -> None:
-        """A command can be typed where we cannot post: between two people, or in any channel."""
+        """Handle a slash command, which can be typed where the bot cannot post.
+
+        One from a chat between two people is answered in the bot's direct chat with the sender.
+        """
         channel, user = command["channel_id"], command["user_id"]
         if is_direct(channel):
             channel = await self._directory.channel(user)
@@ -77,7 +83,9 @@ class Listeners:
             return
         text = (await self._reader.text(command)).lstrip("/!") or "help"
         at = Address(self._directory.account, channel)
-        await context[_RECEIVER](order(command["trigger_id"], at, user, f"/{text}", discreet=True))
+        await context[_RECEIVER](
+            command_event(command["trigger_id"], at, user, f"/{text}", discreet=True)
+        )
         await ack()
 
     async def _on_press(
@@ -91,7 +99,7 @@ class Listeners:
             thread = container.get("thread_ts") or body.get("message", {}).get("thread_ts", "")
             at = Address(self._directory.account, body["channel"]["id"], thread)
             discreet = bool(container.get("is_ephemeral"))
-            await context[_RECEIVER](order(press, at, user, action["value"], discreet))
+            await context[_RECEIVER](command_event(press, at, user, action["value"], discreet))
         await ack()
 
     async def _on_ask(self, action: Payload, body: Payload, ack: AsyncAck) -> None:
@@ -108,13 +116,14 @@ class Listeners:
         await ack()
 
     async def _from_home(self, event_id: str, user: str, command: str, receive: Receiver) -> None:
+        """Pass on a command from the home page, and then have the page refreshed."""
         at = Address(self._directory.account, await self._directory.channel(user))
-        await receive(order(event_id, at, user, command))
+        await receive(command_event(event_id, at, user, command))
         await receive(HomeOpened(at.account, f"slack:{user}"))
 
 
 async def _authorize() -> AuthorizeResult:
-    """There is one installation, and the listeners use its client."""
+    """Satisfy Bolt with an empty result: there is one installation, whose client is already set."""
     return AuthorizeResult(enterprise_id=None, team_id=None)
 
 

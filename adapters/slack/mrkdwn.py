@@ -1,4 +1,4 @@
-"""Slack's own markup, in both directions."""
+"""Converts to and from mrkdwn, Slack's own markup."""
 
 import html
 import re
@@ -16,11 +16,12 @@ _EVERYONE = ("here", "channel", "everyone")
 
 
 def to_parts(markdown: str, limit: int) -> list[str]:
-    return [_render(p) for p in split(parse(markdown), lambda runs: len(_render(runs)) <= limit)]
+    """Convert Markdown to mrkdwn, in parts of at most `limit` characters."""
+    return [_render(p) for p in split(parse(markdown), lambda spans: len(_render(spans)) <= limit)]
 
 
 def unnamed(mrkdwn: str) -> set[str]:
-    """The ids of the people and channels that it refers to without naming them."""
+    """Return the ids of the people and channels that a text refers to without naming them."""
     return {
         target[1:]
         for target, label in _TOKEN.findall(mrkdwn)
@@ -29,7 +30,7 @@ def unnamed(mrkdwn: str) -> set[str]:
 
 
 def to_text(mrkdwn: str, names: Mapping[str, str]) -> str:
-    """What the person saw as they typed, before Slack swapped in ids and escaped it."""
+    """Restore what the person typed, before Slack swapped in ids and escaped it."""
 
     def unwrap(token: re.Match[str]) -> str:
         target, label = token.groups()
@@ -48,22 +49,22 @@ def _escape(text: str) -> str:
     return html.escape(text, quote=False)
 
 
-def _render(runs: Sequence[Span]) -> str:
-    return "".join(map(_run, runs))
+def _render(spans: Sequence[Span]) -> str:
+    return "".join(map(_render_span, spans))
 
 
-def _run(run: Span) -> str:
-    if Style.BLOCK in run.styles:
-        return f"```\n{_escape(run.text)}\n```"
-    core = run.text.strip()
+def _render_span(span: Span) -> str:
+    if Style.BLOCK in span.styles:
+        return f"```\n{_escape(span.text)}\n```"
+    core = span.text.strip()
     if not core:
-        return run.text
-    before, _, after = run.text.partition(core)
+        return span.text
+    before, _, after = span.text.partition(core)
     marked = _escape(core)
-    if run.url:
-        marked = f"<{_escape(web_address(run.url))}|{marked}>"
+    if span.url:
+        marked = f"<{_escape(web_address(span.url))}|{marked}>"
     # Slack ignores a mark that has a space on its inner side.
     for style, mark in _MARKS.items():
-        if style in run.styles:
+        if style in span.styles:
             marked = f"{mark}{marked}{mark}"
     return before + marked + after

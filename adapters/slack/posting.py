@@ -20,10 +20,12 @@ _EVENT_TYPE = "kithbot_message"
 
 
 class Poster:
+    """Sends, drafts and edits one bot's messages."""
+
     def __init__(self, client: AsyncWebClient, directory: Directory) -> None:
         self._client, self._directory = client, directory
         self._streams = Streams(client, directory)
-        # Of the 50 edits a minute that Slack allows, since a final reply may need one.
+        # Drafts get 30 of the 50 edits a minute that Slack allows. Final replies need the rest.
         self._draft_edits = DraftBudget(10, 20)
 
     async def send(self, to: Address, message: Outgoing) -> AsyncIterator[Sent]:
@@ -47,6 +49,7 @@ class Poster:
             yield Sent("", last=True)
 
     async def draft(self, to: Address, draft: Draft) -> str:
+        """Show a draft: as a stream where possible, and otherwise as a message that is edited."""
         to, markdown = replace(to, thread=to.thread or to.reply_to), draft.markdown.strip()
         if not markdown:
             return draft.id
@@ -74,6 +77,7 @@ class Poster:
                 await self._client.chat_update(**content)
 
     async def _ends_stream(self, to: Address, message: Outgoing) -> bool:
+        """Try to deliver a message by finishing its draft's stream, and say whether that worked."""
         is_plain = not (message.buttons or message.attachment or message.only_for)
         if not (message.draft_id and is_plain):
             return False
@@ -93,7 +97,7 @@ class Poster:
                 await self._client.chat_postEphemeral(
                     channel=to.chat, user=user, thread_ts=thread, **content
                 )
-            # Nothing can edit it or hang from it.
+            # An ephemeral message has no id that could be edited or replied to.
             return ""
         key = f"{message.key}-{index}"
         unsure = message.unsure and index == message.parts_sent
@@ -128,7 +132,10 @@ class Poster:
             )
 
     async def _already_posted(self, to: Address, key: str) -> str:
-        """Slack has no idempotency key, so look for ours in the metadata of what is there."""
+        """Return the id of a part that was posted already, or an empty string.
+
+        Slack has no idempotency key, so this looks for our own key in the messages' metadata.
+        """
         try:
             where: Payload = {"channel": await self._directory.channel(to.chat)}
             where["include_all_metadata"] = True
@@ -147,4 +154,5 @@ class Poster:
 
 
 def first_part(markdown: str) -> str:
+    """Convert as much Markdown as fits in one message."""
     return mrkdwn.to_parts(markdown, mrkdwn.TEXT_LIMIT)[0]

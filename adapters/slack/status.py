@@ -1,4 +1,4 @@
-"""Shows in a thread that a reply is coming. For an agent app, that brings the stop button."""
+"""Shows in a thread that a reply is coming. In an agent app, that also shows the stop button."""
 
 import asyncio
 from contextlib import suppress
@@ -15,12 +15,15 @@ _NO_AGENT = ("not_authorized", "feature_disabled", "missing_scope", "unknown_met
 
 
 class Status:
+    """The threads' "working" indicators, with a timer to clear each."""
+
     def __init__(self, client: AsyncWebClient) -> None:
         self._client = client
         self._is_agent = True
         self._endings: dict[tuple[str, str], asyncio.Task[None]] = {}
 
     async def show(self, to: Address) -> None:
+        """Show the indicator, by the agent API if the app has it, or else by the assistant API."""
         if self._is_agent:
             # Slack would leave it up for an hour after a turn that ends without a word.
             self._end_in(LAPSE_SECONDS, to)
@@ -34,9 +37,12 @@ class Status:
                 channel_id=to.chat, thread_ts=to.thread, status="is thinking…"
             )
 
-    def end(self, to: Address, surely: bool = False) -> None:
-        """In the background, so that no reply waits. `surely` covers another process's status."""
-        if (surely and to.thread) or (to.chat, to.thread) in self._endings:
+    def end(self, to: Address, force: bool = False) -> None:
+        """Clear the indicator in the background, so that no reply waits.
+
+        With `force`, clear it even if another process showed it.
+        """
+        if (force and to.thread) or (to.chat, to.thread) in self._endings:
             self._end_in(0, to)
 
     async def close(self) -> None:

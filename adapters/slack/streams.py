@@ -1,4 +1,4 @@
-"""Slack's streamed messages, which exist only in threads and can only grow."""
+"""Shows drafts as Slack's streamed messages, which exist only in threads and can only grow."""
 
 import re
 from contextlib import suppress
@@ -20,11 +20,12 @@ _NEEDS_ESCAPING = re.compile(
 
 
 def can_stream(markdown: str) -> bool:
+    """Whether text is short enough to stream, and safe for Slack to read as Markdown."""
     return len(markdown) <= _LONGEST and not _NEEDS_ESCAPING.search(markdown)
 
 
 class Streams:
-    """Where a method gives nothing or False, the caller is to post or edit instead."""
+    """The open streams, and what each shows so far."""
 
     def __init__(self, client: AsyncWebClient, directory: Directory) -> None:
         self._client, self._directory = client, directory
@@ -34,6 +35,7 @@ class Streams:
         self._appends = DraftBudget(30, 20)
 
     async def start(self, to: Address, user: str, markdown: str) -> str:
+        """Start a stream and return its id. An empty id means that the caller must post instead."""
         if not (to.thread and can_stream(markdown) and self._starts.take()):
             return ""
         try:
@@ -53,7 +55,11 @@ class Streams:
         return str(started["ts"])
 
     async def extend(self, chat: str, ts: str, markdown: str, *, last: bool = False) -> bool:
-        # Forgotten during the call: after a break there is no knowing what it shows.
+        """Grow a stream to `markdown`, and end it if `last`.
+
+        False means that the caller must edit.
+        """
+        # Forget the stream during the call: if that is cut short, what it shows is unknown.
         shown = self._shown.pop((chat, ts), None)
         if shown is None or not (markdown.startswith(shown) and can_stream(markdown)):
             return False
@@ -76,7 +82,7 @@ class Streams:
         return True
 
     async def stop(self, chat: str, ts: str) -> None:
-        """If it is still a stream, which can be neither edited nor deleted."""
+        """End a message's stream if it has one, since a stream cannot be edited or deleted."""
         self._shown.pop((chat, ts), None)
         with suppress(Rejected), translated():
             await self._client.chat_stopStream(channel=chat, ts=ts)

@@ -25,7 +25,7 @@ from adapters.messages import (
     Sent,
 )
 from adapters.protocol import Receiver, WebAnswer, native_id
-from adapters.reconnecting import keep_up
+from adapters.reconnecting import keep_connected
 from adapters.telegram.entities import to_parts
 from adapters.telegram.failures import translated
 from adapters.telegram.polling import Poller, PollingBot, RawUpdate
@@ -44,7 +44,7 @@ _LARGEST_DOWNLOAD = 20 * 2**20
 
 
 class TelegramAdapter:
-    """By webhook if it is given an address, and otherwise by long polling."""
+    """The `Adapter` for a Telegram bot. It uses a webhook if given a URL, or else long polling."""
 
     platform = "telegram"
 
@@ -78,14 +78,14 @@ class TelegramAdapter:
         return self._reader.account
 
     async def listen(self, receive: Receiver) -> None:
-        async def greet() -> None:
+        async def on_connected() -> None:
             await receive(Reconnected(self._reader.account))
             await self._show_menu()
 
         poller = Poller(self._bot, self._polling, self.health, self._poll_seconds)
-        polling = partial(poller.session, partial(self._handle, receive), greet)
-        session = partial(self._hook.session, greet) if self._hook else polling
-        await keep_up("Telegram", self.health, session)
+        polling = partial(poller.session, partial(self._handle, receive), on_connected)
+        session = partial(self._hook.session, on_connected) if self._hook else polling
+        await keep_connected("Telegram", self.health, session)
 
     async def webhook(
         self, headers: Mapping[str, str], body: bytes, receive: Receiver
@@ -106,7 +106,10 @@ class TelegramAdapter:
         return WebAnswer(200)
 
     async def missed(self, since: datetime, threads: Sequence[Address]) -> AsyncIterator[Incoming]:
-        """Telegram keeps updates for a day, and then nothing can fetch them."""
+        """Yield nothing.
+
+        Telegram delivers updates for a day, after which they cannot be fetched.
+        """
         for incoming in list[Incoming]():
             yield incoming
 
@@ -132,7 +135,7 @@ class TelegramAdapter:
         return await self._poster.draft(to, draft)
 
     async def show_home(self, person: str, panels: Sequence[Panel]) -> None:
-        """Telegram has no home page."""
+        """Do nothing, since Telegram has no home page."""
 
     async def download(self, media: Media, max_bytes: int) -> bytes:
         max_bytes = min(max_bytes, _LARGEST_DOWNLOAD)
@@ -153,7 +156,7 @@ class TelegramAdapter:
         return bytes(data)
 
     async def earlier(self, to: Address, message_id: str) -> list[Incoming]:
-        """A bot cannot read a chat's history."""
+        """Return nothing, since a Telegram bot cannot read a chat's history."""
         return []
 
     async def profile(self, person: str) -> Profile:
@@ -194,7 +197,7 @@ class TelegramAdapter:
                 await self._bot.answer_callback_query(update.callback_query.id)
 
     async def _show_menu(self) -> None:
-        """One entry that Telegram dislikes would cost the whole menu."""
+        """Set the command menu, once. Invalid names are left out, since one would fail it all."""
         entries = [
             BotCommand(name, summary[: BotCommandLimit.MAX_DESCRIPTION])
             for name, summary in self._menu.items()

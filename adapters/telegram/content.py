@@ -1,4 +1,4 @@
-"""What a Telegram message holds, as text and files."""
+"""Extracts the text, files and quotation from a Telegram message."""
 
 from telegram import (
     Message,
@@ -17,7 +17,7 @@ _LONGEST_QUOTATION = 1000
 
 
 def words(message: Message) -> str:
-    """With the address of each link after its label."""
+    """Return a message's text or caption, with each link's address after its label."""
     text = message.text or message.caption or _in_words(message)
     links = [
         e for e in message.entities or message.caption_entities if e.type == MessageEntity.TEXT_LINK
@@ -32,6 +32,7 @@ def words(message: Message) -> str:
 
 
 def media(message: Message) -> tuple[Media, ...]:
+    """Return the file that came with a message, if there is one."""
     album = message.media_group_id or ""
     if message.photo:
         largest = message.photo[-1]
@@ -55,13 +56,14 @@ def media(message: Message) -> tuple[Media, ...]:
 
 
 def replied_to(message: Message) -> Message | None:
+    """Return the message that this one replies to, if it really is a reply."""
     quoted = message.reply_to_message
     # Every message in a topic quotes the service message that opened it.
     return quoted if quoted and not quoted.forum_topic_created else None
 
 
 def quotation(message: Message) -> str:
-    """The author and words that it replies to, or the part of them that the sender picked."""
+    """Return the author and words that a message replies to, or the part that its sender picked."""
     picked = message.quote.text if message.quote else ""
     if quoted := replied_to(message):
         author = quoted.sender_chat.title if quoted.sender_chat else None
@@ -77,6 +79,7 @@ def quotation(message: Message) -> str:
 
 
 def author_of(origin: MessageOrigin) -> str:
+    """Return the name of a forwarded message's original author."""
     match origin:
         case MessageOriginUser(sender_user=user):
             return user.full_name
@@ -88,6 +91,7 @@ def author_of(origin: MessageOrigin) -> str:
 
 
 def _in_words(message: Message) -> str:
+    """Describe a place, location, contact or poll as text."""
     if venue := message.venue:
         return f"[place: {venue.title}, {venue.address}]"
     if location := message.location:

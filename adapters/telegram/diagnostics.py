@@ -31,6 +31,7 @@ async def _connected(token: str, api_url: str | None) -> AsyncIterator[Bot]:
 
 
 async def check(token: str, api_url: str | None, webhook_url: str | None) -> list[Diagnostic]:
+    """Check the token, the bot's group settings and its webhook."""
     if not re.fullmatch(r"\d+:[\w-]+", token, re.ASCII):
         return [failure("TELEGRAM_BOT_TOKEN does not look like a token.", _TOKEN_FIX)]
     try:
@@ -76,7 +77,7 @@ def _check_hook(webhook: WebhookInfo, wanted: str | None) -> Diagnostic:
 
 
 async def who_sent(token: str, api_url: str | None, code: str) -> tuple[str, str] | None:
-    """The handle and name of whoever first sent a code to the bot in private."""
+    """Return the handle and name of whoever first sent a code to the bot in a direct chat."""
     async with _connected(token, api_url) as bot:
         # With no offset, every update stays for the bot to fetch again.
         updates = await bot.get_updates(timeout=0, allowed_updates=KINDS)

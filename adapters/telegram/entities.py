@@ -1,4 +1,4 @@
-"""Markdown as Telegram's text and entities, which need no escaping."""
+"""Converts Markdown to Telegram's text and entities, which need no escaping."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -20,38 +20,42 @@ _TYPES = {
 
 @dataclass(frozen=True)
 class Part:
+    """As much styled text as fits in one Telegram message."""
+
     text: str
     entities: list[MessageEntity]
 
 
 def to_parts(markdown: str) -> list[Part]:
-    return [_part(runs) for runs in split(parse(markdown), _fits)]
+    """Convert Markdown to as many messages as Telegram's limits require."""
+    return [_part(spans) for spans in split(parse(markdown), _fits)]
 
 
 def _units(text: str) -> int:
-    """Telegram counts in UTF-16."""
+    """Measure text in UTF-16 code units, as Telegram does."""
     return len(text.encode("utf-16-le", "surrogatepass")) // 2
 
 
-def _fits(runs: Sequence[Span]) -> bool:
+def _fits(spans: Sequence[Span]) -> bool:
     return (
-        sum(_units(run.text) for run in runs) <= MessageLimit.MAX_TEXT_LENGTH
-        and sum(len(run.styles) + bool(run.url) for run in runs) <= MessageLimit.MESSAGE_ENTITIES
+        sum(_units(span.text) for span in spans) <= MessageLimit.MAX_TEXT_LENGTH
+        and sum(len(span.styles) + bool(span.url) for span in spans)
+        <= MessageLimit.MESSAGE_ENTITIES
     )
 
 
-def _part(runs: Sequence[Span]) -> Part:
+def _part(spans: Sequence[Span]) -> Part:
     entities = []
     offset = 0
-    for run in runs:
-        length = _units(run.text)
-        if run.url:
-            url = web_address(run.url)
+    for span in spans:
+        length = _units(span.text)
+        if span.url:
+            url = web_address(span.url)
             entities.append(MessageEntity(MessageEntity.TEXT_LINK, offset, length, url=url))
         entities += [
-            MessageEntity(kind, offset, length, language=run.language or None)
+            MessageEntity(kind, offset, length, language=span.language or None)
             for style, kind in _TYPES.items()
-            if style in run.styles
+            if style in span.styles
         ]
         offset += length
-    return Part("".join(run.text for run in runs), entities)
+    return Part("".join(span.text for span in spans), entities)

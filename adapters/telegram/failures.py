@@ -1,4 +1,4 @@
-"""Translates python-telegram-bot's errors."""
+"""Translates python-telegram-bot's errors into `PlatformError`s."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -13,6 +13,7 @@ from adapters.telegram.updates import room_moved
 
 @contextmanager
 def translated(chat: str = "") -> Iterator[None]:
+    """Translate the errors raised in a block. `chat` is needed to report that it has moved."""
     try:
         yield
     except telegram.InvalidToken:

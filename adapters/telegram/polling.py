@@ -24,16 +24,27 @@ Handler = Callable[[RawUpdate], Awaitable[None]]
 
 
 class PollingBot(Bot):
+    """The SDK's `Bot`, able to fetch updates without parsing them."""
+
     async def raw_updates(
-        self, offset: int | None, seconds: int, patience: float
+        self, offset: int | None, seconds: int, read_seconds: float
     ) -> list[RawUpdate]:
-        """`get_updates` fails a whole batch, at every try, over one update that it cannot parse."""
+        """Fetch updates as plain JSON.
+
+        The SDK's `get_updates` fails a whole batch, every time, over one update that it cannot
+        parse.
+        """
         asked = {"offset": offset, "timeout": seconds, "allowed_updates": KINDS}
-        return cast(list[RawUpdate], await self._post("getUpdates", asked, read_timeout=patience))
+        return cast(
+            list[RawUpdate], await self._post("getUpdates", asked, read_timeout=read_seconds)
+        )
 
 
 class Poller:
-    """The SDK's own updater confirms first, and so loses its queue in a crash."""
+    """Polls for updates, and confirms each only after it has been handled.
+
+    The SDK's own updater confirms first, and so loses its queue in a crash.
+    """
 
     def __init__(
         self, bot: PollingBot, transport: BaseRequest, health: Health, seconds: int
@@ -41,20 +52,22 @@ class Poller:
         self._bot, self._transport, self._health = bot, transport, health
         self._seconds = seconds
         self._offset: int | None = None
-        self._has_rival = False
+        self._has_conflict = False
 
-    async def session(self, handle: Handler, greet: Callable[[], Awaitable[None]]) -> None:
-        # A quick first poll shows at once that all is well, but would slip past a rival's.
-        await self._poll(self._seconds if self._has_rival else 0, handle)
-        await greet()
+    async def session(self, handle: Handler, on_connected: Callable[[], Awaitable[None]]) -> None:
+        """Poll until something fails. `on_connected` is called after the first poll."""
+        # A quick first poll shows at once that all is well, but would miss another poller.
+        await self._poll(self._seconds if self._has_conflict else 0, handle)
+        await on_connected()
         while True:
             await self._poll(self._seconds, handle)
 
     async def _poll(self, seconds: int, handle: Handler) -> None:
-        patience = seconds + (self._transport.read_timeout or 0)
+        """Fetch one batch and handle it: chats in parallel, and each chat in order."""
+        read_seconds = seconds + (self._transport.read_timeout or 0)
         try:
             with translated():
-                updates = await self._bot.raw_updates(self._offset, seconds, patience)
+                updates = await self._bot.raw_updates(self._offset, seconds, read_seconds)
         except PlatformError as error:
             await self._recover(error.__cause__)
             raise
@@ -75,11 +88,12 @@ class Poller:
         self._health.works()
 
     async def _recover(self, cause: BaseException | None) -> None:
-        self._has_rival = isinstance(cause, Conflict)
-        if self._has_rival and "webhook" in str(cause).lower():
+        """After a failed poll, remove a webhook that is in the way, and open a new connection."""
+        self._has_conflict = isinstance(cause, Conflict)
+        if self._has_conflict and "webhook" in str(cause).lower():
             log.warning("Removing the bot's webhook, because TELEGRAM_WEBHOOK_URL is not set")
             with suppress(PlatformError), translated():
-                self._has_rival = not await self._bot.delete_webhook()
+                self._has_conflict = not await self._bot.delete_webhook()
         # A stalled connection would otherwise be used again.
         try:
             await self._transport.shutdown()

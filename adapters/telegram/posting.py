@@ -29,14 +29,18 @@ _KEYS_A_ROW = 3
 
 
 def is_direct(to: Address) -> bool:
+    """Whether an address is a direct chat. Groups have negative ids."""
     return not to.chat.startswith("-")
 
 
 def topic(to: Address) -> int | None:
+    """Return an address's forum topic, if it has one."""
     return int(number) if (number := to.thread.partition("/")[0]) else None
 
 
 class Poster:
+    """Sends, drafts and edits one bot's messages."""
+
     def __init__(self, bot: Bot) -> None:
         self._bot = bot
         # Telegram takes about 30 messages a second in all, and 20 a minute in a group.
@@ -45,10 +49,11 @@ class Poster:
 
     def send(self, to: Address, message: Outgoing) -> AsyncIterator[Sent]:
         if message.only_for and not is_direct(to):
-            return self._send_aside(to, message)
+            return self._send_privately(to, message)
         return self._send(to, message)
 
     async def draft(self, to: Address, draft: Draft) -> str:
+        """Show a draft: natively in a direct chat, and in a group as a message that is edited."""
         is_allowed = self._drafts.take() and (is_direct(to) or self._group_drafts.take(to.chat))
         if not (is_allowed and (parts := to_parts(draft.markdown))):
             return draft.id
@@ -91,7 +96,9 @@ class Poster:
         for index in range(message.parts_sent, len(parts)):
             last_text = index == len(parts) - 1
             draft_id = message.draft_id if index == 0 else ""
-            sent_id = await self._place(to, parts[index], keyboard if last_text else None, draft_id)
+            sent_id = await self._send_or_replace_draft(
+                to, parts[index], keyboard if last_text else None, draft_id
+            )
             yield Sent(sent_id, last_text and not message.attachment)
         if file := message.attachment:
             with translated(to.chat):
@@ -100,8 +107,8 @@ class Poster:
                 )
             yield Sent(str(sent.id), last=True)
 
-    async def _send_aside(self, to: Address, message: Outgoing) -> AsyncIterator[Sent]:
-        """What only one person in a group may see goes to their direct chat."""
+    async def _send_privately(self, to: Address, message: Outgoing) -> AsyncIterator[Sent]:
+        """Send to a person's direct chat what only they, of all the group, may see."""
         if message.draft_id:
             await self._delete(to, message.draft_id)
         direct = Address(to.account, native_id(message.only_for))
@@ -109,10 +116,10 @@ class Poster:
             async for sent in self._send(direct, replace(message, draft_id="")):
                 yield Sent("", sent.last)
         except Blocked as error:
-            # It is not the group that has blocked us.
+            # The person has blocked the bot, so do not mark the group as unreachable.
             raise Rejected(str(error)) from error
 
-    async def _place(
+    async def _send_or_replace_draft(
         self, to: Address, part: Part, keyboard: InlineKeyboardMarkup | None, draft_id: str
     ) -> str:
         if draft_id:
@@ -152,7 +159,7 @@ class Poster:
 
 
 def _keyboard(buttons: Sequence[Button]) -> tuple[InlineKeyboardMarkup | None, str]:
-    """Also Markdown that spells out any command that is too long for a button."""
+    """Build an inline keyboard, and Markdown that spells out any command too long for a button."""
     keys, spelled_out = [], ""
     for button in buttons:
         if len(button.command.encode()) <= InlineKeyboardButton.MAX_CALLBACK_DATA:

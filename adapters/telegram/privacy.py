@@ -10,12 +10,17 @@ from adapters.telegram.failures import translated
 
 
 class Privacy:
+    """Checks whether privacy mode limits what the bot hears in a group."""
+
     def __init__(self, bot: Bot) -> None:
         self._bot = bot
         self._checked: set[int] = set()
 
     async def advice(self, update: Update) -> Advice | None:
-        """Each group is looked at once, and again when the bot's standing there changes."""
+        """Return advice for the operator if privacy mode hides messages in this update's group.
+
+        Each group is checked once, and again when the bot's membership there changes.
+        """
         chat = update.effective_chat
         if not chat or chat.type not in (Chat.GROUP, Chat.SUPERGROUP) or not self._is_on:
             return None

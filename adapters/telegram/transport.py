@@ -1,4 +1,4 @@
-"""python-telegram-bot's requests over aiohttp, which takes a fraction of httpx's CPU time."""
+"""Sends python-telegram-bot's requests over aiohttp, which uses far less CPU than httpx."""
 
 import ssl
 from functools import cache
@@ -13,7 +13,7 @@ from telegram.request import BaseRequest, RequestData
 _CONNECT_SECONDS = 5
 _WAIT_FOR_A_CONNECTION_SECONDS = 60
 _UPLOAD_SECONDS = 300
-_NEVER_LEFT = (
+_NEVER_SENT = (
     aiohttp.ClientConnectorError,
     aiohttp.ConnectionTimeoutError,
     aiohttp.ClientHttpProxyError,
@@ -21,10 +21,12 @@ _NEVER_LEFT = (
 
 
 class Unanswered(NetworkError):
-    """The request may have arrived."""
+    """A request got no answer, but may have arrived."""
 
 
 class Transport(BaseRequest):
+    """The SDK's request interface, implemented on one aiohttp session."""
+
     def __init__(self, connections: int, seconds: float) -> None:
         self._connections, self._seconds = connections, seconds
         self._session: aiohttp.ClientSession | None = None
@@ -68,7 +70,7 @@ class Transport(BaseRequest):
             async with self._session.request(method, url, data=form, timeout=timeout) as response:
                 return response.status, await response.read()
         except (aiohttp.ClientError, TimeoutError) as error:
-            kind = NetworkError if isinstance(error, _NEVER_LEFT) else Unanswered
+            kind = NetworkError if isinstance(error, _NEVER_SENT) else Unanswered
             # aiohttp's own message may hold the address, and so the token.
             raise kind(type(error).__name__) from None
 

@@ -1,4 +1,4 @@
-"""Turns Telegram's updates into our messages."""
+"""Turns Telegram's updates into events."""
 
 import re
 from dataclasses import dataclass, replace
@@ -25,6 +25,7 @@ _COMMAND = re.compile(r"(/\w+)@(\w+)")
 
 
 def room_moved(old_chat: int | str, new_chat: int | str) -> RoomMoved:
+    """Build the event for a group that has a new id, as when it becomes a supergroup."""
     return RoomMoved(str(old_chat), str(new_chat), f"telegram:{old_chat}", f"telegram:{new_chat}")
 
 
@@ -39,6 +40,7 @@ class Reader:
         return f"telegram:{self.me.id}"
 
     def event(self, update: Update) -> Event | None:
+        """Return the event that an update stands for, or None if it is to be ignored."""
         if update.callback_query:
             return self._press(update.callback_query)
         if change := update.my_chat_member:
@@ -97,7 +99,7 @@ class Reader:
         raw = content.words(message)
         if message.forward_origin:
             return forwarded(content.author_of(message.forward_origin), raw)
-        text = self._without_us(raw)
+        text = self._without_mention(raw)
         return "👋" if message.text and (not text or text.split()[0] == "/start") else text
 
     def _press(self, query: CallbackQuery) -> Incoming | None:
@@ -141,7 +143,7 @@ class Reader:
     def _is_us(self, username: str) -> bool:
         return username.lower() == (self.me.username or "").lower()
 
-    def _without_us(self, text: str) -> str:
+    def _without_mention(self, text: str) -> str:
         if (command := _COMMAND.match(text)) and self._is_us(command[2]):
             text = command[1] + text[command.end() :]
         return self._mention.sub("", text).strip()

@@ -1,4 +1,4 @@
-"""Has Telegram post its updates to us, and watches that they arrive."""
+"""Registers a webhook with Telegram, and checks that its updates arrive."""
 
 import asyncio
 import hashlib
@@ -20,6 +20,8 @@ _RECENT = timedelta(minutes=2)
 
 
 class Webhook:
+    """One bot's webhook: its address, its secret and its health."""
+
     def __init__(self, bot: Bot, health: Health, url: str, secret: str | None) -> None:
         self._bot, self._health = bot, health
         self._url = url if urlsplit(url).path.strip("/") else url.rstrip("/") + PATH
@@ -28,12 +30,14 @@ class Webhook:
         self._registered = False
 
     def is_genuine(self, headers: Mapping[str, str]) -> bool:
+        """Whether a request carries the secret that only Telegram was given."""
         given = headers.get("x-telegram-bot-api-secret-token", "")
         return given.isascii() and hmac.compare_digest(given.encode(), self._secret.encode())
 
-    async def session(self, greet: Callable[[], Awaitable[None]]) -> None:
+    async def session(self, on_connected: Callable[[], Awaitable[None]]) -> None:
+        """Keep the webhook registered, and check on it until a check fails."""
         await self._check()
-        await greet()
+        await on_connected()
         while True:
             await asyncio.sleep(CHECK_SECONDS)
             await self._check()

@@ -1,1 +1,1 @@
-"""The terminal."""
+"""The adapter for chatting in a terminal."""

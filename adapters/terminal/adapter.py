@@ -28,11 +28,13 @@ from adapters.terminal.screen import Screen
 
 
 def account_for(person: str, room: str | None) -> str:
-    """Each direct chat and each room is its own account, so terminals can run side by side."""
+    """Name a terminal's account. Each chat has its own, so terminals can run side by side."""
     return f"local:#{native_id(room)}" if room else person
 
 
 class TerminalAdapter:
+    """An `Adapter` that prints to a screen, and is given the user's lines through `say`."""
+
     platform = "local"
     webhook_path = ""
 
@@ -47,6 +49,7 @@ class TerminalAdapter:
         self._receiver = asyncio.get_running_loop().create_future()
 
     async def ready(self) -> None:
+        """Wait until the bot is listening."""
         await self._receiver
 
     async def say(self, line: str) -> None:
@@ -90,7 +93,7 @@ class TerminalAdapter:
         yield Sent("", last=True)
 
     async def edit(self, to: Address, message_id: str, markdown: str) -> None:
-        """What has been printed stays as it is."""
+        """Do nothing, since what has been printed cannot be changed."""
 
     async def typing(self, to: Address) -> None:
         self._screen.draft()
@@ -108,7 +111,7 @@ class TerminalAdapter:
         return WebAnswer(404)
 
     async def missed(self, since: datetime, threads: Sequence[Address]) -> AsyncIterator[Incoming]:
-        """Nothing can be said to a terminal that is closed."""
+        """Yield nothing, since nothing can be said to a terminal that is closed."""
         for incoming in list[Incoming]():
             yield incoming
 
@@ -116,7 +119,7 @@ class TerminalAdapter:
         return []
 
     async def show_home(self, person: str, panels: Sequence[Panel]) -> None:
-        """A terminal has no home page."""
+        """Do nothing, since a terminal has no home page."""
 
     async def download(self, media: Media, max_bytes: int) -> bytes:
         raise Rejected("a terminal has no files")

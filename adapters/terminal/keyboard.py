@@ -11,7 +11,7 @@ from prompt_toolkit.patch_stdout import patch_stdout
 
 
 async def typed_lines(prompt: str, history: Iterable[str]) -> AsyncIterator[str]:
-    """Lines with editing and history, until Ctrl-D, or Ctrl-C on an empty line."""
+    """Yield typed lines, with editing and history, until Ctrl-D, or Ctrl-C on an empty line."""
     session = PromptSession[str](prompt, history=InMemoryHistory(list(history)))
     while True:
         try:
@@ -28,6 +28,7 @@ async def typed_lines(prompt: str, history: Iterable[str]) -> AsyncIterator[str]
 
 
 async def piped_lines() -> AsyncIterator[str]:
+    """Yield the lines of standard input until it ends."""
     loop = asyncio.get_running_loop()
     lines = asyncio.Queue[bytes]()
 

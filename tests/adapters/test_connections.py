@@ -36,7 +36,7 @@ async def test_pauses_double_up_to_ten_seconds_and_start_again_after_it_works(mo
 
     monkeypatch.setattr(reconnecting, "asyncio", SimpleNamespace(sleep=sleep))
     with pytest.raises(asyncio.CancelledError):
-        await reconnecting.keep_up("it", health, session)
+        await reconnecting.keep_connected("it", health, session)
     assert pauses == [1, 2, 4, 8, 10, 10, 1, 2, 30]
     assert health.trouble == "down"
 
