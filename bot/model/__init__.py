@@ -1,4 +1,4 @@
-"""Every call to a language model."""
+"""All calls to models: chat, embeddings and transcription, hosted or on this machine."""
 
 import os
 

@@ -1,7 +1,10 @@
 """Separates what a model says from control text: reasoning, written calls, stamps and tokens.
 
-Code, quotations and tags that a sentence mentions are left alone. Patterns are bounded or
-anchored, and the text gets a few passes from left to right, so that reading takes linear time.
+A written call is a tool call that the model wrote as text. A stamp is an imitation of the time that
+heads each message in its prompt. A mark is the pattern at which any control text starts.
+
+Code, quotations and tags that a sentence mentions are left alone. Patterns are bounded or anchored,
+and the text gets a few passes from left to right, so that reading takes linear time.
 """
 
 import re
@@ -87,10 +90,10 @@ _DRAFT_GROWTH = 1.01
 
 @dataclass
 class Reading:
-    """`is_garbled` if it holds a call that cannot be made.
+    """A reply, split into `speech` for people and the tool `calls` that were written in it.
 
-    `began_in_reasoning` if reasoning ended that had no opening tag, because the server's chat
-    template wrote that.
+    `is_garbled` means that it holds a call that cannot be made. `began_in_reasoning` means that it
+    closed a reasoning tag without opening one, because the server's chat template had done that.
     """
 
     speech: str
@@ -101,13 +104,14 @@ class Reading:
 
 @dataclass(frozen=True)
 class _Prompt:
-    """What the reply answers."""
+    """What the parser needs to know about the prompt that a reply answers."""
 
     labelled: bool
     offered: Collection[str] = ()
     heard: Heard = field(default_factory=lambda: Heard(()))
 
     def calls_in(self, text: str) -> list[Call] | None:
+        """Parse unmarked calls, unless they are copied from the prompt. None means malformed."""
         calls = written_calls.parse_unmarked(text, self.offered)
         return [] if calls == [] or written_calls.unfenced(text) in self.heard else calls
 
@@ -115,12 +119,13 @@ class _Prompt:
 def read(
     text: str, offered: Collection[str] = (), *, labelled: bool = False, heard: Collection[str] = ()
 ) -> Reading:
-    """A whole reply. `labelled` if a speaker's name follows each stamp in the prompt.
+    """Split a whole reply into speech and calls.
 
-    `heard` is what people and tools wrote in the prompt.
+    `offered` names the tools. `labelled` means that a speaker's name follows each stamp in the
+    prompt. `heard` is what people and tools wrote in the prompt.
     """
     prompt = _Prompt(labelled, offered, Heard(heard))
-    reading = _settled(text, prompt, is_whole=True)
+    reading = _scan_until_stable(text, prompt, is_whole=True)
     if offered and (unmarked := prompt.calls_in(reading.speech)) != []:
         reading.speech, reading.calls = "", reading.calls or unmarked or []
         reading.is_garbled |= unmarked is None
@@ -129,7 +134,7 @@ def read(
 
 
 def without_leading_reasoning(text: str) -> str:
-    """For a reply that is JSON, whose strings may hold anything."""
+    """Strip only the reasoning before a JSON reply, whose strings may hold anything."""
     if re.match(r'\s*(?:[{"]|\[(?!THINK\]))', text):
         return text
     end = re.search(rf"{_REASONING_END}|<\|channel\|>final[^{{\[]{{0,40}}<\|message\|>", text, re.I)
@@ -145,7 +150,7 @@ def has_labels(said: Collection[str]) -> bool:
 
 
 def says_nothing(text: str) -> bool:
-    """Whether it is only one of OpenClaw's tokens for silence, even if that is set as code."""
+    """Whether text is only one of OpenClaw's tokens for silence, even if formatted as code."""
     return len(text := text.strip()) < _TAIL_CHARS and bool(_ONLY_SILENCE.fullmatch(text))
 
 
@@ -169,7 +174,7 @@ class DraftFilter:
             self.show(speech)
 
     def _speech(self, text: str) -> str:
-        reading = _settled(text, _Prompt(self.labelled), is_whole=False)
+        reading = _scan_until_stable(text, _Prompt(self.labelled), is_whole=False)
         if _MAY_BE_A_CALL.match(speech := reading.speech) or (
             self.begins_in_reasoning and not reading.began_in_reasoning
         ):
@@ -180,8 +185,8 @@ class DraftFilter:
         return speech.rstrip()
 
 
-def _settled(text: str, prompt: _Prompt, *, is_whole: bool) -> Reading:
-    """Taking something out can bring the halves of another mark together."""
+def _scan_until_stable(text: str, prompt: _Prompt, *, is_whole: bool) -> Reading:
+    """Scan until nothing changes, since removing one mark can join the halves of another."""
     reading = _Scan(text, prompt, is_whole).reading()
     for _ in range(_PASSES):
         if reading.speech == text:
@@ -193,7 +198,7 @@ def _settled(text: str, prompt: _Prompt, *, is_whole: bool) -> Reading:
 
 
 class _Scan:
-    """One pass. Each method is given a mark, and returns where to read on from."""
+    """One pass over a reply. Each handler is given a mark, and returns where to read on from."""
 
     def __init__(self, text: str, prompt: _Prompt, is_whole: bool) -> None:
         if not is_whole and (half := _HALF_A_MARK.search(text, max(len(text) - _TAIL_CHARS, 0))):
@@ -254,6 +259,7 @@ class _Scan:
         return mark.end()
 
     def _is_mention(self, mark: re.Match[str]) -> bool:
+        """Whether the reply quotes or talks about this mark, rather than using it."""
         kind, line = mark.lastgroup, self._line
         if line.is_quoting or (line.is_block_quote and kind != "reasoning"):
             # Where a quoted call ends is unclear, so nothing after it is run.
@@ -276,7 +282,7 @@ class _Scan:
         return end
 
     def _until(self, pattern: str, start: int) -> tuple[str, int]:
-        """What comes before a closing mark, and where that ends. The reply's end closes all."""
+        """Return the text before a closing mark, or else the rest, and the position after it."""
         end = re.compile(pattern, re.IGNORECASE | re.MULTILINE).search(self._text, start)
         stop, after = end.span() if end else (len(self._text),) * 2
         return self._text[start:stop], after
@@ -289,7 +295,7 @@ class _Scan:
         return self._keep(mark.start(), len(self._text))
 
     def _span(self, mark: re.Match[str]) -> int:
-        """A code span ends at the next run of as many backticks, within its paragraph."""
+        """Keep a code span, which ends at the next run of as many backticks in its paragraph."""
         start, length = mark.start(), len(mark[0])
         closing, paragraph_end = _next(self._ticks[length], start), _next(self._breaks, start)
         if closing and not (paragraph_end and paragraph_end < closing):
@@ -299,13 +305,17 @@ class _Scan:
         return len(self._text)
 
     def _stamp(self, mark: re.Match[str]) -> int:
-        """A time is meant if it heads a list of times, or comes later and repeats no imitation."""
+        """Drop a stamp that imitates the prompt's, and keep one that is part of the answer.
+
+        An opening stamp is kept only if it starts a list of times. A later one is kept unless it
+        starts a line and repeats the time of a dropped one.
+        """
         if self._has_spoken:
-            is_meant = not (self._starts_line and _is_same_moment(mark, self._imitation))
+            is_intended = not (self._starts_line and _is_same_moment(mark, self._imitation))
         else:
             following = _NEXT_IN_A_LIST.match(self._text, mark.end())
-            is_meant = bool(following) and not _is_same_moment(mark, following)
-        if is_meant:
+            is_intended = bool(following) and not _is_same_moment(mark, following)
+        if is_intended:
             return self._keep(*mark.span())
         self._imitation = mark
         if not self._is_whole and _HALF_A_LABEL.fullmatch(self._text, mark.end()):
@@ -322,7 +332,7 @@ class _Scan:
         return self._add_calls(block, mark, end)
 
     def _json(self, mark: re.Match[str]) -> int:
-        """Llama ends its words with a call in bare JSON."""
+        """Parse a call in bare JSON at the end of the text, where Llama writes one."""
         if not self._is_whole:
             return len(self._text)
         is_candidate = self._has_spoken and not (self._has_tried_json or self._quotes_calls)
@@ -334,7 +344,7 @@ class _Scan:
         return self._keep(*mark.span())
 
     def _harmony(self, mark: re.Match[str]) -> int:
-        """gpt-oss heads each message with its channel and, for a call, its recipient."""
+        """Handle gpt-oss's message header, which names a channel and, for a call, a recipient."""
         header, start = self._until(r"<\|message\|>", mark.end())
         recipient = re.search(r"\bto=([\w.-]+)", header)
         if not (recipient or "analysis" in header):

@@ -42,11 +42,15 @@ _PROVIDER_KEYS = {
 
 
 def is_embedded(model: str) -> bool:
+    """Whether a model runs inside this process."""
     return model.startswith(f"{PROVIDER}/")
 
 
 def announce_default() -> None:
-    """A key in the environment may be for something else, so it never selects a model."""
+    """Say that the embedded model will be used, and point out any provider's unused key.
+
+    A key in the environment may be meant for something else, so it never selects a model.
+    """
     say(
         "No model is set, so Kithbot will run a small one on this machine. It is slow, and a "
         f"hosted model answers far better: {_USE_HOSTED}"
@@ -65,7 +69,10 @@ def check_machine(model: str) -> None:
 
 
 def obtain(model: str) -> Path:
-    """A GGUF file for llama.cpp, or else a folder of weights for mistral.rs. This blocks."""
+    """Return a model's GGUF file or folder of weights, downloading it if needed. This blocks.
+
+    llama.cpp runs a file, and mistral.rs a folder.
+    """
     check_machine(model)
     name = model.removeprefix(f"{PROVIDER}/")
     path = Path(name).expanduser()
@@ -82,7 +89,7 @@ def obtain(model: str) -> Path:
 
 
 def _prepared(name: str, size: str) -> Path:
-    """SmolLM3 is quantised once, into the Hugging Face cache. Other models stay as they are."""
+    """Fetch a model's weights. SmolLM3's are quantised once, into the Hugging Face cache."""
     from huggingface_hub import cached_assets_path
 
     folder = Path(name).expanduser()
@@ -109,6 +116,7 @@ def _prepared(name: str, size: str) -> Path:
 
 
 def say(text: str) -> None:
+    """Tell the operator something, on standard error."""
     print(text, file=sys.stderr, flush=True)
 
 

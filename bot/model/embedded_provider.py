@@ -1,4 +1,4 @@
-"""The embedded model as litellm's provider `local`. It is always guided, so it gets no tools."""
+"""Registers the embedded model as litellm's provider `local`. It is guided, so has no tools."""
 
 from typing import Any
 
@@ -15,6 +15,8 @@ _IN_WORDS = {"temperature": 0.1, "frequency_penalty": 0.3}
 
 
 class _Provider(litellm.CustomLLM):  # type: ignore[name-defined, misc]
+    """A litellm provider that passes each request to a loaded runtime."""
+
     def __init__(self) -> None:
         super().__init__()
         self.runtimes: dict[str, Runtime] = {}
@@ -41,7 +43,7 @@ _provider = _Provider()
 
 
 def _as_text(content: str) -> str:
-    """A runtime would take a typed `<|im_end|>` for the end of the turn."""
+    """Disarm special tokens, or a runtime would take a typed `<|im_end|>` for the turn's end."""
     return content.replace("<|", "<\u200b|")
 
 

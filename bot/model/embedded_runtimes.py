@@ -1,4 +1,4 @@
-"""The runtimes of an embedded model. Each takes and gives the bodies of OpenAI's chat API."""
+"""The runtimes that can run an embedded model: llama.cpp and mistral.rs."""
 
 import asyncio
 import json
@@ -25,7 +25,10 @@ class TooLong(Exception):
 
 
 class Runtime(Protocol):
-    async def complete(self, request: Json) -> Json: ...
+    """A loaded model."""
+
+    async def complete(self, request: Json) -> Json:
+        """Answer a request. Both are bodies in the form of OpenAI's chat API."""
 
 
 class LlamaCpp:
@@ -50,7 +53,7 @@ class LlamaCpp:
         self._server = xllamacpp.Server(params)
 
     async def complete(self, request: Json) -> Json:
-        """Over HTTP, since closing the connection is what stops it."""
+        """Send the request over HTTP, so that cancelling closes the connection and stops it."""
         url = f"{self._server.listening_address}/v1/chat/completions"
         body = request | {"chat_template_kwargs": {"enable_thinking": False}}
         async with aiohttp.request(
@@ -68,7 +71,7 @@ class LlamaCpp:
 
 
 def _cores() -> int:
-    """Threads wait for each other, so more of them than there are cores is far slower."""
+    """Count the usable physical cores. More threads than that would be far slower."""
     physical = psutil.cpu_count(logical=False) or 1
     if hasattr(os, "sched_getaffinity"):
         return min(physical, len(os.sched_getaffinity(0)))
@@ -76,7 +79,7 @@ def _cores() -> int:
 
 
 class MistralRs:
-    """For a folder of weights that is not SmolLM3's. It quantises them at every start."""
+    """Runs a folder of weights other than SmolLM3's, quantising them at every start."""
 
     def __init__(self, folder: Path) -> None:
         os.environ.setdefault("RUST_LOG", "off")

@@ -1,4 +1,4 @@
-"""The one way to an embedding model, on this machine or through litellm."""
+"""Computes embeddings, on this machine or through litellm."""
 
 import asyncio
 from collections.abc import Sequence
@@ -22,12 +22,16 @@ _HOSTED_SECONDS = 60
 
 
 class EmbeddingFailure(Exception):
-    """The message is for the operator."""
+    """The embedding model failed. The message is for the operator."""
 
 
 class Embedder:
+    """Turns texts into vectors with one model.
+
+    Without a `meter`, as for the operator's own commands, no spending cap applies.
+    """
+
     def __init__(self, db: Database, model: str, meter: Meter | None = None) -> None:
-        """Without a meter, as for the operator's own commands, no cap stops it."""
         self._meter = meter
         self.model = DEFAULT_MODEL if model == embedded.PROVIDER else model
         self._db = db
@@ -36,6 +40,7 @@ class Embedder:
         self._pool = ThreadPoolExecutor(2, "embedding")
 
     async def embed(self, texts: Sequence[str], scope: Scope) -> Floats:
+        """Return a vector for each text. A hosted model's usage is charged to `scope`."""
         encoder = await self.prepare()
         try:
             if encoder:
@@ -53,7 +58,7 @@ class Embedder:
         return found
 
     async def prepare(self) -> onnx_encoder.Encoder | None:
-        """Load the model once, however many are waiting for it."""
+        """Load the model once, however many are waiting. Return its encoder, or None if hosted."""
         if self._preparing is None:
             self._preparing = asyncio.create_task(self._load())
         try:

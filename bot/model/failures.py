@@ -1,4 +1,4 @@
-"""What a provider's errors mean: for the person, for the operator, and for retrying."""
+"""Works out what a provider's error means: for the person, for the operator, and for retrying."""
 
 import re
 from contextlib import suppress
@@ -12,10 +12,10 @@ NOT_AN_OBJECT = "not_a_json_object"
 
 
 class ModelFailure(Exception):
-    """No answer could be had. The message is for the person.
+    """No model gave an answer. The message is for the person.
 
-    It is `lasting` if the request itself was the trouble, so that sending it again cannot help.
-    `retry_after` is set only in an outage: the least time to wait before asking again.
+    `lasting` means that the request itself was the trouble, so sending it again cannot help.
+    `retry_after` is set only in an outage, and is the least time to wait before asking again.
     """
 
     def __init__(
@@ -44,7 +44,11 @@ class Filtered(Exception):
 
 @dataclass(frozen=True)
 class Diagnosis:
-    """`wait` is set only in an outage. It is zero unless the provider said how long."""
+    """What a failed call means, and what to say about it.
+
+    `retry` means that another try may work at once, and `lasting` that this request never will.
+    `wait` is set only in an outage. It is zero unless the provider said how long to wait.
+    """
 
     for_person: str
     for_operator: str
@@ -149,6 +153,7 @@ _LONGEST_WAIT = timedelta(hours=1)
 
 
 def diagnose(error: Exception) -> Diagnosis:
+    """Classify an error by its type, then by known phrases in it, then by its HTTP status."""
     from litellm.exceptions import ContentPolicyViolationError, ContextWindowExceededError
 
     if isinstance(error, ContextWindowExceededError):
@@ -169,7 +174,7 @@ def diagnose(error: Exception) -> Diagnosis:
     unparsed = (each.doc for each in chain if isinstance(each, JSONDecodeError))
     is_page = any(map(_WEB_PAGE.match, unparsed)) or (status != 400 and _WEB_PAGE.search(text))
     # A proxy's page for a 502 or a 429 is still an outage.
-    if is_page and not _is_failing(chain):
+    if is_page and not _sent_outage_status(chain):
         return _WRONG_ADDRESS if problem.retry or problem.lasting else NOT_FOUND
     if problem is _UNAVAILABLE and _is_a_bug(chain):
         return replace(problem, wait=None)
@@ -177,7 +182,7 @@ def diagnose(error: Exception) -> Diagnosis:
 
 
 def _chain(error: BaseException | None) -> list[BaseException]:
-    """litellm's error, and those behind it, which have details that it leaves out."""
+    """List an error and its causes, which have details that litellm's own error leaves out."""
     found: list[BaseException] = []
     while error and error not in found:
         found.append(error)
@@ -185,7 +190,7 @@ def _chain(error: BaseException | None) -> list[BaseException]:
     return found
 
 
-def _is_failing(chain: list[BaseException]) -> bool:
+def _sent_outage_status(chain: list[BaseException]) -> bool:
     """Whether the server itself sent an outage's status. litellm makes one up for a bad body."""
     response = getattr(chain[-1], "response", None)
     status = getattr(response, "status_code", 0)
@@ -193,13 +198,14 @@ def _is_failing(chain: list[BaseException]) -> bool:
 
 
 def _is_a_bug(chain: list[BaseException]) -> bool:
-    """litellm reports whatever goes wrong inside it as a lost connection. Waiting mends no bug."""
+    """Whether the cause is a bug, which litellm reports as a lost connection but no wait fixes."""
     cause = next((each for each in chain if not hasattr(each, "llm_provider")), None)
     bugs = LookupError | TypeError | AttributeError | ValueError | ImportError
     return isinstance(cause, bugs) and not isinstance(cause, JSONDecodeError)
 
 
 def _wait_asked(chain: list[BaseException], text: str) -> timedelta:
+    """Return how long the provider asked us to wait, up to an hour, or zero if it did not say."""
     headers = {
         name.lower(): value
         for error in chain

@@ -1,4 +1,4 @@
-"""The one way to a model: timeouts, bounded retries, fallbacks and recorded usage."""
+"""Makes every chat and transcription call, with timeouts, retries, fallbacks and metering."""
 
 import asyncio
 import logging
@@ -41,14 +41,14 @@ WireMessage = dict[str, Any]
 NO_WORDS = "(said nothing more)"
 """Stands in history for a turn that ended on a tool's result."""
 
-_ATTEMPTS_A_MODEL = 3
+_ATTEMPTS_PER_MODEL = 3
 _HOSTED_SECONDS = 120
-_PATIENCE = timedelta(seconds=10)
+_MAX_WAIT_FOR_A_PAUSE = timedelta(seconds=10)
 """How long in all a request waits here for a model whose provider asked for a pause."""
 _EMBEDDED_SECONDS = 900
 _ASSUMED_CONTEXT_TOKENS = 32_000
 # English runs to about 4 characters a token. The rest is left for tools and the reply.
-_CHARS_A_TOKEN = 2.5
+_CHARS_PER_TOKEN = 2.5
 
 
 Ask = Callable[["Request"], Awaitable[Message]]
@@ -57,10 +57,13 @@ Ask = Callable[["Request"], Awaitable[Message]]
 
 @dataclass(frozen=True)
 class Request:
-    """`messages` is asked for each attempt, given the model and how many characters it can take.
+    """What to ask a model, and who pays.
 
-    With a `schema`, the reply is JSON that fits it. A guided model is not sent the request itself:
-    `guide` works out the reply in smaller ones.
+    - `messages` builds the prompt for each attempt, given the model and how many characters fit.
+    - `may_be_silent` accepts an empty reply, which is otherwise retried.
+    - `model` is tried first, in place of the main model.
+    - `schema` makes the reply JSON that fits it.
+    - `guide` replaces the request for a guided model, and works out the reply in smaller requests.
     """
 
     messages: Callable[[str, int], list[WireMessage]]
@@ -75,6 +78,8 @@ class Request:
 
 @dataclass
 class _GaveUp(Exception):
+    """Carries a guided model's failure out through the guide."""
+
     problem: Diagnosis
 
 
@@ -85,6 +90,7 @@ class CallBudget:
     calls: int
 
     def spend(self) -> None:
+        """Count one call, or raise `ModelFailure` if none is left."""
         if self.calls <= 0:
             log.warning("A run used up its model calls")
             raise ModelFailure("That took more steps than I'm allowed, so I stopped there.")
@@ -92,16 +98,17 @@ class CallBudget:
 
 
 def size_of(messages: Sequence[WireMessage]) -> int:
+    """Count the characters of these messages' text and tool calls."""
     return sum(len(m.get("content") or "") + len(str(m.get("tool_calls", ""))) for m in messages)
 
 
 def needs_guiding(model: str, chosen: Sequence[str] | bool) -> bool:
-    """`chosen` is the operator's KITHBOT_GUIDED."""
+    """Whether a model runs in guided mode. `chosen` is the value of KITHBOT_GUIDED."""
     return embedded.is_embedded(model) or (chosen if isinstance(chosen, bool) else model in chosen)
 
 
 def transcribers(settings: Settings) -> list[str]:
-    """The model for voice notes, then the one to try if that fails."""
+    """List the models for voice notes, in the order in which to try them."""
     if settings.transcription_model:
         return [settings.transcription_model]
     defaults = [suggested.TRANSCRIPTION_MODEL, suggested.COMPATIBLE_TRANSCRIPTION_MODEL]
@@ -109,6 +116,8 @@ def transcribers(settings: Settings) -> list[str]:
 
 
 class Gateway:
+    """Sends requests to the configured models, and remembers their limits and outages."""
+
     def __init__(self, settings: Settings, clock: Clock, meter: Meter) -> None:
         self._clock = clock
         self.meter = meter
@@ -126,13 +135,13 @@ class Gateway:
         self._rejections: Rejections | None = None
 
     async def warm_up(self) -> None:
-        """Do the slow parts before anyone is waiting. Raises a Refusal if the model is unusable."""
+        """Prepare the main model before anyone is waiting. Raise `Refusal` if it is unusable."""
         await self._context_tokens(self._models[0])
 
     @property
     def capacity(self) -> int:
         """About how many characters the main model can take, as far as is known."""
-        return int(self._tokens.get(self._models[0], _ASSUMED_CONTEXT_TOKENS) * _CHARS_A_TOKEN)
+        return int(self._tokens.get(self._models[0], _ASSUMED_CONTEXT_TOKENS) * _CHARS_PER_TOKEN)
 
     async def complete(
         self,
@@ -140,8 +149,11 @@ class Gateway:
         budget: CallBudget | None = None,
         on_text: Callable[[str], None] | None = None,
     ) -> Message:
-        """The first good reply from the model or its fallbacks, or a ModelFailure."""
-        budget = budget or CallBudget(_ATTEMPTS_A_MODEL * len(self._models))
+        """Return the first good reply from the model or its fallbacks, or raise `ModelFailure`.
+
+        `on_text` is given the reply so far, as it streams in.
+        """
+        budget = budget or CallBudget(_ATTEMPTS_PER_MODEL * len(self._models))
         problems = []
         first = (
             (request.payer.is_background and self._background_model)
@@ -150,7 +162,7 @@ class Gateway:
         )
         models = list(dict.fromkeys([first, *self._models[1:]]))
         if request.images:
-            models = [model for model in models if await self._sees(model)] or models
+            models = [model for model in models if await self._takes_images(model)] or models
         for model in models:
             outcome = await self.meter.check(request.payer, model) or await self._answer(
                 model, request, budget, on_text
@@ -168,27 +180,32 @@ class Gateway:
         )
 
     def is_guided(self, model: str) -> bool:
-        """An empty name stands for the main model."""
+        """Whether a model runs in guided mode. An empty name stands for the main model."""
         return needs_guiding(model or self._models[0], self._guided)
 
     async def can_see(self, model: str) -> bool:
-        """Whether this model, which is empty for the main one, or a fallback takes images."""
+        """Whether this model or a fallback takes images. An empty name means the main model."""
         return any(
-            [await self._sees(each) for each in (model or self._models[0], *self._models[1:])]
+            [
+                await self._takes_images(each)
+                for each in (model or self._models[0], *self._models[1:])
+            ]
         )
 
-    async def _sees(self, model: str) -> bool:
+    async def _takes_images(self, model: str) -> bool:
         if embedded.is_embedded(model) or self._vision != "auto":
             return self._vision == "on" and not embedded.is_embedded(model)
         return bool((await _provider()).may_see(model))
 
     def check_hearing(self) -> None:
+        """Raise `ModelFailure` if no model is set up for voice notes."""
         if not self._transcribers:
             raise ModelFailure(
                 "I cannot hear voice notes until whoever runs me sets KITHBOT_TRANSCRIPTION_MODEL."
             )
 
     async def transcribe(self, name: str, mime: str, audio: bytes, payer: Payer) -> str:
+        """Turn a voice note into text, or raise `ModelFailure` with what to tell the person."""
         provider = await _provider()
         for model in self._transcribers:
             if await self.meter.check(payer, model):
@@ -215,6 +232,7 @@ class Gateway:
         budget: CallBudget,
         on_text: Callable[[str], None] | None,
     ) -> Message | Diagnosis:
+        """Get a reply from one model, through the request's guide if the model is guided."""
         if not (request.guide and self.is_guided(model)):
             return await self._try_model(model, request, budget, on_text)
 
@@ -237,15 +255,16 @@ class Gateway:
         budget: CallBudget,
         on_text: Callable[[str], None] | None,
     ) -> Message | Diagnosis:
+        """Call one model, with retries. A prompt that is too long is rebuilt at half the size."""
         try:
-            capacity = int(await self._context_tokens(model) * _CHARS_A_TOKEN)
+            capacity = int(await self._context_tokens(model) * _CHARS_PER_TOKEN)
         except Refusal as refusal:
             log.error("%s", refusal)
             return Diagnosis("I couldn't load my model. Please tell whoever runs me.", "")
-        patience = _PATIENCE
-        for attempt in range(1, _ATTEMPTS_A_MODEL + 1):
+        wait_left = _MAX_WAIT_FOR_A_PAUSE
+        for attempt in range(1, _ATTEMPTS_PER_MODEL + 1):
             while (pause := self._pause_of(model)) and pause.wait:
-                if (patience := patience - pause.wait) < timedelta():
+                if (wait_left := wait_left - pause.wait) < timedelta():
                     return pause
                 await asyncio.sleep(pause.wait.total_seconds())
             budget.spend()
@@ -269,7 +288,7 @@ class Gateway:
                 self._pause(model, problem, problem.wait)
             if problem is TOO_LONG:
                 capacity = size_of(messages) // 2
-            elif not problem.retry or attempt == _ATTEMPTS_A_MODEL or budget.calls <= 0:
+            elif not problem.retry or attempt == _ATTEMPTS_PER_MODEL or budget.calls <= 0:
                 break
             elif not problem.wait:
                 await asyncio.sleep(self.first_pause_seconds * attempt**2 * random.uniform(1, 1.5))
@@ -281,7 +300,7 @@ class Gateway:
             self._paused[model] = until, problem
 
     def _pause_of(self, model: str) -> Diagnosis | None:
-        """The outage in which its provider asked everyone to wait, with the time that is left."""
+        """If the provider asked for a pause that is not over, return it with the time left."""
         if model not in self._paused:
             return None
         until, problem = self._paused[model]
@@ -295,6 +314,7 @@ class Gateway:
         request: Request,
         on_text: Callable[[str], None] | None,
     ) -> Message:
+        """Make one call, record its usage, and turn its response into a message."""
         from bot.model import provider, quirks
 
         self._rejections = self._rejections or quirks.Rejections()
@@ -340,7 +360,7 @@ class Gateway:
         return Message(Role.ASSISTANT, reply.text, self._clock.now(), model=model, wire=reply.wire)
 
     async def _context_tokens(self, model: str) -> int:
-        """Prepare a model once, however many turns are waiting for it."""
+        """Return a model's window, preparing the model once however many turns are waiting."""
         if model not in self._preparing:
             self._preparing[model] = asyncio.create_task(_prepare(model))
         try:

@@ -1,4 +1,4 @@
-"""Tells a control tag that a reply quotes or talks about from one that it uses."""
+"""Distinguishes a control tag that a reply quotes or talks about from one that it uses."""
 
 import re
 from collections.abc import Collection
@@ -15,7 +15,7 @@ _EDGE_CHARS = 8
 
 
 class Line:
-    """What matters about the line of speech that has been read so far."""
+    """Tracks the line of speech read so far, to tell whether the next tag is being quoted."""
 
     def __init__(self) -> None:
         self.has_mention = False
@@ -24,6 +24,7 @@ class Line:
         self._is_in_quotes = self._follows_colon = False
 
     def add(self, piece: str) -> None:
+        """Take in the next piece of speech, which may span several lines."""
         *whole, rest = piece.split("\n")
         for part in whole:
             self._extend(part)
@@ -50,7 +51,7 @@ class Line:
 
     @property
     def is_quoting(self) -> bool:
-        """In quotation marks, or in an indented or quoted block that a colon introduces."""
+        """Whether the text is in quotation marks, or in a set-off block that a colon introduces."""
         is_example = self._follows_colon and self._is_set_off
         return is_example or self._is_in_quotes or bool(_AFTER_A_QUOTE_MARK.search(self._tail))
 
@@ -61,7 +62,7 @@ class Line:
 
 
 class Heard:
-    """What people and tools gave the model. A call that is copied from it is a quotation."""
+    """The text that people and tools gave the model. A call copied from it is only a quotation."""
 
     def __init__(self, texts: Collection[str]) -> None:
         self._texts = texts

@@ -1,4 +1,4 @@
-"""Stands before every model call: it checks caps and the account, and records what was used."""
+"""Checks spending caps and the provider's account before a model call, and records its usage."""
 
 from collections import Counter
 from datetime import datetime, timedelta
@@ -35,6 +35,7 @@ _RESETS = {"day": "at midnight", "month": "on the 1st"}
 
 
 def share_used(settings: Settings, total: Total) -> float:
+    """Return the fraction of its spending cap that a total has used."""
     name = {"deployment": "cap_total", "person": "cap_person"}.get(total.kind, "cap_project")
     layers = total.cap, getattr(settings, name), Settings.model_fields[name].default
     cap = caps.in_force(total.period, *filter(None, layers))
@@ -42,6 +43,8 @@ def share_used(settings: Settings, total: Total) -> float:
 
 
 class Meter:
+    """Enforces spending caps, and rarely calls a model whose key or credit keeps failing."""
+
     def __init__(self, settings: Settings, db: Database, alerts: Alerts) -> None:
         self._settings = settings
         self._db = db
@@ -51,7 +54,10 @@ class Meter:
         self._rejected_for: dict[str, Diagnosis] = {}
 
     async def check(self, payer: Payer, model: str) -> Diagnosis | None:
-        """Raises if a cap is reached. A diagnosis means that this model is not to be tried."""
+        """Raise `ModelFailure` if a cap is reached.
+
+        Return a diagnosis if this model is to be skipped.
+        """
         if is_embedded(model):
             return None
         async with self._db.read() as tx:
@@ -70,6 +76,7 @@ class Meter:
         return None
 
     async def record(self, payer: Payer, used: Usage, *, answered: bool = True) -> None:
+        """Record a call's usage. An answer also clears the model's alerts on its key and credit."""
         metrics.count_usage(used)
         async with self._db.write() as tx:
             await usage.record(tx, payer, used, counted=not is_embedded(used.model))
@@ -80,7 +87,7 @@ class Meter:
                     await self._alerts.clear(tx, f"{name} {used.model}")
 
     async def failed(self, model: str, problem: Diagnosis) -> None:
-        """Only an admin can mend a key or an account, so they are told at once."""
+        """Count a rejected key or an empty account, and tell the admins, who alone can fix it."""
         if problem not in _ALERTS:
             return
         self._rejections[model] += 1

@@ -1,4 +1,4 @@
-"""Ollama's window, which a client must choose, and its stream, which litellm would edit."""
+"""Adapts to Ollama: chooses its context window, and stops litellm from editing its stream."""
 
 import os
 from collections.abc import Callable
@@ -17,18 +17,19 @@ _SECONDS = 5
 
 
 def serves(model: str) -> bool:
+    """Whether Ollama serves this model."""
     return routed(model).startswith(f"{OLLAMA}/")
 
 
 async def introduce(model: str) -> None:
-    """Enter the model in litellm's list, with the window that we both ask for and fill.
+    """Register a model with litellm, with the window that requests will ask for and fill.
 
-    Ollama's default is 4,096 tokens, and it cuts what does not fit without a word.
+    Ollama's default is 4,096 tokens, and it silently cuts what does not fit.
     """
     wanted = os.environ.get("OLLAMA_CONTEXT_LENGTH", "").strip() or str(_WINDOW_TOKENS)
     if not (wanted.isdecimal() and int(wanted)):
         raise Refusal("OLLAMA_CONTEXT_LENGTH is not valid: write a number of tokens.")
-    trained, abilities = await _described(model.partition("/")[2])
+    trained, abilities = await _model_details(model.partition("/")[2])
     litellm.model_cost[routed(model)] = {
         "litellm_provider": OLLAMA,
         "mode": "chat",
@@ -39,8 +40,8 @@ async def introduce(model: str) -> None:
     }
 
 
-async def _described(name: str) -> tuple[list[int], list[str] | None]:
-    """The window that it was trained for, and what it can do, as far as the server says."""
+async def _model_details(name: str) -> tuple[list[int], list[str] | None]:
+    """Ask the server for a model's trained window and its capabilities. Either may be missing."""
     address = (os.environ.get("OLLAMA_API_BASE") or ADDRESS).rstrip("/")
     key = os.environ.get("OLLAMA_API_KEY")
     headers = {"Authorization": f"Bearer {key}"} if key else {}
@@ -55,7 +56,7 @@ async def _described(name: str) -> tuple[list[int], list[str] | None]:
 
 
 def keep_text_whole(stream: Any) -> None:
-    """litellm deletes `<think>` tags from this stream, and passes on the reasoning between them."""
+    """Keep the `<think>` tags in a stream. litellm would delete them, and leave the reasoning."""
     parse: Callable[[Json], Any] = stream.completion_stream.chunk_parser
 
     def parse_verbatim(chunk: Json) -> Any:

@@ -17,7 +17,7 @@ _MAX_TOKENS = 256
 
 
 def obtain(name: str) -> list[Path]:
-    """The model's files, from a folder, the Hugging Face cache or the hub. This blocks."""
+    """Find a model's files in a folder or the Hugging Face cache, or download them. This blocks."""
     if (folder := Path(name).expanduser()).is_dir():
         return [folder / file for file in _FILES]
     from huggingface_hub import hf_hub_download
@@ -32,6 +32,8 @@ def obtain(name: str) -> list[Path]:
 
 
 class Encoder:
+    """A tokenizer and an ONNX model, which together turn texts into vectors."""
+
     def __init__(self, tokenizer: Path, weights: Path) -> None:
         os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
         import onnxruntime
@@ -49,7 +51,7 @@ class Encoder:
         self._inputs = [each.name for each in self._session.get_inputs()]
 
     def encode(self, texts: Sequence[str]) -> Floats:
-        """One at a time: a quantised model's answer would otherwise depend on the batch."""
+        """Embed texts one at a time, since a quantised model's output depends on the batch."""
         return np.array([self._one(text) for text in texts])
 
     def _one(self, text: str) -> Floats:

@@ -1,4 +1,4 @@
-"""One request through litellm. Importing this is slow, so the gateway does it late."""
+"""Sends single requests through litellm. Importing this is slow, so the gateway does it late."""
 
 import logging
 import re
@@ -31,7 +31,7 @@ class UnknownModel(Refusal):
 
 
 async def prepare(model: str) -> None:
-    """Catch a misspelt model, or a missing key, at start-up."""
+    """Make a model known to litellm, and catch a misspelt name or a missing key at start-up."""
     if ollama.serves(model):
         await ollama.introduce(model)
         return
@@ -43,18 +43,19 @@ async def prepare(model: str) -> None:
             f"for example {suggested.CHAT_MODEL}."
         ) from None
     if provider == "openai":
-        _introduce(name)
+        _register_if_unknown(name)
     if missing := missing_variables(model):
         log.warning("The model %s may need %s", model, " and ".join(missing))
 
 
 def missing_variables(model: str) -> list[str]:
+    """List the environment variables that litellm expects for a model and cannot find."""
     needs = litellm.validate_environment(model)
     return [] if needs["keys_in_environment"] else list(needs["missing_keys"])
 
 
-def _introduce(name: str) -> None:
-    """A compatible server's model has no price, and litellm would look for one at every call."""
+def _register_if_unknown(name: str) -> None:
+    """Register a compatible server's model, or litellm would seek its price at every call."""
     with suppress(Exception):
         litellm.get_model_info(name, "openai")
         return
@@ -62,18 +63,19 @@ def _introduce(name: str) -> None:
 
 
 def context_tokens(model: str) -> int | None:
+    """Return how many tokens a model can read, if litellm knows."""
     return facts(model).get("max_input_tokens") or None
 
 
 def last_day(model: str) -> date | None:
-    """When its provider shuts it down, if that has been announced."""
+    """Return the day on which a model's provider shuts it down, if that has been announced."""
     with suppress(ValueError):
         return date.fromisoformat(facts(model).get("deprecation_date") or "")
     return None
 
 
 def may_see(model: str) -> bool:
-    """One that litellm knows nothing about is worth a try."""
+    """Whether a model may take images. One that litellm knows nothing about is worth a try."""
     return not (known := facts(model)).get("max_input_tokens") or bool(known.get("supports_vision"))
 
 
@@ -87,9 +89,9 @@ async def request(
     schema: Json | None = None,
     rejections: Rejections | None = None,
 ) -> Any:
-    """One attempt, streamed only if someone is watching.
+    """Send one chat request, streamed only if `on_text` is given.
 
-    If the provider objects to a part that it can do without, it is sent again without that.
+    If the provider rejects an optional part, the request is sent again without it.
     """
     options: Json = {
         "model": model,
@@ -129,7 +131,10 @@ async def _send(options: Json, on_text: Callable[[str], None] | None) -> Any:
 
 
 async def _send_unstreamed(options: Json) -> Any:
-    """litellm moves reasoning from the text to `reasoning_content`, where it would be kept."""
+    """Send a request without streaming, and drop any reasoning that was written in the text.
+
+    litellm moves such reasoning to `reasoning_content`, where it would be stored.
+    """
     bodies: list[object] = []
     response = await litellm.acompletion(
         **options, logger_fn=lambda call: bodies.append(call.get("original_response"))
@@ -148,10 +153,12 @@ async def transcribe(model: str, file: tuple[str, bytes, str]) -> Any:
 
 
 def estimated_usage(model: str, chars_sent: int, chars_back: int = 0) -> Usage:
+    """Estimate a call's tokens from its characters."""
     return Usage(model, chars_sent // _CHARS_A_TOKEN, 0, chars_back // _CHARS_A_TOKEN, None)
 
 
 def usage_of(model: str, response: Any, chars_sent: int = 0) -> Usage:
+    """Read tokens and cost from a response. If it has no count, estimate from `chars_sent`."""
     used = getattr(response, "usage", None)
     if chars_sent and not getattr(used, "prompt_tokens", 0):
         chars_back = len(response.choices[0].message.model_dump_json(exclude_none=True))

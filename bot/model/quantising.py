@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 _ARCHITECTURE = gguf.MODEL_ARCH.SMOLLM3
 _ROWS_AT_ONCE = 4_096
 # The published template's turns, without its date, which would empty the cache every day, and
-# without its switch to reasoning, which any "/think" in a note would throw.
+# without its switch to reasoning, which any "/think" in a note would turn on.
 _TEMPLATE = (
     "{% for message in messages %}<|im_start|>{{ message.role }}\n"
     "{% if message.role == 'system' %}"
@@ -24,7 +24,10 @@ _TEMPLATE = (
 
 
 def quantise(folder: Path, target: Path) -> None:
-    """This blocks for a minute or two. The target appears only once it is whole."""
+    """Write a GGUF file from a folder of weights.
+
+    This blocks for a minute or two. The target appears only once it is whole.
+    """
     config = json.loads((folder / "config.json").read_bytes())
     partial = target.with_suffix(".partial")
     writer = gguf.GGUFWriter(partial, gguf.MODEL_ARCH_NAMES[_ARCHITECTURE])
@@ -76,7 +79,7 @@ def _add_vocabulary(writer: gguf.GGUFWriter, tokenizer: dict[str, Any]) -> None:
 
 
 def _paired(rows: NDArray[Any], heads: int) -> NDArray[Any]:
-    """llama.cpp rotates neighbouring rows of a head, where the published model rotates halves."""
+    """Reorder each head's rows: llama.cpp rotates neighbouring rows, and the original halves."""
     return rows.reshape(heads, 2, -1, rows.shape[-1]).swapaxes(1, 2).reshape(rows.shape)
 
 
@@ -88,7 +91,7 @@ def _add_tensor(
     if rows.ndim == 1:
         writer.add_tensor(name, gguf.dequantize(rows, stored))
         return
-    # The vocabulary's weights also choose each word, and these two lose most at 4 bits.
+    # These two lose most at 4 bits. The token embeddings also serve as the output layer.
     kind = kinds.Q8_0 if name.startswith("token_embd") or ".attn_v." in name else kinds.Q4_0
     parts = [
         gguf.quantize(gguf.dequantize(rows[start : start + _ROWS_AT_ONCE], stored), kind)

@@ -1,4 +1,4 @@
-"""What each provider needs in a request, beyond what litellm sees to."""
+"""Adjusts requests to what each provider needs, beyond what litellm does."""
 
 import json
 import os
@@ -31,12 +31,12 @@ _MISSING_BLOCK = re.compile(r"must start with a thinking block|Expected `thinkin
 
 
 def routed(model: str) -> str:
-    """litellm's `ollama/` goes to an endpoint with no tools, and forces the reply to be JSON."""
+    """Route `ollama/` to litellm's chat endpoint. Its default has no tools, and forces JSON."""
     return re.sub(r"^ollama/", f"{OLLAMA}/", model)
 
 
 def facts(model: str) -> Json:
-    """What litellm's list says of a model."""
+    """Return a model's entry in litellm's list, which is empty for an unknown model."""
     model = re.sub(r"/(?:responses|converse)/", "/", routed(model))
     return dict(
         litellm.model_cost.get(model) or litellm.model_cost.get(model.partition("/")[2], {})
@@ -44,7 +44,7 @@ def facts(model: str) -> Json:
 
 
 def adapted(options: Json) -> Json:
-    """The arguments of `litellm.acompletion`, as this model's provider wants them."""
+    """Adjust the arguments of `litellm.acompletion` for the model's provider."""
     model = routed(options["model"])
     provider, _, name = model.partition("/") if "/" in model else ("", "", model)
     provider = provider or facts(model).get("litellm_provider", "")
@@ -66,13 +66,17 @@ def adapted(options: Json) -> Json:
 
 
 def _as_received(message: Json) -> Json:
-    """litellm moves these aside in an unstreamed reply, where no provider looks for them."""
+    """Put back the fields that litellm moves aside in an unstreamed reply.
+
+    It puts them under `provider_specific_fields`, where no provider looks for them.
+    """
     aside = dict(message.get("provider_specific_fields") or {})
     moved = {name: aside.pop(name) for name in _TOP_LEVEL_FIELDS if name in aside}
     return moved | message | {"provider_specific_fields": aside} if moved else message
 
 
 def _for_openai(provider: str, name: str, tools: Sequence[Json] | None) -> Json:
+    """Return the options that keep OpenAI from storing a request, or making its tools strict."""
     if responses_api_bridge_check(name, provider, tools=tools)[0].get("mode") == "responses":
         # Unless told otherwise, this API keeps each request and makes every argument mandatory.
         lenient = [
@@ -89,7 +93,7 @@ def _for_openai(provider: str, name: str, tools: Sequence[Json] | None) -> Json:
 
 
 def _for_deepseek(options: Json, *, is_own_api: bool) -> Json:
-    """Every reply must bring its reasoning back, even another model's. An empty one is refused."""
+    """Return DeepSeek's options. It needs non-empty reasoning on every reply, even another's."""
     messages = [
         message | {"reasoning_content": message.get("reasoning_content") or " "}
         if message["role"] == "assistant"
@@ -106,13 +110,13 @@ def _for_deepseek(options: Json, *, is_own_api: bool) -> Json:
 
 
 def _with_cache_marks(messages: Sequence[Json], provider: str) -> list[Json]:
-    """Claude caches only up to a marked block. Other providers cache a prefix unasked."""
+    """Mark where Claude should cache up to. Other providers cache a prefix unasked."""
     marked = list(messages)
     last_user = max(i for i, message in enumerate(marked) if message["role"] == "user")
     for index in {0, last_user, len(marked) - 1}:
         message = marked[index]
         if message["role"] == "tool" and provider != "openai":
-            # Marked from outside, a result has the same form once the mark has moved on.
+            # Mark the message and not a block, so that its content keeps its form later.
             marked[index] = message | _CACHE_MARK
         elif content := message["content"]:
             *rest, last = blocks_of(content)
@@ -121,11 +125,12 @@ def _with_cache_marks(messages: Sequence[Json], provider: str) -> list[Json]:
 
 
 def blocks_of(content: str | list[Json]) -> list[Json]:
+    """Return a message's content as a list of blocks."""
     return [{"type": "text", "text": content}] if isinstance(content, str) else content
 
 
 class Rejections:
-    """What providers have rejected in a request, so that later ones leave it out."""
+    """Remembers what providers have rejected in a request, so that later requests leave it out."""
 
     def __init__(self) -> None:
         self._fixed_temperature: set[str] = set()
@@ -133,6 +138,7 @@ class Rejections:
         self._blocks: dict[int, None] = {}
 
     def avoided(self, options: Json) -> Json:
+        """Return the request without whatever has been rejected before."""
         options = dict(options)
         if options["model"] in self._fixed_temperature:
             options.pop("temperature", None)
@@ -149,7 +155,7 @@ class Rejections:
         return options
 
     def amended(self, options: Json, error: Exception) -> Json | None:
-        """The request without what this error objects to, if it can do without."""
+        """Return the request without what this error objects to, or None if nothing can go."""
         if getattr(error, "status_code", 0) not in (400, 422):
             return None
         if "temperature" in options and "temperature" in str(error):

@@ -1,4 +1,4 @@
-"""Turns a provider's response into the words to show and the message to give back later."""
+"""Turns a provider's response into the text to show, and the message to replay in later prompts."""
 
 import json
 import re
@@ -26,7 +26,10 @@ _MUST_GO_BACK = (
 
 @dataclass(frozen=True)
 class Reply:
-    """`wire` is the whole message, if it calls tools or has fields that must go back."""
+    """A model's reply, with `text` for people.
+
+    `wire` is the whole message, if it calls tools or has fields that must go back to the provider.
+    """
 
     text: str
     wire: Json | None
@@ -50,7 +53,7 @@ def reply_of(
     labelled: bool = False,
     heard: Sequence[str] = (),
 ) -> Reply:
-    """Control text is taken out of both. A call that was written as text becomes a real one."""
+    """Read a response: remove its control text, and turn calls written as text into real ones."""
     choice = response.choices[0]
     if choice.finish_reason == "content_filter":
         raise Filtered
@@ -86,7 +89,7 @@ def _as_tool_call(call: Call) -> Json:
 
 
 def _replayable(call: Json, position: int) -> Json:
-    """Providers reject a history that holds a malformed call, even one of their own."""
+    """Repair a tool call, since providers reject a history with a malformed one, even their own."""
     function = call.setdefault("function", {})
     call["id"] = call.get("id") or f"call{position:05}"
     function["name"] = re.sub(r"[^a-zA-Z0-9_-]", "_", function.get("name") or "unnamed")[:64]

@@ -1,4 +1,4 @@
-"""Reads a streamed response, and puts it together with all that must go back to the provider."""
+"""Reads a streamed response, and reassembles it with every field that must go back later."""
 
 from collections.abc import Callable, Sequence
 from contextlib import aclosing
@@ -19,6 +19,7 @@ _BESIDES_TEXT = (
 
 
 async def collect(stream: Any, messages: Sequence[Json], on_text: Callable[[str], None]) -> Any:
+    """Read a stream to its end and return the whole response. `on_text` gets the text so far."""
     chunks, text = [], ""
     async with aclosing(stream):
         if _is_web_page(stream):
@@ -38,7 +39,7 @@ async def collect(stream: Any, messages: Sequence[Json], on_text: Callable[[str]
     if not (choices and (text or has_more or stream.received_finish_reason)):
         raise NotAReply
     if (used := getattr(chunks[-1], "usage", None)) and not has_more:
-        # litellm prices a stream as it ends. Its builder would do so again: text needs none.
+        # litellm prices a stream as it ends. Plain text skips its builder, which would repeat that.
         reason = next(filter(None, (choice.finish_reason for choice in reversed(choices))), "stop")
         choice = {"message": {"role": "assistant", "content": text}, "finish_reason": reason}
         built: Any = litellm.ModelResponse(choices=[choice], usage=used)
@@ -49,14 +50,14 @@ async def collect(stream: Any, messages: Sequence[Json], on_text: Callable[[str]
 
 
 def _is_web_page(stream: Any) -> bool:
-    """For the Responses API, litellm keeps the headers on a stream inside this one."""
+    """Whether the server sent HTML. For the Responses API, the headers are on an inner stream."""
     inner = getattr(stream.completion_stream, "streaming_response", None)
     headers = getattr(inner, "_hidden_params", stream._hidden_params).get("additional_headers")
     return str((headers or {}).get("llm_provider-content-type")).startswith("text/html")
 
 
 def _restore(message: Any, deltas: Sequence[Any]) -> None:
-    """The builder drops fields that it does not know, such as signatures."""
+    """Put back the fields that litellm's stream builder drops, such as signatures."""
     parts = [part for delta in deltas for part in delta.tool_calls or ()]
     extras = {part.id: part.model_extra for part in parts if part.id and part.model_extra}
     for call in message.tool_calls or ():
@@ -71,7 +72,7 @@ def _restore(message: Any, deltas: Sequence[Any]) -> None:
 
 
 def _joined(pieces: Sequence[Json]) -> list[Json]:
-    """OpenRouter sends a block's text in pieces, and its signature in the last."""
+    """Join OpenRouter's reasoning blocks, whose text comes in pieces and signature in the last."""
     blocks: list[Json] = []
     for piece in pieces:
         words = {"reasoning.text": "text", "reasoning.summary": "summary"}.get(

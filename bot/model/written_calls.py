@@ -41,12 +41,14 @@ _UNMARKED_PYTHON = re.compile(r"\[\w{1,100}\(|\w{1,100}\(\s*\w+=")
 
 @dataclass(frozen=True)
 class Call:
+    """A tool call that was parsed from a model's text."""
+
     name: str
     arguments: dict[str, Any]
 
 
 def parse(block: str) -> list[Call] | None:
-    """The calls in what a model marked as calls, or None if any is malformed."""
+    """Parse a block that a model marked as tool calls. Return None if any call is malformed."""
     try:
         parts = filter(None, map(str.strip, _NEXT_CALL.split(block)))
         return [call for part in parts for call in _calls_in(part)] or None
@@ -55,7 +57,11 @@ def parse(block: str) -> list[Call] | None:
 
 
 def parse_unmarked(reply: str, offered: Collection[str]) -> list[Call] | None:
-    """The calls in a reply that holds nothing else. Other JSON or Python is an answer."""
+    """Parse a reply that is nothing but calls, with no tag around them.
+
+    Return an empty list for other JSON or Python, which is an answer, and None for a malformed call
+    to an offered tool.
+    """
     text = unfenced(reply)
     is_example = text != reply.strip() and not reply.lstrip().startswith("```tool_code")
     try:
@@ -90,7 +96,10 @@ def _calls_in(text: str) -> Iterator[Call]:
 
 
 def _arguments(text: str) -> object:
-    """Values in tags are all strings. `Tool.parse` gives them their types."""
+    """Parse arguments from JSON or tags.
+
+    Values in tags stay strings, for `Tool.parse` to convert.
+    """
     if not _PARAMETER.match(text):
         return json.loads(unfenced(text) or "{}", strict=False)
     *parameters, rest = _PARAMETER_END.split(text)
@@ -101,7 +110,7 @@ def _arguments(text: str) -> object:
 
 
 def _gemma_arguments(text: str) -> object:
-    """JSON with bare keys, and a token of its own around strings."""
+    """Parse Gemma's arguments: JSON with bare keys, and a special token around strings."""
     parts = text.split('<|"|>')
     parts[::2] = [re.sub(r"([{,]\s*+)([\w.-]++):", r'\1"\2":', part) for part in parts[::2]]
     parts[1::2] = map(json.dumps, parts[1::2])
@@ -109,7 +118,7 @@ def _gemma_arguments(text: str) -> object:
 
 
 def _python_calls(text: str) -> Iterator[Call]:
-    """`[name(key="value")]`, as Llama writes it. Only literals are read, and nothing is run."""
+    """Parse `[name(key="value")]`, as Llama writes it. Only literals are read; nothing is run."""
     try:
         body = ast.parse(text, mode="eval").body
         for node in body.elts if isinstance(body, ast.List) else [body]:
@@ -125,19 +134,19 @@ def _json_calls(text: str) -> Iterator[Call]:
     decoder, position = json.JSONDecoder(strict=False), 0
     while position < len(text):
         value, position = decoder.raw_decode(text, position)
-        yield from _described(value)
+        yield from _calls_in_json_value(value)
         while position < len(text) and text[position] in ",; \t\r\n":
             position += 1
 
 
-def _described(value: object) -> Iterator[Call]:
+def _calls_in_json_value(value: object) -> Iterator[Call]:
     if isinstance(value, list):
         for each in value:
-            yield from _described(each)
+            yield from _calls_in_json_value(each)
     elif not isinstance(value, dict):
         raise ValueError
     elif isinstance(inner := value.get("tool_calls") or value.get("function"), list | dict):
-        yield from _described(inner)
+        yield from _calls_in_json_value(inner)
     elif value.keys() <= {*_NAME_KEYS, *_ARGUMENT_KEYS, "type", "id"}:
         name = next((value[key] for key in _NAME_KEYS if key in value), None)
         yield _call(name, next((value[key] for key in _ARGUMENT_KEYS if key in value), {}))
@@ -153,6 +162,7 @@ def _call(name: object, arguments: object) -> Call:
 
 
 def unfenced(text: str) -> str:
+    """Strip a code fence that surrounds the whole text."""
     text = text.strip()
     if text.startswith("```") and text.endswith("```"):
         return re.sub(r"^\w*", "", text[3:-3]).strip()

@@ -17,7 +17,7 @@ from context.workspace.workspace import Workspace
 
 
 @dataclass(frozen=True)
-class Call:
+class PlannedCall:
     """A tool call that code makes on the model's behalf."""
 
     tool: str
@@ -39,7 +39,7 @@ class Situation:
     workspace: Workspace
     command_prefix: str
 
-    def call_for(self, action: Action) -> Call | None:
+    def call_for(self, action: Action) -> PlannedCall | None:
         """Return the tool call for an action, or None if it should be answered in words.
 
         A `Refusal` says what to tell the person.
@@ -53,32 +53,32 @@ class Situation:
             raise Refusal("I can't do that here.")
         return call
 
-    def _wanted(self, action: Action) -> Call | None:
+    def _wanted(self, action: Action) -> PlannedCall | None:
         match action.kind:
             case Kind.INTRODUCTION | Kind.NAME_ASSISTANT | Kind.FACT if FORWARDED in self.said:
                 # Its "I" is someone else, so save it whole, with the mark that it was forwarded.
-                return Call("remember", {"text": self.said, "long_term": True})
+                return PlannedCall("remember", {"text": self.said, "long_term": True})
             case Kind.INTRODUCTION:
                 return self._profile(action)
             case Kind.NAME_ASSISTANT if self._evidence.has(action.name):
-                return Call("save_persona", {"name": action.name})
+                return PlannedCall("save_persona", {"name": action.name})
             case Kind.FACT:
-                return Call("remember", {"text": self._fact(action), "long_term": True})
+                return PlannedCall("remember", {"text": self._fact(action), "long_term": True})
             case Kind.REMINDER:
                 when = times.arguments_for(action.when, self.now)
-                return Call("remind", {"text": self._words(action), **when})
+                return PlannedCall("remind", {"text": self._words(action), **when})
             case Kind.CANCEL_REMINDER:
-                return Call("cancel_reminder", {"number": self._reminder(action).id})
+                return PlannedCall("cancel_reminder", {"number": self._reminder(action).id})
             case Kind.TODO:
-                return Call("todo", {"text": self._words(action)})
+                return PlannedCall("todo", {"text": self._words(action)})
             case Kind.TICK_OFF:
-                return Call("todo", {"text": self._words(action), "done": True})
+                return PlannedCall("todo", {"text": self._words(action), "done": True})
             case Kind.FORGET:
-                return Call("forget", {"text": self._words(action)})
+                return PlannedCall("forget", {"text": self._words(action)})
             case Kind.WORK:
                 return self._task(action)
             case Kind.HUMAN if "hand_over" in self.tools:
-                return Call("hand_over", {})
+                return PlannedCall("hand_over", {})
         return None
 
     @property
@@ -102,7 +102,7 @@ class Situation:
             return f"{action.text} / {self.said}"
         return self.said
 
-    def _task(self, action: Action) -> Call | None:
+    def _task(self, action: Action) -> PlannedCall | None:
         """Build a `delegate` call, if exactly one project can be meant.
 
         From a direct chat, work goes to a shared project only if the message names it.
@@ -116,15 +116,15 @@ class Situation:
         # Pass on the speaker's own words, since the model's restatement loses details.
         refers_back = (topic_stems(action.text) - stems(self.said)) & stems(self.earlier)
         task = f"{self.earlier}\n" * bool(refers_back) + self.said
-        return Call("delegate", {"task": task, "project": visible[0].name})
+        return PlannedCall("delegate", {"task": task, "project": visible[0].name})
 
-    def _profile(self, action: Action) -> Call | None:
+    def _profile(self, action: Action) -> PlannedCall | None:
         """Build a `save_profile` call from the values that the message really contains."""
         given = {"name": action.name, "call_them": action.nickname, "city": action.city}
         values = {field: value for field, value in given.items() if Evidence(self.said).has(value)}
         if "city" in values and (zone := zone_of_city(action.city) or find_zone(action.timezone)):
             values["timezone"] = zone
-        return Call("save_profile", values) if values else None
+        return PlannedCall("save_profile", values) if values else None
 
     def _reminder(self, action: Action) -> Reminder:
         """Find the one reminder that the message describes, or refuse."""

@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from adapters.markdown.styled import literal
 from bot.features.chat.help import help_text
 from bot.features.guided import writing
-from bot.features.guided.calls import Call, Situation
+from bot.features.guided.calls import PlannedCall, Situation
 from bot.features.guided.forms import Action, Forms, Kind
 from bot.features.knowledge import sources
 from bot.model.gateway import Ask, Request, WireMessage
@@ -71,7 +71,7 @@ class Guide:
         notice = await self._forms.notice_for(self.steps[0].text)
         if notice and await self._forms.makes_a_claim(notice):
             notice = f"{notice}\n\n{_ONLY_WORDS}"
-        return self._message("", [Call("notify", {"text": notice})] * bool(notice))
+        return self._message("", [PlannedCall("notify", {"text": notice})] * bool(notice))
 
     @property
     def _forms(self) -> Forms:
@@ -81,7 +81,7 @@ class Guide:
         """Turn a message's actions into tool calls, and answer the rest in words."""
         situation = await self._situation()
         actions = await self._forms.actions_in(situation.said, situation.earlier)
-        calls: list[Call] = []
+        calls: list[PlannedCall] = []
         parts, in_words = [], not actions
         has_passages = sources.any_in(self.steps)
         for action in actions:
@@ -164,7 +164,7 @@ class Guide:
         reasons = (reason_in(each) for each in results if each.failure)
         return "\n".join(f"That didn't work. {literal(reason)}" for reason in reasons)
 
-    def _message(self, text: str, calls: Sequence[Call] = ()) -> Message:
+    def _message(self, text: str, calls: Sequence[PlannedCall] = ()) -> Message:
         made = [
             {
                 "id": uuid.uuid4().hex[:9],
