@@ -5,8 +5,10 @@ from typing import Any
 
 import sqlalchemy as sa
 
+from context.operator import work
 from context.operator.paging import Page, mentions, page_of
 from context.people import agents, owners
+from context.people.options import Options
 from context.projects import projects
 from context.storage.database import Row, Tx
 from context.storage.schema import audit
@@ -32,16 +34,25 @@ async def all_matching(tx: Tx, text: str = "") -> Sequence[Row]:
 
 
 async def record_for(tx: Tx, actor: str, action: str, owner_id: int) -> None:
-    await record(tx, actor, action, await subject_of(tx, owner_id))
+    """Record an action on a person, room, project or agent, given its id."""
+    await record(tx, actor, action, await _subject_of(tx, owner_id))
 
 
-async def subject_of(tx: Tx, owner_id: int) -> str:
-    """The log outlasts erasure, so it names no person and no personal project."""
+async def record_options(
+    tx: Tx, actor: str, owner_id: int, before: Options, after: Options, *also: str
+) -> None:
+    """Record which options changed, if any did. `also` names other settings that changed."""
+    names = [*also, *(name for name, value in after if value != getattr(before, name))]
+    if names:
+        await record_for(tx, actor, f"set {', '.join(names)}", owner_id)
+
+
+async def _subject_of(tx: Tx, owner_id: int) -> str:
+    """What the log calls an owner. It outlasts erasure, so no personal name may appear in it."""
     if owner := (await owners.by_id(tx, [owner_id])).get(owner_id):
         return owner.handle
-    if not (project := (await projects.by_id(tx, [owner_id])).get(owner_id)):
-        return (await agents.by_id(tx, owner_id)).key
-    home = (await owners.by_id(tx, [project.home_id])).get(project.home_id)
-    if home and home.kind is owners.Kind.PERSON and not await projects.rooms_of(tx, project):
-        return f"project {project.id} of {home.handle}"
-    return project.name
+    if person_id := (await work.private_homes(tx, [owner_id])).get(owner_id):
+        return f"project {owner_id} of {await _subject_of(tx, person_id)}"
+    if project := (await projects.by_id(tx, [owner_id])).get(owner_id):
+        return project.name
+    return (await agents.by_id(tx, owner_id)).key

@@ -3,7 +3,6 @@
 from collections.abc import Collection
 from dataclasses import dataclass
 from datetime import datetime
-from typing import Any
 
 import sqlalchemy as sa
 
@@ -113,25 +112,6 @@ async def totals(tx: Tx, owner_ids: Collection[int]) -> list[Total]:
         )
         for r in rows
     ]
-
-
-async def grouped(
-    tx: Tx, by: str, since: datetime, owner_id: int | None = None
-) -> list[tuple[Any, int, Spent]]:
-    """Each group's key, calls and spending, largest first. `by` is a column, `person` or `day`."""
-    special = {
-        "person": usage.c.speaker_id,
-        "day": sa.func.date(usage.c.created_at),
-    }
-    key = special[by] if by in special else usage.c[by]
-    tokens = sa.func.sum(usage.c.prompt_tokens + usage.c.completion_tokens)
-    query = sa.select(key, sa.func.count(), tokens, sa.func.sum(usage.c.cost_usd)).where(
-        usage.c.created_at >= since
-    )
-    if owner_id is not None:
-        query = query.where((usage.c.owner_id == owner_id) | (usage.c.speaker_id == owner_id))
-    rows = await tx.all(query.group_by(key).order_by(tokens.desc()))
-    return [(row[0], row[1], Spent(int(row[2]), usd=row[3] or 0)) for row in rows]
 
 
 async def of_turn(tx: Tx, turn_id: int, since: datetime) -> tuple[int, float]:

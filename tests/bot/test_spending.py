@@ -79,7 +79,7 @@ async def test_a_priced_model_is_capped_in_dollars_and_the_embedded_one_is_not(
     bot = await launch(telegram, KITHBOT_MODEL="openai/gpt-4o", KITHBOT_CAP_PERSON="$0.0001/day")
     assert "You said" in await bot.ask(1, "hello")
     assert "reached the spending cap" in await bot.ask(1, "again")
-    meter, (ids,) = bot.services.gateway._meter, bot.sql("SELECT agent_id, owner_id FROM usage")
+    meter, (ids,) = bot.services.gateway.meter, bot.sql("SELECT agent_id, owner_id FROM usage")
     payer = Payer(Scope(*ids), "chat")
     await meter.record(payer, Usage(DEFAULT_MODEL, 10**9, 0, 0, None))
     assert await meter.check(payer, DEFAULT_MODEL) is None

@@ -112,9 +112,9 @@ def test_a_name_cannot_leave_the_knowledge_base(name):
 async def test_a_staff_answer_keeps_to_its_section_and_replaces_an_earlier_one(db):
     async with db.write() as tx:
         agent = await agents.named(tx, None)
-        await documents.add_answer(tx, agent, "Open on Sunday?", "No.", "slack:U1")
-        await documents.add_answer(tx, agent, "How to\nlog in?", "Run:\n```\n## it", "slack:U1")
-        await documents.add_answer(tx, agent, "open on sunday?", "Until noon.", "slack:U1")
+        await documents.add_answer(tx, agent, "Open on Sunday?", "No.")
+        await documents.add_answer(tx, agent, "How to\nlog in?", "Run:\n```\n## it")
+        await documents.add_answer(tx, agent, "open on sunday?", "Until noon.")
         path = documents.path_of(documents.ANSWERS)
         found = await index.entries_of(tx, agent.scope, path)
     assert [each.section for each in found] == ["How to log in?", "open on sunday?"]

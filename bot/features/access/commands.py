@@ -1,14 +1,10 @@
-"""Admins' chat commands for access. The Approve and Block buttons send these."""
-
-from dataclasses import replace
+"""The admin commands `approve` and `block`, which the Approve and Block buttons also send."""
 
 from adapters.markdown.styled import literal
-from bot.features.access.decisions import decide, invite, look_up
+from bot.features.access import actions
 from bot.turns.commands import command
 from bot.turns.run import Run
 from context.errors import Refusal
-from context.operator import audit
-from context.people.owners import Access
 from context.storage.database import Tx
 
 
@@ -18,18 +14,25 @@ async def approve(tx: Tx, run: Run, argument: str) -> str:
     here = run.workspace.owner
     if not argument and run.workspace.is_private:
         raise Refusal("Whom? Add their pairing code or ID.")
-    owner = await look_up(tx, argument) if argument else here
-    await audit.record(tx, run.speaker.handle, Access.APPROVED, owner.handle)
-    if run.workspace.agent.options.access == "invited":
-        await invite(tx, run.workspace.agent, replace(owner, requested_in=None), run.speaker.handle)
-    return literal(await decide(tx, owner, Access.APPROVED, announce=owner.id != here.id))
+    owner = await actions.look_up(tx, argument) if argument else here
+    agent, is_here = run.workspace.agent, owner.id == here.id
+    # An access request names its own agent, which need not be the one that the admin talks to.
+    is_for_this_agent = is_here or (agent.options.access == "invited" and not owner.requested_in)
+    said = await actions.approve(
+        tx,
+        run.services.settings,
+        owner,
+        run.speaker.handle,
+        agent=agent if is_for_this_agent else None,
+        announce=not is_here,
+    )
+    return literal(said)
 
 
 @command("CODE or ID", admin=True)
 async def block(tx: Tx, run: Run, argument: str) -> str:
     """Ignore a person or room from now on"""
-    owner = await look_up(tx, argument)
+    owner = await actions.look_up(tx, argument)
     if run.services.settings.is_admin(owner.handle):
         raise Refusal("That is an admin. Use `kithbot user block` if you mean it.")
-    await audit.record(tx, run.speaker.handle, Access.BLOCKED, owner.handle)
-    return literal(await decide(tx, owner, Access.BLOCKED))
+    return literal(await actions.block(tx, owner, run.speaker.handle))

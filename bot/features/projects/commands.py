@@ -1,13 +1,11 @@
 """`project` and `status`."""
 
 from adapters.markdown.styled import literal
-from bot.features.projects import lifecycle
-from bot.features.projects.changes import change_project
+from bot.features.projects import actions
 from bot.features.projects.delegation import project_named
 from bot.turns.commands import command, prefix
 from bot.turns.run import Run
 from context.errors import Refusal
-from context.operator import audit
 from context.people import owners
 from context.projects import projects, status, tasks
 from context.storage.database import Tx
@@ -65,16 +63,14 @@ async def _pause(tx: Tx, run: Run, name: str, *, paused: bool) -> str:
     if not run.workspace.visible_projects:
         raise Refusal(await overview(tx, run))
     project = project_named(run.workspace, name)
-    await change_project(tx, project.id, run.speaker.handle, paused=paused)
-    await lifecycle.start_next(run.services, tx, project.id)
-    outcome = "is paused. Its tasks wait after their current step" if paused else "is at work again"
-    return f"**{literal(project.name)}** {outcome}."
+    said = await actions.set_paused(tx, project, run.speaker.handle, run.services, paused=paused)
+    return literal(said)
 
 
 async def _create(tx: Tx, run: Run, name: str) -> str:
     workspace = run.workspace
-    project = await projects.create(
-        tx, workspace.agent, workspace.owner, name, run.origin("command")
+    project = await actions.create(
+        tx, workspace.agent, workspace.owner, name, run.speaker.handle, run.origin("command")
     )
     made = f"Created **{literal(project.name)}**, remembered in `{project.memory_path}`."
     if workspace.is_private:
@@ -95,7 +91,4 @@ async def _bind(tx: Tx, run: Run, argument: str) -> str:
     home = (await owners.by_id(tx, [project.home_id])).get(project.home_id)
     if home and home.kind is owners.Kind.PERSON and home.id != run.speaker.id:
         raise Refusal("That project is someone's own, so it is not yours to share.")
-    await projects.bind(tx, project, workspace.owner)
-    action = f"bind the project {project.name}"
-    await audit.record(tx, run.speaker.handle, action, workspace.owner.handle)
-    return f"This room now works on **{literal(project.name)}**, and can read its memory."
+    return literal(await actions.bind(tx, project, workspace.owner, run.speaker.handle))

@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from adapters.messages import Addressee, Incoming
-from bot.features.access.decisions import invite
+from bot.features.access.actions import invite
 from bot.turns.gate import Admission
 from bot.turns.services import Services
 from context.chat import conversations, threads

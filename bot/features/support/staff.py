@@ -6,6 +6,7 @@ Each works in a hand-over's thread, or with its number.
 import re
 
 from adapters.markdown.styled import literal
+from bot.features.knowledge.actions import add_answer
 from bot.features.support.handover_context import HandoverContext, as_typed
 from bot.turns.commands import command, parse, prefix
 from bot.turns.reports import add_report
@@ -13,7 +14,6 @@ from bot.turns.run import Run
 from context.chat import threads, turns
 from context.chat.turns import TurnKind
 from context.errors import Refusal
-from context.features.knowledge import documents
 from context.features.support import handovers
 from context.storage.database import Tx
 from context.text import excerpt
@@ -73,7 +73,7 @@ async def save(tx: Tx, run: Run, argument: str) -> str:
             f"After a reply, write `{prefix(run)}save QUESTION`, in words that every customer may "
             f"see. Or write `{prefix(run)}save QUESTION | ANSWER`."
         )
-    added = await documents.add_answer(tx, ctx.agent, question, answer, run.speaker.handle)
+    added = await add_answer(tx, ctx.agent, question, answer, run.speaker.handle)
     return (
         f"📝 Saved to {literal(added.name)}, for everyone who asks `{ctx.agent.key}`:\n"
         f"> **{literal(excerpt(question))}**\n{as_typed(answer, '> ')}\n\n"

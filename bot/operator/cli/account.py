@@ -6,15 +6,15 @@ import click
 from yarl import URL
 
 from bot.features.heartbeat.checks import agenda, mail
+from bot.features.secrets.actions import set_secret
 from bot.operator.cli.common import remark, transact
 from bot.operator.cli.folders import Choice, with_choice
 from bot.operator.cli.hidden import read_secret
 from bot.runtime.network import download
 from bot.settings import load_settings
 from context.errors import Refusal
-from context.operator import audit
+from context.operator.audit import COMMAND_LINE
 from context.people import options
-from context.secrets import vault
 from context.storage.database import Tx
 
 
@@ -55,10 +55,9 @@ def _store(choice: Choice, name: str, host: str, value: str, **values: object) -
             raise Refusal(
                 "An account is never shared. Say whose, with --user, --room or --project."
             )
-        await vault.put(tx, load_settings().vault, scope.owner_id, name, host, value)
-        await options.change(tx, scope.owner_id, **values)
-        whose = choice.project or choice.target.user or choice.target.room
-        await audit.record(tx, audit.COMMAND_LINE, f"set the secret {name}", whose or "")
+        keys, owner_id = load_settings().vault, scope.owner_id
+        await set_secret(tx, keys, owner_id, COMMAND_LINE, name=name, destination=host, value=value)
+        await options.change(tx, owner_id, **values)
 
     transact(work)
     remark(f"Stored as the secret {name}. It is checked once their HEARTBEAT.md lists it.")

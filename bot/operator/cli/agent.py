@@ -5,15 +5,13 @@ import sys
 
 import click
 
-from bot.features.agents import changes
-from bot.features.agents.summoning import checked_request
+from bot.features.agents import actions
 from bot.operator.cli import agent_reach, summon
 from bot.operator.cli.common import json_option, print_listing, remark, transact
 from bot.operator.cli.options import given, print_options, with_options
 from context.files import store
-from context.files.seeding import seed_agent
-from context.operator import audit
-from context.people import agents, options, state
+from context.operator.audit import COMMAND_LINE
+from context.people import agents, options
 from context.people.agents import Agent, AgentType
 from context.storage import paths
 from context.storage.database import Tx
@@ -35,19 +33,19 @@ def agent() -> None:
 @click.option("--default", is_flag=True, help="Make it the agent that new people meet.")
 def create(key: str, agent_type: str, describe: str | None, model: str, default: bool) -> None:
     """Create an agent."""
-    description = "" if describe is None else checked_request(describe)
-
-    async def work(tx: Tx) -> Agent:
-        created = await agents.create(tx, key, AgentType(agent_type), default=default)
-        await options.change(tx, created.id, model=model)
-        await state.change_agent(tx, created.id, description=description)
-        await seed_agent(tx, created)
-        await audit.record(tx, audit.COMMAND_LINE, "created an agent", created.key)
-        return await agents.by_id(tx, created.id)
-
-    created = transact(work)
-    click.echo(f"Created the {created.type} agent {created.key}.")
-    if description:
+    created, said = transact(
+        lambda tx: actions.create(
+            tx,
+            key,
+            AgentType(agent_type),
+            COMMAND_LINE,
+            description=describe,
+            model=model,
+            default=default,
+        )
+    )
+    click.echo(said)
+    if description := created.state.description:
         summon.from_description(created, description, "It works on its templates for now.")
     else:
         remark(f"To shape it: kithbot agent resummon {created.key} --describe TEXT")
@@ -68,11 +66,9 @@ def set_options(
     async def work(tx: Tx) -> tuple[Agent, list[str]]:
         before = await agents.named(tx, key)
         if default:
-            await agents.make_default(tx, before)
-            await audit.record(tx, audit.COMMAND_LINE, "made the default", before.key)
+            await actions.make_default(tx, before, COMMAND_LINE)
         wanted = AgentType(agent_type) if agent_type else None
-        after = await changes.apply(tx, before, wanted, given(values), audit.COMMAND_LINE)
-        return after, await changes.consequences(tx, before, after)
+        return await actions.change(tx, before, wanted, given(values), COMMAND_LINE)
 
     changed, consequences = transact(work, keep=False)
     for line in consequences:

@@ -5,16 +5,15 @@ import sys
 import click
 
 from adapters.errors import PlatformError
-from bot.features.access import decisions
-from bot.features.agents import bots
-from bot.features.support.rooms import change_room, is_support_room
+from bot.features.access import actions as access
+from bot.features.agents import actions, bots
 from bot.operator.cli.common import Target, remark, run, transact
 from bot.operator.cli.hidden import read_secret
 from bot.settings import load_settings
 from context.errors import Refusal
 from context.files import store
 from context.operator import audit
-from context.people import agents, owners
+from context.people import agents
 from context.people.owners import Kind
 from context.projects import projects
 from context.storage.database import Tx
@@ -38,12 +37,7 @@ def bind(key: str, room: str | None, user: str | None, support: bool | None) -> 
             before = await agents.by_id(tx, owner.agent_id or 0)
             for project in await projects.of_owner(tx, before, owner):
                 remark(f"The project {project.name} stays with {before.key}.")
-        await decisions.invite(tx, agent, owner, audit.COMMAND_LINE)
-        await owners.set_agent(tx, owner, agent.id)
-        if support is not None:
-            await change_room(tx, owner, support=support)
-        everything = is_support_room(owner) if support is None else support
-        return f"{agent.key} now answers {'every question in ' * everything}{owner.handle}."
+        return await actions.bind(tx, agent, owner, audit.COMMAND_LINE, support=support)
 
     click.echo(transact(work))
 
@@ -57,9 +51,9 @@ def invite(key: str, who: tuple[str, ...], remove: bool) -> None:
 
     async def work(tx: Tx) -> str:
         agent = await agents.named(tx, key)
-        invited = [await decisions.look_up(tx, each) for each in dict.fromkeys(who)]
+        invited = [await access.look_up(tx, each) for each in dict.fromkeys(who)]
         for owner in invited:
-            await decisions.invite(tx, agent, owner, audit.COMMAND_LINE, invited=not remove)
+            await access.invite(tx, agent, owner, audit.COMMAND_LINE, invited=not remove)
         handles = ", ".join(owner.handle for owner in invited)
         return f"{'No longer invited' if remove else 'Invited'} to {agent.key}: {handles}."
 

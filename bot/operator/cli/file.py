@@ -5,6 +5,7 @@ from functools import partial
 
 import click
 
+from bot.features.memory import actions
 from bot.operator.cli.common import json_option, print_listing, remark, transact
 from bot.operator.cli.folders import Choice, with_choice
 from bot.turns.prompt.budgets import clipping_notice
@@ -12,6 +13,7 @@ from context.errors import Refusal
 from context.files import revisions, store, undo
 from context.files.seeding import shipped_templates
 from context.files.store import File
+from context.operator.audit import COMMAND_LINE
 from context.people import owners
 from context.secrets import credentials
 from context.storage.database import Tx
@@ -62,12 +64,7 @@ def cat(choice: Choice) -> None:
 def put(choice: Choice) -> None:
     """Replace a file with standard input."""
     screened = credentials.screen(store.read_text(sys.stdin.buffer, "The input"))
-
-    async def work(tx: Tx) -> None:
-        await (await choice.folder(tx)).write(tx, choice.path, screened.text)
-
-    transact(work)
-    _confirm(choice.path, screened)
+    _confirm(transact(lambda tx: _write(tx, choice, screened)), choice.path, screened.text)
 
 
 @file.command()
@@ -84,17 +81,17 @@ def edit(choice: Choice) -> None:
         return
     screened = credentials.screen(content)
 
-    async def work(tx: Tx) -> None:
+    async def work(tx: Tx) -> str:
         if await choice.text(tx) != before:
             raise Refusal(f"{choice.path} changed while you were editing, so it was not saved.")
-        await (await choice.folder(tx)).write(tx, choice.path, screened.text)
+        return await _write(tx, choice, screened)
 
     try:
-        transact(work)
+        said = transact(work)
     except Refusal as refusal:
         click.echo(content, nl=False)
         raise Refusal(f"{refusal} Your text is printed above.") from None
-    _confirm(choice.path, screened)
+    _confirm(said, choice.path, screened.text)
 
 
 @file.command()
@@ -136,17 +133,16 @@ def undo_change(choice: Choice) -> None:
     """Take back the last change to a file, or to any. Again goes further back."""
 
     async def work(tx: Tx) -> list[revisions.Revision]:
-        folder = await choice.folder(tx)
-        change = await undo.last_change(tx, folder.scopes, choice.path and folder.full(choice.path))
-        await undo.take_back(tx, change, None)
-        await folder.record(tx, "undid a change")
-        return change
+        return await actions.undo_change(tx, await choice.folder(tx), choice.path, COMMAND_LINE)
 
     click.echo("\n".join(undo.described(transact(work))))
 
 
-def _confirm(path: str, screened: credentials.Screened) -> None:
-    for line in filter(
-        None, [f"Saved {path}.", screened.notice, clipping_notice(path, screened.text)]
-    ):
+async def _write(tx: Tx, choice: Choice, content: credentials.Screened) -> str:
+    return await actions.write_file(tx, await choice.folder(tx), choice.path, content, COMMAND_LINE)
+
+
+def _confirm(said: str, path: str, text: str) -> None:
+    """Say that the file was saved, and warn if it is too long for the prompt."""
+    for line in filter(None, [said, clipping_notice(path, text)]):
         remark(line)

@@ -6,9 +6,10 @@ from functools import wraps
 
 import click
 
+from bot.features.memory.actions import Folder
 from bot.operator.cli.common import Target, with_target
-from bot.operator.folders import Folder
 from context.errors import Refusal
+from context.operator import audit
 from context.projects import projects
 from context.storage import paths
 from context.storage.database import Tx
@@ -37,7 +38,7 @@ class Choice:
         return Folder(agent.scope)
 
     async def record(self, tx: Tx, action: str) -> None:
-        await (await self.folder(tx)).record(tx, action)
+        await audit.record_for(tx, audit.COMMAND_LINE, action, await self.owner_id(tx))
 
     async def owner_id(self, tx: Tx) -> int:
         return (await self.folder(tx)).scope.owner_id

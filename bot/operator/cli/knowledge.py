@@ -6,6 +6,7 @@ from pathlib import Path
 
 import click
 
+from bot.features.knowledge import actions
 from bot.operator.cli.common import json_option, print_listing, remark, transact, with_database
 from bot.operator.cli.index import embed_waiting
 from bot.operator.cli.launch import prepare
@@ -75,7 +76,7 @@ async def _add_all(
             markdown = each.markdown()
             name, source = names.give(each), str(each.source)
             async with db.write() as tx:
-                added = await documents.add(tx, agent, name, markdown, COMMAND_LINE, source)
+                added = await actions.add_document(tx, agent, name, markdown, COMMAND_LINE, source)
         except Refusal as refusal:
             counts["failed"] += 1
             _say(f"failed    {refusal}")
@@ -90,7 +91,7 @@ async def _deal_with_gone(db: Database, agent: Agent, gone: Document, *, prune: 
         _say(f"{gone.name} has left its folder, and is still used. --prune removes it.", err=True)
         return []
     async with db.write() as tx:
-        await documents.remove(tx, agent, gone.path, COMMAND_LINE)
+        await actions.remove_documents(tx, agent, gone.path, COMMAND_LINE)
     _say(f"removed   {gone.name}")
     return ["removed"]
 
@@ -128,7 +129,7 @@ def remove(names: Sequence[str], key: str | None) -> None:
         return [
             removed
             for name in dict.fromkeys(names)
-            for removed in await documents.remove(tx, agent, name, COMMAND_LINE)
+            for removed in await actions.remove_documents(tx, agent, name, COMMAND_LINE)
         ]
 
     for name in transact(work):
@@ -150,7 +151,7 @@ def list_gaps(dismiss: Sequence[int], key: str | None, as_json: bool) -> None:
         for number in dismiss:
             if not (gap := next((each for each in found if number in each.turn_ids), None)):
                 raise Refusal(f"There is no gap {number}. See `kithbot knowledge gaps`.")
-            await gaps.dismiss(tx, agent, gap.turn_ids, COMMAND_LINE)
+            await actions.dismiss_gap(tx, agent, gap.turn_ids, COMMAND_LINE)
         await audit.record(tx, COMMAND_LINE, "read the knowledge gaps", agent.key)
         return [gap for gap in found if set(dismiss).isdisjoint(gap.turn_ids)]
 

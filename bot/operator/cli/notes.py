@@ -4,7 +4,7 @@ from typing import BinaryIO
 
 import click
 
-from bot.features.support import sheets
+from bot.features.support import actions, sheets
 from bot.operator.cli.common import (
     Target,
     json_option,
@@ -20,7 +20,6 @@ from context.files import store
 from context.operator import audit
 from context.people import owners
 from context.people.owners import Kind, Owner
-from context.secrets import credentials
 from context.storage.database import Database, Tx
 
 # The bot waits to write for as long as one batch takes.
@@ -57,23 +56,19 @@ def note(
         _show(target, who and owners.checked_handle(Kind.PERSON, who), as_json)
 
 
-async def _write(tx: Tx, target: Target, handle: str, text: str, add: bool) -> tuple[str, str]:
-    """The note before and after."""
+async def _write(tx: Tx, target: Target, handle: str, text: str, add: bool) -> tuple[str, str, str]:
+    """Store a note, and return the old one, the new one and any notice about credentials."""
     agent, person = await target.agent(tx), await owners.find_or_create(tx, Kind.PERSON, handle)
-    before = operator_notes.of(agent, person)
-    if add:
-        text = "\n".join(dict.fromkeys([*before.splitlines(), *text.splitlines()]))
-    if text == before:
-        return before, before
-    return before, await operator_notes.put(tx, agent, person, text, audit.COMMAND_LINE)
+    after, notice = await actions.set_note(tx, agent, person, text, audit.COMMAND_LINE, add=add)
+    return operator_notes.of(agent, person), after, notice
 
 
 def _put(target: Target, handle: str, text: str, add: bool) -> None:
     key = transact(target.agent).key
-    before, after = transact(lambda tx: _write(tx, target, handle, text, add))
+    before, after, notice = transact(lambda tx: _write(tx, target, handle, text, add))
     click.echo(f"{key}'s note on {handle}: {after}" if after else f"{key} has no note on {handle}.")
     replaced = "" if after.startswith(before) else f"It was: {before}"
-    for line in filter(None, [replaced, credentials.screen(text).notice]):
+    for line in filter(None, [replaced, notice]):
         remark(line)
 
 
@@ -83,7 +78,7 @@ def _load(target: Target, notes: dict[str, str], add: bool) -> None:
         for start in range(0, len(entries), _BATCH):
             async with db.write() as tx:
                 for handle, text in entries[start : start + _BATCH]:
-                    before, after = await _write(tx, target, handle, text, add)
+                    before, after, _ = await _write(tx, target, handle, text, add)
                     changed += before != after
             if start and not start % (10 * _BATCH):
                 remark(f"Loaded {start:,} of {len(entries):,}")

@@ -2,7 +2,7 @@
 
 import click
 
-from bot.features.projects.changes import change_project
+from bot.features.projects import actions
 from bot.operator.cli.common import (
     Target,
     json_option,
@@ -14,13 +14,13 @@ from bot.operator.cli.common import (
 from bot.operator.cli.options import given, print_options, with_options
 from bot.settings import load_settings
 from context.errors import Refusal
-from context.files.revisions import OPERATOR
 from context.operator import audit
 from context.people import owners
 from context.people.agents import Agent
 from context.people.options import Options
 from context.people.owners import Access, Kind, Owner
 from context.projects import projects, tasks
+from context.projects.projects import Project
 from context.storage.database import Tx
 
 
@@ -39,7 +39,7 @@ def create(name: str, target: Target) -> None:
         agent, home = await target.agent(tx), await target.owner(tx)
         room = home if home and home.kind is Kind.ROOM else None
         _check_room(agent, room)
-        made = await projects.create(tx, agent, home, name, OPERATOR)
+        made = await actions.create(tx, agent, home, name, audit.COMMAND_LINE)
         return f"Created {made.memory_path}" + (f" for {home.handle}." if home else ".")
 
     click.echo(transact(work))
@@ -59,9 +59,7 @@ def bind(name: str, home: str | None, target: Target) -> None:
         assert room
         _check_room(agent, room)
         found = await projects.find_of(tx, agent, name, home)
-        await projects.bind(tx, found, room)
-        await audit.record(tx, audit.COMMAND_LINE, f"bound the project {found.name}", room.handle)
-        return f"Bound {room.handle} to {found.name}."
+        return await actions.bind(tx, found, room, audit.COMMAND_LINE)
 
     click.echo(transact(work))
 
@@ -98,7 +96,12 @@ def list_projects(target: Target, as_json: bool) -> None:
 @with_target
 def set_options(name: str, target: Target, **values: object) -> None:
     """Change a project's model, limits and reach, and show them."""
-    print_options("project", _change(name, target, **given(values)))
+
+    async def work(tx: Tx) -> Options:
+        found = await _find(tx, name, target)
+        return await actions.set_options(tx, found, given(values), audit.COMMAND_LINE)
+
+    print_options("project", transact(work))
 
 
 @project.command()
@@ -106,8 +109,7 @@ def set_options(name: str, target: Target, **values: object) -> None:
 @with_target
 def pause(name: str, target: Target) -> None:
     """Make a project's tasks wait, after their current step."""
-    _change(name, target, paused=True)
-    click.echo(f"Paused {name}.")
+    _set_paused(name, target, paused=True)
 
 
 @project.command()
@@ -115,16 +117,19 @@ def pause(name: str, target: Target) -> None:
 @with_target
 def resume(name: str, target: Target) -> None:
     """Let a paused project's tasks carry on."""
-    _change(name, target, paused=False)
-    click.echo(f"Resumed {name}.")
+    _set_paused(name, target, paused=False)
 
 
-def _change(name: str, target: Target, **values: object) -> Options:
-    async def work(tx: Tx) -> Options:
-        found = await projects.find(tx, await target.agent(tx), name, await target.owner(tx))
-        return await change_project(tx, found.id, audit.COMMAND_LINE, **values)
+def _set_paused(name: str, target: Target, *, paused: bool) -> None:
+    async def work(tx: Tx) -> str:
+        found = await _find(tx, name, target)
+        return await actions.set_paused(tx, found, audit.COMMAND_LINE, None, paused=paused)
 
-    return transact(work)
+    click.echo(transact(work))
+
+
+async def _find(tx: Tx, name: str, target: Target) -> Project:
+    return await projects.find(tx, await target.agent(tx), name, await target.owner(tx))
 
 
 def _check_room(agent: Agent, room: Owner | None) -> None:

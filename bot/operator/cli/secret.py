@@ -2,10 +2,12 @@
 
 import click
 
+from bot.features.secrets import actions
 from bot.operator.cli.common import json_option, print_listing, remark, transact
 from bot.operator.cli.folders import Choice, with_choice
 from bot.operator.cli.hidden import read_secret
 from bot.settings import load_settings
+from context.operator.audit import COMMAND_LINE
 from context.secrets import vault
 from context.storage.database import Tx
 
@@ -29,14 +31,13 @@ def set_secret(choice: Choice, name: str, destination: str) -> None:
     """Store a secret. Its value is asked for, or read from standard input."""
     value = read_secret("Value")
 
-    async def work(tx: Tx) -> vault.Secret:
-        await choice.record(tx, f"set the secret {name.upper()}")
-        return await vault.put(
-            tx, load_settings().vault, await choice.owner_id(tx), name, destination, value
+    async def work(tx: Tx) -> str:
+        keys, owner_id = load_settings().vault, await choice.owner_id(tx)
+        return await actions.set_secret(
+            tx, keys, owner_id, COMMAND_LINE, name=name, destination=destination, value=value
         )
 
-    stored = transact(work)
-    remark(f"Stored {{{{secret:{stored.name}}}}}, for {stored.destination} only.")
+    remark(transact(work))
 
 
 @secret.command("list")
@@ -60,9 +61,7 @@ def list_secrets(choice: Choice, as_json: bool) -> None:
 def remove(choice: Choice, name: str) -> None:
     """Delete a secret."""
 
-    async def work(tx: Tx) -> None:
-        await vault.remove(tx, await choice.owner_id(tx), name)
-        await choice.record(tx, f"removed the secret {name.upper()}")
+    async def work(tx: Tx) -> str:
+        return await actions.remove_secret(tx, await choice.owner_id(tx), name, COMMAND_LINE)
 
-    transact(work)
-    remark(f"Removed {name.upper()}.")
+    remark(transact(work))

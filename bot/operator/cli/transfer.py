@@ -9,10 +9,18 @@ from typing import TypeVar
 
 import click
 
-from bot.operator.cli.common import Target, json_option, remark, transact, with_target
+from bot.features.memory import actions
+from bot.operator.cli.common import (
+    Target,
+    json_option,
+    remark,
+    transact,
+    with_database,
+    with_target,
+)
 from bot.turns.prompt.budgets import clipping_notice
 from context.errors import Refusal
-from context.features.transfer import documents, exporting, folder
+from context.features.transfer import documents, folder
 from context.features.transfer.documents import Document
 from context.features.transfer.importing import Import
 from context.features.transfer.report import Action, Outcome
@@ -99,13 +107,7 @@ def export(directory: Path, target: Target) -> None:
     """Write a person's or room's files and transcripts to a new or empty folder."""
     if directory.exists() and any(directory.iterdir()):
         raise Refusal(f"{directory} is not empty. Name a new or empty folder.")
-
-    async def work(tx: Tx) -> tuple[str, dict[str, bytes]]:
-        workspace = await target.workspace(tx)
-        return workspace.owner.handle, await exporting.files_of(tx, workspace)
-
-    handle, files = transact(work, keep=False)
-    transact(lambda tx: audit.record(tx, audit.COMMAND_LINE, "exported", handle))
+    _, files = with_database(lambda db: actions.export(db, target.workspace, audit.COMMAND_LINE))
     directory.mkdir(parents=True, exist_ok=True, mode=0o700)
     for path, data in files.items():
         (directory / path).parent.mkdir(parents=True, exist_ok=True)

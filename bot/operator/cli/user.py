@@ -4,8 +4,9 @@ import sys
 
 import click
 
-from bot.features.access.decisions import decide, look_up
-from bot.features.support.rooms import change_room
+from bot.features.access import actions as access
+from bot.features.removal import actions as removal
+from bot.features.support import actions as support
 from bot.operator.cli import notes
 from bot.operator.cli.common import (
     Target,
@@ -16,13 +17,13 @@ from bot.operator.cli.common import (
     with_target,
 )
 from bot.operator.cli.options import given, print_options, with_options
+from bot.settings import load_settings
 from context.errors import Refusal
 from context.features.linking import parting
-from context.features.removal import erasure
 from context.operator import audit
 from context.people import agents, options, owners
-from context.people.owners import Access, Kind
-from context.storage.database import Database, Tx
+from context.people.owners import Access, Kind, Owner
+from context.storage.database import Tx
 
 
 @click.group(commands=[notes.note, notes.list_handovers])
@@ -59,8 +60,18 @@ def list_users(as_json: bool) -> None:
 @click.argument("who", metavar="[CODE|ID]", required=False)
 @with_target
 def approve(who: str | None, target: Target) -> None:
-    """Let a person or room in. This also lifts a block."""
-    _set_access(who, target, Access.APPROVED)
+    """Let a person or room in. This also lifts a block.
+
+    If their agent is only for the invited, they are invited too. Their agent is the one named by
+    --agent or, by default, the one that would answer them.
+    """
+
+    async def work(tx: Tx) -> str:
+        owner = await _named(tx, who, target)
+        agent = await target.agent(tx) if target.agent_key else None
+        return await access.approve(tx, load_settings(), owner, audit.COMMAND_LINE, agent=agent)
+
+    click.echo(transact(work))
 
 
 @user.command()
@@ -68,7 +79,11 @@ def approve(who: str | None, target: Target) -> None:
 @with_target
 def block(who: str | None, target: Target) -> None:
     """Ignore a person or room from now on."""
-    _set_access(who, target, Access.BLOCKED)
+
+    async def work(tx: Tx) -> str:
+        return await access.block(tx, await _named(tx, who, target), audit.COMMAND_LINE)
+
+    click.echo(transact(work))
 
 
 @user.command()
@@ -82,17 +97,7 @@ def erase(who: str | None, yes: bool, target: Target) -> None:
         raise Refusal(f"Erasing {handle} cannot be undone. Add --yes if you mean it.")
     if not yes:
         click.confirm(f"Erase {handle}? There is no undo.", abort=True, err=True)
-
-    async def work(db: Database) -> str:
-        async with db.write() as tx:
-            if not (person := await owners.find(tx, Kind.PERSON, handle)):
-                return f"Nothing is stored about {handle}."
-            await erasure.erase(tx, person)
-            await audit.record(tx, audit.COMMAND_LINE, "erased", handle)
-        await db.scrub()
-        return f"Erased {handle}. {erasure.WHAT_REMAINS}"
-
-    click.echo(with_database(work))
+    click.echo(with_database(lambda db: removal.erase(db, handle, audit.COMMAND_LINE)))
 
 
 @user.command()
@@ -116,22 +121,14 @@ def set_options(who: str, **values: object) -> None:
     """Change a person's or room's options, and show them."""
 
     async def work(tx: Tx) -> tuple[Kind, options.Options]:
-        owner = await look_up(tx, who)
-        if chosen := given(values):
-            await audit.record(tx, audit.COMMAND_LINE, f"set {', '.join(chosen)}", owner.handle)
-        if owner.kind is Kind.ROOM:
-            return owner.kind, await change_room(tx, owner, **chosen)
-        return owner.kind, await options.change(tx, owner.id, **chosen)
+        owner = await access.look_up(tx, who)
+        return owner.kind, await support.set_options(tx, owner, given(values), audit.COMMAND_LINE)
 
     print_options(*transact(work))
 
 
-def _set_access(who: str | None, target: Target, access: Access) -> None:
-    async def work(tx: Tx) -> str:
-        owner = await (look_up(tx, who) if who else target.owner(tx))
-        if owner is None:
-            raise Refusal("Say whom: a pairing code, or an ID from `kithbot user list`.")
-        await audit.record(tx, audit.COMMAND_LINE, access, owner.handle)
-        return await decide(tx, owner, access)
-
-    click.echo(transact(work))
+async def _named(tx: Tx, who: str | None, target: Target) -> Owner:
+    """The person or room that the argument names, or else --user or --room."""
+    if owner := await (access.look_up(tx, who) if who else target.owner(tx)):
+        return owner
+    raise Refusal("Say whom: a pairing code, or an ID from `kithbot user list`.")

@@ -4,7 +4,6 @@ import time
 import uuid
 from collections.abc import AsyncIterator
 from dataclasses import dataclass
-from datetime import UTC, datetime
 from pathlib import Path
 
 from adapters.messages import Address, Draft, Incoming, Outgoing, Profile, Room, Sent
@@ -24,14 +23,12 @@ from context.chat.conversations import Place
 from context.chat.turns import State
 from context.features.removal import erasure
 from context.files.revisions import OPERATOR
+from context.operator import costs
 from context.people import agents, options, owners
 from context.people.owners import Kind, Owner
 from context.projects import projects
-from context.spending import usage
 from context.storage.database import Tx
 from context.workspace.workspace import Workspace
-
-_EVER = datetime.fromtimestamp(0, UTC)
 
 
 class Recorder(TerminalAdapter):
@@ -102,17 +99,10 @@ class Player:
         problems = list(judging.problems(scenario.expect, before, after, steps[-1].reply))
         problems += ["A turn failed."] * any(step.failed for step in steps)
         async with self.services.db.write() as tx:
-            used = await usage.grouped(tx, "model", _EVER, audience.id)
+            used = await costs.total_ever(tx, audience.id)
             # Or their reminders and notes could fall due in a later scenario.
             await erasure.erase(tx, person)
-        return Outcome(
-            scenario.name,
-            problems,
-            steps,
-            sum(calls for _, calls, _ in used),
-            sum(spent.tokens for *_, spent in used),
-            sum(spent.usd for *_, spent in used),
-        )
+        return Outcome(scenario.name, problems, steps, used.calls, used.tokens, used.usd)
 
     async def _say(self, line: str, person: Owner, audience: Owner) -> Step:
         self.recorder.sent.clear()

@@ -15,7 +15,6 @@ from context.errors import Refusal
 from context.features.knowledge.converting import is_readable
 from context.files import store
 from context.files.revisions import OPERATOR
-from context.operator import audit
 from context.people.agents import Agent
 from context.secrets import credentials
 from context.storage import paths
@@ -68,9 +67,7 @@ def name_of(path: str) -> str:
     return name[:-3] if is_readable(name[:-3]) and not name[:-3].lower().endswith(".md") else name
 
 
-async def add(
-    tx: Tx, agent: Agent, name: str, markdown: str, actor: str, source: str | None = None
-) -> Added:
+async def add(tx: Tx, agent: Agent, name: str, markdown: str, source: str | None = None) -> Added:
     """Takes the place of a document of that name. Convert first, outside the transaction."""
     scope, path = agent.scope, path_of(name)
     name, screened = name_of(path), credentials.screen(markdown)
@@ -79,11 +76,10 @@ async def add(
     await tx.upsert(document_sources, {"file_id": file.id}, source=source)
     if file == before:
         return Added(name, "unchanged", screened.notice)
-    await audit.record(tx, actor, "knowledge add", f"{agent.key} {name}")
     return Added(name, "updated" if before else "added", screened.notice)
 
 
-async def add_answer(tx: Tx, agent: Agent, question: str, answer: str, actor: str) -> Added:
+async def add_answer(tx: Tx, agent: Agent, question: str, answer: str) -> Added:
     """Save what staff said, as a section of ANSWERS. It replaces an answer to the same question."""
     if not question.strip() or not answer.strip():
         raise Refusal("Both a question and its answer are needed.")
@@ -94,7 +90,7 @@ async def add_answer(tx: Tx, agent: Agent, question: str, answer: str, actor: st
     # Indented, nothing in the answer can end its section or swallow the next.
     body = _HEADING_OR_FENCE.sub("    ", "\n".join(answer.strip().splitlines()))
     text = "\n\n".join(filter(None, ["".join(kept).rstrip(), f"{title}\n{body}\n"]))
-    return await add(tx, agent, ANSWERS, text, actor)
+    return await add(tx, agent, ANSWERS, text)
 
 
 async def listing(tx: Tx, agent: Agent) -> list[Document]:
@@ -105,14 +101,13 @@ async def listing(tx: Tx, agent: Agent) -> list[Document]:
     return [Document(name_of(row.path), *row) for row in await tx.all(query.order_by(files.c.path))]
 
 
-async def remove(tx: Tx, agent: Agent, name: str, actor: str) -> list[str]:
+async def remove(tx: Tx, agent: Agent, name: str) -> list[str]:
     """Remove a document or a folder of them, and return the names. Their revisions stay."""
     meant = _meant_by(name, await listing(tx, agent))
     if not meant:
         raise Refusal(f"{agent.key} has no document {name!r}. See `kithbot knowledge list`.")
     for document in meant:
         await store.delete(tx, agent.scope, document.path, OPERATOR)
-        await audit.record(tx, actor, "knowledge remove", f"{agent.key} {document.name}")
     return [document.name for document in meant]
 
 

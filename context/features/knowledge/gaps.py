@@ -11,7 +11,6 @@ import sqlalchemy as sa
 from context.chat.conversations import Conversation
 from context.chat.turns import State, TurnKind
 from context.features.removal.forgetting import GONE
-from context.operator import audit
 from context.people.agents import Agent
 from context.search.words import topic_stems
 from context.storage.database import Row, Tx
@@ -60,10 +59,9 @@ async def record(tx: Tx, agent_id: int, turn_id: int, judge_id: int, verdict: Ve
     await tx.upsert(verdicts, key, agent_id=agent_id, verdict=verdict)
 
 
-async def dismiss(tx: Tx, agent: Agent, turn_ids: Collection[int], actor: str) -> None:
+async def dismiss(tx: Tx, agent: Agent, turn_ids: Collection[int]) -> None:
     theirs = verdicts.delete().where(verdicts.c.agent_id == agent.id)
     await tx.change(theirs.where(verdicts.c.turn_id.in_(turn_ids)))
-    await audit.record(tx, actor, "knowledge dismiss", agent.key)
 
 
 async def grouped(tx: Tx, agent: Agent) -> list[Gap]:

@@ -1,7 +1,6 @@
 """What the operator knows of a person. It is no file, so nothing of theirs reads or writes it."""
 
 from context.errors import Refusal
-from context.operator import audit
 from context.people import state
 from context.people.agents import Agent
 from context.people.owners import Kind, Owner
@@ -27,7 +26,7 @@ def _is_text(character: str) -> bool:
     return character >= " " and not "\ud800" <= character <= "\udfff"
 
 
-async def put(tx: Tx, agent: Agent, person: Owner, text: str, actor: str) -> str:
+async def put(tx: Tx, agent: Agent, person: Owner, text: str) -> str:
     """Replace the note, and return it as stored. An empty text removes it."""
     if person.kind is not Kind.PERSON:
         raise Refusal(f"Notes are about people, and {person.handle} is a {person.kind}.")
@@ -36,5 +35,4 @@ async def put(tx: Tx, agent: Agent, person: Owner, text: str, actor: str) -> str
     await state.change_owner(
         tx, person.id, notes={key: each for key, each in notes.items() if each}
     )
-    await audit.record(tx, actor, "set a note" if note else "removed a note", person.handle)
     return note

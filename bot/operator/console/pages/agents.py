@@ -4,14 +4,13 @@ from collections.abc import Sequence
 
 from aiohttp import web
 
-from bot.features.agents import summoning
+from bot.features.agents import actions, summoning
 from bot.features.agents.summoning import Change, Summoner
 from bot.operator.console.pages import settings
 from bot.operator.console.pages.entities import Entity, agent_with
 from bot.operator.console.visit import Routes, Visit
 from context.errors import Refusal
 from context.files import revisions, store
-from context.files.seeding import seed_agent
 from context.operator import people
 from context.people import agents
 from context.people.agents import AgentType
@@ -39,15 +38,17 @@ async def listing(visit: Visit) -> web.Response:
 @routes.action("/agents", listing)
 async def create(visit: Visit) -> web.Response:
     kind = AgentType.OPEN if visit.typed("type") == AgentType.OPEN else AgentType.PREDEFINED
-    typed = visit.typed("description").strip()
-    description = typed and summoning.checked_request(typed)
     async with visit.db.write() as tx:
-        key, default = visit.typed("key").strip(), "default" in visit.form
-        agent = await agents.create(tx, key, kind, default=default)
-        await seed_agent(tx, agent)
-        await visit.record(tx, "created an agent", agent.key)
-    address, notice = f"/agents/{agent.id}", f"Created the {agent.type} agent {agent.key}."
-    if description:
+        agent, notice = await actions.create(
+            tx,
+            visit.typed("key").strip(),
+            kind,
+            visit.login.actor,
+            description=visit.typed("description").strip() or None,
+            default="default" in visit.form,
+        )
+    address = f"/agents/{agent.id}"
+    if description := agent.state.description:
         try:
             notice += f" {_told(await _summoner(visit).summon(agent, description))}"
         except Refusal as refusal:
@@ -79,9 +80,9 @@ async def agent_page(visit: Visit) -> web.Response:
 @routes.action("/agents/{id}/default", agent_page)
 async def make_default(visit: Visit) -> web.Response:
     async with visit.db.write() as tx:
-        await agents.make_default(tx, agent := await agent_with(tx, visit.id()))
-        await visit.record(tx, "made the default", agent.key)
-    return visit.done(f"/agents/{agent.id}", f"New people now meet {agent.key}.")
+        agent = await agent_with(tx, visit.id())
+        notice = await actions.make_default(tx, agent, visit.login.actor)
+    return visit.done(f"/agents/{agent.id}", notice)
 
 
 @routes.action("/agents/{id}/summon", agent_page)

@@ -2,15 +2,14 @@
 
 from aiohttp import web
 
-from bot.features.projects.changes import change_project
+from bot.features.projects import actions
+from bot.features.spending.actions import report
 from bot.operator.console.pages import settings
 from bot.operator.console.pages.entities import Entity
 from bot.operator.console.visit import Routes, Visit, found
 from context.operator import costs, logins, operations, people, work
 from context.people.owners import Kind
 from context.projects import projects
-from context.spending import usage
-from context.spending.caps import Spent
 
 routes = Routes()
 _TASKS_ON_BOARD = 8
@@ -22,10 +21,9 @@ async def board(visit: Visit) -> web.Response:
     async with visit.db.read() as tx:
         standings = await work.busiest(tx, visit.page_number)
         now = await work.under_way(tx, _TASKS_ON_BOARD)
-        today = await work.ended_since(tx, costs.midnights(tx.clock, 1)[0], _TASKS_ON_BOARD)
+        today = await work.ended_since(tx, costs.start_of_today(tx), _TASKS_ON_BOARD)
         tasks = [*now.latest, *today.latest]
         shown = [each.project for each in standings.rows] + [task.project for task in tasks]
-        totals = {t.period: t.spent for t in await usage.totals(tx, [usage.DEPLOYMENT])}
         names = [*(project.home_id for project in shown), *(t.turn.speaker_id for t in tasks)]
         return visit.show(
             "board.html",
@@ -34,8 +32,7 @@ async def board(visit: Visit) -> web.Response:
             today=today,
             private=await work.private_homes(tx, {project.id for project in shown}),
             names=await people.names(tx, names),
-            spent=totals.get("day", Spent()),
-            month=totals.get("month", Spent()),
+            month=await report(tx),
             requests=await people.waiting(tx),
             handed_over=await operations.awaiting_staff(tx),
             undelivered=await operations.failed_count(tx),
@@ -66,8 +63,8 @@ async def pause(visit: Visit) -> web.Response:
     paused = visit.typed("paused") == "yes"
     async with visit.db.write() as tx:
         entity = await Entity.find(tx, visit.id(), Kind.PROJECT)
-        await change_project(tx, entity.id, visit.login.actor, paused=paused)
-    notice = "Paused. Running tasks stop after their current step." if paused else "Resumed."
+        project, actor = found(entity.project), visit.login.actor
+        notice = await actions.set_paused(tx, project, actor, visit.services, paused=paused)
     return visit.done(entity.address, notice)
 
 

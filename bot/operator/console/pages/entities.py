@@ -1,12 +1,11 @@
 """Whoever an address names: a person, a room, a project or an agent."""
 
 from dataclasses import dataclass
-from typing import Any
 
 from bot.operator.console.privacy import memory_of
 from bot.operator.console.rendering import address_of
 from bot.operator.console.visit import NotFound, Visit, found
-from context.operator import audit, people, work
+from context.operator import people, work
 from context.operator.people import Name
 from context.people import agents, owners
 from context.people.agents import Agent
@@ -20,7 +19,6 @@ from context.storage.database import Tx
 class Entity(Name):
     """`private_to` is the person whose private memory its files are. `subject` is for the audit."""
 
-    subject: str = ""
     owner: Owner | None = None
     project: Project | None = None
     private_to: Owner | None = None
@@ -30,16 +28,17 @@ class Entity(Name):
         name = found((await people.names(tx, [owner_id])).get(owner_id))
         if kinds and name.kind not in kinds:
             raise NotFound
-        known: dict[str, Any] = vars(name) | {"subject": await audit.subject_of(tx, owner_id)}
         if name.kind is Kind.AGENT:
-            return cls(**known)
+            return cls(**vars(name))
         if name.kind is Kind.PROJECT:
             homes = await work.private_homes(tx, [owner_id])
             person = (await owners.by_id(tx, homes.values()))[homes[owner_id]] if homes else None
             project = (await projects.by_id(tx, [owner_id]))[owner_id]
-            return cls(**known, project=project, private_to=person)
+            return cls(**vars(name), project=project, private_to=person)
         owner = found((await owners.by_id(tx, [owner_id])).get(owner_id))
-        return cls(**known, owner=owner, private_to=owner if name.kind is Kind.PERSON else None)
+        return cls(
+            **vars(name), owner=owner, private_to=owner if name.kind is Kind.PERSON else None
+        )
 
     @property
     def address(self) -> str:

@@ -1,15 +1,16 @@
 """Context files: read, edit, history and undo. A stale edit is a conflict, never an overwrite."""
 
 import asyncio
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from aiohttp import web
 from yarl import URL
 
+from bot.features.memory import actions
+from bot.features.memory.actions import Folder
 from bot.operator.console import differences
 from bot.operator.console.pages.entities import Entity, agent_with
 from bot.operator.console.visit import NotFound, Routes, Visit, whole_number
-from bot.operator.folders import Folder
 from bot.turns.prompt.budgets import clipping_notice
 from context.errors import Refusal
 from context.files import revisions, store, undo
@@ -63,10 +64,11 @@ class _Place:
             raise Refusal(f"{path} belongs to a project. Open it from that project's page.")
         return path
 
-    async def write(self, tx: Tx, path: str, content: str, actor: str) -> None:
+    async def folder(self, tx: Tx) -> Folder:
+        """The folder to write in. For a person or room, this seeds any files that are missing."""
         owner = self.entity.owner
         workspace = await Workspace.open(tx, self.agent, owner) if owner else None
-        await Folder(self.scope, workspace, self.entity.project, actor).write(tx, path, content)
+        return Folder(self.scope, workspace, self.entity.project)
 
 
 async def _unchanged(tx: Tx, visit: Visit, place: _Place, path: str) -> File | None:
@@ -124,8 +126,10 @@ async def save(visit: Visit) -> web.Response:
         place = await _Place.open(tx, visit)
         file = await _unchanged(tx, visit, place, path := place.path(visit))
         ending = "\r\n" if file and "\r\n" in file.content else "\n"
-        await place.write(tx, path, screened.text.replace("\n", ending), visit.login.actor)
-    return visit.done(place.address_of("view", path), f"Saved {path}. {screened.notice}".strip())
+        content = replace(screened, text=screened.text.replace("\n", ending))
+        folder, actor = await place.folder(tx), visit.login.actor
+        notice = await actions.write_file(tx, folder, path, content, actor)
+    return visit.done(place.address_of("view", path), notice)
 
 
 @routes.page(f"{_SCOPE}/history")
@@ -162,7 +166,6 @@ async def take_back(visit: Visit) -> web.Response:
     async with visit.db.write() as tx:
         place = await _Place.open(tx, visit)
         await _unchanged(tx, visit, place, path := place.path(visit))
-        change = await undo.last_change(tx, [place.scope], path)
-        await undo.take_back(tx, change, None)
-        await visit.record(tx, "undid a change", place.entity.subject)
+        folder = Folder(place.scope, project=place.entity.project)
+        change = await actions.undo_change(tx, folder, path, visit.login.actor)
     return visit.done(place.address_of("history", path), f"Undid version {change[0].version}.")

@@ -6,6 +6,7 @@ from typing import TypeVar
 
 from aiohttp import web
 
+from bot.features.knowledge import actions
 from bot.operator.console.pages.entities import agent_with
 from bot.operator.console.privacy import questions_to
 from bot.operator.console.visit import Routes, Visit, whole_number
@@ -56,7 +57,7 @@ async def _add(visit: Visit, agent: Agent, upload: web.FileField) -> str:
     name = upload.filename
     markdown = await asyncio.to_thread(lambda: converting.to_markdown(name, upload.file.read()))
     async with visit.db.write() as tx:
-        added = await documents.add(tx, agent, name, markdown, visit.login.actor)
+        added = await actions.add_document(tx, agent, name, markdown, visit.login.actor)
     return f"{added.action.capitalize()}: {added.name}. {added.notice}".strip()
 
 
@@ -64,7 +65,9 @@ async def _add(visit: Visit, agent: Agent, upload: web.FileField) -> str:
 async def remove(visit: Visit) -> web.Response:
     async with visit.db.write() as tx:
         agent = await agent_with(tx, visit.id())
-        names = await documents.remove(tx, agent, visit.typed("document"), visit.login.actor)
+        names = await actions.remove_documents(
+            tx, agent, visit.typed("document"), visit.login.actor
+        )
     return visit.done(f"/agents/{agent.id}/knowledge", f"Removed {', '.join(names)}.")
 
 
@@ -94,7 +97,7 @@ async def close_gap(visit: Visit) -> web.Response:
         agent = await agent_with(tx, visit.id())
         if gap := visit.typed("answering"):
             question, answer = visit.typed(f"question-{gap}"), visit.typed(f"answer-{gap}")
-            added = await documents.add_answer(tx, agent, question, answer, actor)
+            added = await actions.add_answer(tx, agent, question, answer, actor)
             notice = f"Saved to {added.name}. {added.notice}".strip()
-        await gaps.dismiss(tx, agent, turn_ids[: gaps.MOST_QUESTIONS], actor)
+        await actions.dismiss_gap(tx, agent, turn_ids[: gaps.MOST_QUESTIONS], actor)
     return visit.done(f"/agents/{agent.id}/gaps", notice)

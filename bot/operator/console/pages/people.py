@@ -6,9 +6,12 @@ from collections.abc import Container
 
 from aiohttp import web
 
-from bot.features.access.decisions import decide, look_up
+from bot.features.access import actions as access
+from bot.features.memory import actions as memory
 from bot.features.memory.commands import zipped
-from bot.model.meter import share_used
+from bot.features.removal import actions as removal
+from bot.features.spending import actions as spending
+from bot.features.support import actions as support
 from bot.operator.console.pages import settings
 from bot.operator.console.pages.entities import Entity, agent_with
 from bot.operator.console.privacy import memory_of
@@ -18,12 +21,10 @@ from bot.turns.agent_choice import access_of
 from context.errors import Refusal
 from context.features.removal import erasure
 from context.features.support import operator_notes
-from context.features.transfer import exporting
 from context.operator import operations, people, work
 from context.people import agents, owners
 from context.people.agents import Agent
 from context.people.owners import Access, Kind, Owner
-from context.spending import usage
 from context.storage.database import Tx
 from context.workspace.workspace import Workspace
 
@@ -64,7 +65,7 @@ async def _open_to_all(tx: Tx, visit: Visit) -> list[str]:
 async def listing_csv(visit: Visit) -> web.Response:
     async with visit.db.read() as tx:
         rows = await people.all_matching(tx, *_filters(visit))
-    cells = ((handle, kind, name, access, seen) for _, kind, name, seen, handle, access, _ in rows)
+    cells = ((row.handle, row.kind, row.name, row.access, row.seen_at) for row in rows)
     header = ("id", "kind", "name", "access", "last_seen")
     return await asyncio.to_thread(as_csv, "people", header, cells)
 
@@ -72,8 +73,8 @@ async def listing_csv(visit: Visit) -> web.Response:
 @routes.action("/people", listing)
 async def approve_new(visit: Visit) -> web.Response:
     async with visit.db.write() as tx:
-        owner = await look_up(tx, visit.typed("who"))
-        notice = await _decide(tx, visit, owner, Access.APPROVED)
+        owner = await access.look_up(tx, visit.typed("who"))
+        notice = await access.approve(tx, visit.services.settings, owner, visit.login.actor)
     return visit.done(f"/people/{owner.id}", notice)
 
 
@@ -85,7 +86,6 @@ async def person_page(visit: Visit) -> web.Response:
         turns = await operations.turns_listed(tx, 1, owner.id, size=_LATEST_TURNS)
         counts = await people.files_by_agent(tx, owner.id)
         named = [*counts, owner.id, owner.agent_id, *(turn.speaker_id for turn in turns.rows)]
-        totals = await usage.totals(tx, [owner.id])
         return visit.show(
             "person.html",
             entity=entity,
@@ -98,7 +98,8 @@ async def person_page(visit: Visit) -> web.Response:
             projects=await work.projects_at(tx, owner.id),
             turns=turns,
             names=await people.names(tx, named),
-            spent={total.period: (total.spent, share_used(config, total)) for total in totals},
+            month=await spending.report(tx, owner_id=owner.id),
+            capped=await spending.towards_cap(tx, config, owner.id),
             default_cap=config.cap_person if entity.private_to else config.cap_project,
             what_remains=erasure.WHAT_REMAINS,
             **await settings.of(tx, entity),
@@ -127,22 +128,20 @@ async def set_note(visit: Visit) -> web.Response:
     async with visit.db.write() as tx:
         person, agent = await _owner(tx, visit), await _agent(tx, visit)
         text = visit.typed(f"note-{agent.id}")
-        note = await operator_notes.put(tx, agent, person, text, visit.login.actor)
-    return visit.done(f"/people/{person.id}", "Saved the note." if note else "Removed the note.")
+        note, notice = await support.set_note(tx, agent, person, text, visit.login.actor)
+    said = "Saved the note." if note else "Removed the note."
+    return visit.done(f"/people/{person.id}", f"{said} {notice}".strip())
 
 
 @routes.action("/people/{id}/access", person_page)
 async def set_access(visit: Visit) -> web.Response:
-    access = Access.APPROVED if visit.typed("access") == Access.APPROVED else Access.BLOCKED
     async with visit.db.write() as tx:
         owner = await _owner(tx, visit)
-        notice = await _decide(tx, visit, owner, access)
+        if visit.typed("access") == Access.APPROVED:
+            notice = await access.approve(tx, visit.services.settings, owner, visit.login.actor)
+        else:
+            notice = await access.block(tx, owner, visit.login.actor)
     return visit.done(_back(visit, f"/people/{owner.id}"), notice)
-
-
-async def _decide(tx: Tx, visit: Visit, owner: Owner, access: Access) -> str:
-    await visit.record(tx, access, owner.handle)
-    return await decide(tx, owner, access)
 
 
 @routes.action("/people/{id}/open")
@@ -155,26 +154,22 @@ async def open_memory(visit: Visit) -> web.Response:
 
 @routes.action("/people/{id}/export", person_page)
 async def export(visit: Visit) -> web.Response:
-    async with visit.db.write() as tx:
-        owner = await _owner(tx, visit)
-        workspace = await Workspace.open(tx, await _agent(tx, visit), owner)
-        await visit.record(tx, "exported", owner.handle)
-    async with visit.db.read() as tx:
-        files = await exporting.files_of(tx, workspace)
-    name = f"{owner.handle.replace(':', '-')}-{workspace.agent.key}.zip"
+    async def open_workspace(tx: Tx) -> Workspace:
+        return await Workspace.open(tx, await _agent(tx, visit), await _owner(tx, visit))
+
+    workspace, files = await memory.export(visit.db, open_workspace, visit.login.actor)
+    name = f"{workspace.owner.handle.replace(':', '-')}-{workspace.agent.key}.zip"
     return download(name, await asyncio.to_thread(zipped, files), "application/zip")
 
 
 @routes.action("/people/{id}/erase", person_page)
 async def erase(visit: Visit) -> web.Response:
-    async with visit.db.write() as tx:
+    async with visit.db.read() as tx:
         person = await _owner(tx, visit, Kind.PERSON)
-        if visit.typed("confirm").strip() != person.handle:
-            raise Refusal(f"Nothing was erased. To confirm, type {person.handle} exactly.")
-        await erasure.erase(tx, person)
-        await visit.record(tx, "erased", person.handle)
-    await visit.db.scrub()
-    return visit.done(f"/people/{person.id}", f"Erased {person.handle}. {erasure.WHAT_REMAINS}")
+    if visit.typed("confirm").strip() != person.handle:
+        raise Refusal(f"Nothing was erased. To confirm, type {person.handle} exactly.")
+    notice = await removal.erase(visit.db, person.handle, visit.login.actor)
+    return visit.done(f"/people/{person.id}", notice)
 
 
 settings.add_forms(routes, "/people/{id}", person_page)

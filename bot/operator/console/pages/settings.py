@@ -5,18 +5,24 @@ from typing import Any, Literal, get_args, get_origin
 
 from aiohttp import web
 
-from bot.features.agents import changes
-from bot.features.support.rooms import change_room
+from bot.features.agents import actions as agent_actions
+from bot.features.projects import actions as project_actions
+from bot.features.secrets import actions as secret_actions
+from bot.features.support import actions as support_actions
 from bot.operator.console.pages.entities import Entity
 from bot.operator.console.visit import Handler, Routes, Visit
+from context.errors import Refusal
 from context.people import agents, options
 from context.people.agents import AgentType
 from context.people.options import Options
 from context.people.owners import Kind
-from context.projects import status
 from context.secrets import vault
 from context.storage.database import Tx
 
+_TYPE_HINT = (
+    "open: each person shapes their own persona. predefined: everyone shares one. "
+    "You see what a change would do before it is saved."
+)
 _WITHOUT_EFFECT = {
     AgentType.OPEN: ("personal", "profiles_in_rooms"),
     AgentType.PREDEFINED: ("lock",),
@@ -44,10 +50,13 @@ async def _listed(tx: Tx, entity: Entity, current: Options) -> list[Option]:
         return ", ".join(value) if isinstance(value, tuple) else value
 
     fields = options.flags_for(entity.kind)
+    first = []
     if entity.kind is Kind.AGENT:
-        without_effect = _WITHOUT_EFFECT[(await agents.by_id(tx, entity.id)).type]
+        agent_type = (await agents.by_id(tx, entity.id)).type
+        first = [Option("type", _TYPE_HINT, agent_type, tuple(AgentType))]
+        without_effect = _WITHOUT_EFFECT[agent_type]
         fields = {name: each for name, each in fields.items() if name not in without_effect}
-    return [
+    return first + [
         Option(
             name,
             field.description or "",
@@ -65,21 +74,38 @@ def add_forms(routes: Routes, path: str, page: Handler) -> None:
 
 
 async def _set_options(visit: Visit) -> web.Response:
-    async with visit.db.write() as tx:
+    """Save the options form. A change of an agent's type is a dry run until it is confirmed."""
+    async with visit.db.read() as tx:
         entity = await Entity.find(tx, visit.id())
         changed = _changed(visit, await _listed(tx, entity, options.defaults_for(entity.kind)))
-        if entity.kind is Kind.AGENT:
-            agent = await agents.by_id(tx, entity.id)
-            await changes.apply(tx, agent, None, changed, visit.login.actor)
-        elif changed:
-            if entity.owner and entity.kind is Kind.ROOM:
-                await change_room(tx, entity.owner, **changed)
-            else:
-                await options.change(tx, entity.id, **changed)
-            await visit.record(tx, f"set {', '.join(changed)}", entity.subject)
-        if entity.project:
-            await status.plan_sync(tx)
+    if "type" in changed and "confirmed" not in visit.form:
+        async with visit.db.dry_run() as tx:
+            consequences = await _save(tx, entity.id, changed, visit.login.actor)
+        return visit.show("agent_type.html", entity=entity, consequences=consequences)
+    async with visit.db.write() as tx:
+        await _save(tx, entity.id, changed, visit.login.actor)
     return visit.done(entity.address, "Saved." if changed else "Nothing was changed.")
+
+
+async def _save(tx: Tx, owner_id: int, changed: dict[str, object], actor: str) -> list[str]:
+    """Call the action for this kind of owner, and return what people will notice."""
+    entity, values = await Entity.find(tx, owner_id), dict(changed)
+    if entity.project:
+        await project_actions.set_options(tx, entity.project, values, actor)
+    elif entity.owner:
+        await support_actions.set_options(tx, entity.owner, values, actor)
+    else:
+        wanted = _agent_type(values.pop("type")) if "type" in values else None
+        agent = await agents.by_id(tx, owner_id)
+        return (await agent_actions.change(tx, agent, wanted, values, actor))[1]
+    return []
+
+
+def _agent_type(typed: object) -> AgentType:
+    try:
+        return AgentType(str(typed))
+    except ValueError:
+        raise Refusal("An agent's type is open or predefined.") from None
 
 
 def _changed(visit: Visit, defaults: list[Option]) -> dict[str, object]:
@@ -94,18 +120,17 @@ def _changed(visit: Visit, defaults: list[Option]) -> dict[str, object]:
 
 
 async def _set_secret(visit: Visit) -> web.Response:
-    typed = (visit.typed(name).strip() for name in ("name", "destination", "value"))
+    typed = {name: visit.typed(name) for name in ("name", "destination", "value")}
     async with visit.db.write() as tx:
         entity = await Entity.find(tx, visit.id())
-        stored = await vault.put(tx, visit.services.vault, entity.id, *typed)
-        await visit.record(tx, f"set the secret {stored.name}", entity.subject)
-    return visit.done(entity.address, f"Stored {stored.name}, for {stored.destination} only.")
+        keys, actor = visit.services.vault, visit.login.actor
+        notice = await secret_actions.set_secret(tx, keys, entity.id, actor, **typed)
+    return visit.done(entity.address, notice)
 
 
 async def _remove_secret(visit: Visit) -> web.Response:
-    name = visit.typed("secret").upper()
     async with visit.db.write() as tx:
         entity = await Entity.find(tx, visit.id())
-        await vault.remove(tx, entity.id, name)
-        await visit.record(tx, f"removed the secret {name}", entity.subject)
-    return visit.done(entity.address, f"Removed {name}.")
+        name, actor = visit.typed("secret"), visit.login.actor
+        notice = await secret_actions.remove_secret(tx, entity.id, name, actor)
+    return visit.done(entity.address, notice)

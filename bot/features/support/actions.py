@@ -1,0 +1,40 @@
+"""Operator actions on one person or room: their options, and an agent's note on a person."""
+
+from collections.abc import Mapping
+
+from bot.features.support.rooms import change_room
+from context.features.support import operator_notes
+from context.operator import audit
+from context.people import options
+from context.people.agents import Agent
+from context.people.options import Options
+from context.people.owners import Kind, Owner
+from context.secrets import credentials
+from context.storage.database import Tx
+
+
+async def set_options(tx: Tx, owner: Owner, values: Mapping[str, object], actor: str) -> Options:
+    """Change a person's or room's options, and return all of them."""
+    if owner.kind is Kind.ROOM:
+        changed: Options = await change_room(tx, owner, **values)
+    else:
+        changed = await options.change(tx, owner.id, **values)
+    await audit.record_options(tx, actor, owner.id, owner.options, changed)
+    return changed
+
+
+async def set_note(
+    tx: Tx, agent: Agent, person: Owner, text: str, actor: str, *, add: bool = False
+) -> tuple[str, str]:
+    """Replace an agent's note on a person or, with `add`, add lines to it. No text removes it.
+
+    Returns the note as it is stored, and a notice if a credential was taken out.
+    """
+    before = operator_notes.of(agent, person)
+    if add:
+        text = "\n".join(dict.fromkeys([*before.splitlines(), *text.splitlines()]))
+    if text == before:
+        return before, ""
+    note = await operator_notes.put(tx, agent, person, text)
+    await audit.record(tx, actor, "set a note" if note else "removed a note", person.handle)
+    return note, credentials.screen(text).notice
