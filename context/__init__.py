@@ -1,1 +1,1 @@
-"""Everything the bot remembers. Nothing here knows a platform or calls a chat model."""
+"""Everything that the bot stores. Nothing here talks to a chat platform or calls a chat model."""

@@ -1,4 +1,4 @@
-"""The injected clock, and time zones as people write them."""
+"""The clock that tests can replace, and parsers for time zones and lengths of time."""
 
 import re
 from dataclasses import dataclass
@@ -25,7 +25,7 @@ _AMOUNT = rf"(\d{{1,6}}(?:[.,]\d{{1,6}})?)\s*({UNITS})(?![a-z])\s*"
 
 @dataclass
 class Clock:
-    """Tells the time. Its zone is the deployment's, for owners who have none."""
+    """The source of the current time. `zone` is the deployment's, used for owners who have none."""
 
     zone: tzinfo = UTC
 
@@ -39,7 +39,7 @@ def _zones_by_lower_case() -> dict[str, str]:
 
 
 def find_zone(text: str) -> str | None:
-    """The zone that some text names: an IANA name, else an offset from UTC, else UTC itself."""
+    """Find the zone that some text names: an IANA name, else an offset from UTC, else UTC."""
     words = [word.lower() for word in _WORD.findall(text)]
     # "America/New York" is a common way to write America/New_York.
     candidates = words + _WORD.findall(text.lower().replace(" ", "_"))
@@ -54,14 +54,14 @@ def find_zone(text: str) -> str | None:
 
 
 def zone_of_city(city: str) -> str | None:
-    """The zone that is named after this city, if there is just one."""
+    """Return the zone that is named after a city, if there is exactly one."""
     ending = f"/{'_'.join(city.lower().split())}"
     named = [zone for name, zone in _zones_by_lower_case().items() if name.endswith(ending)]
     return named[0] if len(named) == 1 else None
 
 
 def zone_named(name: str) -> tzinfo:
-    """The zone for a name that `find_zone` returned."""
+    """Return the zone for a name that `find_zone` gave."""
     if name.startswith(("UTC+", "UTC-")):
         offset = timedelta(hours=int(name[4:6]), minutes=int(name[7:]))
         return timezone(offset if name[3] == "+" else -offset)
@@ -69,7 +69,7 @@ def zone_named(name: str) -> tzinfo:
 
 
 def duration(text: str) -> timedelta | None:
-    """A length of time such as `90s`, `4 hours` or `1h 30m`."""
+    """Parse a length of time such as `90s`, `4 hours` or `1h 30m`, or return None."""
     if not re.fullmatch(f"(?:{_AMOUNT}){{1,3}}", text := text.strip().lower()):
         return None
     seconds = sum(
@@ -82,6 +82,7 @@ def duration(text: str) -> timedelta | None:
 
 
 def in_words(length: timedelta) -> str:
+    """Write a length of time in the largest unit that divides it, such as `90 min`."""
     seconds = round(length.total_seconds())
     size, unit = next(
         each

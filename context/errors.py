@@ -1,4 +1,4 @@
-"""The one error whose text is meant for whoever asked."""
+"""The one kind of error whose message is shown to whoever made the request."""
 
 
 class Refusal(Exception):

@@ -1,4 +1,4 @@
-"""Lines and headings, counted the same way everywhere."""
+"""Helpers for lines, headings and sections, so that all code counts them the same way."""
 
 import re
 from collections.abc import Callable, Iterator, Sequence
@@ -13,25 +13,30 @@ _TITLE_WORD = re.compile(r"\w+")
 
 
 def lines_of(text: str) -> list[str]:
-    """Lines with their endings, as an editor numbers them. `splitlines` breaks in more places."""
+    """Split text into lines with their endings, as an editor numbers them.
+
+    `str.splitlines` also breaks at form feeds and other separators.
+    """
     return _LINE.findall(text)
 
 
 def excerpt(text: str, limit: int = 200) -> str:
-    """The start of some text, on one line."""
+    """Return the start of some text on one line, with an ellipsis if it was cut."""
     line = " ".join(text.split())
     return line if len(line) <= limit else f"{line[: limit - 1]}…"
 
 
 @dataclass(frozen=True)
 class Heading:
+    """A Markdown heading. `index` is its line, counted from 0."""
+
     index: int
     level: int
     title: str
 
 
 def headings(lines: Sequence[str]) -> Iterator[Heading]:
-    """Markdown's `#` headings, apart from comments in code blocks."""
+    """Find Markdown's `#` headings, skipping code blocks, where `#` starts a comment."""
     fence = None
     for index, line in enumerate(lines):
         if mark := _FENCE.match(line):
@@ -49,7 +54,10 @@ def headings(lines: Sequence[str]) -> Iterator[Heading]:
 
 
 def section_of(lines: Sequence[str], title: str) -> slice | None:
-    """The lines under a heading, without blank ones at the end. Its case and ornaments are free."""
+    """Locate the lines under a heading, without trailing blank ones.
+
+    Only the title's words are compared, so case, emoji and punctuation may differ.
+    """
     found = list(headings(lines))
     wanted = _TITLE_WORD.findall(title.casefold())
     for heading, following in zip(found, [*found[1:], None], strict=False):
@@ -62,7 +70,7 @@ def section_of(lines: Sequence[str], title: str) -> slice | None:
 
 
 def with_section(text: str, title: str, change: Callable[[list[str]], list[str]]) -> str:
-    """The text with a section's lines changed. The section is made if it is missing."""
+    """Return the text with `change` applied to a section's lines, adding it if it is missing."""
     lines = lines_of(text if text.endswith(("\n", "\r")) or not text else f"{text}\n")
     if (body := section_of(lines, title)) is None:
         gap = "\n" if lines and lines[-1].strip() else ""
@@ -72,15 +80,16 @@ def with_section(text: str, title: str, change: Callable[[list[str]], list[str]]
 
 
 def with_line_under(text: str, title: str, line: str) -> str:
+    """Return the text with a line added at the end of a section."""
     return with_section(text, title, lambda body: [*body, f"{line}\n"])
 
 
 def printable(line: str) -> str:
-    """Without control characters, which a terminal would obey."""
+    """Remove control characters, which a terminal would obey."""
     return "".join(filter(str.isprintable, line))
 
 
 def shared_start(first: Sequence[object], second: Sequence[object]) -> int:
-    """How many items two sequences begin with in common."""
+    """Count the items that two sequences have in common at their start."""
     differing = (i for i, pair in enumerate(zip(first, second, strict=False)) if pair[0] != pair[1])
     return next(differing, min(len(first), len(second)))

@@ -1,1 +1,1 @@
-"""Conversations: turns, transcripts, stored prompts and the outbox."""
+"""Storage for conversations: turns, transcripts, stored prompt prefixes and the outbox."""

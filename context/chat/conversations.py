@@ -1,4 +1,4 @@
-"""Conversations: one agent, in one thread of one chat, for one audience."""
+"""Stores conversations. Each is one agent and one audience, in one thread of one chat."""
 
 from collections.abc import Collection
 from dataclasses import dataclass
@@ -13,12 +13,12 @@ from context.storage.schema import conversations, turns
 from context.storage.scope import Scope
 
 RETIRED = "/old-"
-"""Starts the thread of a conversation that was moved from an unlinked account's chat."""
+"""The prefix of `thread` for a conversation that was moved out of an unlinked account's chat."""
 
 
 @dataclass(frozen=True)
 class Place:
-    """Where on a platform something is said."""
+    """Where on a platform something is said: one of the bot's accounts, a chat and a thread."""
 
     account: str
     chat: str
@@ -27,6 +27,13 @@ class Place:
 
 @dataclass(frozen=True)
 class Conversation:
+    """One agent talking with one audience (`owner_id`) in one place.
+
+    `joined` is whether the bot has been addressed there. Prompts show the turns after the id
+    `history_after`, and `summary` covers those before. Turns up to the id `noted_through` have been
+    written into the daily notes.
+    """
+
     id: int
     agent_id: int
     owner_id: int
@@ -44,10 +51,12 @@ class Conversation:
 
     @property
     def place(self) -> Place:
+        """Where to send replies. A retired conversation's go to the top level of its new chat."""
         return Place(self.account, self.chat, self.thread.partition(RETIRED)[0])
 
     @property
     def chat_key(self) -> Chat:
+        """The account and chat, without the thread."""
         return self.account, self.chat
 
 
@@ -85,7 +94,7 @@ async def home(tx: Tx, scope: Scope, without: Collection[Chat] = ()) -> Conversa
 
 
 async def lively_threads(tx: Tx, account: str, since: datetime, limit: int) -> list[Place]:
-    """Those that the bot has joined, latest first."""
+    """List the threads that the bot has joined and that were active since a time, latest first."""
     place = conversations.c["account", "chat", "thread"]
     query = sa.select(*place).join(turns).where(turns.c.sent_at > since, conversations.c.joined)
     query = query.where(conversations.c.account == account, conversations.c.thread != "")

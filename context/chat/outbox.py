@@ -1,4 +1,4 @@
-"""Messages waiting for a platform to take them."""
+"""The outbox, which stores each outgoing message until a platform has accepted it."""
 
 import uuid
 from collections.abc import Collection, Sequence
@@ -37,11 +37,12 @@ _COUNT_PART = Prepared(
 
 @dataclass(frozen=True)
 class OutboxMessage:
-    """Markdown for one place. A button is a label and the command that pressing it sends.
+    """A Markdown message to send to one place.
 
-    With no `reply_to`, `under_id` names an earlier letter to reply to instead.
-    `replaces_id` makes it an edit of one. A reply to it finds `turn_id`. It takes the place of
-    the draft `draft_id`. With `only_for`, nobody but that person may see it.
+    A button is a label and the command that pressing it sends. If there is no `reply_to`,
+    `under_id` names an earlier outbox message to reply to. With `replaces_id`, it is an edit of
+    that outbox message. `turn_id` lets a person's reply to it be traced to its turn. It replaces
+    the streamed draft `draft_id`. With `only_for`, only that person may see it.
     """
 
     place: Place
@@ -60,6 +61,12 @@ class OutboxMessage:
 
 @dataclass(frozen=True)
 class Pending:
+    """An outbox message that is waiting to be sent, with the progress of its delivery.
+
+    `key` is random and stays the same across retries. `unknown_outcomes` counts the attempts at the
+    current part that may or may not have arrived.
+    """
+
     id: int
     key: str
     outgoing: OutboxMessage
@@ -71,6 +78,7 @@ class Pending:
 
 
 async def add(tx: Tx, outgoing: OutboxMessage) -> int:
+    """Queue a message to be sent at once, and return its id."""
     values = dict(vars(outgoing))
     place = vars(values.pop("place"))
     stamps = {"key": uuid.uuid4().hex, "due_at": tx.now, "created_at": tx.now}
@@ -78,16 +86,20 @@ async def add(tx: Tx, outgoing: OutboxMessage) -> int:
 
 
 async def edit(tx: Tx, outbox_id: int, text: str, wait: timedelta) -> Place | None:
-    """Change a letter, within `wait`. Only the newest of several changes is sent."""
+    """Queue an edit of an outbox message, to be sent within `wait`.
+
+    Only the newest of several waiting edits is sent. Returns the place that the edit is queued
+    under, or None if the message is gone.
+    """
     if not (row := await tx.first(sa.select(outbox).where(outbox.c.id == outbox_id))):
         return None
-    # A lane of its own, so that an edit that waits holds up no reply.
-    lane = Place(row.account, row.chat, f"edits of {outbox_id}")
-    stale = outbox.delete().filter_by(**vars(lane)).where(_PENDING).returning(outbox.c.due_at)
+    # Edits queue under a made-up thread, so that one that waits does not hold up a reply.
+    queue = Place(row.account, row.chat, f"edits of {outbox_id}")
+    stale = outbox.delete().filter_by(**vars(queue)).where(_PENDING).returning(outbox.c.due_at)
     due_at = min([tx.now + wait, *(each.due_at for each in await tx.all(stale))])
-    edit_id = await add(tx, OutboxMessage(lane, text, row.owner_id, replaces_id=outbox_id))
+    edit_id = await add(tx, OutboxMessage(queue, text, row.owner_id, replaces_id=outbox_id))
     await tx.update(outbox, edit_id, due_at=due_at)
-    return lane
+    return queue
 
 
 async def is_pending(tx: Tx, outbox_id: int) -> bool:
@@ -95,22 +107,24 @@ async def is_pending(tx: Tx, outbox_id: int) -> bool:
 
 
 async def hold(tx: Tx, outgoing: OutboxMessage) -> None:
-    """Store a letter that must not go until it is released."""
+    """Store a message that must not be sent until `release` is called for it."""
     await tx.update(outbox, await add(tx, outgoing), state="held")
 
 
 async def held(tx: Tx) -> list[int]:
+    """List the ids of the messages that are being held."""
     return [row.id for row in await tx.all(sa.select(outbox.c.id).where(outbox.c.state == "held"))]
 
 
 async def release(tx: Tx, outbox_ids: Collection[int]) -> set[Place]:
+    """Let held messages be sent, and return their places."""
     theirs = outbox.update().where(outbox.c.id.in_(outbox_ids), outbox.c.state == "held")
     released = theirs.values(state="pending").returning(*_PLACE)
     return {Place(*row) for row in await tx.all(released)}
 
 
 async def pending_at(tx: Tx, place: Place) -> list[Pending]:
-    """What waits for one place, in the order it must go."""
+    """List the messages that wait for one place, in the order that they must be sent."""
     rows = await tx.all(_PENDING_AT, vars(place))
     return [
         Pending(
@@ -141,24 +155,26 @@ async def pending_at(tx: Tx, place: Place) -> list[Pending]:
 
 
 async def places_due(tx: Tx, accounts: Collection[str]) -> list[Place]:
-    """Places with something to send, and nothing postponed ahead of it."""
+    """List the places that have messages to send, none of which is postponed."""
     rows = await tx.all(_PLACES_DUE, {"accounts": list(accounts), "now": tx.now})
     return [Place(*row) for row in rows]
 
 
 async def platform_id(tx: Tx, outbox_id: int) -> str:
-    """The platform's id for a letter; empty if it was never delivered."""
+    """Return the platform's id for an outbox message, or "" if it was never delivered."""
     row = await tx.first(sa.select(outbox.c.platform_id).where(outbox.c.id == outbox_id))
     return row.platform_id if row else ""
 
 
 async def record_part(tx: Tx, pending: Pending, sent_id: str, *, last: bool) -> None:
+    """Record that one part of a message arrived. After the last, its content is deleted."""
     done = {"state": "sent", "text": "", "buttons": None, "file_data": None} if last else {}
     progress = {"message": pending.id, "platform_id": sent_id, "unknown_outcomes": 0}
     await tx.change(_COUNT_PART, {**progress, **done})
 
 
 async def postpone(tx: Tx, pending: Pending, until: datetime, *, outcome_unknown: bool) -> None:
+    """Count a failed attempt, and put the next one off until a later time."""
     await tx.update(
         outbox,
         pending.id,
@@ -169,11 +185,12 @@ async def postpone(tx: Tx, pending: Pending, until: datetime, *, outcome_unknown
 
 
 async def give_up(tx: Tx, pending: Pending, trouble: str) -> None:
+    """Mark a message as failed. It keeps its content, so that an operator can retry it."""
     await tx.update(outbox, pending.id, state="failed", trouble=trouble)
 
 
 async def retry(tx: Tx, outbox_id: int) -> Place:
-    """Parts that did arrive are not sent again."""
+    """Queue a failed message again, and return its place. Parts that arrived are not resent."""
     fresh = {"state": "pending", "failures": 0, "due_at": tx.now, "trouble": ""}
     again = outbox.update().where(outbox.c.id == outbox_id, _FAILED).values(fresh)
     if row := await tx.first(again.returning(*_PLACE)):
@@ -182,11 +199,12 @@ async def retry(tx: Tx, outbox_id: int) -> Place:
 
 
 async def discard(tx: Tx, outbox_id: int) -> None:
+    """Delete a failed message."""
     if not await tx.change(outbox.delete().where(outbox.c.id == outbox_id, _FAILED)):
         raise Refusal(_GONE)
 
 
 async def prune(tx: Tx, before: datetime) -> None:
-    """A task's letters stay, so that a reply to one can continue it at any time."""
+    """Delete old delivered messages. A task's are kept, so that a reply can continue the task."""
     old = outbox.delete().where(outbox.c.state == "sent", outbox.c.created_at < before)
     await tx.change(old.where(~sa.exists().where(tasks.c.turn_id == outbox.c.turn_id)))

@@ -1,4 +1,7 @@
-"""The prefix of a conversation's prompt as it was sent, so that later requests can repeat it."""
+"""Stores the start of each conversation's prompt as it was sent.
+
+Later requests repeat it exactly, so that the provider's prompt cache applies.
+"""
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -13,7 +16,7 @@ from context.storage.prepared import Prepared
 from context.storage.schema import prefix_sources, prefixes
 
 KEPT_FOR = timedelta(days=7)
-"""After its last change. Until then, it shows an operator what a past turn was sent."""
+"""How long a prefix outlives its last change, so that an operator can see what a turn was sent."""
 
 Position = tuple[int, int]
 """A message's turn id and step."""
@@ -21,7 +24,10 @@ Position = tuple[int, int]
 
 @dataclass(frozen=True)
 class Update:
-    """What had changed when a message was first sent. Its zone and names hold from there on."""
+    """A note of what changed since the prefix was built, sent with the message at `position`.
+
+    Its time zone and speakers' names apply from that message on.
+    """
 
     position: Position
     text: str
@@ -31,9 +37,10 @@ class Update:
 
 @dataclass(frozen=True)
 class Shown:
-    """What the model knows from a prefix and its updates.
+    """What the model has been shown by a prefix and its updates.
 
-    `files` has each file's path and version by its id, and `lines` the other sections by name.
+    `files` has each file's path and version by file id. `lines` has the lines of the other prompt
+    sections by name.
     """
 
     files: Mapping[int, tuple[str, int]]
@@ -42,10 +49,11 @@ class Shown:
 
 @dataclass(frozen=True)
 class Prefix:
-    """The tools and system sections that a conversation's requests start with, and its updates.
+    """The tools and system sections that a conversation's requests start with, and later updates.
 
-    `basis` is a digest of what cannot change under it. `message_order` lists messages as they
-    were sent, where their ids would not tell. `id` is None until it is stored.
+    `basis` is a digest of the inputs that must stay the same for it to be reused. `message_order`
+    lists messages in the order that they were sent, where their ids would not tell. `id` is None
+    until it is stored.
     """
 
     history_after: int
@@ -73,13 +81,16 @@ _PRUNE = Prepared(prefixes.delete().where(prefixes.c.changed_at < sa.bindparam("
 
 
 def _key(turn: Turn) -> dict[str, int]:
-    """A conversation's chat turns share a prefix, and each task has its own."""
+    """Identify a turn's prefix.
+
+    A conversation's chat turns share one, and each task has its own.
+    """
     task_turn_id = turn.id if turn.kind is TurnKind.TASK else 0
     return {"conversation_id": turn.conversation_id, "task_turn_id": task_turn_id}
 
 
 def _prefix(row: Row) -> Prefix:
-    """JSON has made lists of the tuples, and strings of the keys."""
+    """Build a prefix from its row, restoring the tuples and integer keys that JSON loses."""
     files = {int(id_): (path, version) for id_, (path, version) in row.shown["files"].items()}
     updates = [
         Update(
@@ -104,19 +115,23 @@ def _prefix(row: Row) -> Prefix:
 
 
 async def current(tx: Tx, turn: Turn) -> Prefix | None:
+    """Return the newest prefix for a turn's conversation or task."""
     row = await tx.first(_CURRENT, _key(turn))
     return _prefix(row) if row else None
 
 
 async def last_used_by(tx: Tx, turn: Turn) -> Prefix | None:
-    """The one that a past turn's last request started with, if it is still kept."""
+    """Return the prefix that a past turn's last request started with, if it is still kept."""
     was_there = (prefixes.c.turn_id == turn.id) | (prefixes.c.created_at < turn.began_at)
     row = await tx.first(_NEWEST.where(was_there), _key(turn))
     return _prefix(row) if row else None
 
 
 async def save(tx: Tx, turn: Turn, prefix: Prefix, source_ids: Collection[int]) -> None:
-    """`source_ids` are the owners whose words it may hold."""
+    """Store a new prefix, or a stored one's new updates.
+
+    `source_ids` are the owners whose words it may hold.
+    """
     growing = {
         "shown": vars(prefix.shown),
         "updates": [vars(update) for update in prefix.updates],
@@ -139,19 +154,23 @@ async def save(tx: Tx, turn: Turn, prefix: Prefix, source_ids: Collection[int]) 
         )
         prefix_id = row.id
     elif not await tx.change(_GROW, {"prefix": prefix_id, **growing}):
-        # It has just been removed, and the next turn builds another.
+        # The prefix was removed meanwhile. The next turn builds another.
         return
     sources = [{"prefix_id": prefix_id, "owner_id": owner_id} for owner_id in source_ids]
     await tx.insert_absent(prefix_sources, sources)
 
 
 def conversations_holding(owner_ids: Collection[int]) -> sa.Select[int]:
-    """The conversations with a prefix that may hold these owners' words."""
+    """Build a query for the conversations whose prefixes may hold these owners' words."""
     query = sa.select(prefixes.c.conversation_id).join(prefix_sources)
     return query.where(prefix_sources.c.owner_id.in_(owner_ids)).correlate(None)
 
 
 async def remove(tx: Tx, owner_ids: Collection[int]) -> None:
-    """All of such a conversation's go, or an older one would pass for the current one."""
+    """Delete the prefixes that may hold these owners' words.
+
+    Such a conversation loses all of its prefixes, or an older one would be taken for the current
+    one.
+    """
     affected = prefixes.c.conversation_id.in_(conversations_holding(owner_ids))
     await tx.change(prefixes.delete().where(affected))

@@ -1,17 +1,21 @@
-"""A model's reasoning, in the fields that its provider adds to a reply."""
+"""Finds and removes a model's reasoning in the fields that its provider adds to a reply."""
 
 import zlib
 from typing import Any
 
 Wire = dict[str, Any]
+"""An assistant message as the provider returned it."""
 
 _EXTRAS = "provider_specific_fields"
 _GEMINI_SIGNATURE = "__thought__"
-"""In a call's id, litellm writes Gemini's encrypted reasoning after this."""
+"""The marker in a tool call's id after which litellm writes Gemini's encrypted reasoning."""
 
 
 def without_reasoning(wire: Wire | None) -> Wire | None:
-    """Only its words and calls. None if it has no calls, since a message keeps its own words."""
+    """Reduce a reply to its text and tool calls.
+
+    Returns None if it has no calls, since the stored message has the text already.
+    """
     if not wire or not wire.get("tool_calls"):
         return None
     calls = [
@@ -27,7 +31,7 @@ def without_reasoning(wire: Wire | None) -> Wire | None:
 
 
 def without_signed_blocks(wire: Wire) -> Wire:
-    """Without Claude's thinking, which holds only for the request that it answered."""
+    """Remove Claude's signed thinking, which is valid only after the request that it answered."""
     kept = {name: value for name, value in wire.items() if name != "thinking_blocks"}
     if isinstance(kept.get(_EXTRAS), dict):
         kept[_EXTRAS] = without_signed_blocks(kept[_EXTRAS])
@@ -38,6 +42,7 @@ def without_signed_blocks(wire: Wire) -> Wire:
 
 
 def is_signed(wire: Wire | None) -> bool:
+    """Whether a reply carries Claude's signed thinking."""
     return wire is not None and without_signed_blocks(wire) != wire
 
 

@@ -1,6 +1,7 @@
-"""Open turns that wait for the model to come back. Each has two chores: to retry, and to give up.
+"""Tracks the open turns that wait for a model outage to end.
 
-No job runs these chores. They hold back the job that carries the turn on.
+Each has two scheduled jobs, which record when to retry and when to give up. Nothing runs these
+jobs: they only hold back the job that continues the turn.
 """
 
 from collections.abc import Collection
@@ -29,6 +30,7 @@ class Retry:
 
     @property
     def since(self) -> datetime:
+        """When the turn began to wait."""
         return self.give_up_at - LONGEST_WAIT
 
 
@@ -51,53 +53,56 @@ _LEFT_OVER = Prepared(_PLANNED.where(~sa.exists().where(turns.c.id == _retry.c.r
 
 
 async def plan(tx: Tx, turn_ids: Collection[int], due_at: datetime) -> None:
-    """A turn's hour starts when its first retry is planned."""
+    """Schedule a retry of these turns. `LONGEST_WAIT` counts from a turn's first planned retry."""
     await scheduler.replan_many(tx, _RETRY, dict.fromkeys(turn_ids, due_at))
     for turn_id in turn_ids:
         await scheduler.plan(tx, _GIVE_UP, turn_id, scheduler.ANYONE, tx.now + LONGEST_WAIT)
 
 
 async def try_now(tx: Tx, turn_ids: Collection[int]) -> None:
-    """Cut the pause short for those of these turns that wait."""
+    """Make any of these turns that are waiting due at once."""
     await plan(tx, await not_due(tx) & set(turn_ids), tx.now)
 
 
 async def drop(tx: Tx, turn_ids: Collection[int]) -> None:
+    """Delete these turns' retry schedules."""
     for turn_id in turn_ids:
         await scheduler.finish(tx, _RETRY, turn_id)
         await scheduler.finish(tx, _GIVE_UP, turn_id)
 
 
 async def of_turn(tx: Tx, turn_id: int) -> Retry | None:
+    """Return an open turn's retry times, or None if it is not waiting."""
     row = await tx.first(_RETRIES.where(turns.c.id == turn_id))
     return Retry(row.due_at, row.give_up_at) if row else None
 
 
 async def of_messages(tx: Tx, conversation_id: int) -> dict[int, Retry]:
-    """Those of a conversation's chat turns, by turn id."""
+    """Return the retry times of a conversation's waiting chat turns, by turn id."""
     rows = await tx.all(_OF_MESSAGES, {"conversation": conversation_id})
     return {row.id: Retry(row.due_at, row.give_up_at) for row in rows}
 
 
 async def waiting_on(tx: Tx, account: str) -> list[Turn]:
+    """List the open turns on one of the bot's accounts that have a retry planned."""
     planned = {row.row_id for row in await tx.all(_PLANNED)}
     return [turn for turn in await open_on(tx, [account]) if turn.id in planned]
 
 
 async def not_due(tx: Tx) -> set[int]:
-    """The turns that must not be tried yet."""
+    """Return the ids of the turns that must not be tried yet."""
     return {row.row_id for row in await tx.all(_NOT_DUE, {"now": tx.now})}
 
 
 async def ready_on(
     tx: Tx, accounts: Collection[str], kinds: Collection[TurnKind] = tuple(TurnKind)
 ) -> list[Turn]:
-    """The open turns that may be tried now."""
+    """List the open turns on these accounts that may be tried now."""
     found = await open_on(tx, accounts, kinds)
     later = await not_due(tx) if found else ()
     return [turn for turn in found if turn.id not in later]
 
 
 async def left_over(tx: Tx) -> list[int]:
-    """The turns that were stopped, deleted or erased while they waited."""
+    """List the ids of turns that were stopped, deleted or erased while a retry was planned."""
     return [row.row_id for row in await tx.all(_LEFT_OVER)]

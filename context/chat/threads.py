@@ -1,4 +1,4 @@
-"""Which thread a message is in, who has spoken there, and which of our accounts is in a room."""
+"""Finds a message's thread, who has spoken there, and which of the bot's accounts are in a room."""
 
 import sqlalchemy as sa
 
@@ -11,20 +11,24 @@ from context.storage.database import Tx
 from context.storage.schema import conversations, messages, turns
 
 CHAIN = "/"
-"""Telegram has no threads, so a chain of replies stands in: `TOPIC/FIRST MESSAGE`."""
+"""The separator in `TOPIC/FIRST MESSAGE`, the thread id of a chain of replies.
+
+Telegram has no threads, so such chains stand in for them.
+"""
 
 
 def uses_chains(place: Place) -> bool:
+    """Whether a place's platform uses chains of replies as threads."""
     return place.account.startswith("telegram:")
 
 
 def root_of(place: Place) -> str:
-    """The message that a thread hangs from. Empty where everyone talks together, as in a topic."""
+    """Return the id of a thread's first message, or "" at the top level of a chat or topic."""
     return place.thread.partition(CHAIN)[2] if uses_chains(place) else place.thread
 
 
 async def root_above(tx: Tx, place: Place, message_id: str) -> tuple[str, bool]:
-    """The first message of this one's chain, and whether this one is ours."""
+    """Return the first message of a message's chain, and whether the bot sent the given one."""
     said = sa.select(conversations.c.thread).select_from(messages.join(turns).join(conversations))
     key = transcript.event_key(place, message_id)
     if row := await tx.first(said.where(messages.c.event_key == key)):
@@ -40,14 +44,14 @@ async def root_above(tx: Tx, place: Place, message_id: str) -> tuple[str, bool]:
 
 
 async def speaker_ids(tx: Tx, conversation: Conversation) -> list[int]:
-    """Who has written there themselves. A command does not count."""
+    """List the people who have written in a conversation. Commands do not count."""
     kinds = turns.c.kind.in_([TurnKind.CHAT, TurnKind.OVERHEARD])
     query = sa.select(turns.c.speaker_id).where(turns.c.conversation_id == conversation.id, kinds)
     return [row.speaker_id for row in await tx.all(query.distinct())]
 
 
 async def accounts_seen(tx: Tx, platform: str, room: Owner | None = None) -> list[str]:
-    """Our accounts that have heard anything on a platform, or in one room; the latest first."""
+    """List the bot's accounts with conversations on a platform, or in one room, latest first."""
     query = sa.select(conversations.c.account).group_by(conversations.c.account)
     query = query.where(conversations.c.account.startswith(f"{platform}:"))
     query = query.where(conversations.c.owner_id == room.id) if room else query

@@ -1,4 +1,7 @@
-"""The messages of each turn. They are also its checkpoint: a rerun carries on from the last."""
+"""Stores the messages of each turn.
+
+They are also the turn's checkpoint: after an interruption it continues from the last one.
+"""
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, fields
@@ -17,27 +20,31 @@ from context.storage.schema import conversations, messages, turns
 
 
 class Role(StrEnum):
+    """Who a message is from, in the terms of a chat model's API."""
+
     USER = "user"
     ASSISTANT = "assistant"
     TOOL = "tool"
 
 
 class Failure(StrEnum):
-    """Why a tool call has no result."""
+    """How a tool call failed."""
 
     FAILED = "failed"
-    """It had no effect."""
+    """The call had no effect."""
     UNKNOWN = "unknown"
-    """It went out and no answer came back, so it may have had its effect."""
+    """The call went out and no answer came back, so it may have had its effect."""
 
 
 @dataclass(frozen=True)
 class Message:
-    """`wire` is a reply's tool calls and reasoning, exactly as the provider gave them.
+    """One step of a turn: what someone said, a reply from the model, or a tool's result.
 
-    `prompt_digest` names the request that its signed thinking, if it has any, is bound to.
-    `is_outside` marks what came from a page, a server, a mail or a document. `media`
-    describes the files that came with it, whose bytes stay on the platform.
+    `added_context` is what code added to a person's words for the model. `receipt` tells the person
+    what was done. `is_outside` marks content from a web page, a server, an email or a document.
+    `wire` has a reply's tool calls and reasoning exactly as the provider gave them, and
+    `prompt_digest` identifies the request that any signed thinking is bound to. `media` describes
+    attached files, whose bytes stay on the platform.
     """
 
     role: Role
@@ -56,7 +63,7 @@ class Message:
 
     @property
     def size(self) -> int:
-        """About how many characters it takes in a prompt."""
+        """The approximate number of characters that it takes in a prompt."""
         reasoning = (self.wire or {}).get("reasoning_content") or ""
         return len(self.text) + len(self.added_context) + len(str(self.tool_calls)) + len(reasoning)
 
@@ -74,12 +81,12 @@ class Exchange:
 
     @property
     def size(self) -> int:
-        """About how many characters it takes in a prompt."""
+        """The approximate number of characters that it takes in a prompt."""
         return sum(message.size for message in self.messages)
 
     @property
     def spoken(self) -> list[Message]:
-        """What people could read, without the tool traffic."""
+        """The messages that people could read, without tool calls and results."""
         return [m for m in self.messages if m.role is not Role.TOOL and m.text.strip()]
 
 
@@ -92,7 +99,7 @@ _CONVERSATIONAL = sa.and_(
 
 
 def event_key(place: Place, platform_id: str) -> str:
-    """What makes a platform's message the same message when it is delivered again."""
+    """Build the key by which a platform's message is recognised if it is delivered again."""
     return f"{place.account} {place.chat} {platform_id}"
 
 
@@ -101,7 +108,7 @@ _MESSAGE = messages.c[_FIELDS]
 
 
 def _message(row: Row) -> Message:
-    """From a row that ends with `_MESSAGE`."""
+    """Build a message from a row that ends with the columns `_MESSAGE`."""
     values = dict(zip(_FIELDS, row[-len(_FIELDS) :], strict=True))
     failure = values["failure"]
     values.update(role=Role(values["role"]), failure=failure and Failure(failure))
@@ -143,16 +150,21 @@ _AMEND = Prepared(
 
 
 async def has_event(tx: Tx, key: str) -> bool:
+    """Whether the platform message with this event key is stored already."""
     return bool(await tx.first(_EVENT, {"key": key}))
 
 
 async def add(tx: Tx, turn: Turn, step: int, message: Message) -> None:
-    """Store one step. Only one run can, so a worker wrongly taken for dead stops here."""
+    """Store one step of a turn, or raise `Superseded` if another run has stored it.
+
+    This is what stops a worker that was wrongly taken for dead.
+    """
     if not await tx.insert_absent(messages, [{"turn_id": turn.id, "step": step, **vars(message)}]):
         raise Superseded
 
 
 def with_labels(text: str, media: Sequence[Mapping[str, Any]]) -> str:
+    """Return a message's text with an `[attached ...]` line for each of its files."""
     labels = (f"[attached {each['kind']}: {' '.join(each['name'].split())}]" for each in media)
     return "\n".join([text, *labels]).strip() if media else text
 
@@ -163,6 +175,7 @@ async def amend(tx: Tx, turn: Turn, **values: object) -> None:
 
 
 async def of_event(tx: Tx, key: str) -> Exchange | None:
+    """Return the turn that a platform message began, with its messages."""
     said = sa.select(messages.c.turn_id).where(messages.c.event_key == key).correlate(None)
     return next(iter(await _exchanges(tx, said)), None)
 
@@ -172,6 +185,7 @@ async def of_turn(tx: Tx, turn: Turn) -> list[Message]:
 
 
 async def calls_in(tx: Tx, turn_id: int) -> list[dict[str, Any]]:
+    """List all the tool calls that the model made in a turn."""
     steps = map(_message, await tx.all(_OF_TURN, {"turn": turn_id}))
     return [call for step in steps for call in step.tool_calls]
 
@@ -193,17 +207,19 @@ def _turns_after(conversation: Conversation, turn_id: int) -> sa.Select[int]:
 async def unanswered(
     tx: Tx, conversation_id: int, kinds: Collection[TurnKind], limit: int
 ) -> list[Exchange]:
+    """List a conversation's open turns of these kinds, oldest first."""
     values = {"conversation": conversation_id, "kinds": list(kinds), "limit": limit}
     return _grouped(await tx.all(_UNANSWERED, values))
 
 
 async def steers(tx: Tx, task_turn_id: int, after_id: int) -> list[Exchange]:
+    """List what people have said to a task since the turn `after_id`, oldest first."""
     said = sa.select(turns.c.id).where(turns.c.kind == TurnKind.STEER, turns.c.id > after_id)
     return await _exchanges(tx, said.where(turns.c.subject_id == task_turn_id).correlate(None))
 
 
 async def notices(tx: Tx, check_id: int, limit: int) -> list[str]:
-    """What a check last told its owner, newest first."""
+    """List what a heartbeat check last told its owner, newest first."""
     query = (
         sa.select(messages.c.text)
         .join(turns)
@@ -213,32 +229,36 @@ async def notices(tx: Tx, check_id: int, limit: int) -> list[str]:
 
 
 async def in_rooms(tx: Tx, room_ids: Collection[int], after_id: int, limit: int) -> list[Exchange]:
-    """What people said in any of these rooms' threads, oldest first."""
+    """List the turns in any thread of these rooms, oldest first, without the bot's reports."""
     said = sa.select(turns.c.id).join(conversations).where(conversations.c.owner_id.in_(room_ids))
     said = said.where(turns.c.id > after_id, _CONVERSATIONAL, turns.c.kind != TurnKind.REPORT)
     return await _exchanges(tx, said.order_by(turns.c.id).limit(limit).correlate(None))
 
 
 async def before(tx: Tx, conversation: Conversation, turn: Turn, limit: int) -> list[Exchange]:
-    """The latest turns since the conversation last started afresh, oldest first."""
+    """List a turn's history: the latest turns since `history_after`, oldest first.
+
+    It includes reports that were stored after the turn.
+    """
     start = {"conversation": conversation.id, "after": conversation.history_after}
     return _grouped(await tx.all(_BEFORE, {**start, "turn": turn.id, "limit": limit}))
 
 
 async def between(tx: Tx, turn: Turn, after_id: int, last_id: int, limit: int) -> list[Exchange]:
-    """The latest other turns of its conversation, up to `last_id`, and any reports after that."""
+    """List the latest other turns of a turn's conversation up to `last_id`, and later reports."""
     values = {"conversation": turn.conversation_id, "after": after_id, "turn": last_id + 1}
     found = _grouped(await tx.all(_BEFORE, {**values, "limit": limit}))
     return [exchange for exchange in found if exchange.turn.id != turn.id]
 
 
 async def latest(tx: Tx, conversation: Conversation, limit: int) -> list[Exchange]:
+    """List a conversation's latest turns since `history_after`, oldest first."""
     since = _turns_after(conversation, conversation.history_after)
     return await _exchanges(tx, since.order_by(turns.c.id.desc()).limit(limit))
 
 
 async def opening(tx: Tx, turn_id: int, owner_id: int) -> Message | None:
-    """The message that began a turn, if it was said to this audience."""
+    """Return the message that began a turn, if that turn belongs to this audience."""
     query = sa.select(*_MESSAGE).select_from(messages.join(turns).join(conversations))
     query = query.where(turns.c.id == turn_id, conversations.c.owner_id == owner_id)
     row = await tx.first(query.where(messages.c.step == 0))
@@ -246,13 +266,14 @@ async def opening(tx: Tx, turn_id: int, owner_id: int) -> Message | None:
 
 
 async def after(tx: Tx, conversation: Conversation, turn_id: int, limit: int) -> list[Exchange]:
+    """List the turns of a conversation that follow a given one, oldest first."""
     return await _exchanges(
         tx, _turns_after(conversation, turn_id).order_by(turns.c.id).limit(limit)
     )
 
 
 async def first_answered(tx: Tx, conversation: Conversation, after_id: int) -> Turn | None:
-    """The earliest turn after this one in which the bot had something to say."""
+    """Return the first finished chat turn or report after the turn `after_id`."""
     query = sa.select(turns).where(
         turns.c.conversation_id == conversation.id,
         turns.c.id > after_id,
@@ -264,7 +285,7 @@ async def first_answered(tx: Tx, conversation: Conversation, after_id: int) -> T
 
 
 async def elsewhere_in_room(tx: Tx, conversation: Conversation, limit: int) -> list[Exchange]:
-    """The latest turns of the room's other threads, and the message this thread hangs from."""
+    """List this thread's first message, and the latest turns of the room's other threads."""
     others = (
         sa.select(turns.c.id)
         .join(conversations)
@@ -279,7 +300,7 @@ async def elsewhere_in_room(tx: Tx, conversation: Conversation, limit: int) -> l
 
 
 async def thread_root(tx: Tx, conversation: Conversation) -> list[Exchange]:
-    """The message that a thread hangs from, if it was stored before there was a thread."""
+    """Return a thread's first message, if it was stored before the thread existed."""
     if not conversation.thread:
         return []
     key = event_key(conversation.place, conversation.thread)
@@ -290,7 +311,7 @@ async def thread_root(tx: Tx, conversation: Conversation) -> list[Exchange]:
 
 
 async def said_by(tx: Tx, author_id: int, owner_id: int, limit: int) -> list[str]:
-    """The latest things that someone said to one audience, oldest first."""
+    """List the latest things that a person said to one audience, oldest first."""
     query = (
         sa.select(messages.c.text)
         .select_from(messages.join(turns).join(conversations))

@@ -1,4 +1,4 @@
-"""Turns: each thing said to the bot or near it, and whether it has been dealt with."""
+"""Stores turns. A turn is one message or piece of work for the bot, with its state."""
 
 from collections.abc import Collection
 from contextlib import suppress
@@ -15,32 +15,38 @@ from context.storage.schema import conversations, turns
 
 
 class TurnKind(StrEnum):
+    """What began a turn."""
+
     CHAT = "chat"
     COMMAND = "command"
     TASK = "task"
     STEER = "steer"
-    """Said to a task, which takes it from there."""
+    """A message to a task, which reads it before its next step. Its subject is the task's turn."""
     RELAY = "relay"
-    """Passed between a customer and staff. Its subject is the hand-over."""
+    """A message passed between a customer and staff. Its subject is the hand-over."""
     CHECK = "check"
+    """A run of a heartbeat check, which is its subject."""
     JOB = "job"
-    """A timed job with a prompt."""
+    """A run of a timed job with a prompt. Its subject is the reminder."""
     OVERHEARD = "overheard"
+    """A message in a room that was not addressed to the bot."""
     REPORT = "report"
-    """The bot spoke without being spoken to."""
+    """Something that the bot said without being spoken to."""
 
 
 class State(StrEnum):
+    """Whether a turn is still to be dealt with, and otherwise how it ended."""
+
     OPEN = "open"
     WAITING = "waiting"
-    """For a yes or no, or the answer to a task's question."""
+    """It waits for a yes or no, or for the answer to a task's question."""
     DONE = "done"
     FAILED = "failed"
     STOPPED = "stopped"
     REFUSED = "refused"
-    """By us or by the model's provider. Later prompts leave it out."""
+    """The bot or the model's provider refused it. Later prompts leave it out."""
     LIMITED = "limited"
-    """Over the rate limit, and left out too."""
+    """It was over the rate limit. Later prompts leave it out."""
 
 
 UNFINISHED = (State.OPEN, State.WAITING)
@@ -48,6 +54,13 @@ UNFINISHED = (State.OPEN, State.WAITING)
 
 @dataclass(frozen=True)
 class Turn:
+    """One message or piece of work for the bot. `transcript` has its messages.
+
+    `began_at` is when its latest attempt began, and so identifies that attempt. `history_after` is
+    where the conversation's history started at that time. `draft_id` is the platform's id for the
+    streamed draft of its reply.
+    """
+
     id: int
     conversation_id: int
     kind: TurnKind
@@ -64,7 +77,7 @@ class Turn:
 
 
 class Superseded(Exception):
-    """The turn was stopped or finished by someone else, so this run must write nothing more."""
+    """Raised when a turn was stopped or taken over elsewhere, so this run must write no more."""
 
 
 _TURNS = sa.select(turns).join(conversations).order_by(turns.c.id)
@@ -143,21 +156,23 @@ async def _select(tx: Tx, *where: sa.ColumnElement[bool]) -> list[Turn]:
 async def open_on(
     tx: Tx, accounts: Collection[str], kinds: Collection[TurnKind] = tuple(TurnKind)
 ) -> list[Turn]:
+    """List the open turns on these accounts of the bot, oldest first."""
     rows = await tx.all(_OPEN_ON, {"accounts": list(accounts), "kinds": list(kinds)})
     return [as_turn(row) for row in rows]
 
 
 async def unfinished_for(tx: Tx, owner_id: int) -> list[Turn]:
-    """Open or waiting, in any of an audience's conversations."""
+    """List the open and waiting turns in all of an audience's conversations."""
     return await _select(tx, turns.c.state.in_(UNFINISHED), conversations.c.owner_id == owner_id)
 
 
 async def no_longer_open(tx: Tx, turn_ids: Collection[int]) -> set[int]:
+    """Return those of these turn ids that have ended, begun to wait, or been deleted."""
     return set(turn_ids) - {row.id for row in await tx.all(_ALL_OPEN, {"ids": list(turn_ids)})}
 
 
 async def is_live(tx: Tx, owner_id: int, since: datetime) -> bool:
-    """Whether an audience is talking to the bot."""
+    """Whether an audience has an open chat turn, or has written to the bot since a time."""
     talking = (turns.c.state == State.OPEN) | (turns.c.sent_at > since)
     return bool(
         await _select(
@@ -167,6 +182,7 @@ async def is_live(tx: Tx, owner_id: int, since: datetime) -> bool:
 
 
 async def is_under_way(tx: Tx, kind: TurnKind, subject_id: int) -> bool:
+    """Whether a turn of this kind is open for this subject."""
     return bool(
         await _select(
             tx, turns.c.subject_id == subject_id, turns.c.kind == kind, turns.c.state == State.OPEN
@@ -175,13 +191,13 @@ async def is_under_way(tx: Tx, kind: TurnKind, subject_id: int) -> bool:
 
 
 async def audiences_of(tx: Tx, speaker_id: int) -> set[int]:
-    """Everywhere that someone has spoken."""
+    """Return the ids of all the audiences in which someone has spoken."""
     query = sa.select(conversations.c.owner_id).join(turns).where(turns.c.speaker_id == speaker_id)
     return {row.owner_id for row in await tx.all(query.distinct())}
 
 
 async def states_between(tx: Tx, speaker_id: int, start: datetime, end: datetime) -> list[State]:
-    """The state of everything that someone asked of the bot in a period."""
+    """List the state of each turn that someone addressed to the bot in a period."""
     rows = await tx.all(_STATES, {"speaker": speaker_id, "start": start, "end": end})
     return [State(row.state) for row in rows]
 
@@ -192,9 +208,9 @@ async def find(tx: Tx, turn_id: int) -> Turn | None:
 
 
 async def lately_by(tx: Tx, turn: Turn, owner_id: int, since: datetime) -> list[Turn]:
-    """What the same speaker said before, to this audience, newest first.
+    """List the earlier turns of a turn's speaker in one audience since a time, newest first.
 
-    A message that had to wait counts from when it was last taken up.
+    A message that had to wait counts from its latest attempt.
     """
     at = sa.func.coalesce(turns.c.began_at, turns.c.sent_at)
     query = sa.select(turns).join(conversations).where(conversations.c.owner_id == owner_id)
@@ -204,14 +220,14 @@ async def lately_by(tx: Tx, turn: Turn, owner_id: int, since: datetime) -> list[
 
 
 async def next_command_id(tx: Tx, turn: Turn) -> int | None:
-    """The first command after a turn in its conversation, whatever became of it."""
+    """Return the id of the first command after a turn in its conversation, in any state."""
     later = sa.select(sa.func.min(turns.c.id)).where(turns.c.id > turn.id)
     later = later.filter_by(conversation_id=turn.conversation_id, kind=TurnKind.COMMAND)
     return (await tx.all(later))[0][0] or None
 
 
 async def history_start_before(tx: Tx, turn: Turn) -> int:
-    """Where its conversation's history began when a turn arrived, though it has moved since."""
+    """Return the `history_after` that a turn's conversation had when the turn arrived."""
     starts = sa.select(sa.func.max(turns.c.history_after)).where(
         turns.c.conversation_id == turn.conversation_id, turns.c.history_after < turn.id
     )
@@ -223,10 +239,12 @@ async def update(tx: Tx, turn: Turn, **values: object) -> None:
 
 
 async def reopen(tx: Tx, turn: Turn) -> None:
+    """Make a turn open again, with its count of attempts reset."""
     await update(tx, turn, state=State.OPEN, attempts=0)
 
 
 async def begin_attempt(tx: Tx, turn_id: int) -> Turn:
+    """Start a new attempt at an open turn, superseding any earlier one, and return the turn."""
     return await _change_open(tx, _BEGIN, turn=turn_id, began_at=tx.now)
 
 
@@ -236,11 +254,15 @@ async def is_current(tx: Tx, turn: Turn) -> bool:
 
 
 async def set_state(tx: Tx, turn: Turn, state: State) -> None:
-    """Give an open turn its state, unless a later attempt has it. `State.OPEN` only checks."""
+    """Set an open turn's state, or raise `Superseded` if this attempt no longer has it.
+
+    Passing `State.OPEN` makes only that check.
+    """
     await _change_open(tx, _SET_STATE, turn=turn.id, began=turn.began_at, state=state)
 
 
 async def close_if_open(tx: Tx, turn: Turn, state: State) -> None:
+    """Set a turn's state, unless it has ended or a later attempt has taken it over."""
     with suppress(Superseded):
         await set_state(tx, turn, state)
 

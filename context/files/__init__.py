@@ -1,1 +1,1 @@
-"""Markdown context files: where they live, who may touch them, and their history."""
+"""The Markdown context files: their storage, history and templates, and parsers for their parts."""

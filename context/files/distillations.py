@@ -1,4 +1,4 @@
-"""How far each scope's daily notes have been distilled into MEMORY.md."""
+"""Tracks how far each scope's daily notes have been distilled into MEMORY.md."""
 
 from dataclasses import dataclass
 from datetime import UTC, datetime, time, timedelta
@@ -14,12 +14,14 @@ from context.storage.scope import Scope
 
 JOB_NAME = "distil"
 NOT_NEWS = (IMPORT.source, RECAP, UNDO, FORGET)
-"""Sources of note lines that hold nothing newly learned."""
+"""The revision sources whose note lines hold nothing newly learned, so need no distilling."""
 _HOUR = 3
 
 
 @dataclass(frozen=True)
 class Distillation:
+    """One scope's progress. `through` is the id of the last revision that was distilled."""
+
     id: int
     agent_id: int
     owner_id: int
@@ -32,7 +34,10 @@ class Distillation:
 
 
 async def plan(tx: Tx, scope: Scope, *, at_once: bool = False) -> None:
-    """For the owner's next night. Owners are spread over an hour."""
+    """Schedule a scope's distillation for its owner's next night, or for now with `at_once`.
+
+    Owners are spread over an hour, so that their model calls do not all come together.
+    """
     row = await tx.first(sa.select(distillations).filter_by(**vars(scope)))
     row = row or await tx.insert(distillations, **vars(scope))
     owner = (await owners.by_id(tx, [scope.owner_id])).get(scope.owner_id)
@@ -50,9 +55,11 @@ async def find(tx: Tx, row_id: int) -> Distillation | None:
 
 
 async def advance(tx: Tx, distillation: Distillation, through: int) -> None:
+    """Record that the notes have been distilled up to the revision `through`."""
     await tx.update(distillations, distillation.id, through=through, ran_at=tx.now)
 
 
 async def last_run(tx: Tx, scope: Scope) -> datetime | None:
+    """Return when a scope's notes were last distilled, if ever."""
     row = await tx.first(sa.select(distillations.c.ran_at).filter_by(**vars(scope)))
     return row.ran_at if row else None

@@ -14,7 +14,7 @@ _ALSO_CALLED = {
 
 @cache
 def _line(label: str) -> re.Pattern[str]:
-    """Matches a field with or without its bullet, bold, or the spaces in its label."""
+    """Build a field's pattern, with or without its bullet, bold, or the spaces in its label."""
     names = (label, *_ALSO_CALLED.get(label, ()))
     words = f"(?:{'|'.join(_BLANK.join(map(re.escape, name.split())) for name in names)})"
     return re.compile(
@@ -25,13 +25,13 @@ def _line(label: str) -> re.Pattern[str]:
 
 
 def read_field(text: str, label: str) -> str:
-    """A field's value; empty if it is missing or a placeholder."""
+    """Return a field's value, or "" if it is missing or still a placeholder."""
     match = _line(label).search(text)
     return _PLACEHOLDER.sub("", match[1]).strip() if match else ""
 
 
 def with_field(text: str, label: str, value: str) -> str:
-    """The text with one field set and everything else as it was."""
+    """Return the text with one field set or added, and everything else as it was."""
     line = f"- **{label}:** {' '.join(value.split())}"
     changed, count = _line(label).subn(lambda _: line, text, count=1)
     return changed if count else f"{text.rstrip()}\n{line}\n".lstrip()

@@ -1,4 +1,4 @@
-"""How far each person's first meeting with an agent has got."""
+"""Tracks each person's onboarding with an agent, which BOOTSTRAP.md guides."""
 
 from context.files import store
 from context.files.revisions import Origin
@@ -18,22 +18,25 @@ _COUNT = Prepared(_RUNNING.values(turns=onboardings.c.turns + 1))
 
 
 async def begin(tx: Tx, scope: Scope) -> None:
+    """Start onboarding in a scope, unless it has been started before."""
     await tx.insert_absent(onboardings, [dict(vars(scope))])
 
 
 async def restart(tx: Tx, scope: Scope) -> None:
+    """Start onboarding again from the beginning."""
     await tx.change(onboardings.delete().where(in_scopes(onboardings, scope)))
     await begin(tx, scope)
 
 
 async def finish(tx: Tx, scope: Scope, origin: Origin) -> bool:
-    """End the ritual for good. False if it was not running."""
+    """End onboarding and delete BOOTSTRAP.md. Returns whether it was running."""
     was_running = await _advance(tx, scope, finished=True) is not None
     await store.delete(tx, scope, paths.BOOTSTRAP, origin)
     return was_running
 
 
 async def count_turn(tx: Tx, scope: Scope, origin: Origin) -> None:
+    """Count a turn of onboarding, and end it after `MAX_TURNS`."""
     progress = await tx.first(_COUNT, given([scope]))
     if progress and progress.turns >= MAX_TURNS:
         await finish(tx, scope, origin)
@@ -42,7 +45,7 @@ async def count_turn(tx: Tx, scope: Scope, origin: Origin) -> None:
 async def record_names(
     tx: Tx, scope: Scope, origin: Origin, *, person: bool = False, agent: bool = False
 ) -> None:
-    """Note who now has a name. The ritual ends when both do."""
+    """Record that the person or the agent now has a name. Onboarding ends when both do."""
     progress = await _advance(
         tx,
         scope,
@@ -54,4 +57,5 @@ async def record_names(
 
 
 async def _advance(tx: Tx, scope: Scope, **values: object) -> Row | None:
+    """Update a running onboarding and return its row, or None if none is running."""
     return await tx.first(_RUNNING.values(values), given([scope]))

@@ -1,4 +1,7 @@
-"""MEMORY-INDEX.md: an outline of MEMORY.md, computed when read so that its references are right."""
+"""Builds MEMORY-INDEX.md, an outline of MEMORY.md.
+
+It is computed on each read, so that its line references are always right.
+"""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -13,7 +16,7 @@ from context.storage import paths
 from context.text import excerpt, headings, lines_of
 
 TINY_CHARS = 2_000
-"""Up to this size MEMORY.md is loaded whole."""
+"""The size up to which a prompt shows all of MEMORY.md in place of its outline."""
 _SHARE_OF_FILE = 0.28
 _LEAST_BYTES = 600
 _ENTRY_BYTES = 44
@@ -25,7 +28,7 @@ _WORD = regex.compile(r"\p{L}[\p{L}\p{M}\p{N}-]{2,19}")
 
 @dataclass(frozen=True)
 class _Part:
-    """Lines `start` to `end`, counted from 0 and without the end."""
+    """A section, or a piece of a long one: the lines from `start` up to `end`, counted from 0."""
 
     title: str
     start: int
@@ -34,9 +37,12 @@ class _Part:
 
 @lru_cache(maxsize=256)
 def outline(memory: str, limit: int | None = None) -> str:
-    """An entry a section. Neighbours share one when there are too many for the size."""
+    """Outline a memory file, with an entry for each section, in about `limit` bytes at most.
+
+    Neighbouring sections share an entry when there are too many to fit.
+    """
     lines = lines_of(memory)
-    # In bytes, and against the file's characters: that is small by either measure.
+    # The budget is in bytes but is a share of the characters, so it is small by either measure.
     budget = max(int(len(memory) * _SHARE_OF_FILE), _LEAST_BYTES)
     budget = min(budget, limit or budget)
     parts = _parts(lines)
@@ -51,8 +57,8 @@ def outline(memory: str, limit: int | None = None) -> str:
         reference = f"[{paths.MEMORY}#L{group[0].start + 1}-{group[-1].end}]"
         room = budget // (len(groups) - done) - len(f"-  {reference}\n")
         title = "; ".join(dict.fromkeys(part.title for part in group if part.title))
-        telling = sorted(count, key=lambda word: -_weight(word, count[word], spread[word]))
-        entries.append(f"- {_gist(title, telling, min(room, _LONGEST_GIST))} {reference}\n")
+        distinctive = sorted(count, key=lambda word: -_weight(word, count[word], spread[word]))
+        entries.append(f"- {_gist(title, distinctive, min(room, _LONGEST_GIST))} {reference}\n")
         budget -= len(entries[-1].encode())
     return "".join(entries)
 
@@ -82,11 +88,12 @@ def _word_counts(lines: Sequence[str]) -> Counter[str]:
 
 
 def _weight(word: str, count: int, sections: int) -> float:
-    """Names, and words that set a section apart."""
+    """Score a word for an entry, favouring names and words that few other sections have."""
     return min(count, 3) * (1.5 if word[0].isupper() else 1) / sections
 
 
 def _gist(title: str, words: Sequence[str], room: int) -> str:
+    """Write an entry's text: its title, then as many of the words as fit in `room` bytes."""
     gist = excerpt(title, _LONGEST_GIST).replace("[", "(").replace("]", ")")
     if len(gist.encode()) > room:
         return gist.encode()[: max(room - 3, 0)].decode(errors="ignore") + "…"

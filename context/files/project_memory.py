@@ -1,4 +1,4 @@
-"""The sections of a project's MEMORY.md that code keeps. People may edit the rest as they like."""
+"""Maintains the sections of a project's MEMORY.md that code writes. People may edit the rest."""
 
 import re
 
@@ -7,23 +7,25 @@ from context.text import excerpt, lines_of, section_of, with_line_under, with_se
 
 ABOUT, ACCESS, TODOS, NEXT_STEPS, LOG = "What it is", "Access", "Todos", "Next steps", "Log"
 _SHOWN_LOG_LINES = 10
-_OURS = re.compile(r"- Task (\d+) \((\w+)\): ")
+_TASK_LINE = re.compile(r"- Task (\d+) \((\w+)\): ")
 _KEPT_UNFINISHED = 10
 
 
 def with_text(content: str, title: str, text: str) -> str:
-    """A section replaced. The lines that code keeps for tasks stay."""
+    """Return the content with a section replaced, keeping the lines that code wrote for tasks."""
     new = [
         f"{line.lstrip('# ') if line.startswith('#') else line}\n"
         for line in text.strip().splitlines()
     ]
     return with_section(
-        content, title, lambda body: [*new, *(b for b in body if _OURS.match(b) and b not in new)]
+        content,
+        title,
+        lambda body: [*new, *(b for b in body if _TASK_LINE.match(b) and b not in new)],
     )
 
 
 def with_outcome(content: str, when: str, number: int, state: str, task: str, detail: str) -> str:
-    """A log line, and a next step from which a fresh run could carry on."""
+    """Add a task's outcome to the log, and a next step from which a fresh run could continue."""
     entry = f"- {when} {state}: {excerpt(task)}" + f" → {excerpt(detail, 300)}" * bool(detail)
     if state == "done":
         pressing = todos.open_in(content)
@@ -35,15 +37,16 @@ def with_outcome(content: str, when: str, number: int, state: str, task: str, de
         step = f"still to do: {excerpt(task, 1_000)}" + f" ({excerpt(detail, 300)})" * bool(detail)
 
     def updated(body: list[str]) -> list[str]:
-        ours = [(line, found) for line in body if (found := _OURS.match(line))]
+        ours = [(line, found) for line in body if (found := _TASK_LINE.match(line))]
         standing = [line for line, found in ours if found[1] != str(number) and found[2] != "done"]
-        theirs = [line for line in body if not _OURS.match(line)]
+        theirs = [line for line in body if not _TASK_LINE.match(line)]
         return [*theirs, *standing[-_KEPT_UNFINISHED:], f"- Task {number} ({state}): {step}\n"]
 
     return with_line_under(with_section(content, NEXT_STEPS, updated), LOG, entry)
 
 
 def without_old_log(content: str) -> str:
+    """Return the content with only the latest lines of its log, for a prompt."""
     lines = lines_of(content)
     body = section_of(lines, LOG)
     if body and (older := len(lines[body]) - _SHOWN_LOG_LINES) > 0:

@@ -1,4 +1,4 @@
-"""Each change to a file, kept as the lines that it took out and put in."""
+"""Stores each change to a file, as the lines that it removed and added."""
 
 from collections.abc import Collection
 from dataclasses import dataclass, fields
@@ -14,7 +14,9 @@ from context.storage.scope import Scope, in_scopes
 from context.text import lines_of, shared_start
 
 
-class Action(StrEnum):
+class ChangeKind(StrEnum):
+    """Whether a revision created, changed or deleted its file."""
+
     CREATE = "create"
     CHANGE = "change"
     DELETE = "delete"
@@ -22,7 +24,7 @@ class Action(StrEnum):
 
 @dataclass(frozen=True)
 class Origin:
-    """What made a change, for whom, in which turn, and when its facts were stated."""
+    """What made a change, for whom and in which turn, and when its facts were stated."""
 
     source: str
     author_id: int | None = None
@@ -37,12 +39,12 @@ ONBOARDING = "ritual"
 FORGET = "forget"
 UNDO = "undo"
 RECAP = "recap"
-"""A line that repeats what the bot said or recalled, and not what anyone told it."""
+"""The source of a line that repeats what the bot said or recalled, not what anyone told it."""
 
 
 @dataclass(frozen=True)
 class Revision:
-    """`start` counts the lines that come before the change."""
+    """One change to a file. `start` is the number of lines that come before it."""
 
     id: int
     agent_id: int
@@ -66,20 +68,25 @@ class Revision:
 
     @property
     def new_lines(self) -> list[str]:
+        """The lines that it added, apart from blank ones and those that only moved."""
         return _only_in(self.added, self.removed)
 
     @property
     def lost_lines(self) -> list[str]:
+        """The lines that it removed, apart from blank ones and those that only moved."""
         return _only_in(self.removed, self.added)
 
     def taken_back(self, content: str | None) -> str | None:
-        """The file without this change. Forgetting may have moved its lines since."""
+        """Return a file's content without this change, or None if that deletes the file.
+
+        The nearest match is used, since forgetting may have moved the lines.
+        """
         lines, added = lines_of(content or ""), lines_of(self.added)
         starts = sorted(range(len(lines) + 1), key=lambda start: abs(start - self.start))
         for start in starts:
             if lines[start : start + len(added)] == added:
                 text = "".join([*lines[:start], self.removed, *lines[start + len(added) :]])
-                return None if self.action == Action.CREATE and not text else text
+                return None if self.action == ChangeKind.CREATE and not text else text
         raise Refusal(f"{self.path} has changed since, so that cannot be undone.")
 
 
@@ -91,11 +98,17 @@ def _only_in(text: str, other: str) -> list[str]:
 def describe(
     before: str | None, after: str | None, origin: Origin, now: datetime
 ) -> dict[str, object]:
-    """A revision's columns, apart from its file and version."""
+    """Compute a revision's columns for a change of content, apart from its file and version."""
     old, new = lines_of(before or ""), lines_of(after or "")
     start = shared_start(old, new)
     end = shared_start(old[start:][::-1], new[start:][::-1])
-    action = Action.DELETE if after is None else Action.CREATE if before is None else Action.CHANGE
+    action = (
+        ChangeKind.DELETE
+        if after is None
+        else ChangeKind.CREATE
+        if before is None
+        else ChangeKind.CHANGE
+    )
     return {
         **vars(origin),
         "action": action,
@@ -118,6 +131,7 @@ _REVISIONS = sa.select(
 async def newest_first(
     tx: Tx, scopes: Collection[Scope], *where: sa.ColumnElement[bool], limit: int | None = None
 ) -> list[Revision]:
+    """List the revisions in these scopes that meet some conditions, newest first."""
     query = _REVISIONS.where(in_scopes(files, *scopes), *where)
     return [
         Revision(*row) for row in await tx.all(query.order_by(revisions.c.id.desc()).limit(limit))
@@ -125,18 +139,18 @@ async def newest_first(
 
 
 async def log(tx: Tx, scopes: Collection[Scope], path: str, limit: int) -> list[Revision]:
-    """The latest changes to one file or, with an empty path, to any."""
+    """List the latest changes to one file or, if `path` is empty, to any."""
     return await newest_first(tx, scopes, *([files.c.path == path] if path else []), limit=limit)
 
 
 async def to_notes(tx: Tx, scope: Scope, after_id: int) -> list[Revision]:
-    """Changes under memory/, oldest first."""
+    """List the changes under memory/ since the revision `after_id`, oldest first."""
     later = revisions.c.id > after_id, files.c.path.startswith("memory/")
     return (await newest_first(tx, [scope], *later))[::-1]
 
 
 async def that_added(tx: Tx, scope: Scope, path: str, text: str) -> Revision | None:
-    """The change that last brought in a line with this text."""
+    """Find the change that last added a line with this text to a file."""
     candidates = await newest_first(
         tx,
         [scope],

@@ -1,4 +1,8 @@
-"""Skills: instructions in `skills/NAME/SKILL.md`, which a prompt only lists."""
+"""Reads the name and description of a skill, for prompts to list.
+
+A skill is a set of instructions in `skills/NAME/SKILL.md`, which the model reads when it needs
+them.
+"""
 
 import re
 from dataclasses import dataclass
@@ -14,13 +18,18 @@ _FIELD = re.compile(r"^(name|description)[ \t]*:(.*)", re.MULTILINE | re.IGNOREC
 
 @dataclass(frozen=True)
 class Skill:
+    """What a prompt says of a skill."""
+
     name: str
     description: str
 
 
 @lru_cache(maxsize=512)
 def describe(path: str, content: str) -> Skill:
-    """Without front matter, the folder names it and its first words describe it."""
+    """Read a skill's front matter.
+
+    Without any, its folder names it and its first line describes it.
+    """
     text = "".join(line.rstrip("\r\n") + "\n" for line in lines_of(content[:10_000]))
     front = _FRONT_MATTER.match(text)
     fields = _fields(front[1]) if front else {}

@@ -1,4 +1,4 @@
-"""Stores files, with a revision for every change. Who may do what is the workspace's business."""
+"""Stores files, with a revision for every change. `Workspace` decides who may do what."""
 
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass
@@ -24,10 +24,16 @@ from context.storage.scope import Scope, given, in_given_scopes, in_scopes
 
 MAX_FILE_CHARS = 1_000_000
 IS_DOCUMENT = files.c.path.startswith(paths.KNOWLEDGE) & files.c.content.is_not(None)
+"""The condition for a file that is a document of a knowledge base, and is not deleted."""
 
 
 @dataclass(frozen=True)
 class File:
+    """A stored file.
+
+    One that `follows_template` is unedited, and changes when its template does.
+    """
+
     id: int
     agent_id: int
     owner_id: int
@@ -54,13 +60,14 @@ def _existing(scope_count: int, where: sa.ColumnElement[bool]) -> Prepared:
 
 
 async def load(tx: Tx, *scopes: Scope, only: Collection[str] | None = None) -> list[File]:
+    """List the files in these scopes in order of path, or `only` those with the given paths."""
     where, values = (_ANYWHERE, {}) if only is None else (_AMONG, {"paths": list(only)})
     rows = await tx.all(_existing(len(scopes), where), given(scopes) | values)
     return [File(*row) for row in rows]
 
 
 async def named(tx: Tx, scopes: Collection[Scope], name: str) -> list[File]:
-    """The files of this name in any folder."""
+    """List the files of this name in any folder of these scopes."""
     rows = await tx.all(_existing(len(scopes), _ENDING), given(scopes) | {"ending": f"/{name}"})
     return [File(*row) for row in rows]
 
@@ -70,15 +77,19 @@ async def read(tx: Tx, scope: Scope, path: str) -> File | None:
 
 
 async def paths_on(tx: Tx, scope: Scope) -> list[str]:
+    """List the paths of the files in a scope, in order."""
     query = sa.select(files.c.path).where(in_scopes(files, scope), files.c.content.is_not(None))
     return [row.path for row in await tx.all(query.order_by(files.c.path))]
 
 
 async def write(tx: Tx, scope: Scope, path: str, content: str | None, origin: Origin) -> File:
+    """Replace a file's content, creating the file if need be. None deletes it."""
     return await revise(tx, scope, path, lambda _: content, origin)
 
 
 async def append(tx: Tx, scope: Scope, path: str, lines: str, origin: Origin) -> File:
+    """Add lines to the end of a file, creating it if need be."""
+
     def appended(content: str) -> str:
         gap = "\n" if content and not content.endswith(("\n", "\r")) else ""
         return content + gap + lines.rstrip("\n") + "\n"
@@ -101,7 +112,7 @@ async def seed(tx: Tx, scope: Scope, templates: Mapping[str, str]) -> list[File]
 
 
 def read_text(stream: BinaryIO, name: str) -> str:
-    """Refuses a file that is too large without reading all of it."""
+    """Read and decode a file, refusing one that is too large without reading all of it."""
     most_bytes = 4 * MAX_FILE_CHARS + 3
     data = stream.read(most_bytes + 1)
     if len(data) > most_bytes:
@@ -110,7 +121,7 @@ def read_text(stream: BinaryIO, name: str) -> str:
 
 
 def decode(data: bytes, name: str) -> str:
-    """The text of a file that someone saved."""
+    """Decode a file that someone saved, refusing anything but UTF-8 text."""
     try:
         text = data.decode("utf-8-sig")
     except UnicodeDecodeError as error:
@@ -124,7 +135,11 @@ def decode(data: bytes, name: str) -> str:
 async def revise(
     tx: Tx, scope: Scope, path: str, change: Callable[[str], str | None], origin: Origin
 ) -> File:
-    """Change a file as it is now, which is empty if it is missing. None deletes it."""
+    """Apply `change` to a file's current content, which is "" if it is missing. None deletes it.
+
+    Every edit comes through here. It stores the revision and updates what depends on the file: the
+    search index, distillation, heartbeats and the owner's time zone.
+    """
     query = sa.select(files).where(in_scopes(files, scope), files.c.path == path)
     row = await tx.first(query)
     before = File(*row) if row else None
@@ -151,7 +166,7 @@ async def revise(
     else:
         row = await tx.insert(files, **vars(scope), path=path, version=1, **values)
     file = File(*row)
-    # A forgetting is recorded, but not what it took out.
+    # The revision shows that something was forgotten, but not what.
     earlier = file if origin.source == FORGET else before
     await tx.insert_all(revisions, [_revision(file, earlier, origin)])
     await index.update_file(tx, scope, file.id, path, _searchable(before), _searchable(file))
@@ -168,7 +183,11 @@ async def revise(
 
 
 def _searchable(file: File | None) -> str:
-    """Templates and an agent's shared files say nothing about anyone; its documents count."""
+    """Return the text to index for a file.
+
+    Templates and an agent's shared files say nothing about anyone, so are left out. An agent's
+    documents are indexed.
+    """
     if file is None or file.follows_template:
         return ""
     if file.owner_id == file.agent_id and not paths.is_knowledge(file.path):

@@ -1,4 +1,4 @@
-"""Checkbox lines, in TODO.md and in a project's memory."""
+"""Reads and ticks the checkbox lines of TODO.md and of a project's memory."""
 
 import re
 from dataclasses import dataclass
@@ -16,6 +16,8 @@ _PRIORITY = re.compile(r"\bP([0-3])\b")
 
 @dataclass(frozen=True)
 class Todo:
+    """An unticked checkbox line. `index` counts lines from 0, and priority 0 is the highest."""
+
     index: int
     text: str
     priority: int
@@ -23,7 +25,7 @@ class Todo:
 
 
 def open_in(content: str) -> list[Todo]:
-    """Most pressing first. One with no priority counts as P2."""
+    """List the open todos, most pressing first. One with no priority counts as P2."""
     found = []
     for index, line in enumerate(lines_of(content)):
         if box := _OPEN.match(line):
@@ -35,6 +37,7 @@ def open_in(content: str) -> list[Todo]:
 
 
 def line_for(text: str, priority: int, due: date | None) -> str:
+    """Write the line for a new todo. A priority of 0 is left out."""
     return (
         "- [ ] "
         + f"P{priority} " * bool(priority)
@@ -44,7 +47,7 @@ def line_for(text: str, priority: int, due: date | None) -> str:
 
 
 def ticked(content: str, text: str) -> str:
-    """The content with the one open todo that has these words ticked."""
+    """Return the content with the todo that has these words ticked. Exactly one must match."""
     todos = open_in(content)
     exact = [todo for todo in todos if todo.text.casefold() == text.strip().casefold()]
     matches = exact[:1] or [todo for todo in todos if share_found(text, stems(todo.text)) == 1]

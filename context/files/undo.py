@@ -1,4 +1,4 @@
-"""Takes back the latest change, which may have touched several lines and files."""
+"""Undoes the latest change, which may have touched several lines and files."""
 
 from collections.abc import Collection
 
@@ -14,7 +14,7 @@ _ROWS, _FILES = schema.revisions.c, schema.files.c
 
 
 async def last_change(tx: Tx, scopes: Collection[Scope], path: str = "") -> list[Revision]:
-    """The revisions that were committed together last and still stand, newest first."""
+    """List the revisions that were last committed together and not undone, newest first."""
     standing = (
         ~_ROWS.undone,
         _ROWS.source.not_in([TEMPLATE.source, UNDO]),
@@ -30,7 +30,10 @@ async def last_change(tx: Tx, scopes: Collection[Scope], path: str = "") -> list
 
 
 async def take_back(tx: Tx, change: Collection[Revision], author_id: int | None) -> None:
-    """Undoing again goes further back. A forgetting has nothing to restore, and is stepped over."""
+    """Undo these revisions, so that the next undo goes further back.
+
+    A revision made by forgetting has nothing to restore, and is only marked as undone.
+    """
     for revision in change:
         file = await store.read(tx, revision.scope, revision.path)
         content = revision.taken_back(file.content if file else None)
@@ -39,7 +42,7 @@ async def take_back(tx: Tx, change: Collection[Revision], author_id: int | None)
 
 
 def described(change: Collection[Revision]) -> list[str]:
-    """What taking it back did."""
+    """Describe what undoing these revisions did, with a line for each."""
     return list(dict.fromkeys(map(_described, change)))
 
 

@@ -1,1 +1,1 @@
-"""HEARTBEAT.md: what it asks for, and when each check last ran."""
+"""Parses HEARTBEAT.md, and stores when each of its checks last ran."""

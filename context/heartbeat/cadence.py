@@ -1,4 +1,4 @@
-"""How often, and when not, as people write them."""
+"""Parses how often a check runs, and quiet hours, as people write them."""
 
 import re
 from dataclasses import dataclass
@@ -42,6 +42,7 @@ _ACTIVE = re.compile(r"^\W*(?:active|working|waking) hours")
 
 
 def cadence_in(text: str) -> timedelta | None:
+    """Find an interval such as "every 2h", "twice a day" or "weekly" in some text."""
     text = excerpt(text, _READ_CHARS).lower().replace("twice", "2 times")
     text = re.sub(rf"\b({_NUMBERS})\b", lambda n: str(_NUMBERS.split("|").index(n[1]) + 1), text)
     if times := _TIMES.search(text):
@@ -55,7 +56,7 @@ def cadence_in(text: str) -> timedelta | None:
 
 @dataclass(frozen=True)
 class Quiet:
-    """With an equal start and end, there are none."""
+    """The local hours in which a heartbeat stays silent. An equal start and end mean none."""
 
     start: time = time(23)
     end: time = time(8)
@@ -64,7 +65,7 @@ class Quiet:
         return "none" if self.start == self.end else f"{self.start:%H:%M}–{self.end:%H:%M}"
 
     def over(self, local: datetime) -> datetime:
-        """The first moment, from this one on, that is not quiet."""
+        """Return the first moment, from this one on, that is not in the quiet hours."""
         now = local.time()
         if self.start <= self.end:
             inside = self.start <= now < self.end
@@ -77,6 +78,7 @@ class Quiet:
 
 
 def quiet_in(text: str) -> Quiet | None:
+    """Find quiet hours in a line. Active hours are read as their opposite."""
     text = excerpt(text, _READ_CHARS).lower()
     if not (_QUIET.search(text) or _ACTIVE.search(text)):
         return None

@@ -31,7 +31,11 @@ _EXACT_TIME = re.compile(r"(?:\bat |\()(\d\d?(?::\d\d)?\s?[ap]m|\d\d?:\d\d)\b", 
 
 @dataclass
 class Reader:
-    """Goes through the lines, a section at a time. A heading's cadence holds for those under it."""
+    """Fills a plan from a file's lines, a section at a time.
+
+    A heading's interval applies to the checks under it. With `is_procedure`, list items are kept as
+    prose, and are not checks.
+    """
 
     plan: Plan
     is_procedure: bool
@@ -45,6 +49,7 @@ class Reader:
         return self.headings[-1][1] if self.headings else ""
 
     def read(self, line: str) -> None:
+        """Take in one line: a heading, a route, quiet hours, guidance, a list item or prose."""
         text, indent = BULLET.sub("", line, count=1).strip(), len(line) - len(line.lstrip())
         if heading := re.match(r"\s*(#+)\s+(.*)|\s*\*\*([^*]+)\*\*:?$", line):
             self.end_section()
@@ -80,12 +85,13 @@ class Reader:
         return None if quiet_in(self.title) else quiet_in(f"{self.title} {text}")
 
     def end_section(self) -> None:
+        """Add the current section to the plan, as one check or as a check for each item."""
         items, prose, self.items, self.prose = self.items, self.prose, [], []
         inherited = next(
             filter(None, (cadence_in(title) for _, title in reversed(self.headings))), None
         )
         steps = [*prose, *(line for item in items for line in item)]
-        # Under a list item, such a line is that item's own.
+        # A cadence line that is nested under a list item applies only to that item.
         lines = filter(_CADENCE_LINE.match, [*prose, *(item[0] for item in items)])
         stated = next(filter(None, map(cadence_in, lines)), None)
         is_subheading = bool(self.headings) and self.headings[-1][0] > 1
@@ -101,7 +107,10 @@ class Reader:
             self.plan.prose += [f"## {self.title}"] * bool(self.title) + prose
 
     def _names_a_check(self, stated: timedelta | None) -> bool:
-        """As in `## Disk space (every 30 minutes)`, and not `## Daily checks (every 24h)`."""
+        """Whether the section's heading is itself a check.
+
+        `## Disk space (every 30 minutes)` is one, and `## Daily checks (every 24h)` is not.
+        """
         named = _NAME_AND_REST.fullmatch(self.title)
         name = named[1] if named else self.title
         if not name or _GROUP_TITLE.search(name):

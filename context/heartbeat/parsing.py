@@ -1,4 +1,4 @@
-"""Reads the lists, tables and task blocks of a HEARTBEAT.md. Prose is left for a model."""
+"""Parses the lists, tables and task blocks of a HEARTBEAT.md. Prose is left for a model to read."""
 
 import re
 import textwrap
@@ -13,7 +13,7 @@ from context.text import BULLET, excerpt, lines_of
 
 MAX_CHARS = 60_000
 _PROCEDURE_CHARS = 3_500
-"""In a longer file, bullets are the steps of a procedure rather than checks."""
+"""The length beyond which a file's bullets are taken as steps of a procedure, not as checks."""
 _COMMENT = re.compile(r"<!--.*?(?:-->|\Z)", re.DOTALL)
 _FRONT_MATTER = re.compile(r"\A\s*---\n\w+:.*?\n---$", re.DOTALL | re.MULTILINE)
 _UNDERLINED = re.compile(r"^(\w.*)\n(?:={3,}|-{3,})$", re.MULTILINE)
@@ -24,11 +24,12 @@ _CADENCE_COLUMN = re.compile(
 
 
 def parse(content: str) -> Plan:
+    """Read all of a HEARTBEAT.md that code can, and put the rest in the plan's `prose`."""
     plan = Plan()
     if len(content) > MAX_CHARS:
         plan.unread.append(f"The file is over the limit of {MAX_CHARS:,} characters.")
         return plan
-    lines = _meant_lines(content)
+    lines = _normalised_lines(content)
     rest = _without_tables(plan, _without_tasks(plan, lines))
     worded = [line for line in rest if re.search(r"\w", line) and not line.lstrip().startswith("#")]
     reader = Reader(plan, is_procedure=sum(map(len, worded)) > _PROCEDURE_CHARS)
@@ -38,8 +39,8 @@ def parse(content: str) -> Plan:
     return plan
 
 
-def _meant_lines(content: str) -> list[str]:
-    """Without comments, front matter and fences, and with one kind of space and of heading."""
+def _normalised_lines(content: str) -> list[str]:
+    """Drop comments, front matter and fences, and make white space and headings uniform."""
     lines = []
     for line in lines_of(_COMMENT.sub("", content.removeprefix("\ufeff"))):
         indent = line[: len(line) - len(line.lstrip())].expandtabs(4)
@@ -49,13 +50,14 @@ def _meant_lines(content: str) -> list[str]:
 
 
 def _as_heading(underlined: re.Match[str]) -> str:
-    """A sentence or a list item above dashes is followed by a rule, and is no title."""
+    """Turn an underlined title into a heading. Dashes under a sentence or an item are a rule."""
     text = underlined[1]
     is_title = len(text.split()) <= 4 and not BULLET.match(text) and not re.search("[:.]", text)
     return f"## {text}" if is_title else text
 
 
 def _without_tasks(plan: Plan, lines: list[str]) -> list[str]:
+    """Add the checks of a YAML `tasks:` block to the plan, and return the other lines."""
     start = next((i for i, line in enumerate(lines) if line.strip().lower() == "tasks:"), None)
     if start is None:
         return lines
@@ -69,7 +71,7 @@ def _without_tasks(plan: Plan, lines: list[str]) -> list[str]:
     try:
         listed = yaml.load(textwrap.dedent("\n".join(block)), yaml.BaseLoader)
     except (yaml.YAMLError, RecursionError):
-        # It is plain enough for the model, though not for YAML.
+        # It is not valid YAML, but the model may still understand it.
         plan.prose += block
         listed = []
     for task in listed if isinstance(listed, list) else [listed]:
@@ -90,6 +92,7 @@ def _add(plan: Plan, name: str, prompt: str, stated: str) -> None:
 
 
 def _without_tables(plan: Plan, lines: list[str]) -> list[str]:
+    """Add the checks and routes of any tables to the plan, and return the other lines."""
     rest = []
     for has_bars, run in groupby(lines, lambda line: "|" in line):
         rows = list(run)

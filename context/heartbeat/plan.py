@@ -1,4 +1,4 @@
-"""What a HEARTBEAT.md asks for."""
+"""The plan that a HEARTBEAT.md describes: its checks, quiet hours and routes."""
 
 import re
 import zlib
@@ -10,7 +10,7 @@ from context.text import excerpt
 
 MAX_CHECKS = 30
 Route = tuple[str, str]
-"""A channel and a project."""
+"""A channel, and the project that its messages belong to."""
 
 _LEAD = r"(?:(?:check|review|scan|read|look at|the|my|for|new|unread|urgent|upcoming|any)\s+){0,8}"
 _ALONE = (
@@ -23,7 +23,7 @@ _DECORATION = re.compile(
     r"[*`]|^\W*(?:\d+[.)]\W*)?(?:(?:every|daily|weekly|hourly)[^,:]{0,30}[,:])?", re.IGNORECASE
 )
 MEMORY = "memory"
-"""The one check that is not run by a beat: it sets how often notes are distilled."""
+"""The one check that no beat runs. It sets how often notes are distilled."""
 # Every built-in check's name, and the wording that means it.
 _WORDING = {
     "email": rf"(?!e?-?mail{_TO_SOMEONE}){_LEAD}{_AMONG}(?:e-?mails?|g?mail|inbox)\b"
@@ -38,7 +38,10 @@ _WORDING = {
 
 @dataclass(frozen=True)
 class Check:
-    """`key` is a built-in check's name, or else a hash of this one's."""
+    """One thing to check, at most once in each `cooldown`.
+
+    `key` is a built-in check's name, or else a hash of this check's name.
+    """
 
     key: str
     name: str
@@ -47,22 +50,28 @@ class Check:
 
 
 def key_for(name: str) -> str:
+    """Hash a check's name, ignoring case and how its words are separated."""
     return f"{zlib.crc32(' '.join(re.findall(r'[^ _-]+', name.casefold())).encode()):08x}"
 
 
 def add_wording(name: str) -> None:
-    """Have a line that names a plugin's check, such as `Check the weather (daily)`, mean it."""
+    """Recognise a plugin's check in a line that names it, such as `Check the weather (daily)`."""
     _WORDING.setdefault(name, rf"{_LEAD}{name.replace('_', '[ _-]')}{_ALONE}")
 
 
 def builtins_in(name: str) -> list[str]:
+    """List the built-in checks that a line's wording means."""
     plain = _DECORATION.sub("", excerpt(name)).strip()
     return [key for key, form in _WORDING.items() if re.match(form, plain, re.IGNORECASE)]
 
 
 @dataclass
 class Plan:
-    """`prose` is what code could not read."""
+    """What a HEARTBEAT.md asks for.
+
+    `guidance` applies to every check. `prose` is what code could not read, and is left for the
+    model. `unread` describes what was not understood, for the file's owner.
+    """
 
     checks: dict[str, Check] = field(default_factory=dict)
     quiet: Quiet | None = None
@@ -72,6 +81,10 @@ class Plan:
     unread: list[str] = field(default_factory=list)
 
     def add(self, name: str, prompt: str, cooldown: timedelta | None) -> None:
+        """Add a check.
+
+        A repeat joins the earlier one's prompt, and the shorter cooldown applies.
+        """
         known = builtins_in(name)
         for key in known or [key_for(name)]:
             if earlier := self.checks.get(key):

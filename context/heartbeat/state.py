@@ -1,4 +1,4 @@
-"""Each owner's heartbeat, and each of its checks' last run."""
+"""Stores each owner's heartbeat, and the state of each of its checks."""
 
 from collections.abc import Collection
 from dataclasses import dataclass
@@ -15,13 +15,21 @@ from context.storage.schema import scheduled_jobs as planned
 from context.storage.scope import Scope
 
 BEAT, READ = "beat", "reading"
+"""The scheduled jobs that run a heartbeat's due checks, and that read its changed file."""
 AWAY_AFTER = timedelta(weeks=3)
+"""How long an owner may be silent before their heartbeat sleeps."""
 _BEATS_A_SWEEP = 50
 _READING_TAKES = timedelta(minutes=20)
 
 
 @dataclass(frozen=True)
 class Heartbeat:
+    """The state of one scope's heartbeat.
+
+    `reading` is what the model made of the prose in HEARTBEAT.md, and `digest` is a hash of that
+    prose.
+    """
+
     id: int
     agent_id: int
     owner_id: int
@@ -38,7 +46,11 @@ class Heartbeat:
 
 @dataclass(frozen=True)
 class CheckState:
-    """`trouble` is what its owner was last told is wrong."""
+    """The state of one check.
+
+    `trouble` is what its owner was last told is wrong. `cursor` marks what a built-in check has
+    seen, and `next_cursor` replaces it once the model has dealt with what was new.
+    """
 
     id: int
     heartbeat_id: int
@@ -62,6 +74,7 @@ async def of_scope(tx: Tx, scope: Scope) -> Heartbeat | None:
 
 
 async def ensure(tx: Tx, scope: Scope) -> Heartbeat:
+    """Return a scope's heartbeat, creating it if need be."""
     return await of_scope(tx, scope) or Heartbeat(*await tx.insert(heartbeats, **vars(scope)))
 
 
@@ -70,6 +83,7 @@ async def update(tx: Tx, heartbeat: Heartbeat, **values: object) -> None:
 
 
 async def file_changed(tx: Tx, scope: Scope, *, forgotten: bool) -> None:
+    """Schedule a new reading of HEARTBEAT.md. After forgetting, the old reading goes at once."""
     heartbeat = await ensure(tx, scope)
     if forgotten:
         await update(tx, heartbeat, digest="", reading=None, routing_problems=None)
@@ -91,25 +105,28 @@ _WRITTEN = Prepared(
 
 
 async def wake(tx: Tx, scope: Scope) -> None:
-    """Someone is here. Whichever heartbeats slept while they were away start again."""
+    """Restart the heartbeats that slept while an owner was away, including their projects'."""
     for (owner_id,) in await tx.all(_WRITTEN, vars(scope)):
         own = scope if owner_id == scope.agent_id else Scope(scope.agent_id, owner_id)
         await scheduler.plan(tx, BEAT, (await ensure(tx, own)).id, scheduler.ANYONE, tx.now)
 
 
 async def beats_due(tx: Tx, accounts: Collection[str]) -> list[int]:
-    """Only the longest overdue, so that a backlog holds up no reminder or note."""
+    """List only the most overdue beats, so that a backlog holds up no reminder or note."""
     return await scheduler.due(tx, BEAT, accounts, tx.now, _BEATS_A_SWEEP)
 
 
 async def reserve_reading(tx: Tx, heartbeat: Heartbeat) -> None:
-    """Keep other processes from it while the model reads. If this one dies, it falls due again."""
+    """Put off the reading job while the model reads, so that no other process takes it.
+
+    If this process dies, the job falls due again.
+    """
     own = planned.update().where(planned.c.name == READ, planned.c.row_id == heartbeat.id)
     await tx.change(own.values(due_at=tx.now + _READING_TAKES))
 
 
 async def of_agents_people(tx: Tx, agent_id: int) -> list[Heartbeat]:
-    """Those who have been seen lately, each given a heartbeat if they had none."""
+    """List the heartbeats of an agent's recently seen people, creating any that are missing."""
     lately = (
         owners.c.agent_id == agent_id,
         owners.c.kind == "person",
@@ -127,6 +144,7 @@ async def of_agents_people(tx: Tx, agent_id: int) -> list[Heartbeat]:
 
 
 async def with_files(tx: Tx) -> list[int]:
+    """List the ids of the heartbeats whose scope has, or once had, a HEARTBEAT.md."""
     written = sa.exists().where(
         files.c.owner_id == heartbeats.c.owner_id,
         files.c.agent_id == heartbeats.c.agent_id,
@@ -138,7 +156,7 @@ async def with_files(tx: Tx) -> list[int]:
 async def checks_of(
     tx: Tx, heartbeat: Heartbeat, wanted: Collection[str] = ()
 ) -> dict[str, CheckState]:
-    """By key, with a new state for each wanted one that has none."""
+    """Return a heartbeat's check states by key, creating any `wanted` one that is missing."""
     rows = await tx.all(sa.select(checks).where(checks.c.heartbeat_id == heartbeat.id))
     missing = set(wanted) - {row.key for row in rows}
     added = [await tx.insert(checks, heartbeat_id=heartbeat.id, key=key) for key in sorted(missing)]

@@ -1,1 +1,1 @@
-"""People, rooms and agents, and their options."""
+"""Storage for people, rooms and agents, with their options and state."""

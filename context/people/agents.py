@@ -1,4 +1,4 @@
-"""Agents: open ones, which each person shapes, and predefined ones with a shared persona."""
+"""Stores agents: open ones, which each person shapes, and predefined ones with a shared persona."""
 
 import re
 from dataclasses import dataclass
@@ -20,13 +20,15 @@ FIRST_AGENT = "assistant"
 
 
 class AgentType(StrEnum):
+    """Whether each person shapes their own persona (open), or all share one (predefined)."""
+
     OPEN = "open"
     PREDEFINED = "predefined"
 
 
 @dataclass(frozen=True)
 class Agent:
-    """Its id is also the owner id of its shared files."""
+    """A persona that people can talk to. Its id is also the owner id of its shared files."""
 
     id: int
     key: str
@@ -41,7 +43,7 @@ class Agent:
 
     @property
     def scope(self) -> Scope:
-        """Its shared files."""
+        """The scope of its shared files."""
         return Scope(self.id, self.id)
 
     def lets_people_shape(self, path: str) -> bool:
@@ -49,6 +51,7 @@ class Agent:
         return self.is_open and path not in self.options.lock
 
     def allows(self, extra: Extra) -> bool:
+        """Whether its people may have their own heartbeats, jobs, skills, accounts or models."""
         return self.is_open or extra in self.options.personal
 
 
@@ -63,6 +66,7 @@ def _agent(row: Row) -> Agent:
 
 
 async def everyone(tx: Tx) -> list[Agent]:
+    """List all agents, oldest first."""
     return [_agent(row) for row in await tx.all(_ALL)]
 
 
@@ -71,7 +75,7 @@ async def by_id(tx: Tx, agent_id: int) -> Agent:
 
 
 async def named(tx: Tx, key: str | None) -> Agent:
-    """The agent with this key or, given none, the one that new people meet."""
+    """Return the agent with this key or, given None, the default one that new people meet."""
     chosen = agents.c.is_default if key is None else agents.c.key == key.lower()
     if row := await tx.first(_AGENTS.where(chosen)):
         return _agent(row)

@@ -1,4 +1,4 @@
-"""The settings of each agent, project, person and room. `state` has what code keeps for them."""
+"""The settings of each agent, project, person and room. `state` has what code tracks for them."""
 
 from typing import Annotated, Any, Literal
 
@@ -12,12 +12,15 @@ from context.storage import paths
 from context.storage.database import Tx
 
 Rule = Literal["allow", "ask", "deny"]
+"""Whether a tool may be used freely, needs approval, or is denied."""
 
 
 Extra = Literal["heartbeats", "jobs", "skills", "accounts", "models"]
+"""Something that a predefined agent may let each of its people have for themselves."""
 
 
 def _listed(value: object) -> object:
+    """Split a typed list such as `jobs, skills` into its items. `none` is the empty list."""
     return (
         [item for item in value.replace(",", " ").split() if item != "none"]
         if isinstance(value, str)
@@ -26,6 +29,7 @@ def _listed(value: object) -> object:
 
 
 def _lockable(names: tuple[str, ...]) -> tuple[str, ...]:
+    """Turn typed names into the paths of persona files, rejecting any that cannot be locked."""
     spellings = {path.lower(): path for path in paths.OWN_PERSONA}
     try:
         chosen = {spellings[name.lower().removesuffix(".md") + ".md"] for name in names}
@@ -35,7 +39,7 @@ def _lockable(names: tuple[str, ...]) -> tuple[str, ...]:
 
 
 def _flag(default: Any, description: str, **limits: Any) -> Any:
-    """An option that `set` and the console offer. Any other has a command of its own."""
+    """Declare an option that `set` and the console offer. Any other has a command of its own."""
     return Field(default, description=description, **limits)
 
 
@@ -98,7 +102,7 @@ class PersonOptions(Options):
     cap: _Caps = _flag("", _CAPS)
     staff: bool = _flag(False, _STAFF)
     chosen_model: str = ""
-    """What they picked with the `model` command."""
+    """The model that they picked with the `model` command."""
 
 
 class RoomOptions(Options):
@@ -108,7 +112,7 @@ class RoomOptions(Options):
     support: bool = _flag(False, "Answer every top-level message, in its own thread.")
     staff: bool = _flag(False, _STAFF)
     chosen_model: str = ""
-    """What an admin picked with the `model` command."""
+    """The model that an admin picked with the `model` command."""
 
 
 _BY_KIND: dict[str, type[Options]] = {
@@ -120,7 +124,7 @@ _BY_KIND: dict[str, type[Options]] = {
 
 
 def flags_for(kind: str) -> dict[str, FieldInfo]:
-    """The options that `set` and the console offer for a kind of owner, by name."""
+    """Return the options that `set` and the console offer for a kind of owner, by name."""
     return {name: each for name, each in _BY_KIND[kind].model_fields.items() if each.description}
 
 
@@ -129,7 +133,7 @@ def defaults_for(kind: str) -> Options:
 
 
 async def of(tx: Tx, owner_id: int) -> Options:
-    """An owner's options, in the class for its kind."""
+    """Load an owner's options, in the class for its kind."""
     return await records.load(tx, owner_id, _BY_KIND)
 
 

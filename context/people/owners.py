@@ -1,4 +1,8 @@
-"""People and rooms, and the platform handles that point at them."""
+"""Stores people and rooms, and the platform handles that identify them.
+
+A handle is a platform's name and its id for someone, such as `slack:U123`. A person with linked
+accounts has several.
+"""
 
 import re
 from collections.abc import Collection, Sequence
@@ -23,6 +27,8 @@ _RECENT_TURNS = 50
 
 
 class Kind(StrEnum):
+    """The kinds of owner, which is anything that can have files."""
+
     PERSON = "person"
     ROOM = "room"
     PROJECT = "project"
@@ -30,6 +36,8 @@ class Kind(StrEnum):
 
 
 class Access(StrEnum):
+    """Whether a person or room may use the bot. `UNKNOWN` means that nobody has decided."""
+
     UNKNOWN = "unknown"
     PENDING = "pending"
     APPROVED = "approved"
@@ -49,7 +57,12 @@ _EXAMPLES = {
 
 @dataclass(frozen=True)
 class Owner:
-    """A person or a room. Name, language and time zone make the card that rooms may see."""
+    """A person or a room, under one of their handles.
+
+    `name`, `language` and `timezone` make up the card that rooms may see, and `profiled` is whether
+    the platform has supplied them. `agent_id` is the agent that they talk to. `code`,
+    `requested_at` and `requested_in` describe their latest access request.
+    """
 
     id: int
     kind: Kind
@@ -77,15 +90,17 @@ class Owner:
 
     @property
     def speaker_name(self) -> str:
-        """What a transcript calls them."""
+        """The name that a transcript gives them."""
         return self.name.replace(":", " ") or self.handle.partition(":")[2].title()
 
     @property
     def is_local(self) -> bool:
+        """Whether they are in a terminal chat, and not on a platform."""
         return self.handle.startswith("local:")
 
     @property
     def is_first_handle(self) -> bool:
+        """Whether this is their main handle, and not one that was linked to it."""
         return self.handle not in self.state.linked
 
     @property
@@ -98,6 +113,7 @@ class Owner:
         return self.is_reachable and chat not in self.state.unreachable_chats
 
     def zone(self, clock: Clock) -> tzinfo:
+        """Return their time zone, or the deployment's if they have none."""
         return zone_named(self.timezone) if self.timezone else clock.zone
 
 
@@ -131,12 +147,15 @@ def add_platform(name: str, person_id: re.Pattern[str], room_id: re.Pattern[str]
 
 
 def kind_of(handle: str) -> Kind | None:
-    """What a handle names. A local one could be either, and is taken for a person."""
+    """Tell from its form whether a handle is a person's or a room's.
+
+    A local handle could be either, and is taken for a person's.
+    """
     return next((kind for kind, form in _HANDLES.items() if form.fullmatch(handle)), None)
 
 
 def checked_handle(kind: Kind, handle: str) -> str:
-    """A typed handle, if it has the right form."""
+    """Return a typed handle without surrounding spaces, refusing one of the wrong form."""
     if not _HANDLES[kind].fullmatch(handle.strip()):
         raise Refusal(f"{handle!r} is not a {kind}'s ID. Use the form {_EXAMPLES[kind]}.")
     return handle.strip()
@@ -148,7 +167,7 @@ async def find(tx: Tx, kind: Kind, handle: str) -> Owner | None:
 
 
 async def room_titled(tx: Tx, title: str) -> Owner | None:
-    """Only if there is just one."""
+    """Find the room with this title, in any case, if there is exactly one."""
     rows = await tx.all(
         _OWNERS.where(owners.c.kind == Kind.ROOM, sa.func.lower(owners.c.name) == title.lower())
     )
@@ -156,12 +175,13 @@ async def room_titled(tx: Tx, title: str) -> Owner | None:
 
 
 async def find_by_code(tx: Tx, code: str) -> Owner | None:
+    """Find whoever was given this code for their access request."""
     row = await tx.first(_OWNERS.where(identities.c.code == code))
     return _owner(row) if row else None
 
 
 async def by_id(tx: Tx, ids: Collection[int]) -> dict[int, Owner]:
-    """Someone with linked accounts goes by the first."""
+    """Return people and rooms by id. Someone with linked accounts has their first handle."""
     return _one_each(await tx.all(_BY_ID, {"ids": list(ids)}))
 
 
@@ -170,13 +190,16 @@ def _one_each(rows: Sequence[Row]) -> dict[int, Owner]:
 
 
 async def handles_of(tx: Tx, person: Owner) -> list[Owner]:
-    """The same person under each of their handles, the first one first."""
+    """List the same person under each of their handles, starting with the first."""
     found = map(_owner, await tx.all(_OWNERS.where(owners.c.id == person.id)))
     return sorted(found, key=lambda each: (not each.is_first_handle, each.handle))
 
 
 async def as_known_at(tx: Tx, person: Owner, bot_account: str, chat: str) -> Owner:
-    """A person under the handle that they use in a chat. Admins and members go by handle."""
+    """Return a person under the handle that they use in a chat.
+
+    That matters because admins and a room's members are listed by handle.
+    """
 
     def likeness(account: Owner) -> tuple[bool, bool]:
         platform, _, native = account.handle.partition(":")
@@ -186,18 +209,19 @@ async def as_known_at(tx: Tx, person: Owner, bot_account: str, chat: str) -> Own
 
 
 async def everyone(tx: Tx) -> list[Owner]:
+    """List all people and rooms, once for each handle."""
     return [_owner(row) for row in await tx.all(_OWNERS.order_by(owners.c.id))]
 
 
 async def speakers_in(tx: Tx, conversation_id: int) -> list[Owner]:
-    """Who spoke in a conversation's latest turns."""
+    """List the people who spoke in a conversation's latest turns."""
     latest = _latest_speakers(turns.c.conversation_id == conversation_id)
     rows = await tx.all(_OWNERS.where(owners.c.id.in_(latest)).order_by(owners.c.id))
     return list(_one_each(rows).values())
 
 
 async def unprofiled_in(tx: Tx, room: Owner, limit: int) -> list[Owner]:
-    """A room's latest speakers whom the platform has not been asked about."""
+    """List a room's latest speakers whose profile has not been fetched from the platform."""
     latest = _latest_speakers(conversations.c.owner_id == room.id)
     query = _OWNERS.where(owners.c.id.in_(latest), ~owners.c.profiled).limit(limit)
     return [_owner(row) for row in await tx.all(query)]
@@ -209,7 +233,7 @@ def _latest_speakers(where: sa.ColumnElement[bool]) -> sa.Select[int]:
 
 
 async def create_row(tx: Tx, kind: Kind) -> int:
-    """A new owner with no handle."""
+    """Create an owner with no handle, and return its id."""
     return int((await tx.insert(owners, kind=kind, created_at=tx.now)).id)
 
 
@@ -225,7 +249,7 @@ async def find_or_create(tx: Tx, kind: Kind, handle: str) -> Owner:
 async def save_card(
     tx: Tx, owner: Owner, name: str, language: str = "", timezone: str = ""
 ) -> Owner:
-    """Keep what the platform says of someone. A time zone that is already known stays."""
+    """Store the profile that a platform gives for someone. A known time zone is kept."""
     if owner.profiled and not owner.is_first_handle:
         return owner
     card: dict[str, Any] = {
@@ -240,7 +264,10 @@ async def save_card(
 
 
 async def purges(tx: Tx, owner_id: int) -> int:
-    """How often words have been removed for good. Slow work checks it before it writes."""
+    """Count how often an owner's words have been removed for good.
+
+    Slow work compares the count before it writes, so that it does not bring the words back.
+    """
     return int((await tx.all(sa.select(owners.c.purges).where(owners.c.id == owner_id)))[0][0])
 
 
@@ -248,10 +275,12 @@ _PURGES = Prepared(sa.select(*owners.c["id", "purges"]).where(owners.c.id.in_(sa
 
 
 async def purges_of(tx: Tx, owner_ids: Collection[int]) -> dict[int, int]:
+    """Return `purges` for several owners, by id."""
     return {row.id: row.purges for row in await tx.all(_PURGES, {"ids": list(owner_ids)})}
 
 
 async def count_purge(tx: Tx, owner_ids: Collection[int]) -> None:
+    """Record that some of these owners' words have been removed for good."""
     theirs = owners.update().where(owners.c.id.in_(owner_ids))
     await tx.change(theirs.values(purges=owners.c.purges + 1))
 
@@ -286,7 +315,7 @@ async def set_agent(tx: Tx, owner: Owner, agent_id: int) -> None:
 
 
 async def set_access(tx: Tx, owner: Owner, access: Access) -> None:
-    """For all of their linked accounts."""
+    """Set someone's access, for all of their linked accounts."""
     theirs = identities.update().where(identities.c.owner_id == owner.id)
     await tx.change(theirs.values(access=access, requested_in=None))
 
@@ -294,7 +323,7 @@ async def set_access(tx: Tx, owner: Owner, access: Access) -> None:
 async def record_access_request(
     tx: Tx, owner: Owner, code: str | None, place: dict[str, str]
 ) -> None:
-    """Note that a stranger asked to be let in, and where to tell them the outcome."""
+    """Record that a stranger asked to be let in, and where to tell them the outcome."""
     # Someone who is approved may still be a stranger to one agent.
     access = Access.APPROVED if owner.access is Access.APPROVED else Access.PENDING
     await _update_identity(
@@ -303,29 +332,31 @@ async def record_access_request(
 
 
 async def access_requests_since(tx: Tx, moment: datetime) -> int:
+    """Count the people and rooms that have asked for access since a time."""
     return len(await tx.all(sa.select(identities.c.id).where(identities.c.requested_at > moment)))
 
 
 async def move_room(tx: Tx, room: Owner, handle: str, old_chat: str, new_chat: str) -> None:
-    """Follow a room to its new platform id. Everything else hangs on our own id, and stays."""
+    """Follow a room to its new platform id. Its other data is keyed by our own id, so stays."""
     taken = sa.and_(identities.c.kind == Kind.ROOM, identities.c.handle == handle)
     await tx.change(identities.delete().where(taken))
     await _update_identity(tx, room, handle=handle)
     await tx.insert_absent(room_moves, [{"old_handle": room.handle, "new_handle": handle}])
     theirs = conversations.update().filter_by(owner_id=room.id, chat=old_chat)
     await tx.change(theirs.values(chat=new_chat))
-    # Not by owner, since a letter to a staff room belongs to its customer.
+    # Not by owner, since an outbox message to a staff room belongs to its customer.
     undelivered = outbox.update().where(outbox.c.account.startswith(f"{handle.partition(':')[0]}:"))
     await tx.change(undelivered.filter_by(chat=old_chat).values(chat=new_chat))
 
 
 async def moved_to(tx: Tx, old_handle: str) -> str | None:
+    """Return the new handle of a room that has moved."""
     row = await tx.first(_MOVED, {"handle": old_handle})
     return row.new_handle if row else None
 
 
 async def find_any(tx: Tx, handle: str) -> Owner | None:
-    """Whoever has this handle. Its form does not always say whether that is a room."""
+    """Find the person or room with this handle, whose form does not always say which it is."""
     found = await tx.all(_OWNERS.where(identities.c.handle == handle))
     return min(map(_owner, found), key=lambda owner: owner.kind != kind_of(handle), default=None)
 

@@ -18,6 +18,7 @@ class Record(BaseModel):
 
     @classmethod
     def stored(cls, values: Mapping[str, Any] | None) -> Self:
+        """Build the record from the column's value, with defaults for missing keys."""
         return cls.model_validate(values or {})
 
 
@@ -32,6 +33,7 @@ async def _row(tx: Tx, owner_id: int) -> Row:
 
 
 async def load(tx: Tx, owner_id: int, by_kind: Mapping[str, type[R]]) -> R:
+    """Load an owner's record, in the class that `by_kind` gives for its kind."""
     row = await _row(tx, owner_id)
     return by_kind[row.kind].stored(row.options)
 

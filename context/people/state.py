@@ -1,4 +1,4 @@
-"""What code keeps track of for each agent, person and room. `options` has what can be set."""
+"""What code tracks for each agent, person and room. `options` has what people can set."""
 
 from datetime import datetime
 
@@ -18,7 +18,7 @@ class AgentState(Record):
     has_knowledge: bool = False
     """Whether it has documents. The file store keeps this current."""
     description: str = ""
-    """What its persona was written from."""
+    """The description that its persona was written from."""
     bots: dict[str, str] = Field(default={})
     """The accounts of its own bots, by platform."""
 
@@ -37,7 +37,7 @@ class OwnerState(Record):
     unreachable_chats: tuple[Chat, ...] = ()
     """Their chats that have blocked or removed the bot, until they write there again."""
     wrong_codes: tuple[datetime, ...] = ()
-    """When a person lately mistyped a link code."""
+    """The recent times at which a person entered a wrong link code."""
     erased_at: datetime | None = None
     """When a person was erased. What they sent until then is never fetched again."""
 

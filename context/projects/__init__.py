@@ -1,1 +1,1 @@
-"""Projects, their tasks and their status."""
+"""Storage for projects, their tasks and their status."""

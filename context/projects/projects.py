@@ -1,4 +1,4 @@
-"""Projects, and the rooms bound to them."""
+"""Stores projects, and which rooms are bound to them."""
 
 import re
 import unicodedata
@@ -24,7 +24,10 @@ from context.storage.scope import Scope
 
 @dataclass(frozen=True)
 class Project:
-    """Its id is also the owner id of its files."""
+    """A body of work with its own files and tasks. Its id is also the owner id of its files.
+
+    `home_id` is the room, person or agent among whose projects its name is unique.
+    """
 
     id: int
     agent_id: int
@@ -42,7 +45,7 @@ class Project:
 
 
 def clean_name(name: str) -> str:
-    """A name as it appears in the project's path: lower case, with hyphens for spaces."""
+    """Return a name as it appears in a project's path: lower case, with hyphens for spaces."""
     cleaned = "-".join(unicodedata.normalize("NFC", name).lower().split())
     if not re.fullmatch(r"\w[\w.-]{0,59}", cleaned):
         raise Refusal("A project's name is 1 to 60 letters, digits, '-', '_' or '.'.")
@@ -86,33 +89,36 @@ async def by_id(tx: Tx, ids: Collection[int]) -> dict[int, Project]:
 
 
 async def everyones(tx: Tx) -> list[Project]:
+    """List all the projects of all agents, by name."""
     return [_project(row) for row in await tx.all(_PROJECTS.order_by(projects.c.name))]
 
 
 async def bound_rooms(tx: Tx, agent: Agent, platform: str) -> dict[int, int]:
-    """Each room of a platform that has a project, and that project's id."""
+    """Map the id of each room on a platform that has a project to that project's id."""
     rows = await tx.all(_BOUND, {"agent": agent.id, "prefix": f"{platform}:"})
     return {row.room_id: row.project_id for row in rows}
 
 
 async def of_agent(tx: Tx, agent: Agent, name: str | None = None) -> list[Project]:
+    """List an agent's projects, or only those with this name."""
     named = [] if name is None else [projects.c.name == clean_name(name)]
     return await _select(tx, agent, *named)
 
 
 async def of_owner(tx: Tx, agent: Agent, owner: Owner) -> list[Project]:
-    """The project bound to a room, or a person's own projects that no room shares."""
+    """List the project that is bound to a room, or a person's projects that no room shares."""
     query = _OF_ROOM if owner.kind is Kind.ROOM else _UNSHARED
     return [_project(row) for row in await tx.all(query, {"agent": agent.id, "owner": owner.id})]
 
 
 async def rooms_of(tx: Tx, project: Project) -> list[Owner]:
+    """List the rooms that are bound to a project."""
     rows = await tx.all(sa.select(bindings).where(bindings.c.project_id == project.id))
     return list((await owners.by_id(tx, [row.room_id for row in rows])).values())
 
 
 async def create(tx: Tx, agent: Agent, home: Owner | None, name: str, origin: Origin) -> Project:
-    """A project of a room, which is bound to it; of a person; or, so far, of nobody."""
+    """Create a project for a room, which is bound to it, for a person, or for nobody yet."""
     name = clean_name(name)
     home_id = home.id if home else agent.id
     if await _select(tx, agent, projects.c.home_id == home_id, projects.c.name == name):
@@ -139,7 +145,7 @@ async def bind(tx: Tx, project: Project, room: Owner) -> None:
 
 
 async def find(tx: Tx, agent: Agent, name: str, home: Owner | None = None) -> Project:
-    """The project of this name. Several owners may use a name; `home` then says whose."""
+    """Find the project of this name. If several owners use the name, `home` says whose."""
     found = await of_agent(tx, agent, name)
     if home:
         theirs = await of_owner(tx, agent, home)
@@ -154,7 +160,7 @@ async def find(tx: Tx, agent: Agent, name: str, home: Owner | None = None) -> Pr
 
 
 async def find_of(tx: Tx, agent: Agent, name: str, handle: str | None) -> Project:
-    """As `find`, with the home named by a typed handle, which may be a room's or a person's."""
+    """Do as `find` does, with the home given as the typed handle of a room or a person."""
     if handle is None:
         return await find(tx, agent, name)
     home = await owners.find_any(tx, handle)

@@ -1,4 +1,4 @@
-"""projects/STATUS.json, computed from the tasks."""
+"""Computes projects/STATUS.json from the tasks, and schedules its syncing."""
 
 from collections.abc import Sequence
 from datetime import timedelta, tzinfo
@@ -14,16 +14,21 @@ from context.text import excerpt
 
 SYNC_JOB = "publish"
 GIST, SUPABASE = SYNC_TARGETS = (1, 2)
+"""The row ids of the scheduled jobs that sync the status to each service."""
 _COALESCE = timedelta(seconds=3)
 _TEXT_CHARS = 120
 
 
 class ProjectStatus(TypedDict):
+    """One project's entry in STATUS.json. `last` describes the task that ended last."""
+
     status: str
     last: str
 
 
 class Status(TypedDict):
+    """The content of STATUS.json: what is running, what was done today, and each project."""
+
     current: str
     last_updated: str
     today: list[str]
@@ -31,6 +36,7 @@ class Status(TypedDict):
 
 
 async def of(tx: Tx, projects: Sequence[Project], zone: tzinfo) -> Status:
+    """Compute the status of these projects, with "today" taken in the given zone."""
     midnight = tx.now.astimezone(zone).replace(hour=0, minute=0, second=0, microsecond=0)
     found = await tasks.recent(tx, [project.id for project in projects], midnight)
     found.sort(key=lambda task: task.changed_at)
@@ -51,12 +57,13 @@ async def of(tx: Tx, projects: Sequence[Project], zone: tzinfo) -> Status:
         "last_updated": latest.astimezone(zone).isoformat(timespec="seconds"),
         "today": lines("done", ": ", [task for task in found if task.changed_at >= midnight]),
         "projects": {
-            label[p.id]: _one(p, [t for t in found if t.project.id == p.id]) for p in projects
+            label[p.id]: _project_status(p, [t for t in found if t.project.id == p.id])
+            for p in projects
         },
     }
 
 
-def _one(project: Project, theirs: Sequence[Task]) -> ProjectStatus:
+def _project_status(project: Project, theirs: Sequence[Task]) -> ProjectStatus:
     states = {task.state for task in theirs}
     busy = next((state for state in ("running", "waiting", "queued") if state in states), "idle")
     last = next((task for task in reversed(theirs) if task.turn.state not in UNFINISHED), None)
@@ -68,6 +75,9 @@ def _one(project: Project, theirs: Sequence[Task]) -> ProjectStatus:
 
 
 async def plan_sync(tx: Tx) -> None:
-    """Soon, so that a burst of changes is sent once. One that is backing off keeps its wait."""
+    """Schedule a sync in a few seconds, so that a burst of changes is sent once.
+
+    A sync that is backing off after a failure keeps its wait.
+    """
     for target in SYNC_TARGETS:
         await scheduler.hasten(tx, SYNC_JOB, target, tx.now + _COALESCE)

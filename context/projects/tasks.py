@@ -1,4 +1,4 @@
-"""Tasks handed to projects' sub-agents."""
+"""Stores the tasks that are given to projects' sub-agents."""
 
 from collections.abc import Collection
 from dataclasses import dataclass
@@ -17,7 +17,12 @@ from context.storage.schema import conversations, messages, outbox, tasks, turns
 
 @dataclass(frozen=True)
 class Task:
-    """`reported_steps` counts the turn's messages that an earlier report covered."""
+    """A piece of work for a project's sub-agent. Its steps are the messages of its turn.
+
+    `confirmation_id` is the outbox message that acknowledged it. `steered_through` is the id of the
+    last steering turn that it has read. `reported_steps` counts the messages that an earlier report
+    covered.
+    """
 
     id: int
     turn: Turn
@@ -32,7 +37,7 @@ class Task:
 
     @property
     def state(self) -> str:
-        """queued, running, waiting, done, failed or stopped."""
+        """One of queued, running, waiting, done, failed and stopped."""
         if self.turn.state is State.OPEN:
             return "running" if self.is_running else "queued"
         return State.FAILED.value if self.turn.state is State.REFUSED else self.turn.state.value
@@ -44,7 +49,7 @@ async def create(tx: Tx, turn: Turn, project: Project) -> Task:
 
 
 async def update(tx: Tx, task: Task, **values: object) -> Task:
-    """The task as it now is, with any change to its turn."""
+    """Change a task and return it as it now is, including any change to its turn."""
     await tx.update(tasks, task.id, changed_at=tx.now, **values)
     return (await _select(tx, tasks.c.id == task.id))[0]
 
@@ -85,6 +90,7 @@ async def of_turn(tx: Tx, turn_id: int) -> Task | None:
 
 
 async def numbered(tx: Tx, number: int) -> Task | None:
+    """Find a task by a number that someone typed, which may be out of range."""
     return next(iter(await _select(tx, tasks.c.id == number)), None) if 0 < number < 2**62 else None
 
 
@@ -93,13 +99,14 @@ async def by_number(tx: Tx, numbers: Collection[int]) -> list[Task]:
 
 
 async def unfinished(tx: Tx, project_ids: Collection[int] | None = None) -> list[Task]:
+    """List the open and waiting tasks of these projects, or of all."""
     if project_ids is None:
         return await _read(tx, _UNFINISHED)
     return await _select(tx, turns.c.state.in_(UNFINISHED), tasks.c.project_id.in_(project_ids))
 
 
 async def recent(tx: Tx, project_ids: Collection[int], since: datetime) -> list[Task]:
-    """Those that are unfinished or changed since, and the last to end in each project."""
+    """List the tasks that are unfinished or changed since a time, and each project's last ended."""
     theirs = tasks.c.project_id.in_(project_ids)
     ended = sa.select(tasks.c.project_id, sa.func.max(tasks.c.changed_at)).join(turns)
     ended = ended.where(theirs, turns.c.state.not_in(UNFINISHED)).group_by(tasks.c.project_id)
@@ -110,7 +117,7 @@ async def recent(tx: Tx, project_ids: Collection[int], since: datetime) -> list[
 
 
 def startable(waiting: Collection[Task]) -> list[Task]:
-    """Of a project's unfinished tasks or of all, those that are running or have room to."""
+    """Choose, from unfinished tasks, those that are running or that their project has room for."""
     chosen = [task for task in waiting if task.state == "running"]
     for task in waiting:
         limits = task.project.options
@@ -121,7 +128,10 @@ def startable(waiting: Collection[Task]) -> list[Task]:
 
 
 async def replied_to(tx: Tx, conversation: Conversation, message_id: str) -> Task | None:
-    """The latest task in whose thread or reply chain a message stands."""
+    """Find the task that a message's thread or reply chain belongs to.
+
+    An unfinished task is preferred, and then the latest.
+    """
     steers = turns.alias()
     sent = sa.exists().where(outbox.c.turn_id == turns.c.id, outbox.c.platform_id == message_id)
     steered = sa.exists().where(
@@ -139,5 +149,6 @@ async def replied_to(tx: Tx, conversation: Conversation, message_id: str) -> Tas
 
 
 async def waiting_for(tx: Tx, conversation: Conversation, speaker_id: int) -> Task | None:
+    """Find the latest task in a conversation that waits for this person's answer."""
     found = await _read(tx, _WAITING_FOR, conversation=conversation.id, speaker=speaker_id)
     return next(reversed(found), None)

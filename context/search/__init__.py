@@ -1,1 +1,1 @@
-"""One search over the files and transcripts that an audience may read."""
+"""Search, by keywords and by meaning, over the files and transcripts that an audience may read."""

@@ -1,4 +1,4 @@
-"""Finds the days that a question is about. It reads ISO dates, and English."""
+"""Finds the days that a question is about, from ISO dates and English phrases."""
 
 import re
 from calendar import monthrange
@@ -35,12 +35,14 @@ _DATE_WORD = re.compile(
 
 @dataclass(frozen=True)
 class Period:
+    """A range of days, including both ends."""
+
     first: date
     last: date
 
 
 def periods_in(text: str, today: date) -> list[Period]:
-    """A month with no year is that month in every recent year."""
+    """List the periods that some text names. A month with no year means each recent year's."""
     text = " ".join(text.lower().split())
     with suppress(ValueError, OverflowError):
         return _stated(text, today) or _relative(text, today)
@@ -48,6 +50,7 @@ def periods_in(text: str, today: date) -> list[Period]:
 
 
 def is_date_word(word: str) -> bool:
+    """Whether a word could be part of a date, such as "march", "ago" or "12th"."""
     return bool(_DATE_WORD.fullmatch(word))
 
 
@@ -64,6 +67,7 @@ def _period(year: int, month: int, day: str | None) -> Period:
 
 
 def _stated(text: str, today: date) -> list[Period]:
+    """Find explicit dates, months, seasons and years."""
     found = [_period(int(year), int(month), day) for year, month, day in _ISO.findall(text)]
     for match in _CALENDAR.finditer(text):
         day = match["before"] or match["after"]
@@ -79,6 +83,8 @@ def _stated(text: str, today: date) -> list[Period]:
 
 
 def _relative(text: str, today: date) -> list[Period]:
+    """Find periods such as "yesterday", "two weeks ago" and "last Friday"."""
+
     def back(first: int, last: int) -> Period:
         return Period(today - timedelta(first), today - timedelta(max(last, 0)))
 

@@ -1,4 +1,4 @@
-"""Searches a knowledge base. It has memory's index; speakers and dates do not count here.
+"""Searches a knowledge base. It shares memory's index, but speakers and dates play no part.
 
 docs/knowledge.md says how the weights were chosen.
 """
@@ -11,7 +11,14 @@ from itertools import zip_longest
 import numpy as np
 
 from context.search import postings, ranking
-from context.search.lookup import CLEARLY_UNRELATED, Hit, packed, query_words, read, telling
+from context.search.lookup import (
+    CLEARLY_UNRELATED,
+    Hit,
+    packed,
+    query_words,
+    read,
+    shared_word_weight,
+)
 from context.search.postings import Postings
 from context.search.vectors import Floats, Ids, Vectors
 from context.search.words import WEAK_WORDS, key_words
@@ -29,7 +36,10 @@ _RELATED = 0.35
 async def search(
     tx: Tx, scope: Scope, query: str, vectors: Vectors | None, query_vector: Floats | None
 ) -> list[Hit]:
-    """Best first. Each further passage of a section counts for less, to make room for others."""
+    """Return the matching passages, best first.
+
+    Each further passage of one section scores less, to make room for other sections.
+    """
     found = await postings.look_up(tx, [scope], query_words(query), [])
     nominees = [ranking.nominees(found)]
     if vectors and query_vector is not None:
@@ -43,7 +53,7 @@ async def search(
     presumed = np.where(np.isnan(cosines), 0.8 * np.nanmax(cosines, initial=0) * own, cosines)
     scores = presumed + _OWN_WORDS * own + _NEARBY_WORDS * nearby
     relevant = (cosines >= _RELATED) | (
-        (telling(found, ids, key_words(query)) >= 1) & ~(cosines < 2 * CLEARLY_UNRELATED)
+        (shared_word_weight(found, ids, key_words(query)) >= 1) & ~(cosines < 2 * CLEARLY_UNRELATED)
     )
     matches = (own > 0) | (cosines >= 2 * CLEARLY_UNRELATED)
     best = [at for at in np.argsort(-scores, kind="stable") if matches[at]][:_PASSAGES_READ]
@@ -60,7 +70,7 @@ async def search(
 
 
 def _shares(found: Postings, ids: Ids) -> tuple[Floats, Floats]:
-    """How much of the query is in each passage, and how much in and around it."""
+    """Return the share of the query that is in each passage, and that is in or around it."""
     own, nearby, total = np.zeros(len(ids)), np.zeros(len(ids)), 1e-9
     for word in (word for word in found.words if word.forms):
         worth = _WEAK if word.text in WEAK_WORDS else 1
@@ -77,7 +87,7 @@ def _shares(found: Postings, ids: Ids) -> tuple[Floats, Floats]:
 
 
 def fitting(passages: Sequence[Hit], max_chars: int) -> list[Hit]:
-    """The best that fit, each text once."""
+    """Choose the best passages that fit, without repeats. If none fits, the best is cut short."""
     chosen: dict[str, Hit] = {}
     room = max_chars
     for hit in passages:
@@ -90,7 +100,10 @@ def fitting(passages: Sequence[Hit], max_chars: int) -> list[Hit]:
 
 
 def together(memory: Sequence[Hit], passages: Sequence[Hit], max_chars: int) -> list[Hit]:
-    """One list. Their scores cannot be compared, so what is relevant from each takes turns."""
+    """Merge hits from memory and from documents into one list that fits.
+
+    Their scores cannot be compared, so the relevant ones from each alternate.
+    """
     if not passages:
         return packed(memory, max_chars)
     on_topic = any(hit.relevant for hit in passages)

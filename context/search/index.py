@@ -1,7 +1,7 @@
-"""Keeps the index in step with files and conversations, inside the transaction that changes them.
+"""Keeps the search index in step with files and conversations, in the same transaction.
 
-A line's id is its file or conversation, then its position there, so neighbours have
-neighbouring ids.
+A line's id is made of its source (a file or a conversation) and then its position there, so
+neighbouring lines have neighbouring ids.
 """
 
 from datetime import date, datetime
@@ -21,7 +21,7 @@ from context.text import headings, lines_of, shared_start
 POSITION_BITS = 24
 ASSISTANT = "Assistant"
 _FIRST_POSITION = 16
-"""Leaves a gap, so that the lines before a source's first are not another source's."""
+"""The position of a source's first line. The gap keeps two sources from being neighbours."""
 _LAST_LINE = Prepared(
     sa.select(*lines.c["id", "day", "number"])
     .where(lines.c.id >= sa.bindparam("start"), lines.c.id < sa.bindparam("stop"))
@@ -31,6 +31,7 @@ _LAST_LINE = Prepared(
 
 
 def _ids_of(source: int) -> range:
+    """Return the line ids of a source: twice a file's id, or twice a conversation's plus one."""
     return range((source << POSITION_BITS) + _FIRST_POSITION, (source + 1) << POSITION_BITS)
 
 
@@ -60,7 +61,7 @@ def _row(
 async def update_file(
     tx: Tx, scope: Scope, file_id: int, path: str, before: str, after: str
 ) -> None:
-    """Only lines from the first changed one on are redone, and unchanged text keeps its vector."""
+    """Index a file again from its first changed line on. Unchanged text keeps its vector."""
     old, new = map(passages if paths.is_knowledge(path) else _entries, (before, after))
     kept = shared_start(old, new)
     ids = _ids_of(2 * file_id)[kept:]
@@ -82,6 +83,7 @@ async def update_file(
 
 
 async def entries_of(tx: Tx, scope: Scope, path: str) -> list[Entry]:
+    """List what the index holds for a file, in order."""
     query = sa.select(*lines.c["number", "text", "section"]).filter_by(**vars(scope), path=path)
     return [Entry(*row) for row in await tx.all(query.order_by(lines.c.id))]
 
@@ -111,7 +113,7 @@ async def add_message(
 async def replace_message(
     tx: Tx, conversation: Conversation, turn_id: int, speaker: str, text: str
 ) -> None:
-    """The new lines take the old ones' places. Any more go at the end of the transcript."""
+    """Index a message's new text in place of the old. Extra lines go at the transcript's end."""
     theirs = lines.c.turn_id == turn_id, ~lines.c.text.startswith(f"{ASSISTANT}: ")
     old = sorted(await tx.all(lines.delete().where(*theirs).returning(lines)))
     if not old:
@@ -128,7 +130,10 @@ async def replace_message(
 
 
 async def rename_speaker(tx: Tx, speaker_id: int, old: str, new: str) -> None:
-    """Slack says who someone is only after their first messages have been stored."""
+    """Change a speaker's name in their transcript lines.
+
+    Slack says who someone is only after their first messages have been stored.
+    """
     theirs = sa.select(turns.c.id).where(turns.c.speaker_id == speaker_id)
     named = lines.c.text.startswith(f"{old}: ", autoescape=True)
     rows = []
@@ -142,7 +147,10 @@ async def rename_speaker(tx: Tx, speaker_id: int, old: str, new: str) -> None:
 
 
 async def transcripts(tx: Tx, scope: Scope, path: str | None = None) -> dict[str, str]:
-    """A scope's transcripts by path, or just one. A removed line is blank, so references hold."""
+    """Return a scope's transcripts by path, or just one.
+
+    A removed line is left blank, so that references to later lines stay right.
+    """
     query = sa.select(lines.c.path, lines.c.number, lines.c.text).filter_by(**vars(scope))
     if path is not None:
         query = query.where(lines.c.day == paths.date_in(path), lines.c.path == path)

@@ -1,4 +1,4 @@
-"""A search from start to finish, within some scopes."""
+"""Runs a search of memory and transcripts within some scopes."""
 
 import math
 from collections.abc import Iterable, Sequence
@@ -36,9 +36,11 @@ _LINES = Prepared(
 
 @dataclass(frozen=True)
 class Hit:
-    """`matches` if the line itself does; `relevant` if well enough to offer it unasked.
+    """A line or passage that a search found.
 
-    Only a passage of a document has its `section`.
+    `matches` is whether it matches by itself, and not only through its neighbours. `relevant` is
+    whether it matches well enough to be offered unasked. Only a passage of a document has a
+    `section`.
     """
 
     scope: Scope
@@ -54,7 +56,7 @@ class Hit:
 
     @property
     def words(self) -> str:
-        """The line, without the speaker's name if it is from a transcript."""
+        """The line's text, without the speaker's name if it is from a transcript."""
         return self.text.partition(": ")[2] if self.turn_id else self.text
 
     @property
@@ -74,7 +76,10 @@ async def search(
     vectors: Sequence[Vectors] = (),
     query_vector: Floats | None = None,
 ) -> list[Hit]:
-    """Best first. Without a vector for the query, it goes by keywords alone."""
+    """Return the lines that fit a query, best first.
+
+    With no `query_vector`, only keywords count.
+    """
     meaningful = key_words(query)
     periods = periods_in(query, today)[-_PERIODS:]
     found = await postings.look_up(tx, scopes, query_words(query), periods)
@@ -85,7 +90,10 @@ async def search(
     matched = np.zeros(len(ids))
     for word in found.words:
         matched += sum(ranking.among(ids, form.ids) for form in word.forms)
-    shared, shared_before = telling(found, ids, meaningful), telling(found, ids - 1, meaningful)
+    shared, shared_before = (
+        shared_word_weight(found, ids, meaningful),
+        shared_word_weight(found, ids - 1, meaningful),
+    )
     only_a_date = not any(
         word.forms and word.text not in WEAK_WORDS and not is_date_word(word.text)
         for word in found.words
@@ -102,7 +110,7 @@ async def search(
     )
     hits = []
     # As lists, since numpy is slow to hand out one number at a time.
-    for line_id, score, cosine, dated, words_before, matching, telling_words, told_before in zip(
+    for line_id, score, cosine, dated, words_before, matching, weight, weight_before in zip(
         *(column[:_LINES_READ].tolist() for column in columns), strict=True
     ):
         if row := rows.get(line_id):
@@ -110,7 +118,7 @@ async def search(
             answers = line_id - 1 in rows and "?" in rows[line_id - 1].text
             age = (today - day).days if day else 0
             score += ranking.from_wording(query, text, answers * words_before, age)
-            by_words = telling_words + answers * told_before >= 1 and not cosine < CLEARLY_UNRELATED
+            by_words = weight + answers * weight_before >= 1 and not cosine < CLEARLY_UNRELATED
             relevant = bool(by_words or cosine >= _CLEARLY_RELATED or (dated and only_a_date))
             matches = bool(relevant or matching or dated or cosine >= 2 * CLEARLY_UNRELATED)
             place = (path, number, text, day, turn_id)
@@ -119,17 +127,19 @@ async def search(
 
 
 def query_words(query: str) -> list[str]:
+    """Choose the words to look up: a query's key words or, if it has none, all its words."""
     return (key_words(query) or list(dict.fromkeys(words(query))))[:_QUERY_WORDS]
 
 
 async def read(tx: Tx, scopes: Sequence[Scope], ids: Sequence[int]) -> dict[int, Row]:
+    """Load index lines by id, dropping any that are outside these scopes."""
     rows = await tx.all(_LINES, {"ids": list(ids)})
     allowed = {(scope.agent_id, scope.owner_id) for scope in scopes}
     return {row[0]: row for row in rows if row[1:3] in allowed}
 
 
-def telling(found: Postings, ids: Ids, meaningful: Sequence[str]) -> Floats:
-    """1 for each rare word that a line shares with the query, and a half for each common one."""
+def shared_word_weight(found: Postings, ids: Ids, meaningful: Sequence[str]) -> Floats:
+    """Score each line: 1 for each rare word that it shares with the query, 0.5 if common."""
     total = np.zeros(len(ids))
     for word in found.words:
         if word.line_count and word.text in meaningful and word.text not in WEAK_WORDS:
@@ -141,7 +151,7 @@ def telling(found: Postings, ids: Ids, meaningful: Sequence[str]) -> Floats:
 
 
 def packed(hits: Iterable[Hit], max_chars: int) -> list[Hit]:
-    """The whole lines that offer most for their length, best first. A repeat is left out."""
+    """Choose the lines that offer most for their length and fit, best first, without repeats."""
     distinct = list({(hit.text, hit.day): hit for hit in reversed(list(hits))}.values())[::-1]
     chosen, room = [], max_chars
     by_value = sorted(distinct[1:], key=lambda hit: math.log(len(hit.text)) - hit.score)

@@ -1,4 +1,4 @@
-"""Divides a document into passages. A line of prose, unlike a line of memory, says too little."""
+"""Divides a document into passages, since one line of prose says too little by itself."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -13,7 +13,7 @@ _TITLES = 3
 
 @dataclass(frozen=True)
 class Entry:
-    """What is indexed as one: text that starts on line `number`, counted from 1."""
+    """A unit of the index: text that starts on line `number`, counted from 1."""
 
     number: int
     text: str
@@ -21,7 +21,10 @@ class Entry:
 
 
 def passages(document: str) -> list[Entry]:
-    """None crosses a heading. Its section is that heading, after the nearest ones above it."""
+    """Divide a document into passages, none of which crosses a heading.
+
+    A passage's section is its heading, preceded by the nearest headings above that one.
+    """
     rows = lines_of(document)
     found: list[Entry] = []
     trail: list[Heading] = []
@@ -39,11 +42,11 @@ def passages(document: str) -> list[Entry]:
 
 
 def _packed(rows: Sequence[str], indexes: range) -> Iterator[tuple[int, str]]:
-    """As many whole paragraphs as fit; failing that, whole lines."""
+    """Yield passages with their line numbers: as many whole paragraphs as fit, else whole lines."""
     first, text = 0, ""
     for index in indexes:
         row = rows[index]
-        if text and len(text) + _needs(rows, index, indexes.stop) > PASSAGE_CHARS:
+        if text and len(text) + _room_needed(rows, index, indexes.stop) > PASSAGE_CHARS:
             yield first, text.strip()
             text = ""
         parts = pieces(row)
@@ -55,8 +58,8 @@ def _packed(rows: Sequence[str], indexes: range) -> Iterator[tuple[int, str]]:
         yield first, text.strip()
 
 
-def _needs(rows: Sequence[str], index: int, stop: int) -> int:
-    """The room for a line or, if it starts a paragraph that fits in a passage, for all of that."""
+def _room_needed(rows: Sequence[str], index: int, stop: int) -> int:
+    """Return a line's length or, if it starts a paragraph that fits in a passage, all of that."""
     size = 0
     for at in range(index, stop) if not rows[index - 1].strip() else ():
         if not rows[at].strip() or size > PASSAGE_CHARS:

@@ -41,7 +41,7 @@ _DAY = timedelta(days=1)
 
 @dataclass(frozen=True)
 class Form:
-    """The lines that have one form of a word, in order, and what finding it there is worth."""
+    """One form of a query's word: the sorted ids of the lines that have it, and its weight."""
 
     ids: Ids
     weight: float
@@ -49,6 +49,8 @@ class Form:
 
 @dataclass(frozen=True)
 class Word:
+    """A word of the query, with its forms. `line_count` is how many lines have its exact forms."""
+
     text: str
     forms: Sequence[Form]
     line_count: int
@@ -56,7 +58,11 @@ class Word:
 
 @dataclass(frozen=True)
 class Postings:
-    """`soon_after` also has the days on which a period's events may have been told."""
+    """What the index holds for a query. `total` is the number of lines in the searched scopes.
+
+    `spoken` has the lines whose speaker the query names, and `during` those in the periods that it
+    names. `soon_after` adds the days on which a period's events may have been mentioned.
+    """
 
     total: int
     words: Sequence[Word]
@@ -77,7 +83,10 @@ def _line_count(scope_count: int) -> Prepared:
 async def look_up(
     tx: Tx, scopes: Sequence[Scope], words: Sequence[str], periods: Sequence[Period]
 ) -> Postings:
-    """Rarity is judged within these scopes, so that nobody else's words shape the ranking."""
+    """Find the lines with each word and in each period.
+
+    A word's rarity is judged within these scopes, so that nobody else's words shape the ranking.
+    """
     total = (await tx.all(_line_count(len(scopes)), given(scopes)))[0][0]
     wanted = [term for word in words for term in (stem(word), as_speaker(word), *roots(word))]
     lookup, either = (_POSTGRES_LOOKUP, " | ") if tx.is_postgres else (_SQLITE_LOOKUP, " OR ")

@@ -1,4 +1,4 @@
-"""Scores lines. A fact often stands a line or two from the words that find it, so neighbours count.
+"""Scores lines for a query. Neighbours count, since a fact is often near the words that find it.
 
 The weights are log-odds, rounded from a fit to LoCoMo questions. docs/memory.md has the method.
 """
@@ -41,7 +41,7 @@ _ABOUT_SELF = re.compile(r"\b(i|my|me|we|our)\b", re.IGNORECASE)
 
 @dataclass(frozen=True)
 class Candidates:
-    """Lines and their scores before their text is read. The other arrays say what matched."""
+    """Line ids and their scores before their text is read. The other arrays say what matched."""
 
     ids: Ids
     scores: Floats
@@ -51,7 +51,7 @@ class Candidates:
 
 
 def among(ids: Ids, ordered: Ids) -> Floats:
-    """1 for each id that is in the other array, else 0."""
+    """Return 1 for each id that is in the sorted array `ordered`, and 0 for the others."""
     if not len(ordered):
         return np.zeros(len(ids))
     found: Floats = 1.0 * (ordered[np.searchsorted(ordered, ids).clip(max=len(ordered) - 1)] == ids)
@@ -59,7 +59,7 @@ def among(ids: Ids, ordered: Ids) -> Floats:
 
 
 def nominees(postings: Postings) -> Ids:
-    """The lines with the most to offer by themselves, with their neighbours."""
+    """Return the ids of the lines that match best by themselves, and of their neighbours."""
     lists = [(form.ids, form.weight) for word in postings.words for form in word.forms]
     lists += [
         (postings.spoken, _SPEAKER),
@@ -73,14 +73,18 @@ def nominees(postings: Postings) -> Ids:
     order = np.argsort(everything, kind="stable")
     everything = everything[order]
     starts = np.flatnonzero(np.diff(everything, prepend=-1))
-    # Among equals, the later line.
+    # The small slope breaks ties in favour of the later line.
     sums = np.add.reduceat(weights[order], starts) + np.linspace(0, 1e-3, len(starts))
     best = everything[starts[np.argpartition(-sums, min(_BY_WORDS, len(sums) - 1))[:_BY_WORDS]]]
     return (best[:, None] + np.arange(-2, 3)).ravel()
 
 
 def _closeness(word: Word, ids: Ids) -> Floats:
-    """Rows for the word being in the line, the one before, close, around, and the source."""
+    """Weigh a word for each line, in five rows.
+
+    The rows are for the word being in the line, in the one before, within two lines, within five,
+    and anywhere in the same file or conversation.
+    """
     found = np.zeros((5, len(ids)))
     for form in word.forms:
         edged = np.concatenate([[0], form.ids, [2**62]])
@@ -100,7 +104,7 @@ def _closeness(word: Word, ids: Ids) -> Floats:
 
 
 def _meaning(ids: Ids, scopes: Sequence[Vectors], query: Floats) -> tuple[Floats, Floats]:
-    """Each line's cosine, and the score from it and its neighbours'."""
+    """Return each line's cosine with the query, and a score from its own and its neighbours'."""
     around = ids[:, None] + np.arange(-_MEANING_LINES, _MEANING_LINES + 1)
     distinct, where = np.unique(around, return_inverse=True)
     known = np.fmax.reduce([scope.cosines(query, distinct) for scope in scopes])
@@ -114,7 +118,10 @@ def _meaning(ids: Ids, scopes: Sequence[Vectors], query: Floats) -> tuple[Floats
 
 
 def shortlist(postings: Postings, scopes: Sequence[Vectors], query: Floats | None) -> Candidates:
-    """Best first. Some ids may be past the end of a file."""
+    """Score the lines that match by words or meaning, best first.
+
+    Some ids may be past the end of a file, and so have no line.
+    """
     by_words = nominees(postings)
     by_meaning = [] if query is None else [scope.nearest(query, _BY_MEANING) for scope in scopes]
     ids = np.unique(np.concatenate([by_words, *by_meaning]))
@@ -141,7 +148,10 @@ def shortlist(postings: Postings, scopes: Sequence[Vectors], query: Floats | Non
 
 
 def from_wording(query: str, line: str, answers: float, age_days: int) -> float:
-    """What a line's own text adds. `answers` is how well a question just before it matched."""
+    """Compute what a line's text and age add to its score.
+
+    `answers` is how well a question on the line before matched the query.
+    """
     body = speaker_and_body(line)[1]
     return (
         _ANSWER * answers

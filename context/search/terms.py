@@ -1,4 +1,4 @@
-"""What the index keeps of a line, and how a word becomes a token that only its scope can match."""
+"""Turns a line into index terms, and a term into a token that only its own scope can match."""
 
 import textwrap
 import zlib
@@ -17,7 +17,7 @@ _NUMBERING = regex.compile(r"(?<=^|› )(?:Chapter \d+\.?|\w{1,2}(?:\.\d+)+\.?|\
 
 
 def pieces(line: str) -> list[str]:
-    """A line, or the parts of a very long one. Rules and blank lines have none."""
+    """Split a line into the pieces to index: itself, parts of a long one, or none for a rule."""
     line = line.strip()
     if len(line) > PIECE_CHARS:
         return textwrap.wrap(line, PIECE_CHARS, expand_tabs=False, break_on_hyphens=False)
@@ -25,28 +25,38 @@ def pieces(line: str) -> list[str]:
 
 
 def speaker_and_body(line: str) -> tuple[str, str]:
-    """Splits `- 09:30 Maya: some words`. A label, as in `Dog: Biscuit`, looks the same."""
+    """Split a line such as `- 09:30 Maya: some words` into its speaker and the rest.
+
+    A label, as in `Dog: Biscuit`, cannot be told from a speaker.
+    """
     body = _LEAD.sub("", line, count=1)
     found = _SPEAKER.match(body)
     return (found[1], body[found.end() :]) if found else ("", body)
 
 
 def as_speaker(word: str) -> str:
+    """Return the term for a word when it is part of a speaker's name."""
     return f"@{stem(word)}"
 
 
 def terms_of(line: str, section: str) -> set[str]:
+    """Return the terms of a line of memory or transcript, with its speaker's kept apart."""
     speaker, body = speaker_and_body(line)
     return {*passage_terms(body, section), *map(as_speaker, words(speaker))}
 
 
 def passage_terms(text: str, section: str) -> set[str]:
+    """Return the stems and roots of the words in some text and in its section's title."""
     found = set(words(f"{text} {section}"))
     return {*map(stem, found), *(root for word in found for root in roots(word))}
 
 
 def meaning_of(line: str, section: str) -> str:
-    """What is embedded. A speaker's name would make all their lines alike; a label is needed."""
+    """Return the text to embed for a line.
+
+    A speaker's name is left out, since it would make all their lines alike. Before a few words it
+    is kept, as it is probably a label.
+    """
     speaker, body = speaker_and_body(line)
     if speaker and len(body.split()) < _SPEECH_WORDS:
         body = f"{speaker}: {body}"
@@ -54,6 +64,10 @@ def meaning_of(line: str, section: str) -> str:
 
 
 def tokens(scope: Scope, terms: Iterable[str]) -> list[str]:
-    """Plain ASCII, so no text is query syntax; and a search reads nobody else's entries."""
+    """Hash terms into tokens that start with their scope.
+
+    They are plain ASCII, so no text is read as query syntax, and a search reads nobody else's
+    entries.
+    """
     prefix = f"{scope.agent_id:x}g{scope.owner_id:x}g"
     return [f"{prefix}{zlib.crc32(term.encode()):x}" for term in terms]

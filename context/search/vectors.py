@@ -1,4 +1,4 @@
-"""Stores lines' embeddings, and finds those nearest to a query's. It makes none itself."""
+"""Stores the embeddings of lines, and finds those nearest to a query's. It computes none itself."""
 
 import asyncio
 from collections import OrderedDict
@@ -26,7 +26,7 @@ _PENDING = lines.c.embedded == sa.false()
 
 @dataclass(frozen=True)
 class Batch:
-    """Lines of one scope that have no vector yet: id, text and section."""
+    """Lines of one scope that have no vector yet, each as its id, text and section."""
 
     scope: Scope
     lines: Sequence[tuple[int, str, str]]
@@ -37,18 +37,22 @@ class Batch:
 
 
 async def model_in_use(tx: Tx) -> str | None:
+    """Return the name of the model that made the stored vectors."""
     return await meta.get(tx, _MODEL_KEY)
 
 
 async def use_model(tx: Tx, model: str) -> None:
-    """Two models' vectors cannot be compared, so a change starts again."""
+    """Record the embedding model.
+
+    A change deletes all vectors, since two models' do not compare.
+    """
     if await meta.put(tx, _MODEL_KEY, model):
         await tx.change(vectors.delete())
         await tx.change(lines.update().where(lines.c.embedded).values(embedded=False))
 
 
 async def any_scope(tx: Tx) -> Scope | None:
-    """One that has vectors."""
+    """Return some scope that has vectors, if there is one."""
     row = await tx.first(sa.select(*vectors.c["agent_id", "owner_id"]).limit(1))
     return Scope(*row) if row else None
 
@@ -62,11 +66,12 @@ async def lags(tx: Tx, model: str, scopes: Sequence[Scope]) -> bool:
 
 
 async def count_pending(tx: Tx) -> int:
+    """Count the lines that have no vector yet."""
     return int((await tx.all(sa.select(sa.func.count()).where(_PENDING)))[0][0])
 
 
 async def next_batch(tx: Tx, size: int, after_owner: int) -> Batch | None:
-    """Owners take turns, so that one person's import does not hold up the rest."""
+    """Return the next lines to embed. Owners take turns, so that one import holds up nobody."""
     pending = sa.select(*lines.c["id", "text", "section", "agent_id", "owner_id"]).where(_PENDING)
     pending = pending.order_by(lines.c.owner_id, lines.c.agent_id, lines.c.id).limit(size)
     rows = await tx.all(pending.where(lines.c.owner_id > after_owner)) or await tx.all(pending)
@@ -77,7 +82,7 @@ async def next_batch(tx: Tx, size: int, after_owner: int) -> Batch | None:
 
 
 async def save(tx: Tx, model: str, batch: Batch, found: Floats) -> None:
-    """A line that changed or went while it was being embedded is left alone."""
+    """Store a batch's vectors, skipping lines that changed or went while they were embedded."""
     if await model_in_use(tx) != model:
         return
     ids = [line_id for line_id, _, _ in batch.lines]
@@ -101,7 +106,10 @@ async def save(tx: Tx, model: str, batch: Batch, found: Floats) -> None:
 
 @dataclass(frozen=True)
 class Vectors:
-    """One scope's vectors in order of line id, as of the row `through`. `signs` has a bit each."""
+    """One scope's vectors in order of line id, as stored up to the row `through`.
+
+    `signs` has one bit for each dimension, for quick comparison.
+    """
 
     through: int
     ids: Ids
@@ -109,7 +117,7 @@ class Vectors:
     signs: NDArray[np.uint64]
 
     def nearest(self, query: Floats, count: int) -> Ids:
-        """Roughly, by comparing signs alone."""
+        """Return the ids of roughly the nearest lines, by comparing signs alone."""
         if len(self.ids) <= count:
             return self.ids
         differing = np.bitwise_count(self.signs ^ _signs(query[None]).T).sum(
@@ -118,7 +126,7 @@ class Vectors:
         return self.ids[np.argpartition(differing, count)[:count]]
 
     def cosines(self, query: Floats, ids: Ids) -> Floats:
-        """NaN for a line that has no vector."""
+        """Return each line's cosine with the query, or NaN if it has no vector."""
         at = np.searchsorted(self.ids, ids).clip(max=len(self.ids) - 1)
         here = self.ids[at] == ids
         rows = self.values[at[here]].astype(np.float32)
@@ -145,13 +153,17 @@ _NEWER = Prepared(
 
 
 class VectorCache:
-    """Recently searched scopes. It only ranks: a line's text always comes from the database."""
+    """Keeps the vectors of recently searched scopes in memory.
+
+    They are used only to rank. A line's text always comes from the database.
+    """
 
     def __init__(self) -> None:
         self._scopes: OrderedDict[tuple[str, Scope], Vectors] = OrderedDict()
         self._loading = asyncio.Lock()
 
     async def of(self, tx: Tx, model: str, scope: Scope) -> Vectors | None:
+        """Return a scope's vectors, first loading any that were stored since the last call."""
         async with self._loading:
             known = self._scopes.get((model, scope))
             wanted = {**given([scope]), "model": model, "after": known.through if known else 0}

@@ -48,13 +48,16 @@ WEAK_WORDS = frozenset(
 
 
 def fold(text: str) -> str:
-    """The text without its case, accents and other differences that people do not type."""
+    """Remove case, accents and other differences that people often do not type."""
     bare = _OPTIONAL.sub("", unicodedata.normalize("NFKD", text).casefold())
     return bare if bare.isascii() else unicodedata.normalize("NFC", bare.translate(_PLAIN_LETTERS))
 
 
 def words(text: str) -> list[str]:
-    """Folded words. Where there are no spaces, each pair of neighbouring characters is one."""
+    """Split text into folded words.
+
+    In scripts without spaces, each pair of characters is a word.
+    """
     found = []
     for word in _WORD.findall(fold(text)):
         if len(word) > 2 and not word.isascii() and _IS_UNSPACED.match(word):
@@ -65,12 +68,13 @@ def words(text: str) -> list[str]:
 
 
 def key_words(text: str) -> list[str]:
-    """The words that carry meaning, once each."""
+    """List the distinct words of some text, without stop words."""
     return [word for word in dict.fromkeys(words(text)) if word not in STOP_WORDS]
 
 
 @lru_cache(maxsize=50_000)
 def stem(word: str) -> str:
+    """Stem a word, in the language that its script suggests."""
     script = unicodedata.name(word[0], "?").split()[0]
     if language := _STEMMERS.get(script):
         return str(Stemmer.Stemmer(language, 0).stemWord(word))
@@ -78,26 +82,31 @@ def stem(word: str) -> str:
 
 
 def is_unspaced(text: str) -> bool:
+    """Whether text has a script that is indexed by pairs of characters, such as Chinese."""
     return bool(_IS_UNSPACED.search(text))
 
 
 def roots(word: str) -> list[str]:
-    """Looser forms, for endings that no stemmer here knows, and one-character words."""
+    """List a word's looser forms: its start, or its characters in a script without spaces.
+
+    They catch endings that no stemmer here knows, and words of one character.
+    """
     if _IS_UNSPACED.match(word):
         return list(word)
     return [f"{word[:_ROOT_CHARS]}*"] if len(word) >= _ROOT_CHARS and word.isalpha() else []
 
 
 def stems(text: str) -> set[str]:
+    """Return the stems of some text's key words."""
     return set(map(stem, key_words(text)))
 
 
 def topic_stems(text: str) -> set[str]:
-    """What some text is about: its stems, without the everyday words."""
+    """Return the stems that say what some text is about, leaving out everyday words."""
     return {stem(word) for word in key_words(text) if word not in WEAK_WORDS}
 
 
 def share_found(part: str, whole: set[str]) -> float:
-    """How much of what some text means is among these stems, from 0 to 1."""
+    """Return the share of some text's stems that are among `whole`, from 0 to 1."""
     wanted = stems(part)
     return len(wanted & whole) / len(wanted) if wanted else 0

@@ -1,1 +1,1 @@
-"""Stored secrets, and the screen that keeps credentials out of text."""
+"""Stored secrets, and the screening that keeps credentials out of text."""

@@ -1,11 +1,11 @@
-"""Takes credentials out of text on its way in, and leaves a name in their place."""
+"""Removes credentials from incoming text, and leaves the name of their kind in their place."""
 
 import re
 from dataclasses import dataclass
 from functools import cache
 from importlib import import_module
 
-# detect-secrets' patterns that name one kind of key. Its others would also take hashes and ids.
+# The detectors of detect-secrets for one kind of key. Its others would also match hashes and ids.
 _DETECTORS = {
     "aws.AWSKeyDetector": "AWS_KEY",
     "discord.DiscordBotTokenDetector": "DISCORD_TOKEN",
@@ -18,7 +18,7 @@ _DETECTORS = {
     "stripe.StripeDetector": "STRIPE_KEY",
 }
 _START = r"(?<![A-Za-z0-9_-])"
-# The words of a file name or an address are short, or all in lower case.
+# A run that looks random. The words of a file name or an address are short, or all lower case.
 _RANDOM = r"(?=[\w-]{0,60}(?![a-z]{16})[A-Za-z0-9]{16})"
 _UUID = r"(?=[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-)"
 _WHOSE = r"(?: (?:for|to)(?: [\w.@-]{1,40}){1,2})?"
@@ -30,7 +30,8 @@ _NOT_A_VALUE = (
     r"[$<{\[~/]|\w+://|[A-Z]+_[A-Z_]+\b"
     r"|(?i:\d+-(?:char|digit|bit|byte)|(?:base|sha|aes|oauth)-?\d+-[a-z]+ed\b)"
 )
-# Kinds that it lacks, or matches only the start of. A group named `value` is the part to remove.
+# Kinds that detect-secrets lacks, or matches only the start of. If a pattern has a group named
+# `value`, only that part is removed.
 _OURS = {
     "PRIVATE_KEY": r"-----BEGIN [A-Z0-9 ]{0,30}PRIVATE KEY[A-Z ]{0,10}-----"
     rf"(?:{_GAP}++(?:[A-Za-z-]++: [^\n]*+|[A-Za-z0-9+/=]{{16,}}+"
@@ -64,12 +65,14 @@ _LOOKALIKE = re.compile(r"[0-9a-f]{40}|xoxo-\d{1,4}-[a-z][\w-]*|gh._[A-Za-z0-9]{
 
 @dataclass(frozen=True)
 class Screened:
+    """Text with its credentials removed. `names` are the kinds that were found."""
+
     text: str
     names: tuple[str, ...]
 
     @property
     def notice(self) -> str:
-        """What to tell whoever wrote it; empty if nothing was taken out."""
+        """What to tell whoever wrote the text, or "" if nothing was removed."""
         if not self.names:
             return ""
         kinds = ", ".join(self.names)
@@ -78,7 +81,7 @@ class Screened:
 
 @cache
 def patterns() -> list[tuple[str, re.Pattern[str]]]:
-    """Slow the first time."""
+    """Return each kind of credential with its pattern, in order. The first call is slow."""
     found = [(name, re.compile(pattern, re.ASCII)) for name, pattern in _OURS.items()]
     for detector, name in _DETECTORS.items():
         module, _, kind = detector.partition(".")
@@ -89,6 +92,7 @@ def patterns() -> list[tuple[str, re.Pattern[str]]]:
 
 
 def screen(text: str) -> Screened:
+    """Replace each credential in some text with `[secret: KIND]`."""
     names = []
     for name, pattern in patterns():
         kept, position, end = [], 0, 0
@@ -106,7 +110,11 @@ def screen(text: str) -> Screened:
 
 
 def _span(match: re.Match[str]) -> tuple[int, int]:
-    """A long group is the value, with words around it. A short one is only a token's prefix."""
+    """Locate the credential in a match, up to the end of its token.
+
+    In a pattern of detect-secrets, a long first group is the value, with words around it. A short
+    one is only a token's prefix.
+    """
     if "value" in match.re.groupindex:
         return match.span("value")
     start, end = match.span(1 if match.re.groups and len(match[1] or "") > 20 else 0)

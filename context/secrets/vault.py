@@ -1,4 +1,4 @@
-"""Named secrets: stored encrypted, each bound to the one destination that it may be sent to."""
+"""Stores named secrets, encrypted. Each is bound to the one destination that it may be sent to."""
 
 import base64
 import hashlib
@@ -33,6 +33,11 @@ _DESTINATION = re.compile(r"mcp:[\w-]+|[\w.-]+|[0-9a-f:]+")
 
 @dataclass(frozen=True)
 class Secret:
+    """A stored secret.
+
+    `destination` is a host or `mcp:SERVER`, and `sealed` its encrypted value.
+    """
+
     owner_id: int
     name: str
     destination: str
@@ -40,7 +45,7 @@ class Secret:
 
 
 class Vault:
-    """With no key given, it keeps one in a private file, made when first needed."""
+    """Encrypts and decrypts secrets. Given no key, it makes one in a private file when needed."""
 
     def __init__(self, key: str, folder: Path) -> None:
         self._key = key
@@ -85,6 +90,7 @@ class Vault:
 async def put(
     tx: Tx, vault: Vault, owner_id: int, name: str, destination: str, value: str
 ) -> Secret:
+    """Validate, encrypt and store a secret, replacing the owner's secret of that name."""
     name, destination = name.upper(), destination.strip().lower()
     if "://" in destination:
         destination = urlsplit(destination).hostname or ""
@@ -113,7 +119,7 @@ _OF_OWNERS = Prepared(
 
 
 async def of_owners(tx: Tx, owner_ids: Sequence[int]) -> dict[str, Secret]:
-    """By name. A later owner's hides an earlier one's."""
+    """Return these owners' secrets by name. A later owner's hides an earlier one's."""
     rows = await tx.all(_OF_OWNERS, {"ids": list(owner_ids)})
     rows = sorted(rows, key=lambda row: owner_ids.index(row.owner_id))
     return {row.name: Secret(*row) for row in rows}
@@ -128,6 +134,7 @@ class Keyring:
     destination: str
 
     def value(self, name: str) -> str:
+        """Decrypt a secret, refusing one that is unknown or bound to another destination."""
         secret = self.known.get(name.upper())
         if secret is None:
             raise Refusal(
@@ -141,10 +148,14 @@ class Keyring:
         return self.vault.unseal(secret.sealed)
 
     def fill(self, text: str, encode: Callable[[str], str] = str) -> str:
+        """Replace each `{{secret:NAME}}` in some text with its encoded value."""
         return REFERENCE.sub(lambda found: encode(self.value(found[1])), text)
 
     def hide(self, text: str) -> str:
-        """A destination may repeat what it was sent, in the same call or a later one."""
+        """Replace this destination's secrets in some text with their names.
+
+        A destination may repeat what it was sent, in the same call or a later one.
+        """
         for name, secret in self.known.items():
             if secret.destination == self.destination:
                 value = self.value(name)
@@ -153,7 +164,7 @@ class Keyring:
 
 
 def _spellings(char: str) -> str:
-    """A pattern for it in an address, JSON or HTML. Each encoder escapes a different set."""
+    """Build a pattern for a character, plain or as it may be escaped in a URL, JSON or HTML."""
     escapes = {f"%{char.encode().hex('%')}", quote_plus(char), json.dumps(char)[1:-1]}
     escapes |= {html.escape(char), f"\\{char}" if char == "/" else char}
     others = "|".join(map(re.escape, sorted(escapes - {char})))

@@ -1,1 +1,1 @@
-"""Model usage, and the caps on it."""
+"""Records of model usage, and the caps on it."""

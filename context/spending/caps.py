@@ -1,4 +1,4 @@
-"""Caps on spending, as they are written: `$20/day, 5M/day, $200/month`."""
+"""Parses and applies caps on spending, which are written as `$20/day, 5M/day, $200/month`."""
 
 import re
 from dataclasses import dataclass
@@ -12,6 +12,8 @@ _SCALES = {"": 1, "k": 10**3, "m": 10**6, "b": 10**9}
 
 @dataclass(frozen=True)
 class Spent:
+    """An amount spent. `unpriced_tokens` are those of `tokens` that had no known price."""
+
     tokens: int = 0
     unpriced_tokens: int = 0
     usd: float = 0
@@ -23,12 +25,13 @@ class Spent:
 
 @dataclass(frozen=True)
 class Cap:
-    """For one period. Beside a cap in money, only calls with no known price count as tokens."""
+    """The limits for one period. With a limit in dollars, only unpriced tokens count as tokens."""
 
     tokens: float | None = None
     usd: float | None = None
 
     def share_used(self, spent: Spent) -> float:
+        """Return how much of the cap is used, where 1 is all. The two limits' shares add up."""
         tokens = spent.tokens if self.usd is None else spent.unpriced_tokens
         return sum(
             used / limit for used, limit in ((tokens, self.tokens), (spent.usd, self.usd)) if limit
@@ -37,7 +40,7 @@ class Cap:
 
 @lru_cache(maxsize=256)
 def parse(text: str) -> dict[str, Cap]:
-    """By period: `day` or `month`."""
+    """Parse caps into one for each period, `day` or `month`. Raises `ValueError` for bad text."""
     limits: dict[str, dict[str, float]] = {}
     plain = re.sub(r"(?<=\d)[,_](?=\d{3})", "", text.strip().lower())
     for part in [] if plain in ("", "off") else plain.split(","):
@@ -51,7 +54,11 @@ def parse(text: str) -> dict[str, Cap]:
 
 
 def in_force(period: str, chosen: str, *defaults: str) -> Cap:
-    """A cap in money alone keeps a default's tokens, or an unpriced model would have no limit."""
+    """Return the cap that applies in a period.
+
+    A cap in dollars alone takes its tokens from the first default that has some, or a model with no
+    known price would have no limit.
+    """
     cap = parse(chosen).get(period, Cap())
     if cap.usd and not cap.tokens:
         others = (parse(text).get(period, Cap()).tokens for text in defaults)
@@ -60,5 +67,6 @@ def in_force(period: str, chosen: str, *defaults: str) -> Cap:
 
 
 def checked(text: str) -> str:
+    """Return the text if it is valid as caps, or raise `ValueError`."""
     parse(text)
     return text

@@ -1,4 +1,4 @@
-"""What each model call used."""
+"""Records what each model call used, and adds it up."""
 
 from collections.abc import Collection
 from dataclasses import dataclass
@@ -13,11 +13,12 @@ from context.storage.schema import daily_usage, owners, spending, usage
 from context.storage.scope import Scope
 
 DEPLOYMENT = 0
+"""The owner id under which everyone's spending is totalled."""
 
 
 @dataclass(frozen=True)
 class Usage:
-    """`cost_usd` is None where the model's price is not known."""
+    """What one model call used. `cost_usd` is None if the model's price is not known."""
 
     model: str
     prompt_tokens: int
@@ -28,7 +29,7 @@ class Usage:
 
 @dataclass(frozen=True)
 class Payer:
-    """Whose work a call was, and what kind."""
+    """Who a model call is charged to, and what it was for."""
 
     scope: Scope
     purpose: str
@@ -37,16 +38,17 @@ class Payer:
 
     @property
     def is_background(self) -> bool:
-        """Nobody is waiting for it."""
+        """Whether nobody is waiting for the call."""
         return self.purpose not in ("chat", "command", "task", "summoning", "transcription")
 
     @property
     def owner_ids(self) -> set[int]:
+        """The owners whose caps the call counts towards."""
         return {DEPLOYMENT, self.scope.owner_id, self.speaker_id or DEPLOYMENT}
 
 
 async def record(tx: Tx, payer: Payer, used: Usage, *, counted: bool = True) -> None:
-    """Only what is `counted` goes towards a cap."""
+    """Store a call's usage and add it to the daily totals. If `counted`, it counts towards caps."""
     who = {
         **vars(payer.scope),
         "purpose": payer.purpose,
@@ -75,14 +77,14 @@ async def record(tx: Tx, payer: Payer, used: Usage, *, counted: bool = True) -> 
 
 
 def periods(tx: Tx) -> dict[str, str]:
-    """Today and this month, in the deployment's zone."""
+    """Return the keys of today and of this month, in the deployment's zone."""
     today = tx.now.astimezone(tx.clock.zone).date().isoformat()
     return {"day": today, "month": today[:7]}
 
 
 @dataclass(frozen=True)
 class Total:
-    """`cap` is the owner's own, if they have one."""
+    """What an owner has spent in a period. `cap` is their own cap, or ""."""
 
     owner_id: int
     kind: str
@@ -100,6 +102,7 @@ _TOTALS = Prepared(
 
 
 async def totals(tx: Tx, owner_ids: Collection[int]) -> list[Total]:
+    """List what these owners have spent today and this month."""
     names = {key: name for name, key in periods(tx).items()}
     rows = await tx.all(_TOTALS, {"owners": list(owner_ids), "periods": list(names)})
     return [
@@ -115,7 +118,7 @@ async def totals(tx: Tx, owner_ids: Collection[int]) -> list[Total]:
 
 
 async def of_turn(tx: Tx, turn_id: int, since: datetime) -> tuple[int, float]:
-    """Tokens and dollars."""
+    """Return the tokens and dollars that a turn has used since a time."""
     sums = (
         sa.func.sum(usage.c.prompt_tokens + usage.c.completion_tokens),
         sa.func.sum(usage.c.cost_usd),

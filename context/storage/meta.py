@@ -1,4 +1,4 @@
-"""Single facts about the whole deployment."""
+"""A key-value store for single facts about the whole deployment."""
 
 import sqlalchemy as sa
 
@@ -12,7 +12,7 @@ async def get(tx: Tx, key: str) -> str | None:
 
 
 async def put(tx: Tx, key: str, value: str) -> bool:
-    """True if that changed it."""
+    """Store a value, and return whether that changed it."""
     if changed := await get(tx, key) != value:
         await tx.upsert(meta, {"key": key}, value=value)
     return changed

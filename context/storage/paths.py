@@ -1,4 +1,4 @@
-"""The names of context files."""
+"""The paths of context files, and what each path says about its file."""
 
 import re
 import unicodedata
@@ -27,9 +27,11 @@ TRANSCRIPTS = "transcripts/"
 KNOWLEDGE = "knowledge/"
 
 OWN_PERSONA = (AGENTS, SOUL, IDENTITY)
+"""The persona files of which an open agent gives each person and room their own copy."""
 SHARED_PERSONA = (*OWN_PERSONA, CAPABILITIES, USER_PREDEFINED)
+"""The persona files that everyone shares under a predefined agent."""
 PERSONA = (*SHARED_PERSONA, TOOLS)
-"""Files that instruct the model, in prompt order."""
+"""The files that instruct the model, in the order that a prompt shows them."""
 
 _WELL_KNOWN = {
     name.lower(): name
@@ -52,7 +54,10 @@ _PATH_CHARS = 200
 
 
 def clean(path: str) -> str:
-    """The one spelling of a path, or a refusal if it is not a Markdown file in the workspace."""
+    """Return a path's canonical spelling, or refuse it.
+
+    It must be inside the workspace, and name a Markdown file or one of the computed JSON files.
+    """
     pieces = re.split(r"[/\\]", unicodedata.normalize("NFC", path))
     pure = PurePosixPath("/".join(piece.strip() for piece in pieces))
     parts = list(pure.parts)
@@ -78,13 +83,13 @@ def daily_note(day: date) -> str:
 
 
 def note_date(path: str) -> date | None:
-    """The day that a daily note is for; None for any other file."""
+    """Return the day that a daily note is for, or None for any other file."""
     match = _NOTE.fullmatch(path)
     return date_in(match[1]) if match else None
 
 
 def date_in(text: str) -> date | None:
-    """The last ISO date in some text."""
+    """Return the last ISO date in some text, if it is valid."""
     try:
         return date.fromisoformat(_DATE.findall(text)[-1])
     except (IndexError, ValueError):
@@ -96,7 +101,7 @@ def transcript(conversation_id: int, day: date) -> str:
 
 
 def is_view(path: str) -> bool:
-    """Computed when read, and never stored."""
+    """Whether a file is computed when it is read, and never stored."""
     return path in (MEMORY_INDEX, STATUS, HEARTBEAT_STATE) or path.startswith(TRANSCRIPTS)
 
 
@@ -105,7 +110,7 @@ def project_memory(name: str) -> str:
 
 
 def project_name(path: str) -> str | None:
-    """The project whose folder holds this file."""
+    """Return the name of the project whose folder holds a file, if any."""
     parts = path.split("/")
     return parts[1] if parts[0] == "projects" and len(parts) > 2 else None
 
@@ -123,7 +128,7 @@ def is_skill(path: str) -> bool:
 
 
 def is_memory(path: str) -> bool:
-    """A record. Every other file instructs the model."""
+    """Whether a file is a record of facts. Any other file instructs the model."""
     if name := project_name(path):
         return path not in (
             project_instructions(name),

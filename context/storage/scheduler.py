@@ -1,4 +1,7 @@
-"""Background work that is due at some time, for one row: a note, a summary, a distillation."""
+"""Stores scheduled jobs: work that is due at some time, such as a note or a distillation.
+
+A job is identified by its name and the id of the row that it works on.
+"""
 
 from collections.abc import Collection, Mapping
 from datetime import datetime, timedelta
@@ -10,7 +13,7 @@ from context.storage.prepared import Prepared
 from context.storage.schema import scheduled_jobs
 
 ANYONE = ""
-"""In place of an account, for a chore that any process may do."""
+"""The account of a job that any process may run."""
 _LONGEST_WAIT = timedelta(hours=6)
 _DUE = Prepared(
     sa.select(scheduled_jobs.c.row_id)
@@ -29,26 +32,28 @@ def _named(name: str, row_id: int | sa.BindParameter[int]) -> sa.ColumnElement[b
 
 
 async def plan(tx: Tx, name: str, row_id: int, account: str, due_at: datetime) -> None:
-    """Have whoever serves this account do it, unless it is already planned."""
+    """Schedule a job for the process that serves this account, unless it is already scheduled."""
     await tx.insert_absent(
         scheduled_jobs, [{"name": name, "row_id": row_id, "account": account, "due_at": due_at}]
     )
 
 
 async def replan(tx: Tx, name: str, row_id: int, account: str, due_at: datetime) -> None:
+    """Schedule a job, replacing any earlier time and count of failures."""
     await tx.upsert(
         scheduled_jobs, {"name": name, "row_id": row_id}, account=account, due_at=due_at, failures=0
     )
 
 
 async def hasten(tx: Tx, name: str, row_id: int, due_at: datetime) -> None:
-    """Have anyone do it by then, unless it is waiting after a failure."""
+    """Make a job due by this time at the latest, unless it is backing off after a failure."""
     await plan(tx, name, row_id, ANYONE, due_at)
     later = scheduled_jobs.update().where(_named(name, row_id), scheduled_jobs.c.due_at > due_at)
     await tx.change(later.where(scheduled_jobs.c.failures == 0).values(due_at=due_at))
 
 
 async def replan_many(tx: Tx, name: str, due_at: Mapping[int, datetime]) -> None:
+    """Do as `replan` does for several rows, each at its own time, for any process to run."""
     rows = [
         {"name": name, "row_id": row_id, "account": ANYONE, "due_at": at}
         for row_id, at in due_at.items()
@@ -64,7 +69,7 @@ async def replan_many(tx: Tx, name: str, due_at: Mapping[int, datetime]) -> None
 async def due(
     tx: Tx, name: str, accounts: Collection[str], by: datetime, limit: int = _MOST_DUE
 ) -> list[int]:
-    """The longest overdue first."""
+    """List the rows whose job is due by a time, for these accounts or any, most overdue first."""
     values = {"name": name, "by": by, "accounts": [*accounts, ANYONE], "limit": limit}
     return [row.row_id for row in await tx.all(_DUE, values)]
 
@@ -77,11 +82,12 @@ async def is_due(tx: Tx, name: str, row_id: int) -> bool:
 
 
 async def finish(tx: Tx, name: str, row_id: int) -> None:
+    """Remove a job from the schedule."""
     await tx.change(scheduled_jobs.delete().where(_named(name, row_id)))
 
 
 async def postpone(tx: Tx, name: str, row_id: int) -> timedelta:
-    """After a failure. The wait doubles each time."""
+    """Put a job off after a failure, and return the wait, which doubles each time."""
     row = await tx.first(sa.select(scheduled_jobs.c.failures).where(_named(name, row_id)))
     failures = row.failures if row else 0
     wait = min(timedelta(minutes=2 ** min(failures, 9)), _LONGEST_WAIT)

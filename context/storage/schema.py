@@ -1,6 +1,7 @@
-"""The tables. Every change here needs a migration; a test compares the two.
+"""The database's tables. Every change here needs a migration, and a test compares the two.
 
-A few tables and columns are stored under older names. Code uses the variable's name, or the `key`.
+A few tables and columns are stored under older names. Code uses the variable's name, or the
+column's `key`.
 """
 
 from datetime import UTC, datetime
@@ -45,6 +46,7 @@ Id = sa.BigInteger().with_variant(sa.Integer(), "sqlite")
 
 
 def _table(name: str, *items: sa.schema.SchemaItem) -> sa.Table:
+    """Declare a table with a generated `id`."""
     # Without AUTOINCREMENT, SQLite would give an erased row's id to a new one.
     key = sa.Column("id", Id, primary_key=True)
     return sa.Table(name, metadata, key, *items, sqlite_autoincrement=True)
@@ -57,13 +59,14 @@ def _required(
 
 
 def _belongs_to(name: str, table: str, *, key: bool = False) -> sa.Column[int]:
+    """Declare a foreign key whose row is deleted along with its target."""
     target = sa.ForeignKey(f"{table}.id", ondelete="CASCADE")
     return sa.Column(name, Id, target, nullable=False, primary_key=key)
 
 
-# Whoever can have files: a person, a room, a project, or an agent (its shared files).
+# Anything that can have files: a person, a room, a project, or an agent (its shared files).
 # `purges` counts removals, so that work begun before one does not write the words back.
-# `seen_at` is right to the hour, and is cleared once all of their chats have blocked the bot.
+# `seen_at` is accurate to the hour, and is cleared once all of their chats have blocked the bot.
 owners = _table(
     "owners",
     _required("kind", Text),
@@ -78,7 +81,7 @@ owners = _table(
     _required("created_at", Moment),
 )
 
-# A platform's name for a person or room. Access lives here, so that a block outlasts erasure.
+# The handles of people and rooms. Access is stored here, so that a block outlasts erasure.
 identities = _table(
     "identities",
     _required("kind", Text),
@@ -99,6 +102,7 @@ room_moves = _table(
     _required("new_handle", Text),
 )
 
+# An agent's id is that of its row in `owners`.
 agents = sa.Table(
     "agents",
     metadata,
@@ -108,6 +112,7 @@ agents = sa.Table(
     _required("is_default", sa.Boolean),
 )
 
+# How far each person's onboarding with each agent has got.
 onboardings = sa.Table(
     "rituals",
     metadata,
@@ -119,7 +124,7 @@ onboardings = sa.Table(
     _required("finished", sa.Boolean, False),
 )
 
-# A deleted file keeps its row, with no content, for the sake of its revisions.
+# The context files. A deleted file keeps its row, with no content, for the sake of its revisions.
 files = _table(
     "files",
     _belongs_to("agent_id", "agents"),
@@ -132,7 +137,8 @@ files = _table(
     sa.UniqueConstraint("owner_id", "agent_id", "path"),
 )
 
-# `said_at` is when its facts were stated, which for a summary is before it was written.
+# Each change to a file. `said_at` is when its facts were stated, which for a summary is before
+# it was written.
 revisions = _table(
     "revisions",
     _belongs_to("file_id", "files"),
@@ -172,7 +178,7 @@ document_sources = _table(
     sa.UniqueConstraint("file_id"),
 )
 
-# What a person, or the agent itself, made of a turn's answer.
+# Whether a person, or the agent itself, found a turn's answer helpful.
 verdicts = _table(
     "verdicts",
     _belongs_to("turn_id", "turns"),
@@ -183,7 +189,8 @@ verdicts = _table(
     sa.Index(None, "agent_id", "turn_id"),
 )
 
-# `history_after` and `noted_through` are turn ids. `summary` covers turns up to `history_after`.
+# One agent and one audience in one thread. `history_after` and `noted_through` are turn ids, and
+# `summary` covers the turns up to `history_after`.
 conversations = _table(
     "conversations",
     _belongs_to("agent_id", "agents"),
@@ -198,7 +205,7 @@ conversations = _table(
     sa.UniqueConstraint("owner_id", "agent_id", "account", "chat", "thread"),
 )
 
-# `through` is the last revision of a daily note that has been distilled into MEMORY.md.
+# How far each scope's daily notes have been distilled into MEMORY.md. `through` is a revision id.
 distillations = _table(
     "distillations",
     _belongs_to("agent_id", "agents"),
@@ -208,7 +215,7 @@ distillations = _table(
     sa.UniqueConstraint("owner_id", "agent_id"),
 )
 
-# The name says which table `row_id` is in.
+# Work that is due at some time. The job's name decides which table `row_id` refers to.
 scheduled_jobs = _table(
     "chores",
     _required("name", Text),
@@ -220,7 +227,7 @@ scheduled_jobs = _table(
     sa.Index(None, "name", "due_at"),
 )
 
-# What `subject_id` points at depends on the kind: for a steer, it is the task's turn.
+# Each message or piece of work for the bot. `TurnKind` says what `subject_id` refers to.
 turns = _table(
     "turns",
     _belongs_to("conversation_id", "conversations"),
@@ -241,9 +248,7 @@ turns = _table(
     sa.Index(None, "state", "conversation_id"),
 )
 
-# `added_context` is what code added to a person's words for the model.
-# `receipt` is shown to the person.
-# `prompt_digest` is of the request that a reply with signed thinking answered.
+# The steps of each turn. `context.chat.transcript.Message` explains the columns.
 messages = _table(
     "messages",
     _belongs_to("turn_id", "turns"),
@@ -273,7 +278,8 @@ quotations = sa.Table(
     sa.Index(None, "handle"),
 )
 
-# How a conversation's requests start or, with `task_turn_id`, a task's. `turn_id` built it.
+# The stored start of a conversation's prompt or, with `task_turn_id`, of a task's.
+# `turn_id` is the turn that built it.
 prefixes = _table(
     "prefixes",
     _belongs_to("conversation_id", "conversations"),
@@ -302,7 +308,7 @@ prefix_sources = sa.Table(
     sa.Index(None, "owner_id"),
 )
 
-# A delivered row keeps its address and the platform's id for it, but none of its words.
+# Outgoing messages. A delivered one keeps its address and platform id, but none of its words.
 outbox = _table(
     "outbox",
     _required("key", Text),
@@ -342,6 +348,7 @@ projects = sa.Table(
     sa.UniqueConstraint("home_id", "agent_id", "name"),
 )
 
+# The project that each room shares.
 bindings = sa.Table(
     "bindings",
     metadata,
@@ -350,7 +357,7 @@ bindings = sa.Table(
     sa.Index(None, "project_id"),
 )
 
-# A task's text, steps and state are those of its turn.
+# Work for a project's sub-agent. A task's text, steps and state are those of its turn.
 tasks = _table(
     "tasks",
     _belongs_to("turn_id", "turns"),
@@ -364,7 +371,7 @@ tasks = _table(
     sa.Index(None, "project_id", "changed_at"),
 )
 
-# A tool call that needs a yes, or that acts outside. `step` is where its result will go.
+# Tool calls that need approval, or that act outside. `step` is where the result will be stored.
 actions = _table(
     "actions",
     _belongs_to("turn_id", "turns"),
@@ -373,6 +380,7 @@ actions = _table(
     sa.UniqueConstraint("turn_id", "step"),
 )
 
+# Each scope's heartbeat.
 # `reading` is what the model made of the prose in HEARTBEAT.md, whose hash is `digest`.
 heartbeats = _table(
     "heartbeats",
@@ -386,6 +394,7 @@ heartbeats = _table(
     sa.UniqueConstraint("owner_id", "agent_id"),
 )
 
+# The state of each heartbeat check.
 # `next_cursor` takes the place of `cursor` once the model has dealt with what was new.
 checks = _table(
     "checks",
@@ -400,7 +409,7 @@ checks = _table(
     sa.UniqueConstraint("heartbeat_id", "key"),
 )
 
-# `due_at` is the next instant, and moves on in the transaction that fires it.
+# Reminders and timed jobs. `due_at` moves to the next occurrence in the transaction that fires one.
 reminders = _table(
     "reminders",
     _belongs_to("agent_id", "agents"),
@@ -417,8 +426,9 @@ reminders = _table(
     sa.Index(None, "owner_id"),
 )
 
-# `conversation_id` is the customer's. In the staff's room, the thread hangs from the letter
-# `outbox_id`, which the platform calls `root`. `waiting_since` is empty once staff have answered.
+# Conversations passed to staff. `conversation_id` is the customer's. The thread in the staff room
+# starts with the outbox message `outbox_id`, whose platform id is `root`. `waiting_since` is null
+# once staff have answered.
 handovers = _table(
     "handovers",
     _belongs_to("customer_id", "owners"),
@@ -437,6 +447,7 @@ handovers = _table(
     sa.Index(None, "room_id", "root"),
 )
 
+# Codes for linking accounts.
 # `turn_id` asked for the code. `claimant_id` has entered it, in the conversation `claimed_in`.
 link_codes = _table(
     "link_codes",
@@ -449,7 +460,7 @@ link_codes = _table(
     sa.UniqueConstraint("owner_id"),
 )
 
-# `sealed` is encrypted, here and below.
+# Named secrets. `sealed` is the encrypted value.
 secrets = _table(
     "secrets",
     _belongs_to("owner_id", "owners"),
@@ -459,7 +470,8 @@ secrets = _table(
     sa.UniqueConstraint("owner_id", "name"),
 )
 
-# `tools` is the server's last listing, so that no prompt waits for it to start.
+# MCP servers. `sealed` is the encrypted configuration. `tools` is the server's last listing, so
+# that no prompt waits for it to start.
 mcp_servers = _table(
     "mcp_servers",
     _belongs_to("owner_id", "owners"),
@@ -495,6 +507,7 @@ lines = sa.Table(
     ),
 )
 
+# The embedding of each line, with one byte for each dimension.
 vectors = _table(
     "vectors",
     _belongs_to("line_id", "lines"),
@@ -505,11 +518,12 @@ vectors = _table(
     sa.Index(None, "owner_id", "agent_id", "id"),
 )
 
+# Single facts about the whole deployment.
 meta = sa.Table(
     "meta", metadata, sa.Column("key", Text, primary_key=True), _required("value", Text)
 )
 
-# Which process does something that only one may, and until when.
+# Leases: which process holds the right to do something that only one may, and until when.
 leases = sa.Table(
     "leases",
     metadata,
@@ -518,7 +532,7 @@ leases = sa.Table(
     _required("until", Moment),
 )
 
-# What a platform told a worker that has no token of its own. It is deleted as it is read.
+# A platform's answers, relayed to a worker that has no token of its own. Each is deleted when read.
 relayed = sa.Table(
     "relayed",
     metadata,
@@ -545,8 +559,8 @@ audit = _table(
     _required("created_at", Moment),
 )
 
-# No foreign keys: what was spent outlasts whoever spent it.
-# Where nobody spoke, the speaker is the owner.
+# What each model call used. It has no foreign keys, so that it outlasts whoever spent it.
+# For a call that nobody asked for, the speaker is the owner.
 usage = _table(
     "usage",
     _required("agent_id", Id),

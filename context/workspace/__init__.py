@@ -1,1 +1,1 @@
-"""What one audience may read and write."""
+"""The workspace, which decides what one audience may read and write."""

@@ -1,4 +1,4 @@
-"""The plan that holds for an owner now, and memory/heartbeat-state.json."""
+"""Finds the heartbeat plan that applies to an owner, and computes memory/heartbeat-state.json."""
 
 import hashlib
 import json
@@ -17,10 +17,12 @@ from context.storage.scope import Scope
 
 
 def digest_of(plan: Plan) -> str:
+    """Hash a plan's prose, to tell whether the model's reading of it is still current."""
     return hashlib.sha256("\n".join(plan.prose).encode()).hexdigest()
 
 
 async def own_file(tx: Tx, scope: Scope, project: str | None = None) -> File | None:
+    """Read the HEARTBEAT.md in a scope, or that of the named project."""
     return await store.read(
         tx, scope, f"projects/{project}/{paths.HEARTBEAT}" if project else paths.HEARTBEAT
     )
@@ -29,7 +31,7 @@ async def own_file(tx: Tx, scope: Scope, project: str | None = None) -> File | N
 async def file_for(
     tx: Tx, agent: Agent, scope: Scope, *, is_person: bool, project: str | None = None
 ) -> File | None:
-    """A person with no file of their own follows the agent's."""
+    """Find the HEARTBEAT.md that applies. A person with none of their own follows the agent's."""
     if is_person and not agent.allows("heartbeats"):
         return None
     own = await own_file(tx, scope, project)
@@ -37,7 +39,10 @@ async def file_for(
 
 
 async def plan_in(tx: Tx, file: File | None) -> Plan:
-    """What code reads in a file, with what the model made of the rest. Unread prose stays."""
+    """Parse a file, and add what the model made of its prose.
+
+    Prose that the model has not read yet stays in the plan.
+    """
     plan = parse(file.content if file else "")
     source = await state.of_scope(tx, file.scope) if file and plan.prose else None
     if source and source.reading is not None and source.digest == digest_of(plan):
@@ -52,6 +57,7 @@ async def plan_in(tx: Tx, file: File | None) -> Plan:
 
 
 async def as_json(tx: Tx, agent: Agent, scope: Scope, *, is_person: bool) -> str:
+    """Write memory/heartbeat-state.json, which says when each check last ran."""
     plan = await plan_in(tx, await file_for(tx, agent, scope, is_person=is_person))
     heartbeat = await state.of_scope(tx, scope)
     states = await state.checks_of(tx, heartbeat) if heartbeat else {}

@@ -1,4 +1,4 @@
-"""The handle through which a run reads and writes, bound to whoever will read its reply."""
+"""The workspace: a run's only way to read and write files, bound to the audience of its reply."""
 
 import json
 from collections.abc import Collection
@@ -29,11 +29,14 @@ def _operators_command(path: str) -> str:
 
 @dataclass(frozen=True)
 class Workspace:
-    """Every path resolves to the audience's own scope, its projects' or the agent's.
+    """The files that one audience may use under one agent.
 
-    Nothing here takes another owner's id, so nobody else's file can even be named. `joined` has
-    the shared projects that a person can reach from their direct chat, as a member of their rooms.
-    `conversation_id` is the thread that a run is confined to, where customers share a room.
+    Every path resolves to the audience's own scope, its projects' or the agent's. Nothing here
+    takes another owner's id, so nobody else's file can even be named.
+
+    `joined` has the shared projects that a person can reach from their direct chat, as a member of
+    their rooms. `unprompted` marks background work. `conversation_id` is the thread that a run is
+    confined to, where customers share a room.
     """
 
     agent: Agent
@@ -48,18 +51,18 @@ class Workspace:
 
     @classmethod
     async def open(cls, tx: Tx, agent: Agent, owner: Owner, *, admin: bool = False) -> "Workspace":
-        """A person's or room's workspace, seeded if this is their first contact."""
+        """Open a person's or room's workspace, seeding its files on first contact."""
         await seed_owner(tx, agent, owner)
         return cls(agent, owner, tuple(await projects.of_owner(tx, agent, owner)), admin)
 
     @classmethod
     def of_project(cls, agent: Agent, project: Project) -> "Workspace":
-        """A project by itself, with no room or person."""
+        """Make the workspace of a project by itself, with no room or person."""
         owner = Owner(project.id, Kind.PROJECT, "")
         return cls(agent, owner, (project,), subagent=True)
 
     def for_subagent(self, project: Project) -> "Workspace":
-        """A task from a direct chat takes nothing of the person's along."""
+        """Narrow it for a task. One from a direct chat gets none of the person's files."""
         if self.is_private:
             return self.of_project(self.agent, project)
         return replace(self, projects=(project,), admin_speaking=False, subagent=True)
@@ -70,16 +73,18 @@ class Workspace:
 
     @property
     def shared(self) -> Scope:
+        """The scope of the agent's shared files."""
         return self.agent.scope
 
     @property
     def scopes(self) -> list[Scope]:
-        """What is the audience's to change or take away: its own scope, and its projects'."""
+        """The scopes that the audience may change or export: its own, and its projects'."""
         own = [] if self.subagent else [self.scope]
         return [*own, *(project.scope for project in self.projects)]
 
     @property
     def searchable(self) -> list[Scope]:
+        """The scopes that a search covers, which include the joined projects."""
         return [*self.scopes, *(project.scope for project in self.joined)]
 
     @property
@@ -98,6 +103,7 @@ class Workspace:
 
     @property
     def is_private(self) -> bool:
+        """Whether the audience is one person."""
         return self.owner.kind is Kind.PERSON
 
     @property
@@ -107,19 +113,24 @@ class Workspace:
 
     @property
     def room_project(self) -> Project | None:
+        """The project of this room or sub-agent. A direct chat has none."""
         return None if self.is_private else next(iter(self.projects), None)
 
     def hides(self, path: str) -> bool:
-        """Whether it is the transcript of another customer's thread."""
+        """Whether a path is the transcript of another customer's thread."""
         own = f"{paths.TRANSCRIPTS}{self.conversation_id}/"
         confined = self.owner.policy.threads_are_private and self.conversation_id is not None
         return confined and path.startswith(paths.TRANSCRIPTS) and not path.startswith(own)
 
     def local_time(self, tx: Tx, moment: datetime | None = None) -> datetime:
+        """Return a moment, or now, in the audience's time zone."""
         return (moment or tx.now).astimezone(self.owner.zone(tx.clock))
 
     async def load(self, tx: Tx, wanted: Collection[str]) -> list[File]:
-        """Those of these files that exist here, in the order asked. TOOLS.md may come twice."""
+        """Load those of these files that exist here, in the order given.
+
+        TOOLS.md may come twice: the agent's, and the audience's own.
+        """
         scopes = [self.shared, self.scope, *(project.scope for project in self.visible_projects)]
         stored = {(f.owner_id, f.path): f for f in await store.load(tx, *scopes, only=wanted)}
         loaded: list[File] = []
@@ -130,6 +141,10 @@ class Workspace:
         return loaded
 
     async def skills(self, tx: Tx) -> list[File]:
+        """List the skills that apply here.
+
+        The audience's own hides the agent's at the same path.
+        """
         project = [self.room_project.scope] if self.room_project else []
         found = await store.named(tx, [self.shared, self.scope, *project], paths.SKILL)
         found = [f for f in found if paths.is_skill(f.path) and f.scope in self._readable(f.path)]
@@ -137,6 +152,7 @@ class Workspace:
         return list({file.path: file for file in found}.values())
 
     async def read(self, tx: Tx, path: str) -> File | None:
+        """Read a file, whether stored or computed, or return None if there is none here."""
         if not paths.is_view(path):
             return next(reversed(await self.load(tx, [path])), None)
         text = await self._view(tx, path)
@@ -147,6 +163,7 @@ class Workspace:
         )
 
     async def _view(self, tx: Tx, path: str) -> str | None:
+        """Compute a file that is never stored, or return None if it is not available here."""
         if path == paths.STATUS:
             found = await status.of(tx, self.visible_projects, self.owner.zone(tx.clock))
             return json.dumps(found, ensure_ascii=False, indent=2) + "\n"
@@ -162,7 +179,7 @@ class Workspace:
         return (await index.transcripts(tx, self.scope, path)).get(path)
 
     def scope_for(self, path: str) -> Scope:
-        """Where a path belongs, whoever is asking."""
+        """Return the scope that a path belongs in, without checking who may write there."""
         if (name := paths.project_name(path)) is None:
             return self.scope
         if project := next((p for p in self.visible_projects if p.name == name), None):
@@ -173,7 +190,10 @@ class Workspace:
         raise Refusal(f"There is no project {name!r} here.{way}")
 
     def writable(self, path: str) -> Scope:
-        """Where this run may write a path, or a refusal with the reason and the way that works."""
+        """Return the scope in which this run may write a path.
+
+        Otherwise it raises a `Refusal` that gives the reason, and a way that does work.
+        """
         scope = self.scope_for(path)
         if self.subagent and paths.project_name(path) is None:
             raise Refusal(
@@ -223,7 +243,7 @@ class Workspace:
         return self.agent.lets_people_shape(path)
 
     def _readable(self, path: str) -> list[Scope]:
-        """The scopes that may hold a path; a later one overrides an earlier one."""
+        """List the scopes that a path may be read from. A later one overrides an earlier one."""
         if (name := paths.project_name(path)) is not None:
             return [project.scope for project in self.visible_projects if project.name == name]
         if paths.is_knowledge(path):

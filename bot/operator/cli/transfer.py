@@ -21,7 +21,7 @@ from bot.operator.cli.common import (
 from bot.turns.prompt.budgets import clipping_notice
 from context.errors import Refusal
 from context.features.transfer import documents, folder
-from context.features.transfer.documents import Document
+from context.features.transfer.documents import SourceFile
 from context.features.transfer.importing import Import
 from context.features.transfer.report import Action, Outcome
 from context.operator import audit
@@ -73,7 +73,7 @@ def _with_progress(verb: str, items: Collection[T]) -> Iterator[T]:
             remark(f"{verb} {done:,} of {len(items):,} files")
 
 
-def _with_clipping(outcome: Outcome, document: Document) -> Outcome:
+def _with_clipping(outcome: Outcome, document: SourceFile) -> Outcome:
     """An old note is reached by search, which sees all of it."""
     notice = "" if paths.note_date(outcome.path) else clipping_notice(outcome.path, document.text)
     return replace(outcome, remark=f"{outcome.remark} {notice}".strip())

@@ -1,1 +1,1 @@
-"""An agent's knowledge base: documents that everyone who talks to it may be told about."""
+"""An agent's knowledge base: documents that it may quote to anyone who talks to it."""

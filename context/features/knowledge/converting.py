@@ -1,4 +1,4 @@
-"""Turns a document into Markdown. Each format's libraries are loaded only when one is met."""
+"""Converts a document to Markdown. Each format's libraries are imported on first use."""
 
 import re
 from collections.abc import Callable
@@ -49,15 +49,17 @@ SUFFIXES = tuple(_READERS)
 
 
 def suffix_of(name: str) -> str:
+    """Return a file name's suffix in lower case, with its dot."""
     return PurePosixPath(name).suffix.lower()
 
 
 def is_readable(name: str) -> bool:
+    """Whether a file name has the suffix of a format that can be converted."""
     return suffix_of(name) in _READERS
 
 
 def check(name: str, size: int) -> None:
-    """Refuse what the name and the size rule out, so that it need not be fetched."""
+    """Refuse a file by its name or size alone, so that it need not be downloaded."""
     if not is_readable(name):
         raise Refusal(f"{name} is not a kind of file that I read. I read {FORMATS}.")
     if size > MAX_BYTES:
@@ -65,7 +67,10 @@ def check(name: str, size: int) -> None:
 
 
 def to_markdown(name: str, data: bytes) -> str:
-    """The name's suffix gives the format. This blocks, for some seconds on a long PDF."""
+    """Convert a file, in the format that its name's suffix gives.
+
+    This blocks, for some seconds on a long PDF.
+    """
     check(name, len(data))
     try:
         text = _READERS[suffix_of(name)](name, data)

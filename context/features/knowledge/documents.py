@@ -1,4 +1,4 @@
-"""Adds, lists and removes documents. Each is a Markdown file on its agent's own scope."""
+"""Adds, lists and removes documents. Each is a Markdown file in its agent's own scope."""
 
 import os
 import re
@@ -24,6 +24,7 @@ from context.storage.scope import in_scopes
 from context.text import excerpt, printable
 
 ANSWERS = "staff-answers.md"
+"""The name of the document that collects the answers that staff have saved."""
 _NAME_CHARS = 180
 _IN_REFERENCES = str.maketrans("[]#\\", "()_/")
 _HEADING_OR_FENCE = re.compile(r"^ {0,3}(?=#|```|~~~)", re.MULTILINE)
@@ -31,7 +32,10 @@ _HEADING_OR_FENCE = re.compile(r"^ {0,3}(?=#|```|~~~)", re.MULTILINE)
 
 @dataclass(frozen=True)
 class Document:
-    """`source` is the file that it was last read from, if that was on the operator's machine."""
+    """A document in a knowledge base.
+
+    `source` is the operator's file that it was last read from.
+    """
 
     name: str
     path: str
@@ -42,7 +46,7 @@ class Document:
 
 @dataclass(frozen=True)
 class Added:
-    """`notice` says if a credential was taken out."""
+    """The result of adding a document. `notice` says so if a credential was removed from it."""
 
     name: str
     action: Literal["added", "updated", "unchanged"]
@@ -50,12 +54,12 @@ class Added:
 
 
 def absolute(path: Path) -> Path:
-    """Links are not followed, so a file is named as the operator knows it."""
+    """Make a path absolute without following links, so that it reads as the operator knows it."""
     return Path(os.path.normpath(path.absolute()))
 
 
 def path_of(name: str) -> str:
-    """`guide.pdf` is kept as `knowledge/guide.pdf.md`."""
+    """Return where a document is stored: `guide.pdf` is kept as `knowledge/guide.pdf.md`."""
     name = printable(name.translate(_IN_REFERENCES))
     if len(name) > _NAME_CHARS:
         raise Refusal(f"{excerpt(name, 60)} has a name of over {_NAME_CHARS} characters.")
@@ -63,12 +67,16 @@ def path_of(name: str) -> str:
 
 
 def name_of(path: str) -> str:
+    """Return the name of the document that is stored at a path. It reverses `path_of`."""
     name = path.removeprefix(paths.KNOWLEDGE)
     return name[:-3] if is_readable(name[:-3]) and not name[:-3].lower().endswith(".md") else name
 
 
 async def add(tx: Tx, agent: Agent, name: str, markdown: str, source: str | None = None) -> Added:
-    """Takes the place of a document of that name. Convert first, outside the transaction."""
+    """Store a document, replacing any of the same name.
+
+    Convert it to Markdown first, outside the transaction, since that is slow.
+    """
     scope, path = agent.scope, path_of(name)
     name, screened = name_of(path), credentials.screen(markdown)
     before = await store.read(tx, scope, path)
@@ -80,20 +88,21 @@ async def add(tx: Tx, agent: Agent, name: str, markdown: str, source: str | None
 
 
 async def add_answer(tx: Tx, agent: Agent, question: str, answer: str) -> Added:
-    """Save what staff said, as a section of ANSWERS. It replaces an answer to the same question."""
+    """Save a staff answer as a section of `ANSWERS`, replacing any to the same question."""
     if not question.strip() or not answer.strip():
         raise Refusal("Both a question and its answer are needed.")
     known = await store.read(tx, agent.scope, path_of(ANSWERS))
     title = f"## {excerpt(credentials.screen(question).text)}\n"
     sections = re.split(r"(?m)^(?=## )", known.content if known else "")
     kept = [each for each in sections if not each.casefold().startswith(title.casefold())]
-    # Indented, nothing in the answer can end its section or swallow the next.
+    # Headings and fences are indented, so that they cannot end the section or swallow the next.
     body = _HEADING_OR_FENCE.sub("    ", "\n".join(answer.strip().splitlines()))
     text = "\n\n".join(filter(None, ["".join(kept).rstrip(), f"{title}\n{body}\n"]))
     return await add(tx, agent, ANSWERS, text)
 
 
 async def listing(tx: Tx, agent: Agent) -> list[Document]:
+    """List an agent's documents in order of path."""
     query = sa.select(
         files.c.path, sa.func.length(files.c.content), files.c.updated_at, document_sources.c.source
     ).outerjoin_from(files, document_sources)
@@ -102,8 +111,8 @@ async def listing(tx: Tx, agent: Agent) -> list[Document]:
 
 
 async def remove(tx: Tx, agent: Agent, name: str) -> list[str]:
-    """Remove a document or a folder of them, and return the names. Their revisions stay."""
-    meant = _meant_by(name, await listing(tx, agent))
+    """Remove a document or a folder of them, and return their names. Revisions are kept."""
+    meant = _matching(name, await listing(tx, agent))
     if not meant:
         raise Refusal(f"{agent.key} has no document {name!r}. See `kithbot knowledge list`.")
     for document in meant:
@@ -111,7 +120,8 @@ async def remove(tx: Tx, agent: Agent, name: str) -> list[str]:
     return [document.name for document in meant]
 
 
-def _meant_by(given: str, known: Sequence[Document]) -> list[Document]:
+def _matching(given: str, known: Sequence[Document]) -> list[Document]:
+    """Find the documents that an operator means: by name, else by folder, else by source path."""
     name = unicodedata.normalize("NFC", given).translate(_IN_REFERENCES).rstrip("/")
     on_disk = absolute(Path(given))
     return (

@@ -17,7 +17,10 @@ _HIDDEN = (".", "~$")
 
 @dataclass(frozen=True)
 class Found:
-    """A file in a folder is named from that folder on. One that was not asked for is `optional`."""
+    """A file that was named, or found in a named folder.
+
+    `name` is its path from that folder on. It is `optional` if it was not named itself.
+    """
 
     name: str
     source: Path
@@ -25,9 +28,10 @@ class Found:
 
     @property
     def skipped_kind(self) -> str:
-        """Pictures and styles lie beside documents, and are no failure.
+        """The kind of file to report it as if it is skipped, or "" if it should be read.
 
-        A link could lead to what was never meant for customers.
+        Pictures and style sheets often lie beside documents, so they are not an error. Links are
+        skipped, since one could lead to something that was never meant for customers.
         """
         if self.optional and self.source.is_symlink():
             return "links"
@@ -36,6 +40,7 @@ class Found:
         return suffix_of(self.name) or "without a suffix"
 
     def markdown(self) -> str:
+        """Read the file and convert it, or raise a `Refusal` that says why not."""
         try:
             if self.source.is_dir():
                 raise Refusal(f"{self.name} cannot be opened. Check its permissions.")
@@ -48,6 +53,7 @@ class Found:
 
 
 def find(given: Iterable[Path]) -> list[Found]:
+    """List the given files and all those in the given folders, apart from hidden ones."""
     found: dict[Path, Found] = {}
     for path in map(absolute, given):
         for each in _walk(path, path.name, optional=False):
@@ -68,7 +74,7 @@ def _walk(path: Path, name: str, *, optional: bool) -> Iterator[Found]:
 
 
 def gone_from(given: Iterable[Path], known: Iterable[Document]) -> list[Document]:
-    """What was read from these folders, and is no longer there."""
+    """List the documents that were read from these folders and are no longer there."""
     roots = [root for root in map(absolute, given) if root.is_dir()]
     sources = [(each, Path(each.source)) for each in known if each.source]
     return [
@@ -79,7 +85,7 @@ def gone_from(given: Iterable[Path], known: Iterable[Document]) -> list[Document
 
 
 def _is_missing(path: Path) -> bool:
-    """One that merely cannot be reached is still there."""
+    """Whether a file is certainly gone. One that merely cannot be reached is not."""
     try:
         path.lstat()
     except OSError as error:
@@ -88,19 +94,24 @@ def _is_missing(path: Path) -> bool:
 
 
 class Names:
-    """A file keeps its name however it is reached, and takes none from a file that still exists."""
+    """Chooses the document name for each file.
+
+    A file keeps its name whichever folder it is reached through, and never takes the name of
+    another file that still exists.
+    """
 
     def __init__(self, known: Iterable[Document]) -> None:
         self._sources = {each.path: Path(each.source) for each in known if each.source}
         self._paths = {source: path for path, source in self._sources.items()}
 
     def give(self, found: Found) -> str:
+        """Return a file's name, adding parent folders to it until it is free."""
         if path := self._paths.get(found.source):
             return name_of(path)
         name = found.name
         for folder in found.source.parents[found.name.count("/") :]:
-            holder = self._sources.get(path_of(name))
-            if holder is None or _is_missing(holder):
+            taken_by = self._sources.get(path_of(name))
+            if taken_by is None or _is_missing(taken_by):
                 break
             name = f"{folder.name}/{name}"
         self._sources[path_of(name)] = found.source

@@ -1,4 +1,7 @@
-"""What the documents did not answer, or answered badly. The words stay in the transcript alone."""
+"""Tracks the questions that the documents did not answer, or answered badly.
+
+Only verdicts are stored here. The questions' words stay in the transcript.
+"""
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
@@ -23,6 +26,8 @@ _SAME_WORDS, _SAME_MEANING = 0.5, 0.6
 
 
 class Verdict(StrEnum):
+    """What a person, or the agent itself, thought of an answer."""
+
     UNANSWERED = "unanswered"
     UNHELPFUL = "unhelpful"
     HELPFUL = "helpful"
@@ -30,7 +35,7 @@ class Verdict(StrEnum):
 
 @dataclass(frozen=True)
 class Gap:
-    """Questions on one subject, newest first. `dismiss` takes its `turn_ids`."""
+    """A group of questions on one subject, newest first. Pass `turn_ids` to `dismiss`."""
 
     turn_ids: Sequence[int]
     questions: Sequence[str]
@@ -43,7 +48,10 @@ class Gap:
 async def answer_to(
     tx: Tx, conversation: Conversation, speaker_id: int, turn_id: int | None
 ) -> Row | None:
-    """The id and agent of an answer to this audience: the one named, or the speaker's latest."""
+    """Find the turn id and agent of an answer to this audience.
+
+    It is the turn `turn_id` or, without one, the speaker's latest, preferably in this conversation.
+    """
     query = sa.select(turns.c.id, conversations.c.agent_id).join_from(turns, conversations)
     query = query.where(turns.c.kind == TurnKind.CHAT, turns.c.state == State.DONE).where(
         conversations.c.owner_id == conversation.owner_id,
@@ -54,18 +62,22 @@ async def answer_to(
 
 
 async def record(tx: Tx, agent_id: int, turn_id: int, judge_id: int, verdict: Verdict) -> None:
-    """A judge, who is a person or the agent, has one verdict on a turn: the latest."""
+    """Store a verdict on a turn, replacing any earlier one from the same person or agent."""
     key = {"turn_id": turn_id, "judge_id": judge_id}
     await tx.upsert(verdicts, key, agent_id=agent_id, verdict=verdict)
 
 
 async def dismiss(tx: Tx, agent: Agent, turn_ids: Collection[int]) -> None:
+    """Delete the verdicts on these turns, so that they are no longer listed as a gap."""
     theirs = verdicts.delete().where(verdicts.c.agent_id == agent.id)
     await tx.change(theirs.where(verdicts.c.turn_id.in_(turn_ids)))
 
 
 async def grouped(tx: Tx, agent: Agent) -> list[Gap]:
-    """Most asked first. These are people's words, so a caller that shows them records it."""
+    """List an agent's gaps, most asked first.
+
+    They hold people's words, so a caller that shows them must record that in the audit log.
+    """
     first_line = sa.select(sa.func.min(lines.c.id)).where(lines.c.turn_id == verdicts.c.turn_id)
     query = (
         sa.select(verdicts.c.verdict, *messages.c["turn_id", "author_id", "text", "sent_at"])
@@ -80,7 +92,7 @@ async def grouped(tx: Tx, agent: Agent) -> list[Gap]:
 
 
 def _by_subject(rows: Sequence[Row]) -> list[list[Row]]:
-    """A question joins the group whose first one is most like it, in words or in meaning."""
+    """Group questions. Each joins the group whose first is most like it, in words or meaning."""
     topics = [topic_stems(row.text[:_QUESTION_CHARS]) or {row.text} for row in rows]
     units = np.zeros((len(rows), max((len(row.vector or b"") for row in rows), default=0)))
     for unit, row in zip(units, rows, strict=True):

@@ -1,4 +1,4 @@
-"""Gives Markdown and text the one kind of heading that the index reads."""
+"""Rewrites the headings of Markdown and text files as `#` headings, which the index reads."""
 
 import re
 
@@ -12,7 +12,7 @@ _TITLE = re.compile(r"^title:[ \t]*[\"']?(\w.*?)[\"']?$", re.MULTILINE)
 
 
 def with_plain_headings(text: str) -> str:
-    """Underlined headings become `#` ones, and so does the title in a site generator's header."""
+    """Turn underlined headings, and the title in any front matter, into `#` headings."""
     text = re.sub(r"\r\n?", "\n", text)
     if header := _FRONT_MATTER.match(text):
         title = _TITLE.search(header[1])

@@ -1,4 +1,4 @@
-"""PDF to Markdown. Headings come from its bookmarks or, if it has none, from its pages."""
+"""Converts PDF to Markdown. Headings come from its bookmarks or, if it has none, its pages."""
 
 import re
 import threading
@@ -23,18 +23,21 @@ _CONTENTS_ENTRY = re.compile(r"(?:\. ?){5} *\w{1,5}$")
 _ITEM = re.compile(r"[•◦▪–*-] |\d{1,2}[.)] ")
 _MARKUP = re.compile(r"#|```|~~~")
 _BROKEN_WORD = "\x02"
-"""What PDFium leaves where a word was hyphenated over two lines."""
+"""The character that PDFium leaves where a word was hyphenated over two lines."""
 # PDFium must not be entered by two threads, even for different documents.
 _PDFIUM = threading.Lock()
 
 
 @dataclass(frozen=True)
 class _Bookmark:
+    """An entry in a PDF's table of contents. The top `level` is 1."""
+
     level: int
     title: str
 
 
 def from_pdf(name: str, data: bytes) -> str:
+    """Convert a PDF, refusing one that has a password, is too long, or has no text."""
     with _PDFIUM, closing(_open(name, data)) as document:
         pages = _without_margins(list(_pages(name, document)))
         bookmarks = _bookmarks(document)
@@ -46,7 +49,7 @@ def from_pdf(name: str, data: bytes) -> str:
     for number, page in enumerate(pages):
         if not bookmarks and page:
             blocks.append(f"## Page {number + 1}")
-        for bookmark, lines in _divided(page, bookmarks.get(number, [])):
+        for bookmark, lines in _split_at_titles(page, bookmarks.get(number, [])):
             blocks += [f"{'#' * min(bookmark.level, 6)} {bookmark.title}"] if bookmark else []
             blocks += ["\n".join(_paragraphs(lines, full))] if lines else []
     return "\n\n".join(blocks)
@@ -62,6 +65,7 @@ def _open(name: str, data: bytes) -> PdfDocument:
 
 
 def _pages(name: str, document: PdfDocument) -> Iterator[list[str]]:
+    """Yield each page's lines, without blank lines and entries of a printed table of contents."""
     if len(document) > MAX_PAGES:
         raise Refusal(f"{name} is over the limit of {MAX_PAGES:,} pages. Split it up.")
     size = 0
@@ -78,13 +82,13 @@ def _pages(name: str, document: PdfDocument) -> Iterator[list[str]]:
 
 
 def _tidy(text: str) -> str:
-    """On one line, with ligatures spelled out."""
+    """Put text on one line, and spell out its ligatures."""
     spelled = re.sub(r"[ﬀ-ﬆ]", lambda found: unicodedata.normalize("NFKC", found[0]), text)
     return " ".join(spelled.split())
 
 
 def _without_margins(pages: Sequence[list[str]]) -> list[list[str]]:
-    """Running heads and page numbers are the lines at the edge that most pages have."""
+    """Remove running heads and page numbers: the lines at an edge that most pages have."""
 
     def margins(page: list[str]) -> dict[int, str]:
         edges = {*range(len(page))[:_MARGIN_LINES], *range(len(page))[-_MARGIN_LINES:]}
@@ -95,14 +99,14 @@ def _without_margins(pages: Sequence[list[str]]) -> list[list[str]]:
     kept = []
     for page in pages:
         running = {at for at, shape in margins(page).items() if counts[shape] >= least}
-        # On a page with little else, the repeated lines are what it says.
+        # On a page with little else, the repeated lines are the content.
         is_bare = len(page) <= 2 * _MARGIN_LINES
         kept.append([line for at, line in enumerate(page) if is_bare or at not in running])
     return kept
 
 
 def _bookmarks(document: PdfDocument) -> dict[int, list[_Bookmark]]:
-    """By the index of their page."""
+    """Return the bookmarks by the index of their page."""
     found = defaultdict(list)
     for item in document.get_toc():
         target, title = item.get_dest(), _tidy(item.get_title())
@@ -111,10 +115,13 @@ def _bookmarks(document: PdfDocument) -> dict[int, list[_Bookmark]]:
     return found
 
 
-def _divided(
+def _split_at_titles(
     page: list[str], bookmarks: Sequence[_Bookmark]
 ) -> Iterator[tuple[_Bookmark | None, list[str]]]:
-    """A page's lines, split where each title is printed. One that is not found starts at once."""
+    """Split a page's lines where each bookmark's title is printed.
+
+    A section whose title is not found starts where the search for it began.
+    """
     current: _Bookmark | None = None
     for bookmark in bookmarks:
         start, end = _printed_at(page, bookmark.title)
@@ -125,7 +132,10 @@ def _divided(
 
 
 def _printed_at(page: Sequence[str], title: str) -> tuple[int, int]:
-    """The printed title may have a number before it, and may take up to three lines."""
+    """Find the lines on which a title is printed, or return (0, 0).
+
+    It may have a number before it, and may take up to three lines.
+    """
 
     def letters(text: str) -> str:
         return "".join(filter(str.isalnum, text.casefold()))
@@ -143,7 +153,7 @@ def _printed_at(page: Sequence[str], title: str) -> tuple[int, int]:
 
 
 def _paragraphs(lines: Sequence[str], full: float) -> Iterator[str]:
-    """A line that reaches the margin runs on into the next."""
+    """Join lines into paragraphs. A line of at least `full` characters runs on into the next."""
     paragraph = ""
     for line, following in zip(lines, [*lines[1:], ""], strict=True):
         paragraph = f"{paragraph} {line}".lstrip()

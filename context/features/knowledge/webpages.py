@@ -1,4 +1,4 @@
-"""HTML to Markdown, a paragraph a line. DOCX comes the same way."""
+"""Converts HTML to Markdown, with each paragraph on one line. DOCX is converted through HTML."""
 
 import io
 import re
@@ -25,12 +25,14 @@ warnings.filterwarnings("ignore", category=UnusualUsageWarning)
 
 
 def from_html(name: str, data: bytes) -> str:
+    """Convert a web page, leaving out its navigation, scripts and hidden parts."""
     _check_size(name, len(data))
     declared = EncodingDetector.find_declared_encoding(data, is_html=True) or "utf-8"
     return _markdown(decode(data, name) if declared.startswith("utf") else data.decode(declared))
 
 
 def from_docx(name: str, data: bytes) -> str:
+    """Convert a Word document, refusing one that has a password or is in the old format."""
     import mammoth
 
     if data.startswith(_PROTECTED):
@@ -81,7 +83,10 @@ def _markdown(html: str) -> str:
 
 
 def _is_menu(listing: Tag) -> bool:
-    """A table of contents has every section's words, and answers nothing."""
+    """Whether a list is mostly links within the site.
+
+    Such a table of contents matches every section's words, and answers nothing.
+    """
     links = [a for a in listing.select("a[href]") if not _ELSEWHERE.match(str(a["href"]))]
     linked = sum(len("".join(link.get_text().split())) for link in links)
     return len(links) >= _LEAST_MENU_LINKS and linked >= 0.8 * len(

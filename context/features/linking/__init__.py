@@ -1,1 +1,1 @@
-"""Joins two accounts into one person, and parts them again."""
+"""Links two accounts into one person, and unlinks them again."""

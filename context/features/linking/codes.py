@@ -1,4 +1,4 @@
-"""The codes that prove that two accounts are in the same hands. Only a digest is stored."""
+"""Link codes, which prove that one person holds two accounts. Only a code's digest is stored."""
 
 import hashlib
 import re
@@ -23,7 +23,11 @@ _HALF = 5
 
 @dataclass(frozen=True)
 class Offer:
-    """`owner_id` asked for the code in `turn_id`. `claimant_id` has entered it."""
+    """A link code that has been issued.
+
+    `owner_id` asked for it in the turn `turn_id`. `claimant_id` has entered it, in the conversation
+    `claimed_in`.
+    """
 
     id: int
     owner_id: int
@@ -39,6 +43,7 @@ def _digest(code: str) -> str:
 
 
 async def issue(tx: Tx, person: Owner, turn_id: int) -> str:
+    """Make a new code for a person, in place of any earlier one, and return it."""
     await withdraw(tx, person)
     code = "-".join("".join(secrets.choice(_LETTERS) for _ in range(_HALF)) for _ in range(2))
     await tx.insert(
@@ -52,7 +57,10 @@ async def issue(tx: Tx, person: Owner, turn_id: int) -> str:
 
 
 async def claim(tx: Tx, code: str, claimant: Owner, conversation_id: int) -> Offer | None:
-    """A code works once. Entering it where it was issued does not use it up."""
+    """Record that a person entered a code, and return its offer, or None if it is not valid.
+
+    A code works once. Entering it on the account that asked for it does not use it up.
+    """
     unused = link_codes.c.claimant_id.is_(None), link_codes.c.expires_at > tx.now
     query = link_codes.update().where(link_codes.c.digest == _digest(code), *unused)
     query = query.where(link_codes.c.owner_id != claimant.id).returning(link_codes)
@@ -61,36 +69,40 @@ async def claim(tx: Tx, code: str, claimant: Owner, conversation_id: int) -> Off
 
 
 async def of(tx: Tx, person: Owner) -> Offer | None:
+    """Return the unexpired offer that a person has made."""
     query = sa.select(link_codes).where(link_codes.c.owner_id == person.id)
     row = await tx.first(query.where(link_codes.c.expires_at > tx.now))
     return Offer(*row) if row else None
 
 
 async def is_own(tx: Tx, code: str, person: Owner) -> bool:
+    """Whether this is the code that the person asked for themselves."""
     offer = await of(tx, person)
     return bool(offer and offer.digest == _digest(code))
 
 
 async def withdraw(tx: Tx, person: Owner) -> bool:
-    """Whatever code they asked for or entered."""
+    """Cancel any code that a person asked for or entered. Returns whether there was one."""
     return await _remove(
         tx, (link_codes.c.owner_id == person.id) | (link_codes.c.claimant_id == person.id)
     )
 
 
 async def burn(tx: Tx, code: str) -> None:
+    """Cancel a code, whoever asked for it."""
     await _remove(tx, link_codes.c.digest == _digest(code))
 
 
 async def _remove(tx: Tx, which: sa.ColumnElement[bool]) -> bool:
     gone = await tx.all(link_codes.delete().where(which).returning(link_codes.c.turn_id))
-    # Or its old button could confirm a later code.
+    # End the turn that waits for confirmation, or its old button could confirm a later code.
     asking = turns.c.id.in_([row.turn_id for row in gone]), turns.c.state == State.WAITING
     await tx.change(turns.update().where(*asking).values(state=State.DONE))
     return bool(gone)
 
 
 async def wrong_guesses(tx: Tx, person: Owner) -> list[datetime]:
+    """List the times within `GUESSES_FOR` at which a person entered a wrong code."""
     stored = await state.of_owner(tx, person.id)
     return [moment for moment in stored.wrong_codes if tx.now - moment < GUESSES_FOR]
 

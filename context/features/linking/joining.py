@@ -1,4 +1,4 @@
-"""Folds a second account into the first, under every agent."""
+"""Merges a second person's data into the first's, under every agent."""
 
 from dataclasses import asdict, replace
 
@@ -27,9 +27,12 @@ _MOVED = (schema.identities, schema.conversations, schema.reminders, schema.outb
 
 
 async def join(tx: Tx, first: Owner, second: Owner) -> None:
-    """The first's persona and profile stay. Afterwards the second is only a handle of theirs."""
+    """Merge the second person into the first, whose persona and profile are kept.
+
+    Afterwards the second's handles belong to the first.
+    """
     handles = [account.handle for account in await owners.handles_of(tx, second)]
-    # Nothing would lead from the first to a prompt that holds the second's words.
+    # Prefixes are filed under the second's id, so erasing the first would never find them.
     await prefixes.remove(tx, [second.id])
     for agent in await agents.everyone(tx):
         into, source = Scope(agent.id, first.id), Scope(agent.id, second.id)
@@ -53,14 +56,14 @@ async def join(tx: Tx, first: Owner, second: Owner) -> None:
     for each in (first, second):
         await reminders.replan(tx, each.id)
     await _join_options(tx, first, second, handles)
-    # Writing the second's USER.md, if only as a revision, has moved their time zone.
+    # Writing the second's USER.md, if only as a revision, has changed the first's time zone.
     await owners.set_timezone(tx, first.id, first.timezone or second.timezone)
     await tx.change(schema.owners.delete().where(schema.owners.c.id == second.id))
     await status.plan_sync(tx)
 
 
 async def copy_spending(tx: Tx, from_id: int, to_id: int) -> None:
-    """So that neither linking nor unlinking is a way round a cap."""
+    """Add one owner's current spending to another's, so that linking cannot evade a cap."""
     query = sa.select(schema.spending).where(schema.spending.c.owner_id == from_id)
     current = schema.spending.c.period.in_(usage.periods(tx).values())
     if rows := await tx.all(query.where(current)):
@@ -70,19 +73,21 @@ async def copy_spending(tx: Tx, from_id: int, to_id: int) -> None:
 async def _repoint(
     tx: Tx, column: sa.Column[int], first: Owner, second: Owner, *where: sa.ColumnElement[bool]
 ) -> None:
+    """Change the second person's id to the first's in a column."""
     await tx.change(
         sa.update(column.table).where(column == second.id, *where).values({column: first.id})
     )
 
 
 async def _join_files(tx: Tx, into: Scope, source: Scope) -> None:
+    """Append the second's memory to the first's, and keep other edited files as revisions."""
     own = {file.path: file for file in await store.load(tx, into)}
     for file in await store.load(tx, source):
         kept = own.get(file.path)
         if kept and kept.content == file.content:
             continue
         if not own:
-            # Only the second has met this agent, so there is nothing for its files to give way to.
+            # Only the second has met this agent, so their files are taken as they are.
             origin = TEMPLATE if file.follows_template else IMPORT
             await store.write(tx, into, file.path, file.content, origin)
         elif paths.is_memory(file.path):
@@ -92,6 +97,7 @@ async def _join_files(tx: Tx, into: Scope, source: Scope) -> None:
 
 
 async def _keep_as_revision(tx: Tx, scope: Scope, file: File, kept: File | None) -> None:
+    """Put a file's content in the history as an undone change, leaving `kept` in place."""
     await store.write(tx, scope, file.path, file.content, _LINK)
     await tx.update(
         schema.revisions, (await revisions.log(tx, [scope], file.path, 1))[0].id, undone=True
@@ -101,7 +107,7 @@ async def _keep_as_revision(tx: Tx, scope: Scope, file: File, kept: File | None)
 
 
 async def _join_originals(tx: Tx, into: Scope, source: Scope) -> None:
-    """So that what the second imported leaves as it came, and is not taken in a second time."""
+    """Move the second's import records, so that files export as they came and import once."""
     taken = await originals.standing(tx, into)
     stored = schema.files.select().where(in_scopes(schema.files, into, source))
     rows = [File(*row) for row in await tx.all(stored)]
@@ -126,7 +132,7 @@ async def _join_originals(tx: Tx, into: Scope, source: Scope) -> None:
 
 
 async def _join_projects(tx: Tx, agent: agents.Agent, first: Owner, second: Owner) -> None:
-    """A name that both have used gets a number."""
+    """Move the second's projects to the first. A name that both have used gets a number."""
     known = await projects.of_agent(tx, agent)
     taken = {each.name for each in known if each.home_id == first.id}
     names = taken | {each.name for each in known if each.home_id == second.id}
@@ -143,7 +149,7 @@ async def _join_projects(tx: Tx, agent: agents.Agent, first: Owner, second: Owne
 
 
 async def _move_transcripts(tx: Tx, first: Owner, second: Owner) -> None:
-    """A line's search terms name its owner, so each is indexed again."""
+    """Index the second's transcript lines again, since search terms include their owner."""
     said = lines.delete().where(lines.c.owner_id == second.id, lines.c.turn_id.is_not(None))
     moved = [
         row._asdict()

@@ -1,4 +1,4 @@
-"""Detaches one account from a person. Everything remembered stays with the others."""
+"""Unlinks one account from a person. All that the bot remembers stays with the other accounts."""
 
 from collections.abc import Sequence
 
@@ -17,7 +17,7 @@ from context.storage.schema import conversations, identities, outbox, reminders,
 
 
 async def detach(tx: Tx, account: Owner) -> None:
-    """It becomes a newcomer, who keeps their access and what has been spent."""
+    """Make an account a new person, who keeps its access, tool rules, cap and spending so far."""
     staying = [a for a in await owners.handles_of(tx, account) if a.handle != account.handle]
     if not staying:
         raise Refusal(f"{account.handle} is not linked to another account.")
@@ -35,7 +35,7 @@ async def detach(tx: Tx, account: Owner) -> None:
 
 
 async def _leave_chats(tx: Tx, account: Owner, staying: Sequence[Owner]) -> None:
-    """Their conversations move to a chat that stays, so that nothing more is sent to the old."""
+    """Move an account's conversations to a chat that stays, so that nothing more is sent to it."""
     query = sa.select(conversations).where(conversations.c.owner_id == account.id)
     everywhere = await tx.all(query.order_by(conversations.c.id))
     leaving = [row for row in everywhere if _may_be_theirs(row, account, staying)]
@@ -77,7 +77,10 @@ async def _leave_chats(tx: Tx, account: Owner, staying: Sequence[Owner]) -> None
 
 
 def _may_be_theirs(conversation: Row, account: Owner, staying: Sequence[Owner]) -> bool:
-    """Between two accounts on one platform, a chat that cannot be told apart is left."""
+    """Whether a conversation may be in the leaving account's chat.
+
+    With two accounts on one platform, a chat counts unless it clearly belongs to one that stays.
+    """
     platform = account.handle.partition(":")[0]
     stays = f"{platform}:{conversation.chat}" in (each.handle for each in staying)
     return bool(conversation.account.startswith(f"{platform}:")) and not stays

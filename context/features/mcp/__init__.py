@@ -1,1 +1,1 @@
-"""The configured MCP servers."""
+"""Storage for the configured MCP servers."""

@@ -1,4 +1,4 @@
-"""The MCP servers that an agent, project, room or person may use."""
+"""Stores the MCP servers that an agent, project, room or person may use."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -16,7 +16,7 @@ _OF_OWNERS = Prepared(sa.select(mcp_servers).where(mcp_servers.c.owner_id.in_(sa
 
 @dataclass(frozen=True)
 class Server:
-    """`sealed` is its encrypted configuration, which may hold tokens."""
+    """An MCP server. `sealed` is its configuration, encrypted since it may hold tokens."""
 
     id: int
     owner_id: int
@@ -26,14 +26,17 @@ class Server:
 
     @property
     def destination(self) -> str:
+        """The destination that a secret must have to be sent to this server."""
         return f"mcp:{self.name}"
 
 
 async def put(tx: Tx, owner_id: int, name: str, sealed: str, tools: list[dict[str, Any]]) -> None:
+    """Add a server for an owner, or replace the one of that name."""
     await tx.upsert(mcp_servers, {"owner_id": owner_id, "name": name}, sealed=sealed, tools=tools)
 
 
 async def save_tools(tx: Tx, server: Server, tools: list[dict[str, Any]]) -> None:
+    """Store the tools that a server last listed."""
     await tx.update(mcp_servers, server.id, tools=tools)
 
 
@@ -43,7 +46,7 @@ async def remove(tx: Tx, owner_id: int, name: str) -> None:
 
 
 async def of_owners(tx: Tx, owner_ids: Sequence[int]) -> list[Server]:
-    """A later owner's hides an earlier one's of the same name."""
+    """List these owners' servers. A later owner's hides an earlier one's of the same name."""
     rows = await tx.all(_OF_OWNERS, {"ids": list(owner_ids)})
     rows = sorted(rows, key=lambda row: (row.name, owner_ids.index(row.owner_id)))
     return list({row.name: Server(*row) for row in rows}.values())

@@ -1,1 +1,1 @@
-"""Reminders and timed jobs."""
+"""Storage for reminders and timed jobs."""

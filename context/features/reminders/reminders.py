@@ -1,4 +1,4 @@
-"""Reminders and timed jobs, and when each is next due."""
+"""Stores reminders and timed jobs, and works out when each is next due."""
 
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta, tzinfo
@@ -18,7 +18,7 @@ from context.storage.schema import reminders, turns
 from context.storage.scope import Scope
 
 JOB_NAME = "reminder"
-"""Its row is an owner, so that all that is due for them goes out together."""
+"""The scheduled job that fires them. Its row is an owner, so all that is due goes out together."""
 MAX_PER_PERSON = 200
 MAX_CHARS = 4_000
 _SHORTEST_GAP = {False: timedelta(minutes=1), True: timedelta(minutes=15)}
@@ -27,7 +27,11 @@ _SNOOZABLE_FOR = timedelta(days=7)
 
 @dataclass(frozen=True)
 class Reminder:
-    """`schedule` is empty for one time, a cron line, or `every` and a length of time."""
+    """Text to send at a set time or, with `is_prompt`, a timed job for the model to run.
+
+    `schedule` is empty for a single time, or else a cron line, or `every` and a length of time.
+    `due_at` is None once it has fired for the last time.
+    """
 
     id: int
     agent_id: int
@@ -46,12 +50,15 @@ class Reminder:
 def next_after(
     schedule: str, now: datetime, zone: tzinfo, last: datetime | None = None
 ) -> datetime | None:
-    """The first instant after now. A local time that the clocks skip or repeat comes once."""
+    """Return a schedule's first occurrence after now, or None if there is none.
+
+    A local time that a change of the clocks skips or repeats occurs once.
+    """
     if not schedule:
         return None
     if gap := duration(schedule.removeprefix("every")):
         return now + gap - (now - (last or now)) % gap
-    # Starting early finds a repeated hour's first pass, so that its second is never taken for new.
+    # Start early, so that a repeated hour's first pass is found and its second is not taken as new.
     start = (now - timedelta(hours=3)).astimezone(zone)
     try:
         return next(
@@ -63,7 +70,7 @@ def next_after(
 
 
 def check_schedule(schedule: str, now: datetime, zone: tzinfo, *, is_prompt: bool) -> datetime:
-    """Its first instant."""
+    """Return a schedule's first occurrence, refusing one that is invalid or too frequent."""
     if len(schedule.split()) > 5:
         raise Refusal("A cron line has five fields: minute, hour, day, month and weekday.")
     instants = [now]
@@ -78,10 +85,12 @@ def check_schedule(schedule: str, now: datetime, zone: tzinfo, *, is_prompt: boo
 
 
 def zone_for(clock: Clock, author: Owner, audience: Owner, fixed: str = "") -> tzinfo:
+    """Choose a reminder's zone: the fixed one, else its author's, else its audience's."""
     return zone_named(fixed) if fixed else (author if author.timezone else audience).zone(clock)
 
 
 async def add(tx: Tx, scope: Scope, author_id: int, text: str, **values: object) -> Reminder:
+    """Store and schedule a reminder, within the limits on its length and on their number."""
     if not 0 < len(text.strip()) <= MAX_CHARS:
         raise Refusal(f"A reminder's text has 1 to {MAX_CHARS:,} characters.")
     waiting = [each for each in await of_author(tx, scope.owner_id, author_id) if each.due_at]
@@ -105,19 +114,20 @@ async def _select(tx: Tx, *where: sa.ColumnElement[bool]) -> list[Reminder]:
 
 
 async def of_author(tx: Tx, owner_id: int, author_id: int) -> list[Reminder]:
-    """What one person set for one audience, with those that fired lately."""
+    """List the reminders that a person set for one audience, including recently fired ones."""
     rows = await tx.all(_OF_AUTHOR, {"owner": owner_id, "author": author_id})
     return [Reminder(*row) for row in rows]
 
 
 async def due_for(tx: Tx, owner_id: int) -> list[Reminder]:
+    """List an audience's reminders that are due now and not paused."""
     return await _select(
         tx, reminders.c.owner_id == owner_id, ~reminders.c.paused, reminders.c.due_at <= tx.now
     )
 
 
 async def failed_before(tx: Tx, turn: Turn) -> bool:
-    """Whether the run of the same job before this one failed."""
+    """Whether the previous run of this turn's timed job failed."""
     earlier = sa.select(turns.c.state).where(
         turns.c.subject_id == turn.subject_id, turns.c.kind == turn.kind, turns.c.id < turn.id
     )
@@ -134,6 +144,7 @@ async def cancel(tx: Tx, reminder: Reminder) -> None:
 
 
 async def replan(tx: Tx, owner_id: int) -> None:
+    """Schedule an owner's next firing, and delete fired reminders that are too old to snooze."""
     theirs = reminders.c.owner_id == owner_id
     over = reminders.c.due_at.is_(None), reminders.c.fired_at < tx.now - _SNOOZABLE_FOR
     await tx.change(reminders.delete().where(theirs, *over))

@@ -1,1 +1,1 @@
-"""Removes words for good. `Database.scrub` then clears them from the bytes of the files."""
+"""Removes people's words for good. `Database.scrub` then clears them from the database's files."""

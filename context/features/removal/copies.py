@@ -1,4 +1,4 @@
-"""Removes what may repeat words that have gone: stored prompts, and the model's reasoning."""
+"""Removes the places that may repeat deleted words: stored prefixes and the model's reasoning."""
 
 from collections.abc import Collection
 
@@ -12,9 +12,10 @@ from context.storage.schema import conversations, messages, tasks, turns
 
 
 async def remove(tx: Tx, owner_ids: Collection[int], first_turn_id: int = 0) -> None:
-    """Reasoning may paraphrase the words, or be encrypted, so none that could have seen them stays.
+    """Delete the prefixes and reasoning that may hold these owners' words, and count a purge.
 
-    With `first_turn_id`, that is the reasoning since that turn was stored.
+    Reasoning may be encrypted or may paraphrase, so all that could have seen the words goes. With
+    `first_turn_id`, that is only the reasoning since that turn was stored.
     """
     affected = conversations.c.owner_id.in_(owner_ids) | conversations.c.id.in_(
         prefixes.conversations_holding(owner_ids)
@@ -34,6 +35,6 @@ async def remove(tx: Tx, owner_ids: Collection[int], first_turn_id: int = 0) -> 
 
 
 async def projects_of(tx: Tx, turn_ids: Collection[int] | sa.Select[int]) -> set[int]:
-    """The projects of any tasks among these turns. All their members' prompts list them."""
+    """Return the projects of any tasks among these turns, which their members' prompts list."""
     query = sa.select(tasks.c.project_id).where(tasks.c.turn_id.in_(turn_ids))
     return {row.project_id for row in await tx.all(query)}

@@ -1,4 +1,4 @@
-"""Erases a person. Their handle stays, so that a block and what they spent outlast it."""
+"""Erases a person. Their handle is kept, so that a block and their spending outlast the erasure."""
 
 import re
 from collections.abc import Collection
@@ -40,9 +40,9 @@ _OWNED = (
 
 
 async def erase(tx: Tx, person: Owner, through_turn: int | None = None) -> None:
-    """Under every agent, and for every linked account.
+    """Delete a person's data under every agent, for all their linked accounts, and unlink those.
 
-    What they sent after `through_turn` is left to be answered.
+    Messages that they sent after `through_turn` are left to be answered.
     """
     accounts = await owners.handles_of(tx, person)
     handles = [account.handle for account in accounts]
@@ -62,7 +62,7 @@ async def erase(tx: Tx, person: Owner, through_turn: int | None = None) -> None:
     await _clear_transcript_copies(tx, audiences - {person.id})
     await _drop_blocks(tx, quotations.turns_quoting(handles), list(map(quotations.label, handles)))
     await quotations.remove(tx, handles)
-    # What they said to other people's tasks.
+    # What they said to steer other people's tasks is stored in those tasks' turns.
     steering = messages.update().where(messages.c.author_id == person.id, messages.c.step > 0)
     await tx.change(steering.values(text=_GONE, author_id=None))
     await status.plan_sync(tx)
@@ -89,7 +89,7 @@ async def erase(tx: Tx, person: Owner, through_turn: int | None = None) -> None:
 
 
 async def _clear_transcript_copies(tx: Tx, room_ids: set[int]) -> None:
-    """Other people's turns may hold their words, as recalled lines or search results."""
+    """Remove transcript lines that recall, searches and checks copied into these rooms' turns."""
     in_rooms = (
         sa.select(turns.c.id).join(conversations).where(conversations.c.owner_id.in_(room_ids))
     )

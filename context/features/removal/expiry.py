@@ -1,4 +1,4 @@
-"""Removes what was said before some moment. Files, and so notes and memory, stay."""
+"""Removes the turns that are past the retention period. Files, such as notes and memory, stay."""
 
 from collections.abc import Sequence
 from datetime import datetime
@@ -17,7 +17,11 @@ from context.storage.schema import conversations, outbox, tasks, turns
 
 
 def _expired(before: datetime) -> sa.ColumnElement[bool]:
-    """A task is as old as its last change, and what steered it stays for as long as it does."""
+    """Build the condition for a finished turn from before a time.
+
+    A task's age counts from its last change, and the messages that steered it stay as long as it
+    does.
+    """
     task_turns = turns.alias()
     is_current = sa.exists().where(
         tasks.c.turn_id == task_turns.c.id,
@@ -29,24 +33,28 @@ def _expired(before: datetime) -> sa.ColumnElement[bool]:
 
 
 async def find(tx: Tx, before: datetime, limit: int) -> list[int]:
+    """List the ids of the oldest expired turns."""
     query = sa.select(turns.c.id).where(_expired(before)).order_by(turns.c.id).limit(limit)
     return [row.id for row in await tx.all(query)]
 
 
 async def remove(tx: Tx, turn_ids: Sequence[int], before: datetime) -> int:
-    """Their messages, tasks, index lines and vectors go with them. One that was reopened stays."""
+    """Delete expired turns with their messages, tasks and index lines, and return how many.
+
+    A turn that was reopened since `find` stays.
+    """
     if not turn_ids:
         return 0
     audiences = sa.select(conversations.c.owner_id).join(turns).where(turns.c.id.in_(turn_ids))
     # A room's prompt shows its other threads, but a direct chat's only its own history.
     rooms = sa.select(schema.owners.c.id).filter_by(kind=Kind.ROOM)
     is_shown = conversations.c.owner_id.in_(rooms) | (turns.c.id > conversations.c.history_after)
-    holders = {row.owner_id for row in await tx.all(audiences.where(is_shown))}
-    holders |= await copies.projects_of(tx, turn_ids)
-    await prefixes.remove(tx, holders)
-    await owners.count_purge(tx, holders)
-    doomed = turns.delete().where(turns.c.id.in_(turn_ids), _expired(before))
-    gone = await tx.all(doomed.returning(turns.c.conversation_id, turns.c.kind))
+    shown_to = {row.owner_id for row in await tx.all(audiences.where(is_shown))}
+    shown_to |= await copies.projects_of(tx, turn_ids)
+    await prefixes.remove(tx, shown_to)
+    await owners.count_purge(tx, shown_to)
+    deletion = turns.delete().where(turns.c.id.in_(turn_ids), _expired(before))
+    gone = await tx.all(deletion.returning(turns.c.conversation_id, turns.c.kind))
     emptied = conversations.update().where(
         conversations.c.id.in_({row.conversation_id for row in gone}),
         ~sa.exists().where(turns.c.conversation_id == conversations.c.id),
@@ -58,6 +66,6 @@ async def remove(tx: Tx, turn_ids: Sequence[int], before: datetime) -> int:
 
 
 async def remove_undelivered(tx: Tx, before: datetime) -> int:
-    """A letter that was given up keeps its words, for a retry."""
+    """Delete old failed outbox messages, which keep their words in case of a retry."""
     failed = outbox.delete().where(outbox.c.state == "failed", outbox.c.created_at < before)
     return await tx.change(failed)

@@ -1,4 +1,4 @@
-"""Finds and removes the lines that hold a phrase, wherever one audience's words are kept."""
+"""Finds and removes the lines that match a phrase, wherever one audience's words are kept."""
 
 import json
 from collections.abc import Iterator, Sequence
@@ -36,12 +36,16 @@ _MESSAGE_TEXTS = ("text", "added_context", "receipt")
 
 @dataclass(frozen=True)
 class Match:
+    """A line that would be forgotten, and a description of where it is."""
+
     where: str
     line: str
 
 
 @dataclass(frozen=True)
 class _Records:
+    """Everything stored for one audience that may hold its words."""
+
     files: Sequence[File]
     revisions: Sequence[Row]
     conversations: Sequence[Row]
@@ -69,7 +73,7 @@ async def _records(tx: Tx, workspace: Workspace) -> _Records:
 
 
 async def find(tx: Tx, workspace: Workspace, phrase: Phrase) -> list[Match]:
-    """Each distinct line once. Commands are not shown, since the request itself is one."""
+    """List each distinct matching line. Commands are left out, since the request itself is one."""
     records = await _records(tx, workspace)
     spoken = [m for m in records.messages if m.kind != TurnKind.COMMAND and m.role != Role.TOOL]
     texts = [(file.path, file.content) for file in records.files]
@@ -87,6 +91,7 @@ async def find(tx: Tx, workspace: Workspace, phrase: Phrase) -> list[Match]:
 
 
 async def remove(tx: Tx, workspace: Workspace, phrase: Phrase, author_id: int) -> None:
+    """Take the matching lines out of files, history, messages, reminders and the outbox."""
     records = await _records(tx, workspace)
     for file in records.files:
         if phrase.lines_in(file.content):
@@ -113,20 +118,21 @@ async def remove(tx: Tx, workspace: Workspace, phrase: Phrase, author_id: int) -
         for row in records.messages
         if row.kind == TurnKind.TASK and phrase.lines_in(row.text)
     }
-    holders = {workspace.owner.id, *(scope.owner_id for scope in workspace.scopes)}
+    affected = {workspace.owner.id, *(scope.owner_id for scope in workspace.scopes)}
     if workspace.is_private and workspace.agent.options.profiles_in_rooms:
-        # Reasoning about their profile outlasts the prefix that showed it.
-        holders |= await audiences_of(tx, workspace.owner.id)
-    await copies.remove(tx, holders | await copies.projects_of(tx, said_in))
+        # Rooms were shown their profile, and reasoning about it outlasts the prefix that had it.
+        affected |= await audiences_of(tx, workspace.owner.id)
+    await copies.remove(tx, affected | await copies.projects_of(tx, said_in))
 
 
 def _without(phrase: Phrase, row: Row, columns: Sequence[str]) -> dict[str, Any]:
-    """The columns that change, and their new text."""
+    """Return the new text of each of these columns that has a matching line."""
     texts = {column: getattr(row, column) for column in columns}
     return {name: phrase.taken_from(text) for name, text in texts.items() if phrase.lines_in(text)}
 
 
 async def _clean_message(tx: Tx, phrase: Phrase, message: Row) -> None:
+    """Remove a phrase from a message's texts, index lines, file names and tool calls."""
     values = _without(phrase, message, _MESSAGE_TEXTS)
     if "text" in values:
         values["text"] = values["text"].strip() or GONE
@@ -149,6 +155,7 @@ async def _clean_message(tx: Tx, phrase: Phrase, message: Row) -> None:
 
 
 def _strings(value: object) -> Iterator[str]:
+    """Yield every value in some JSON as text, decoding the arguments of tool calls."""
     if isinstance(value, dict):
         if "name" in value and isinstance(value.get("arguments"), str):
             # One call may carry another's arguments, which nothing has checked.
@@ -163,7 +170,10 @@ def _strings(value: object) -> Iterator[str]:
 
 
 async def _drop_outgoing(tx: Tx, workspace: Workspace, phrase: Phrase) -> None:
-    """Only undelivered letters have words. An export among them may hold anything."""
+    """Delete the undelivered outbox messages that match or have a file.
+
+    A file may be an export, which could hold anything.
+    """
     query = sa.select(*outbox.c["id", "text", "file_name"]).where(
         outbox.c.owner_id == workspace.owner.id, outbox.c.state.in_(["pending", "failed"])
     )

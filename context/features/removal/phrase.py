@@ -1,11 +1,11 @@
-"""Which lines a request to forget is about."""
+"""Decides which lines a request to forget something is about."""
 
 from context.errors import Refusal
 from context.search.words import STOP_WORDS, fold, is_unspaced, stem, words
 from context.text import lines_of
 
 MAX_CHARS = 1_000
-# Only words of the request itself: without its "work", "my work phone" would take every phone.
+# Only words that frame a request. If "work" were one, "my work phone" would match every phone.
 _FILLER = STOP_WORDS | {
     "ever",
     "know",
@@ -23,20 +23,23 @@ def _stemmed(text: str) -> str:
     return f" {' '.join(map(stem, words(text)))} "
 
 
-def _is_telling(part: str, is_first: bool) -> bool:
-    """The A of "plan A" is no article, and "my friend Will" has no verb."""
+def _is_significant(part: str, is_first: bool) -> bool:
+    """Whether a word must be matched: it is no filler, or it is capitalised like a name.
+
+    The A of "plan A" is not an article, and Will in "my friend Will" is not a verb.
+    """
     is_name = part.isupper() or (part.istitle() and not is_first)
     return not set(words(part)) <= _FILLER or (is_name and words(part) != ["i"])
 
 
 def _fragment(word: str) -> str:
-    """What every form of a word holds. The stem of "dying" is "die"."""
+    """Return a start that every form of a word has, or "" if unsure, as "dying" stems to "die"."""
     start = stem(word)[:-1].removesuffix("i")
     return start if start in word else ""
 
 
 class Phrase:
-    """Matches a line that has all its telling words, in any order, case or ending."""
+    """What to forget. A line matches if it has all the significant words, in any order or form."""
 
     def __init__(self, text: str) -> None:
         if len(text) > MAX_CHARS:
@@ -44,8 +47,8 @@ class Phrase:
         parts = [part for part in text.split() if words(part)]
         if not parts:
             raise Refusal("Name what to forget with at least one word or number.")
-        telling = [part for n, part in enumerate(parts) if _is_telling(part, n == 0)]
-        parts = telling or [" ".join(parts)]
+        significant = [part for n, part in enumerate(parts) if _is_significant(part, n == 0)]
+        parts = significant or [" ".join(parts)]
         self._stems = [_stemmed(part) for part in parts if not is_unspaced(part)]
         # Most text is ruled out by these, which is much quicker than stemming it.
         self._fragments = [
@@ -56,9 +59,11 @@ class Phrase:
         return self._may_be_in(line) and all(map(_stemmed(line).__contains__, self._stems))
 
     def lines_in(self, text: str) -> list[str]:
+        """List the matching lines of some text."""
         return list(filter(self.is_in, lines_of(text))) if self._may_be_in(text) else []
 
     def taken_from(self, text: str) -> str:
+        """Return the text without its matching lines."""
         gone = set(self.lines_in(text))
         return "".join(line for line in lines_of(text) if line not in gone) if gone else text
 

@@ -1,4 +1,4 @@
-"""Empties a turn in which someone asked, in their own words, for something to be forgotten."""
+"""Empties the turn in which someone asked, in their own words, for something to be forgotten."""
 
 import sqlalchemy as sa
 
@@ -10,9 +10,9 @@ from context.storage.schema import lines, messages
 
 
 async def blank(tx: Tx, turn: Turn, outcomes: dict[str, str]) -> None:
-    """It may put the fact in words that the phrase misses, so all that was said in it goes.
+    """Remove all that was said in a turn, which may put the fact in words that a phrase misses.
 
-    `outcomes` has new text for tools' results, by their old text.
+    `outcomes` maps the old text of tool results to their new text.
     """
     for row in await tx.all(sa.select(messages).where(messages.c.turn_id == turn.id)):
         if row.role == Role.TOOL:

@@ -1,4 +1,4 @@
-"""Follows someone's edit or deletion of their message, in the transcript and in search."""
+"""Applies a person's edit or deletion of their message to the transcript and the search index."""
 
 import sqlalchemy as sa
 
@@ -16,7 +16,7 @@ _DELETED = "[deleted]"
 
 
 async def edit(tx: Tx, event_key: str, text: str) -> None:
-    """What the bot has answered or done already stays."""
+    """Store a message's edited text. What the bot has already answered or done stays."""
     if not (said := await transcript.of_event(tx, event_key)):
         return
     # A command that is waiting for its yes must remain the one that was asked about.
@@ -30,22 +30,23 @@ async def edit(tx: Tx, event_key: str, text: str) -> None:
 
 
 async def reword(tx: Tx, said: Exchange, text: str) -> None:
+    """Replace the text of a turn's first message, and its lines in the index."""
     turn = said.turn
     conversation = await conversations.find(tx, turn.conversation_id)
     if not conversation or not turn.speaker_id or text == said.messages[0].text:
         return
-    await _clear_echoes(tx, turn, conversation.owner_id)
+    await _clear_recalled_lines(tx, turn, conversation.owner_id)
     await transcript.amend(tx, turn, text=text)
     speaker = (await owners.by_id(tx, [turn.speaker_id]))[turn.speaker_id]
     await index.replace_message(tx, conversation, turn.id, speaker.speaker_name, text)
 
 
 async def delete(tx: Tx, event_key: str) -> None:
-    """The bot's answer goes too, since it may repeat the words."""
+    """Blank a deleted message and remove the bot's answer, which may repeat its words."""
     said = await transcript.of_event(tx, event_key)
     if not said or not (conversation := await conversations.find(tx, said.turn.conversation_id)):
         return
-    await _clear_echoes(tx, said.turn, conversation.owner_id)
+    await _clear_recalled_lines(tx, said.turn, conversation.owner_id)
     await tx.change(lines.delete().where(lines.c.turn_id == said.turn.id))
     await tx.change(
         messages.delete().where(messages.c.turn_id == said.turn.id, messages.c.step > 0)
@@ -57,12 +58,12 @@ async def delete(tx: Tx, event_key: str) -> None:
 
 
 async def _remove_copies(tx: Tx, said: Exchange, owner_id: int) -> None:
-    holders = {owner_id, *await copies.projects_of(tx, [said.turn.id])}
-    await copies.remove(tx, holders, first_turn_id=said.turn.id)
+    affected = {owner_id, *await copies.projects_of(tx, [said.turn.id])}
+    await copies.remove(tx, affected, first_turn_id=said.turn.id)
 
 
-async def _clear_echoes(tx: Tx, turn: Turn, owner_id: int) -> None:
-    """Later turns may hold its lines, as recalled or found by a search."""
+async def _clear_recalled_lines(tx: Tx, turn: Turn, owner_id: int) -> None:
+    """Remove a turn's lines from later turns, which may have recalled or searched for them."""
     places = await tx.all(sa.select(lines.c.path, lines.c.number).where(lines.c.turn_id == turn.id))
     references = tuple(f"[{path}#L{number}]" for path, number in places)
     later = sa.select(*messages.c["id", "role", "text", "added_context"]).where(

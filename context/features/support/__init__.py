@@ -1,1 +1,1 @@
-"""Hand-overs to staff, and operators' notes on people."""
+"""Storage for hand-overs to staff, and for operators' notes on people."""

@@ -1,4 +1,4 @@
-"""Conversations that have been handed over to staff."""
+"""Stores hand-overs: conversations that have been passed to staff."""
 
 from collections.abc import Collection
 from dataclasses import dataclass
@@ -17,7 +17,12 @@ from context.storage.scope import in_scopes
 
 @dataclass(frozen=True)
 class Handover:
-    """`audience_id` is the customer, or the room in which they asked. `room_id` is the staff's."""
+    """A customer's conversation that was passed to staff, and its thread in the staff room.
+
+    `audience_id` is the customer, or the room in which they asked. `room_id` is the staff room,
+    where the thread starts with the outbox message `outbox_id`, whose platform id is `root`.
+    `waiting_since` is None once staff have answered.
+    """
 
     id: int
     customer_id: int
@@ -57,16 +62,17 @@ async def find(tx: Tx, handover_id: int) -> Handover | None:
 
 
 async def open_for(tx: Tx, conversation: Conversation) -> list[Handover]:
-    """Those of the same agent and audience, in any thread."""
+    """List the open hand-overs of a conversation's agent and audience, in any thread."""
     return await _select(tx, _OPEN, in_scopes(conversations, conversation.scope))
 
 
 async def open_in(tx: Tx, room: Owner) -> list[Handover]:
+    """List the open hand-overs in a staff room, newest first."""
     return await _select(tx, _OPEN, handovers.c.room_id == room.id)
 
 
 async def under(tx: Tx, room: Owner, account: str, root: str) -> Handover | None:
-    """The one whose thread in the staff's room hangs from this message."""
+    """Find the hand-over whose thread in a staff room starts with the message `root`."""
     if not root:
         return None
     sent = sa.exists().where(outbox.c.id == handovers.c.outbox_id, outbox.c.platform_id == root)
@@ -77,6 +83,7 @@ async def under(tx: Tx, room: Owner, account: str, root: str) -> Handover | None
 async def create(
     tx: Tx, customer: Owner, conversation: Conversation, reply_to: str, room: Owner, account: str
 ) -> Handover:
+    """Open a hand-over, and mark its audience and staff room as having had one."""
     row = await tx.insert(
         handovers,
         customer_id=customer.id,
@@ -97,7 +104,7 @@ async def update(tx: Tx, handover: Handover, **values: object) -> None:
 
 
 async def last_answer(tx: Tx, handover: Handover) -> str:
-    """The latest command with which staff replied, as it was typed."""
+    """Return the latest command with which staff replied, as it was typed."""
     query = sa.select(messages.c.text).select_from(messages.join(turns).join(conversations))
     query = query.where(_relayed(handover), conversations.c.owner_id == handover.room_id)
     row = await tx.first(query.order_by(turns.c.id.desc()).limit(1))
@@ -109,7 +116,10 @@ def _relayed(handover: Handover) -> sa.ColumnElement[bool]:
 
 
 async def listing(tx: Tx, *, closed: bool = False, limit: int = 200) -> list[dict[str, object]]:
-    """For operators, newest first. With `closed`, those too. It holds nobody's words."""
+    """Describe open hand-overs for operators, newest first, without anyone's words.
+
+    With `closed`, closed ones are included.
+    """
     found = await _select(tx, *([] if closed else [_OPEN]), limit=limit)
     known = await owners.by_id(tx, {i for h in found for i in (h.customer_id, h.room_id)})
     keys = {agent.id: agent.key for agent in await agents.everyone(tx)}
@@ -130,7 +140,7 @@ async def listing(tx: Tx, *, closed: bool = False, limit: int = 200) -> list[dic
 
 
 async def remove_for(tx: Tx, customer: Owner) -> Collection[int]:
-    """Their hand-overs, with all that staff wrote in those threads. Returns the staff's rooms."""
+    """Delete a customer's hand-overs and staff's threads on them. Returns the staff rooms' ids."""
     theirs = await _select(tx, handovers.c.customer_id == customer.id)
     for each in theirs:
         await tx.change(turns.delete().where(_relayed(each)))

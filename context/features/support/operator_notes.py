@@ -1,4 +1,4 @@
-"""What the operator knows of a person. It is no file, so nothing of theirs reads or writes it."""
+"""Stores the operator's note on a person. It is not a file, so they cannot read or change it."""
 
 from context.errors import Refusal
 from context.people import state
@@ -11,11 +11,12 @@ MAX_CHARS = 2_000
 
 
 def of(agent: Agent, person: Owner) -> str:
+    """Return the note on a person under one agent, or ""."""
     return person.state.notes.get(agent.id, "")
 
 
 def cleaned(text: str) -> str:
-    """The note as it would be stored, with no passwords or keys."""
+    """Return a note as it would be stored, without credentials or control characters."""
     if len(text) > MAX_CHARS:
         raise Refusal(f"A note can have {MAX_CHARS:,} characters, and that has {len(text):,}.")
     lines = ("".join(filter(_is_text, " ".join(line.split()))) for line in text.splitlines())

@@ -1,1 +1,1 @@
-"""Workspace folders, in and out."""
+"""Imports and exports workspace folders."""

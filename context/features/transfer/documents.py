@@ -1,4 +1,4 @@
-"""Reads and screens a folder's files before the database is touched."""
+"""Reads a folder's files and screens them for credentials, before the database is touched."""
 
 import gzip
 import hashlib
@@ -21,8 +21,8 @@ _MAX_BYTES = 4 * store.MAX_FILE_CHARS + 3
 
 
 @dataclass(frozen=True)
-class Document:
-    """`text` has been screened, and `data` has not."""
+class SourceFile:
+    """A file to import. `text` has had the named `credentials` removed, and `data` has not."""
 
     name: str
     text: str
@@ -31,19 +31,22 @@ class Document:
 
     @property
     def digest(self) -> str:
-        """Of the screened text, since a short password could be guessed from its hash."""
+        """A hash of the screened text. A short password could be guessed from a hash of `data`."""
         return hashlib.sha256(self.text.encode()).hexdigest()
 
 
 def is_packed(name: str) -> bool:
+    """Whether a file's name says that it is compressed with gzip."""
     return name.lower().endswith(".gz")
 
 
 def encoded(name: str, text: str) -> bytes:
+    """Return the bytes to export for a file, compressed if its name says so."""
     return gzip.compress(text.encode(), mtime=0) if is_packed(name) else text.encode()
 
 
 def json_in(data: bytes) -> Any:
+    """Parse a file as JSON, or raise a `Refusal` that says what is wrong."""
     try:
         return json.loads(store.decode(data, "It"))
     except json.JSONDecodeError as error:
@@ -52,8 +55,11 @@ def json_in(data: bytes) -> Any:
         raise Refusal("Its JSON is nested too deeply, or has too long a number.") from None
 
 
-def read_all(files: Iterable[tuple[str, Path]]) -> tuple[list[Document], list[Outcome]]:
-    """The documents, and the files that cannot be read. Nobody moves in without a core file."""
+def read_all(files: Iterable[tuple[str, Path]]) -> tuple[list[SourceFile], list[Outcome]]:
+    """Return the files that were read, and an outcome for each that could not be.
+
+    An unreadable core file, such as MEMORY.md, refuses the whole import.
+    """
     documents, unreadable, total = [], [], 0
     for name, source in files:
         try:
@@ -68,7 +74,7 @@ def read_all(files: Iterable[tuple[str, Path]]) -> tuple[list[Document], list[Ou
     return documents, unreadable
 
 
-def _read(name: str, source: Path) -> Document:
+def _read(name: str, source: Path) -> SourceFile:
     try:
         with source.open("rb") as stream:
             data = stream.read(_MAX_BYTES + 1)
@@ -84,4 +90,4 @@ def _read(name: str, source: Path) -> Document:
     if len(text) > store.MAX_FILE_CHARS:
         raise Refusal(f"It is over the limit of {store.MAX_FILE_CHARS:,} characters.")
     screened = credentials.screen(text)
-    return Document(name, screened.text, screened.names, data)
+    return SourceFile(name, screened.text, screened.names, data)

@@ -1,4 +1,4 @@
-"""Everything that one person or room has, as the files of a workspace folder."""
+"""Exports everything that one person or room has, as the files of a workspace folder."""
 
 from context.features.transfer import jobs, originals
 from context.features.transfer.documents import encoded
@@ -13,7 +13,10 @@ _VIEWS = (paths.MEMORY_INDEX, paths.HEARTBEAT_STATE, paths.STATUS)
 
 
 async def files_of(tx: Tx, workspace: Workspace) -> dict[str, bytes]:
-    """An agent's shared files are its operator's, and are left out."""
+    """Return the exported files by name.
+
+    An agent's shared files are the operator's, so stay out.
+    """
     stored = await store.load(tx, *workspace.scopes)
     imported = await originals.of_files(tx, workspace.scopes)
     stored_paths = {file.path for file in stored}

@@ -22,7 +22,7 @@ _DEEPEST = 20
 
 @dataclass
 class Folder:
-    """`files` maps a name within the workspace to where it really is."""
+    """What was found in a workspace folder. `files` maps a name within it to the file on disk."""
 
     root: Path
     files: dict[str, Path] = field(default_factory=dict)
@@ -30,7 +30,10 @@ class Folder:
 
 
 def survey(given: Path) -> Folder:
-    """It may be a workspace, or OpenClaw's own folder, which has one beside the timed jobs."""
+    """List what to import from a folder, and what is left out.
+
+    It may be a workspace, or OpenClaw's own folder, which has a workspace beside its timed jobs.
+    """
     root = given.resolve()
     walk, inner = _Walk(Folder(root)), root / "workspace"
     if not CORE & _names(root) and _is_inside(inner, root) and CORE & _names(inner):
@@ -61,6 +64,8 @@ def _is_inside(path: Path, root: Path) -> bool:
 
 @dataclass
 class _Walk:
+    """A walk through a folder. `followed` has the targets of the links already taken."""
+
     found: Folder
     followed: set[Path] = field(default_factory=set)
 
@@ -87,7 +92,7 @@ class _Walk:
     def _reasons(
         self, child: os.DirEntry[str], name: str, is_folder: bool, is_code: bool
     ) -> Iterator[str]:
-        """Why to leave something out. Only the first is asked for."""
+        """Yield the reasons to leave an entry out. Callers take only the first."""
         lower, depth = name.lower(), name.count("/")
         if lower in _MACHINE_OUTPUT:
             yield "It is machine output, which would crowd recall."
@@ -115,6 +120,7 @@ class _Walk:
             yield "It is a broken link, or not a regular file."
 
     def _follow(self, link: Path) -> bool:
+        """Note a link to a folder, and return whether it leads somewhere not yet visited."""
         target = _real(link)
         is_new = target not in self.followed and not _is_inside(link.parent, target)
         self.followed.add(target)

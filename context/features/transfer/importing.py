@@ -1,4 +1,4 @@
-"""Brings a folder's documents in, within one transaction. Doing so again changes nothing."""
+"""Imports a folder's files in one transaction. Importing them again changes nothing."""
 
 import re
 from collections.abc import Iterable, Sequence
@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from context.errors import Refusal
 from context.features.transfer import jobs, last_checks, layout, missing_tools, originals, zones
-from context.features.transfer.documents import Document
+from context.features.transfer.documents import SourceFile
 from context.features.transfer.folder import JOBS
 from context.features.transfer.report import Action, Outcome, skipped
 from context.files import onboarding, store
@@ -23,30 +23,35 @@ from context.text import lines_of
 from context.workspace.workspace import Workspace
 
 _REFERENCE = re.compile(r"\[MEMORY\.md#L\d+-\d+\]$")
-_RECORDS = {paths.HEARTBEAT_STATE: last_checks.bring_in, JOBS: jobs.bring_in}
+_JSON_IMPORTERS = {paths.HEARTBEAT_STATE: last_checks.bring_in, JOBS: jobs.bring_in}
 
 
 class Import:
-    """Give `bring_in` each of `documents`, in that order."""
+    """One import into a workspace.
 
-    def __init__(self, tx: Tx, workspace: Workspace, documents: Sequence[Document]) -> None:
+    Call `begin`, then `bring_in` for each of `documents` in order.
+    """
+
+    def __init__(self, tx: Tx, workspace: Workspace, documents: Sequence[SourceFile]) -> None:
         self._tx = tx
         self._workspace = workspace
-        # The records come last, since they need the time zone and the checks.
-        self.documents = sorted(documents, key=lambda each: each.name.lower() in _RECORDS)
-        names = (each.name for each in documents if each.name.lower() not in _RECORDS)
+        # The JSON files come last, since they need the time zone and the checks.
+        self.documents = sorted(documents, key=lambda each: each.name.lower() in _JSON_IMPORTERS)
+        names = (each.name for each in documents if each.name.lower() not in _JSON_IMPORTERS)
         self._paths = layout.place(name for name in names if not layout.fault_in(name))
         self._project_names = set(map(paths.project_name, self._paths.values())) - {None}
         self._earlier: dict[str, originals.Original] = {}
 
     async def begin(self) -> None:
-        # Whoever brings a workspace has been introduced already.
+        """End any onboarding, and load what was imported before."""
+        # Someone who brings a workspace needs no onboarding.
         await onboarding.finish(self._tx, self._workspace.scope, IMPORT)
         self._earlier = await originals.standing(self._tx, self._workspace.scope)
 
-    async def bring_in(self, document: Document) -> Iterable[Outcome]:
+    async def bring_in(self, document: SourceFile) -> Iterable[Outcome]:
+        """Import one file, and report what became of it, or of each job in it."""
         try:
-            if take := _RECORDS.get(document.name.lower()):
+            if take := _JSON_IMPORTERS.get(document.name.lower()):
                 if self._came_before(document.name.lower(), document):
                     return [Outcome(Action.UNCHANGED, document.name)]
                 return await take(self._tx, self._workspace, document)
@@ -56,13 +61,13 @@ class Import:
         except Refusal as refusal:
             return [Outcome(Action.UNREADABLE, document.name, str(refusal))]
 
-    def _came_before(self, name: str, document: Document) -> bool:
+    def _came_before(self, name: str, document: SourceFile) -> bool:
         return name in self._earlier and self._earlier[name].digest == document.digest
 
-    async def _reason_to_skip(self, document: Document) -> str:
+    async def _reason_to_skip(self, document: SourceFile) -> str:
         workspace, path = self._workspace, layout.plain_path(document.name)
         if path in (paths.BOOTSTRAP, paths.BOOTSTRAP_PREDEFINED):
-            return "The first meeting does not start again."
+            return "Onboarding does not start again."
         if path in paths.SHARED_PERSONA and not workspace.agent.is_open:
             return f"Everyone shares the {path} of {workspace.agent.key}."
         if path == paths.USER and not workspace.is_private:
@@ -77,9 +82,9 @@ class Import:
                 return "It is here already."
         return ""
 
-    async def _store(self, document: Document) -> Outcome:
+    async def _store(self, document: SourceFile) -> Outcome:
         tx, path = self._tx, self._paths[document.name]
-        # A view's name is taken, so its file leaves under the new one.
+        # A computed file has this name, so the imported one is exported under its new path.
         name = path if paths.is_view(layout.plain_path(document.name)) else document.name
         outcome = Outcome(Action.UNCHANGED, document.name, "", path, document.credentials)
         if self._came_before(name, document):
@@ -100,12 +105,13 @@ class Import:
         is_whole = content == document.text and not document.credentials
         data = document.data if is_whole and document.data != content.encode() else None
         await originals.keep(tx, self._workspace.scope, name, document.digest, data, file)
-        remark = remark or await self._taking_effect(file)
+        remark = remark or await self._apply(file)
         if _instructs(path):
             remark = f"{remark} {missing_tools.notice(content)}".strip()
         return replace(outcome, path=path, remark=remark)
 
     async def _scope_for(self, path: str) -> Scope:
+        """Return the scope that a path belongs in, creating its project if need be."""
         workspace, name = self._workspace, paths.project_name(path)
         if name and all(project.name != name for project in workspace.projects):
             if not workspace.is_private and len(self._project_names) > 1:
@@ -114,8 +120,8 @@ class Import:
             self._workspace = replace(workspace, projects=(*workspace.projects, made))
         return self._workspace.scope_for(path)
 
-    async def _taking_effect(self, file: File) -> str:
-        """What the bot makes of a file, where its owner could not tell."""
+    async def _apply(self, file: File) -> str:
+        """Apply a stored file's side effects, and return a remark on how the bot will use it."""
         tx, agent, owner = self._tx, self._workspace.agent, self._workspace.owner
         if file.path == paths.USER:
             remark = await zones.adopt(tx, owner, file.content)
@@ -132,6 +138,7 @@ class Import:
 
 
 def _instructs(path: str) -> bool:
+    """Whether a file gives the model instructions, and so may name tools."""
     return paths.is_skill(path) or (
         not paths.is_memory(path) and path.rpartition("/")[2] in (*paths.PERSONA, paths.HEARTBEAT)
     )
@@ -147,6 +154,7 @@ def _checks_in(content: str) -> str:
 
 
 def _combined(file: File | None, path: str, incoming: str) -> tuple[Action, str]:
+    """Decide what a file holds after the import. Memory is merged, and other files replaced."""
     blank = shipped_templates()["PROJECT_MEMORY.md"].replace(
         "{name}", paths.project_name(path) or ""
     )

@@ -1,4 +1,4 @@
-"""OpenClaw's cron/jobs.json, in and out."""
+"""Imports and exports timed jobs in the format of OpenClaw's cron/jobs.json."""
 
 import json
 from collections.abc import Iterable
@@ -13,7 +13,7 @@ from context.errors import Refusal
 from context.features.reminders import reminders
 from context.features.reminders.reminders import Reminder
 from context.features.transfer import originals
-from context.features.transfer.documents import Document, json_in
+from context.features.transfer.documents import SourceFile, json_in
 from context.features.transfer.folder import JOBS
 from context.features.transfer.report import Action, Outcome, skipped
 from context.secrets import credentials
@@ -26,6 +26,8 @@ _NAME_CHARS = 60
 
 
 class _Schedule(BaseModel):
+    """When a listed job runs: by a cron line, at an interval, or once."""
+
     expr: str | None = None
     tz: str | None = None
     every_ms: float | None = Field(None, alias="everyMs", ge=1_000, le=1e11)
@@ -34,11 +36,13 @@ class _Schedule(BaseModel):
 
 
 class _Payload(BaseModel):
+    """What a listed job says."""
+
     message: str = Field(validation_alias=AliasChoices("message", "text"))
 
 
 class _Listed(BaseModel):
-    """`verbatim` is our own mark, on a reminder that is sent with no model."""
+    """A job as the file lists it. `verbatim` is Kithbot's addition, for a plain reminder."""
 
     name: str | None = None
     verbatim: bool = False
@@ -48,6 +52,8 @@ class _Listed(BaseModel):
 
 @dataclass(frozen=True)
 class _Job:
+    """A listed job, validated and in the terms of a `Reminder`."""
+
     text: str
     is_prompt: bool
     schedule: str
@@ -56,6 +62,7 @@ class _Job:
 
 
 def _identity(job: _Job | Reminder) -> object:
+    """Return what makes two jobs the same, so that none is imported twice."""
     return job.text, job.is_prompt, job.schedule or job.due_at, job.timezone
 
 
@@ -79,11 +86,11 @@ def _job(given: object, now: datetime, zone: tzinfo) -> _Job:
     fixed = find_zone(when.tz) if when.tz else ""
     if fixed is None:
         raise Refusal("Its time zone is not known.")
-    zone, schedule = zone_named(fixed) if fixed else zone, _repeat(when)
+    zone, schedule = zone_named(fixed) if fixed else zone, _schedule_of(when)
     if schedule:
         due_at = reminders.check_schedule(schedule, now, zone, is_prompt=not listed.verbatim)
-        due_at = reminders.next_after(schedule, now, zone, _instant(when.anchor)) or due_at
-    elif (once := _instant(when.at)) and now < once < now + timedelta(days=36_500):
+        due_at = reminders.next_after(schedule, now, zone, _with_zone(when.anchor)) or due_at
+    elif (once := _with_zone(when.at)) and now < once < now + timedelta(days=36_500):
         due_at = once
     else:
         raise Refusal("Its time has passed." if when.at else "It does not run at a time.")
@@ -91,7 +98,8 @@ def _job(given: object, now: datetime, zone: tzinfo) -> _Job:
     return _Job(titled, not listed.verbatim, schedule, fixed, due_at)
 
 
-def _repeat(when: _Schedule) -> str:
+def _schedule_of(when: _Schedule) -> str:
+    """Return a repeating job's schedule as a `Reminder` has it, or "" for a single run."""
     if when.every_ms:
         return f"every {in_words(when.every_ms * _MILLISECOND)}"
     fields = (when.expr or "").lower().split()
@@ -99,8 +107,8 @@ def _repeat(when: _Schedule) -> str:
     return " ".join(fields[1:] if len(fields) == 6 and fields[0].isdecimal() else fields)
 
 
-def _instant(moment: datetime | None) -> datetime | None:
-    """OpenClaw takes one without an offset for UTC."""
+def _with_zone(moment: datetime | None) -> datetime | None:
+    """Take a time with no offset as UTC, as OpenClaw does."""
     return moment and moment.replace(tzinfo=moment.tzinfo or UTC)
 
 
@@ -109,8 +117,8 @@ async def _waiting(tx: Tx, workspace: Workspace) -> list[Reminder]:
     return sorted((each for each in own if each.due_at), key=lambda each: each.id)
 
 
-async def bring_in(tx: Tx, workspace: Workspace, document: Document) -> list[Outcome]:
-    """They arrive paused, as the old bot may still be running them."""
+async def bring_in(tx: Tx, workspace: Workspace, document: SourceFile) -> list[Outcome]:
+    """Import a list of jobs. They arrive paused, since the old bot may still be running them."""
     if not workspace.is_private:
         return [skipped(document.name, "Timed jobs are imported for a person, not a room.")]
     if not workspace.agent.allows("jobs"):
@@ -151,7 +159,7 @@ async def _add(
 
 
 async def exported(tx: Tx, workspace: Workspace) -> bytes | None:
-    """The imported file while it still lists just these jobs, or else a new one."""
+    """Return cron/jobs.json: the imported file if it still lists the same jobs, else a new one."""
     waiting = await _waiting(tx, workspace)
     if original := await originals.of_jobs(tx, workspace.scope):
         listed = _usable(_listing(original), tx.now, workspace.owner.zone(tx.clock))
@@ -160,7 +168,7 @@ async def exported(tx: Tx, workspace: Workspace) -> bytes | None:
             return original
     if not waiting:
         return None
-    whole = {"version": 1, "jobs": [_written(each) for each in waiting]}
+    whole = {"version": 1, "jobs": [_as_listed(each) for each in waiting]}
     return f"{json.dumps(whole, ensure_ascii=False, indent=2)}\n".encode()
 
 
@@ -174,7 +182,7 @@ def _usable(listing: list[Any], now: datetime, zone: tzinfo) -> Iterable[_Job]:
             yield job
 
 
-def _written(reminder: Reminder) -> dict[str, object]:
+def _as_listed(reminder: Reminder) -> dict[str, object]:
     assert reminder.due_at
     when: dict[str, object] = {"kind": "at", "at": reminder.due_at.isoformat()}
     if gap := duration(reminder.schedule.removeprefix("every")):

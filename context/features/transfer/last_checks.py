@@ -1,4 +1,4 @@
-"""Takes over when each heartbeat check last ran, so that moving in does not set them all off."""
+"""Imports when each heartbeat check last ran, so that an import does not make them all due."""
 
 import re
 from datetime import datetime, tzinfo
@@ -6,7 +6,7 @@ from datetime import datetime, tzinfo
 from pydantic import TypeAdapter, ValidationError
 
 from context.errors import Refusal
-from context.features.transfer.documents import Document, json_in
+from context.features.transfer.documents import SourceFile, json_in
 from context.features.transfer.report import Action, Outcome
 from context.heartbeat import state
 from context.heartbeat.plan import Plan
@@ -21,7 +21,8 @@ _WORD_BREAK = re.compile(r"(?<=[a-z])(?=[A-Z])|_")
 _MOMENT = TypeAdapter(datetime)
 
 
-async def bring_in(tx: Tx, workspace: Workspace, document: Document) -> list[Outcome]:
+async def bring_in(tx: Tx, workspace: Workspace, document: SourceFile) -> list[Outcome]:
+    """Take the times of last runs from a heartbeat-state.json, where they are later than ours."""
     whole = json_in(document.data)
     listed = whole.get("lastChecks", whole.get("lastChecked")) if isinstance(whole, dict) else None
     if not isinstance(listed, dict):
@@ -55,7 +56,10 @@ def _moment(value: object, zone: tzinfo) -> datetime | None:
 
 
 def _keys_for(name: str, plan: Plan) -> list[str]:
-    """The old bot chose these names, so `weather` may be the check "Look at the weather"."""
+    """Find the checks that one of the old bot's names means.
+
+    For example, `weather` may be the check "Look at the weather".
+    """
     words, named = _WORD_BREAK.sub(" ", name), Plan()
     named.add(words, words, None)
     wanted = stems(words)

@@ -1,4 +1,4 @@
-"""Where each file of a folder is stored."""
+"""Decides the path at which each imported file is stored."""
 
 import re
 import unicodedata
@@ -15,16 +15,17 @@ _ABOUT_PROJECTS = re.compile(r"readme|index|memory|status|_.*|.*template|\d{4}-\
 
 
 def plain_path(name: str) -> str:
+    """Return a file's name as a clean path, without any `.gz`."""
     return paths.clean(name[: -len(".gz")] if is_packed(name) else name)
 
 
 def place(names: Iterable[str]) -> dict[str, str]:
-    """A path of its own for each name. Of two that want one, the closer spelling gets it."""
+    """Give each name a path of its own. If two want the same, the closer spelling gets it."""
     wanted = {name: _path_for(name) for name in names}
     placed: dict[str, str] = {}
     taken = set(wanted.values())
     for name in sorted(wanted, key=lambda name: (name != wanted[name], _is_moved(name), name)):
-        path = wanted[name] if wanted[name] not in placed else _beside(wanted[name], taken)
+        path = wanted[name] if wanted[name] not in placed else _numbered(wanted[name], taken)
         placed[path] = name
         taken.add(path)
     return {name: path for path, name in placed.items()}
@@ -51,13 +52,14 @@ def _project_name(folder: str) -> str:
     return "-".join(words).lstrip(".-")[:60]
 
 
-def _beside(path: str, taken: Collection[str]) -> str:
+def _numbered(path: str, taken: Collection[str]) -> str:
+    """Return the first free path with a number added, such as `memory/a-2.md`."""
     stem = path[: -len(".md")] if "/" in path else f"memory/{path[: -len('.md')]}"
     return next(other for number in count(2) if (other := f"{stem}-{number}.md") not in taken)
 
 
 def fault_in(name: str) -> str:
-    """Why no file can have this name; empty if one can."""
+    """Return why a file with this name cannot be stored, or "" if it can."""
     if not "".join(name.split()).isprintable():
         return "Its name is not UTF-8, or has a control character. Rename it."
     try:

@@ -17,13 +17,13 @@ INSTEAD = {
     **dict.fromkeys(("message", "gateway", "nodes", "canvas", "agents_list"), ""),
     **dict.fromkeys(("image", "image_generate", "tts", "heartbeat_respond"), ""),
 }
-"""Each with the nearest of our own tools, if there is one."""
+"""OpenClaw's tools, each with the nearest of Kithbot's, or "" if there is none."""
 
 _JARGON = ("exec", "cron", "tts")
 
 
 def _pattern(name: str) -> re.Pattern[str]:
-    """A name that is also an ordinary word counts only as code, as a call, or before "tool"."""
+    """Match a tool's name. An ordinary word counts only as code, as a call, or before "tool"."""
     if "_" in name or name in _JARGON:
         return re.compile(rf"\b{name}\b", re.IGNORECASE)
     return re.compile(rf"`{name}`|\b{name}(?:\((?!s\))|\** tool\b)", re.IGNORECASE)
@@ -33,7 +33,7 @@ _PATTERNS = {name: _pattern(name) for name in INSTEAD}
 
 
 def notice(text: str) -> str:
-    """Empty if it names none."""
+    """Return a remark on the missing tools that some text names, or "" if it names none."""
     named = [
         name + f" (nearest: {INSTEAD[name]})" * bool(INSTEAD[name])
         for name, pattern in _PATTERNS.items()

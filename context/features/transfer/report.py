@@ -1,4 +1,4 @@
-"""What became of each thing in a folder."""
+"""Describes what an import did with each file in a folder."""
 
 from collections import defaultdict
 from collections.abc import Iterable
@@ -9,6 +9,8 @@ _NAMED_IN_FULL = 10
 
 
 class Action(StrEnum):
+    """What an import did with a file."""
+
     ADDED = "added"
     MERGED = "merged"
     REPLACED = "replaced"
@@ -19,7 +21,10 @@ class Action(StrEnum):
 
 @dataclass(frozen=True)
 class Outcome:
-    """`name` is as in the folder, and `path` as stored. One may stand for `count` files."""
+    """One line of an import's report, which may stand for `count` files.
+
+    `name` is the file's name in the folder, and `path` is where it was stored.
+    """
 
     action: Action
     name: str
@@ -34,7 +39,7 @@ def skipped(name: str, reason: str) -> Outcome:
 
 
 def condensed(left_out: Iterable[Outcome]) -> list[Outcome]:
-    """Many that were skipped for one reason in one part of the folder become one."""
+    """Merge many files that were skipped for one reason in one part of the folder into one line."""
     groups = defaultdict[tuple[str, str], list[Outcome]](list)
     for outcome in left_out:
         folders = outcome.name.rstrip("/").split("/")[:-1]

@@ -1,4 +1,4 @@
-"""The time zone of an imported USER.md, which may be an abbreviation or prose."""
+"""Works out the time zone of an imported USER.md, where it may be an abbreviation or prose."""
 
 import re
 from zoneinfo import available_timezones
@@ -28,7 +28,7 @@ _CONTINENTS = ("Africa/", "America/", "Asia/", "Europe/", "Pacific/")
 
 
 def likely_zone(text: str) -> str | None:
-    """The one zone whose city the text names or, failing that, whose abbreviation."""
+    """Guess a zone from a city or, failing that, an abbreviation. None unless just one fits."""
     cities = {
         zone.rpartition("/")[2].replace("_", " "): zone
         for zone in sorted(available_timezones())
@@ -44,7 +44,10 @@ def _has(words: str, text: str) -> bool:
 
 
 async def adopt(tx: Tx, person: Owner, profile: str) -> str:
-    """Says which zone holds. Storing the file has set one that it names exactly."""
+    """Set a person's zone from a loosely written profile, and return a remark on which applies.
+
+    A zone that the profile names exactly was set already, when the file was stored.
+    """
     written = read_field(profile, "Time zone")
     if zone := find_zone(written):
         return f"Time zone: {zone}."
