@@ -22,6 +22,7 @@ def buttons(run: Run) -> list[tuple[str, str]]:
 
 
 def can_offer_person(run: Run) -> bool:
+    """Whether the agent has a staff room to hand a conversation over to."""
     return bool(run.workspace.agent.options.staff_room)
 
 

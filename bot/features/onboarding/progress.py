@@ -8,5 +8,6 @@ from context.storage.database import Tx
 
 
 async def count_turn(tx: Tx, run: Run) -> None:
+    """Count a turn in which the model was shown BOOTSTRAP.md."""
     if paths.BOOTSTRAP in run.seen:
         await onboarding.count_turn(tx, run.workspace.scope, run.origin(ONBOARDING))

@@ -101,4 +101,6 @@ async def _among_staff(incoming: Incoming, services: Services, tx: Tx, turn: Tur
         ctx = await HandoverContext.of(services, tx, handover)
         to_us = incoming.addressee is Addressee.BOT and not handover.closed_at
         if to_us and not await handovers.last_answer(tx, handover):
-            await ctx.tell_staff(f"That stays here. `{ctx.prefix}reply TEXT` goes to them.")
+            await ctx.tell_staff(
+                f"That stays here. To write to the customer, use `{ctx.prefix}reply TEXT`."
+            )
