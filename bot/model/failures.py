@@ -84,7 +84,7 @@ _NO_ANSWER = "I couldn't get an answer from my model. Please try again."
 _WRONG_ADDRESS = Diagnosis(
     _NO_ANSWER,
     "the answer was a web page or the like, not a model's; check the provider's address, "
-    "which for an OpenAI-compatible server ends in /v1",
+    "which for an OpenAI-compatible server ends in /v1, and the provider's status",
     retry=True,
 )
 GARBLED = Diagnosis(

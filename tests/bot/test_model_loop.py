@@ -33,6 +33,7 @@ def choice(content, reason):
         ([Fault(500)] * 3, "couldn't get an answer", "provider's status"),
         ([""] * 3, "couldn't get an answer", "was empty"),
         ([Raw("<html>")] * 3, "couldn't get an answer", "provider's address"),
+        ([Raw("<html>")] * 3, "couldn't get an answer", "provider's status"),
         ([choice(None, "content_filter")], "declined", "content filter"),
     ],
 )
@@ -47,6 +48,7 @@ async def test_a_failure_is_plain_and_logged_and_the_next_turn_works(
         said = "\n".join(await after(bot, minutes=61))
     assert says in said
     assert hint in caplog.text
+    assert ("was empty" in caplog.text) == (hint == "was empty")
     assert KEY not in without_secrets(caplog.text)
     assert await bot.ask(1, "again") == "You said: again"
 
