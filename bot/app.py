@@ -18,7 +18,7 @@ from bot.model.meter import Meter
 from bot.runtime import metrics
 from bot.runtime.alerts import Alerts
 from bot.runtime.delivery import Delivery
-from bot.runtime.engine import Engine
+from bot.runtime.engine import Engine, LocalEngine
 from bot.runtime.worker import Worker, serving
 from bot.settings import Settings
 from bot.turns import intake
@@ -35,7 +35,7 @@ from context.storage.sqlite import Sqlite
 log = logging.getLogger(__name__)
 
 PLATFORMS = "serve"
-"""The instance of every process that is not a terminal."""
+"""The name of the instance that `serve` and `worker` run. Each terminal chat has its own."""
 GRACE_SECONDS = 6
 """How long running turns get to finish at shutdown. Container runtimes kill after 10."""
 _LONGEST_PAUSE_SECONDS = 10
@@ -50,14 +50,14 @@ async def running(
     *,
     waits_for_model: bool = True,
 ) -> AsyncIterator[Services]:
-    """The bot, at work on whatever is stored. `connected` gives it platforms to listen to."""
+    """Run the bot on whatever is stored. `connected` gives it platforms to listen to."""
     plugins.log_failures()
     async with AsyncExitStack() as stack:
         db = await stack.enter_async_context(
             open_database(settings.database, clock, settings.backups)
         )
         adapters: dict[str, Adapter] = {}
-        worker, engine, relay = await _take_part(stack, settings, instance, db, adapters)
+        worker, engine, relay = await _alone_or_shared(stack, settings, instance, db, adapters)
         services = assemble(settings, db, adapters, worker, engine, relay)
         services = replace(services, waits_for_model=waits_for_model)
         jobs = {job.name: job for job in services.features.jobs}
@@ -77,7 +77,7 @@ async def running(
         async with db.write() as tx:
             for prepare in services.features.at_start:
                 await prepare(services, tx)
-        # Or the first message would wait for it.
+        # Compile the patterns now, or the first message would wait for that.
         credentials.patterns()
         yield services
 
@@ -90,7 +90,7 @@ def assemble(
     engine: Engine,
     relay: Callable[[str], Platform | None],
 ) -> Services:
-    """The parts, with nothing started."""
+    """Put the parts together, without starting any."""
     delivery = Delivery(db, adapters, worker)
     alerts = Alerts(settings.admins, lambda: [*adapters, *worker.accounts], delivery)
     meter = Meter(settings, db, alerts)
@@ -108,22 +108,25 @@ def assemble(
     )
 
 
-async def _take_part(
+async def _alone_or_shared(
     stack: AsyncExitStack,
     settings: Settings,
     instance: str,
     db: Database,
     adapters: Mapping[str, Adapter],
 ) -> tuple[Worker, Engine, Callable[[str], Platform | None]]:
-    """Alone or, on Postgres, as one of the workers. A terminal is always alone."""
+    """Make the worker, engine and relay: shared on Postgres, else for a process that works alone.
+
+    A terminal chat always works alone.
+    """
     if isinstance(db.backend, Sqlite) or instance != PLATFORMS:
-        return Worker(db.clock), Engine(), lambda _: None
+        return Worker(db.clock), LocalEngine(), lambda _: None
     from bot.runtime.cluster.leases import ClusterWorker
     from bot.runtime.cluster.queues import SharedEngine
     from bot.runtime.cluster.relay import Relay
 
     name = settings.worker_id or f"{socket.gethostname()}-{os.getpid()}-{secrets.token_hex(2)}"
-    worker = ClusterWorker(db.backend, db.clock, name)
+    worker = ClusterWorker(db.backend, db.clock, name, settings.worker_lease)
     await stack.enter_async_context(worker.joined())
     return worker, SharedEngine(str(db.location), worker), Relay(worker, adapters).to
 
@@ -157,7 +160,10 @@ async def connected(
 
 
 async def _listen(services: Services, adapter: Adapter) -> str:
-    """Returns only if the credentials are wrong. One platform's trouble never stops another."""
+    """Listen to one platform, reconnecting for ever. If its credentials are wrong, return why.
+
+    One platform's trouble never stops another.
+    """
     pause, account = 1, ""
 
     async def listen() -> None:

@@ -65,6 +65,12 @@ def _retention(text: str) -> timedelta | None:
     return period
 
 
+def _lease(length: timedelta) -> timedelta:
+    if length < timedelta(seconds=2):
+        raise ValueError("write at least 2s")
+    return length
+
+
 def _limit(text: str) -> int | None:
     if text.lower() == "off":
         return None
@@ -172,6 +178,7 @@ class Settings(BaseModel):
     http: Annotated[tuple[str, int] | None, BeforeValidator(_host_and_port)] = ("127.0.0.1", 8642)
     console_url: Url | None = None
     worker_id: str = ""
+    worker_lease: Annotated[Duration, AfterValidator(_lease)] = timedelta(seconds=10)
     secret_key: Token = ""
     allowed_hosts: Annotated[
         tuple[str, ...], BeforeValidator(lambda text: _items(text.lower()))

@@ -12,7 +12,7 @@ from pathlib import Path
 
 import pytest
 
-from bot.runtime.engine import Engine, Queue
+from bot.runtime.engine import LocalEngine, Queue
 from tests.harness import Bot, cli, piped_chat, sql
 
 SAMPLE = Path(__file__).parent / "samples/killed-0002.tar.xz"
@@ -82,7 +82,7 @@ async def test_a_chat_neither_imports_dbos_nor_makes_a_queue_file(home, model):
 
 
 async def test_a_job_runs_once_at_a_time_and_once_more_for_all_that_came_meanwhile():
-    engine, started, release = Engine(), asyncio.Queue(), asyncio.Event()
+    engine, started, release = LocalEngine(), asyncio.Queue(), asyncio.Event()
 
     async def job(name, row_id):
         started.put_nowait(row_id)
@@ -100,7 +100,7 @@ async def test_a_job_runs_once_at_a_time_and_once_more_for_all_that_came_meanwhi
 
 
 async def test_a_full_queue_holds_up_no_other_and_stopping_starts_nothing_more():
-    engine, started = Engine(), asyncio.Queue()
+    engine, started = LocalEngine(), asyncio.Queue()
     tasks_before = asyncio.all_tasks()
 
     async def job(name, row_id):

@@ -4,15 +4,18 @@ import asyncio
 import os
 import signal
 from contextlib import suppress
+from unittest import mock
 
 import pytest
+from dbos import DBOS
 
 from bot.operator.cli.launch import only_server
+from bot.turns.sweep import sweep
 from tests.fakes.model import call, held_until
 from tests.fakes.wire import never
 from tests.harness import cli, logged, process, sql
 
-pytestmark = pytest.mark.timeout(240)
+pytestmark = [pytest.mark.slow, pytest.mark.timeout(240)]
 
 
 @pytest.fixture
@@ -32,6 +35,11 @@ async def start(on_postgres, model):
             child.kill()
         await child.wait()
         print((await child.log).decode() if hasattr(child, "log") else "")
+
+
+@pytest.fixture
+def short_lease():
+    os.environ["KITHBOT_WORKER_LEASE"] = "4s"
 
 
 def query(text):
@@ -59,6 +67,7 @@ async def test_work_is_spread_and_a_worker_needs_no_token(start, slack, model):
     assert query("SELECT count(*) FROM relayed") == [(0,)]
 
 
+@pytest.mark.usefixtures("short_lease")
 async def test_a_paused_worker_is_replaced_and_cannot_answer_twice(start, telegram, model):
     first = await start("a", "serve", **telegram.settings)
     model.will(held_until(release := asyncio.Event(), "from a"), "from b")
@@ -80,6 +89,7 @@ async def test_a_paused_worker_is_replaced_and_cannot_answer_twice(start, telegr
     assert "Traceback" not in (log := (await first.log).decode()), log
 
 
+@pytest.mark.usefixtures("short_lease")
 async def test_a_paused_worker_cannot_end_a_turn_that_another_carried_on(start, telegram, model):
     first = await start("a", "serve", **telegram.settings)
     stale, fresh = asyncio.Event(), asyncio.Event()
@@ -98,6 +108,7 @@ async def test_a_paused_worker_cannot_end_a_turn_that_another_carried_on(start, 
     assert telegram.texts()[0].startswith("from b")
 
 
+@pytest.mark.usefixtures("short_lease")
 async def test_jobs_of_a_worker_with_no_lease_at_all_are_shared_out(start, telegram, model):
     first = await start("a", "serve", **telegram.settings)
     model.will(lambda _: never())
@@ -109,6 +120,61 @@ async def test_jobs_of_a_worker_with_no_lease_at_all_are_shared_out(start, teleg
     await start("b", "serve", **telegram.settings)
     await telegram.post_with("one")
     assert [worker_of(request) for request in model.requests] == ["a", "b"]
+
+
+@pytest.mark.usefixtures("short_lease")
+async def test_workflows_that_a_release_left_pending_finish_or_do_no_harm(
+    on_postgres, launch, telegram, model
+):
+    bot = await launch(telegram)
+    model.will(lambda _: never())
+    await telegram.send(1, "one")
+    await model.until(lambda: model.requests)
+    await bot.stop()
+    # As a killed release left them: its worker's two jobs, and one of a terminal chat.
+    query("DELETE FROM dbos.workflow_status")
+    for number, status, executor, queue in (
+        (1, "PENDING", "gone", "'TURNS', 'answer 1'"),
+        (2, "ENQUEUED", "gone", "'TURNS', 'answer 1'"),
+        (3, "PENDING", "local:ann", "NULL, NULL"),
+    ):
+        query(f"""
+            INSERT INTO dbos.workflow_status (workflow_uuid, name, status, executor_id, queue_name,
+                queue_partition_key, application_name, application_version, serialization,
+                recovery_attempts, created_at, updated_at)
+            VALUES ('old{number}', 'job', '{status}', '{executor}', {queue}, 'kithbot', '1',
+                'portable_json', 0, {number}, {number});
+            INSERT INTO dbos.workflow_input (workflow_uuid, inputs, retention_timestamp)
+            VALUES ('old{number}', '{{"namedArgs":{{}},"positionalArgs":["TURNS","answer",1]}}', 1)
+        """)
+    await bot.start()
+    await telegram.post_with("one")
+    await bot.drain()
+    assert telegram.texts() == ["You said: one"]
+    old = "SELECT status FROM dbos.workflow_status WHERE workflow_uuid LIKE 'old%'"
+    assert query(f"{old} ORDER BY workflow_uuid") == [("SUCCESS",), ("SUCCESS",), ("PENDING",)]
+
+
+async def test_a_sweep_lists_jobs_once_and_only_when_some_are_due(
+    on_postgres, launch, telegram, model
+):
+    bot = await launch(telegram, KITHBOT_HEARTBEAT="off")
+    await bot.ask(1, "hello")
+    await bot.services.background.stop()
+    listing = mock.AsyncMock(wraps=DBOS.list_queued_workflows_async)
+    with mock.patch.object(DBOS, "list_queued_workflows_async", listing):
+        await sweep(bot.services)
+        assert listing.call_count == 0
+        model.will(lambda _: never())
+        await telegram.send(1, "slow")
+        await model.until(lambda: len(model.requests) == 2)
+        await sweep(bot.services)
+        assert listing.call_count == 1
+
+
+def test_a_lease_too_short_to_renew_is_refused():
+    os.environ["KITHBOT_WORKER_LEASE"] = "1s"
+    assert "KITHBOT_WORKER_LEASE is not valid: write at least 2s" in cli("worker").err
 
 
 async def test_stop_and_caps_hold_across_workers(start, telegram, model):

@@ -16,6 +16,8 @@ log = logging.getLogger(__name__)
 
 @dataclass(frozen=True)
 class Alerts:
+    """Sends messages to every admin on a platform where the bot has an account."""
+
     admins: Sequence[str]
     accounts: Callable[[], Sequence[str]]
     delivery: Delivery
@@ -23,17 +25,19 @@ class Alerts:
     async def send(
         self, tx: Tx, text: str, about: int | None = None, buttons: Sequence[tuple[str, str]] = ()
     ) -> None:
+        """Post to every admin. `about` is the id of the owner whom the message concerns."""
         for place in self._places():
             await self.delivery.post(tx, OutboxMessage(place, text, about, buttons=buttons))
 
     async def once(self, tx: Tx, key: str, text: str) -> None:
-        """Not again until it is cleared. A process that can reach no admin only logs it."""
+        """Send a warning once, until its key is cleared. If no admin is in reach, only log it."""
         name, outcome = f"alert {key}", "sent" if self._places() else "logged"
         if await meta.get(tx, name) != "sent" and await meta.put(tx, name, outcome):
             log.warning("%s", text)
             await self.send(tx, f"⚠️ {text}")
 
     async def clear(self, tx: Tx, key: str) -> None:
+        """Let the warning with this key be sent again."""
         await meta.remove(tx, f"alert {key}")
 
     def _places(self) -> list[Place]:

@@ -1,4 +1,4 @@
-"""Work that belongs to this process, and need not outlast it."""
+"""Background tasks: work that belongs to this process, and need not outlast it."""
 
 import asyncio
 import logging
@@ -12,11 +12,13 @@ log = logging.getLogger(__name__)
 
 
 class BackgroundTasks:
+    """This process's background tasks, by name. A failure is logged as "Could not <name>"."""
+
     def __init__(self) -> None:
         self._tasks: dict[str, asyncio.Task[None]] = {}
 
     def start(self, name: str, work: Coroutine[Any, Any, None]) -> None:
-        """It takes the place of an task of the same name."""
+        """Start a task, and cancel any earlier one of the same name."""
         if earlier := self._tasks.get(name):
             earlier.cancel()
         task = self._tasks[name] = asyncio.create_task(work)

@@ -1,4 +1,4 @@
-"""Blocking work that may be abandoned."""
+"""Runs blocking work in a thread that may be abandoned."""
 
 import asyncio
 import threading
@@ -10,7 +10,10 @@ T = TypeVar("T")
 
 
 async def in_daemon_thread(work: Callable[[], T]) -> T:
-    """A pool would hold up Ctrl-C until a download or a reply had finished."""
+    """Run blocking work in a thread of its own, which does not delay the process's exit.
+
+    A pool would hold up Ctrl-C until a download or a reply had finished.
+    """
     result: Future[T] = Future()
 
     def run() -> None:

@@ -1,4 +1,4 @@
-"""The one sender: it empties the outbox, in order for each place, and does all the retrying."""
+"""Sends the outbox's messages, in order for each place, and does all the retrying."""
 
 import asyncio
 import logging
@@ -28,21 +28,27 @@ _LONGEST_PAUSE_SECONDS = 60
 _UNPROMPTED_SECONDS_APART = 1 / 20
 # Resending may double a message and not resending may lose it. One resend bounds the harm.
 _RESENDS_WHEN_UNSURE = 1
+_MESSAGE_POSTED = "letter"
+"""The topic that announces an outbox message. Released workers listen for this word."""
 
 
 async def follow_room(tx: Tx, move: RoomMoved) -> None:
+    """Follow a room to the new id that its platform has given it."""
     if room := await owners.find(tx, owners.Kind.ROOM, move.old_handle):
         await owners.move_room(tx, room, move.new_handle, move.old_chat, move.new_chat)
 
 
 class Delivery:
-    """With many workers, an account's letters are sent by the one that serves it."""
+    """Empties the outbox, with one asyncio task for each place that has something to send.
+
+    With many workers, an account's messages are sent by the one that serves it.
+    """
 
     def __init__(self, db: Database, adapters: Mapping[str, Adapter], worker: Worker) -> None:
         self._db = db
         self._adapters = adapters
         self._worker = worker
-        worker.listen("letter", self._heard_of)
+        worker.listen(_MESSAGE_POSTED, self._on_message_posted)
         self._senders: dict[Place, asyncio.Task[None]] = {}
         self._woken: set[Place] = set()
         self._next_slots: dict[str, float] = {}
@@ -53,18 +59,20 @@ class Delivery:
         return await outbox.add(tx, outgoing)
 
     async def edit(self, tx: Tx, outbox_id: int, text: str, wait: timedelta = timedelta()) -> None:
-        if (lane := await outbox.edit(tx, outbox_id, text, wait)) and not wait:
-            tx.after_commit.append(partial(self.wake, lane))
+        """Store an edit of an earlier outbox message, to be sent after `wait`."""
+        if (place := await outbox.edit(tx, outbox_id, text, wait)) and not wait:
+            tx.after_commit.append(partial(self.wake, place))
 
     async def wake(self, place: Place) -> None:
+        """Start sending a place's messages, or tell the worker that serves its account to."""
         if not self._sending_since(place):
-            await self._worker.announce("letter", place.account, place.chat, place.thread)
+            await self._worker.announce(_MESSAGE_POSTED, place.account, place.chat, place.thread)
             return
         self._woken.add(place)
         if place not in self._senders:
             self._senders[place] = asyncio.create_task(self._empty(place))
 
-    async def _heard_of(self, *address: str) -> None:
+    async def _on_message_posted(self, *address: str) -> None:
         if self._sending_since(place := Place(*address)):
             await self.wake(place)
 
@@ -73,6 +81,7 @@ class Delivery:
         return self._worker.held_since(serving(place.account)) if is_connected else None
 
     async def idle(self) -> None:
+        """Wait until nothing is being sent."""
         while self._senders:
             await asyncio.wait(self._senders.values())
 
@@ -91,7 +100,7 @@ class Delivery:
                     if pending.due_at > self._db.clock.now():
                         return
                     if pending.outgoing.turn_id is None:
-                        await self._wait_turn(place.account)
+                        await self._wait_for_slot(place.account)
                     # While this process was paused, another may have taken over and sent these.
                     if not since or self._sending_since(place) != since:
                         return
@@ -102,15 +111,15 @@ class Delivery:
         finally:
             del self._senders[place]
 
-    async def _wait_turn(self, account: str) -> None:
-        """What nobody is waiting for is spread out, to leave the rate limit to replies."""
+    async def _wait_for_slot(self, account: str) -> None:
+        """Space out unprompted messages, which leaves the platform's rate limit to replies."""
         now = time.monotonic()
         slot = max(now, self._next_slots.get(account, now))
         self._next_slots[account] = slot + _UNPROMPTED_SECONDS_APART
         await asyncio.sleep(slot - now)
 
     async def _attempt(self, pending: Pending, since: datetime) -> bool:
-        """True if the next message may go."""
+        """Try to send one message, record the outcome, and return whether the next may go."""
         try:
             async for sent in self._send(pending, since):
                 record = partial(
@@ -125,18 +134,18 @@ class Delivery:
             raise Rejected("there was nothing to send")
         except ChatMoved as moved:
             await self._record(partial(follow_room, move=moved.move))
-            await self._put_off(pending, moved)
+            await self._retry_or_give_up(pending, moved)
         except Blocked as error:
             place = pending.outgoing.place
             await self._record(
                 partial(owners.mark_unreachable, account=place.account, chat=place.chat)
             )
-            await self._put_off(pending, error)
+            await self._retry_or_give_up(pending, error)
         except PlatformError as error:
-            await self._put_off(pending, error)
+            await self._retry_or_give_up(pending, error)
         except Exception as error:
             log.exception("Sending message %d went wrong", pending.id)
-            await self._put_off(pending, OutcomeUnknown(type(error).__name__))
+            await self._retry_or_give_up(pending, OutcomeUnknown(type(error).__name__))
         return False
 
     async def _send(self, pending: Pending, since: datetime) -> AsyncIterator[Sent]:
@@ -174,7 +183,8 @@ class Delivery:
             await self._adapters[to.account].edit(to, message_id, outgoing.text)
         return Sent("", last=True)
 
-    async def _put_off(self, pending: Pending, error: PlatformError) -> None:
+    async def _retry_or_give_up(self, pending: Pending, error: PlatformError) -> None:
+        """Plan the next try after a failure, or give up."""
         now, chat = self._db.clock.now(), pending.outgoing.place.chat
         unknown = isinstance(error, OutcomeUnknown)
         if (
@@ -194,7 +204,7 @@ class Delivery:
         )
 
     async def _record(self, change: Callable[[Tx], Awaitable[None]]) -> None:
-        """Keep trying: a send that went unrecorded, say on a full disk, would be repeated."""
+        """Store a send's outcome, however many tries it takes: an unrecorded send is repeated."""
         while True:
             try:
                 async with self._db.write() as tx:

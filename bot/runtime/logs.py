@@ -37,7 +37,7 @@ def about_turn(turn_id: int) -> Iterator[None]:
 
 
 def without_secrets(text: str) -> str:
-    """Errors from providers and SDKs quote keys and tokens."""
+    """Mask keys, tokens and passwords, which errors from providers and SDKs quote."""
     for name, value in os.environ.items():
         if _SECRET_NAME.search(name) and len(value.strip()) >= _SHORTEST_SECRET:
             text = text.replace(value.strip(), f"<{name}>")
@@ -45,6 +45,7 @@ def without_secrets(text: str) -> str:
 
 
 def one_line(error: BaseException) -> str:
+    """Describe an error in one short line, without secrets."""
     text = without_secrets(f"{type(error).__name__}: {error}")
     return " ".join(text.split()).removesuffix(":")[:_LONGEST_ERROR]
 
@@ -54,7 +55,10 @@ def _is_ours(module: str) -> bool:
 
 
 def may_quote(error: BaseException) -> bool:
-    """Any error may repeat what it was given, except ours and those about the machine."""
+    """Whether an error's text may repeat someone's words.
+
+    Any may, except ours and those about the machine or the provider's account.
+    """
     return bool(str(error)) and not (
         _is_ours(type(error).__module__)
         or isinstance(error, OSError | ImportError)
@@ -64,7 +68,7 @@ def may_quote(error: BaseException) -> bool:
 
 
 def _causes(error: BaseException | None) -> list[BaseException]:
-    """An error and those behind it, earliest first."""
+    """List an error and those behind it, earliest first."""
     found: list[BaseException] = []
     waiting = [error]
     while waiting:
@@ -76,6 +80,8 @@ def _causes(error: BaseException | None) -> list[BaseException]:
 
 
 class _Formatter(logging.Formatter):
+    """Formats a record without secrets and, unless `with_text`, without errors' quotations."""
+
     def __init__(self, as_json: bool, with_text: bool) -> None:
         super().__init__()
         self._as_json = as_json
@@ -130,6 +136,8 @@ class _Formatter(logging.Formatter):
 
 
 class _Handler(logging.Handler):
+    """Prints records to whatever stderr is at the moment."""
+
     def emit(self, record: logging.LogRecord) -> None:
         try:
             line = self.format(record)
@@ -141,7 +149,7 @@ class _Handler(logging.Handler):
 
 
 def set_up_logging(level: str, *, as_json: bool = False, with_text: bool = False) -> None:
-    """Libraries stay at WARNING: below it they log tokens and people's words."""
+    """Log to stderr. Libraries stay at WARNING: below it they log tokens and people's words."""
     handler = _Handler()
     handler.setFormatter(_Formatter(as_json, with_text))
     logging.basicConfig(

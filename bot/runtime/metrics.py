@@ -1,4 +1,4 @@
-"""What this process counts as it works. No label names a person or a room."""
+"""This process's Prometheus metrics. No label names a person or a room."""
 
 import logging
 import time
@@ -42,7 +42,7 @@ _DOLLARS = _counter("model_cost_dollars", "Where the model's price is known.", "
 
 @contextmanager
 def timed(histogram: Histogram, *labels: str) -> Iterator[None]:
-    """The last label is the outcome: ok, error, or cancelled."""
+    """Time a block. Its outcome is added as the last label: ok, error, or cancelled."""
     started, outcome = time.perf_counter(), "cancelled"
     try:
         yield
@@ -55,6 +55,7 @@ def timed(histogram: Histogram, *labels: str) -> Iterator[None]:
 
 
 def turn_ended(turn: Turn, state: State, now: datetime) -> None:
+    """Record and log how long a turn took, from when its message was sent."""
     seconds = max((now - turn.sent_at).total_seconds(), 0)
     _TURNS.labels(turn.kind, state).observe(seconds)
     log.info("A %s turn is %s after %.1f s", turn.kind, state, seconds)

@@ -19,6 +19,7 @@ _KEEP_DELIVERED = timedelta(days=7)
 
 
 async def sweep(services: Services) -> None:
+    """Enqueue the jobs and wake the senders that are due, and pass on stops from elsewhere."""
     accounts = services.served
     async with services.db.read() as tx:
         due = [(job, await job.due(tx, accounts)) for job in services.features.jobs]
@@ -31,7 +32,6 @@ async def sweep(services: Services) -> None:
     if has_left_overs:
         async with services.db.write() as tx:
             await retries.drop(tx, await retries.left_over(tx))
-    await services.engine.take_over()
     if wanted := [(job.queue, job.name, row_id) for job, row_ids in due for row_id in row_ids]:
         under_way = await services.engine.unfinished()
         room = {queue: _BACKLOG - sum(key[0] is queue for key in under_way) for queue in Queue}
@@ -39,6 +39,7 @@ async def sweep(services: Services) -> None:
             if key not in under_way and room[key[0]] > 0:
                 room[key[0]] -= 1
                 await services.engine.enqueue(*key)
+    await services.engine.take_over()
     for place in places:
         await services.delivery.wake(place)
 
@@ -52,6 +53,7 @@ async def drain(services: Services, *queues: Queue) -> None:
 
 
 async def keep_sweeping(services: Services) -> None:
+    """Sweep once a second, and now and then delete the records of finished work."""
     for count in itertools.count():
         await asyncio.sleep(_SECONDS_APART)
         try:

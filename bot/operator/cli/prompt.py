@@ -15,7 +15,7 @@ from bot.operator.cli.common import (
     with_target,
 )
 from bot.operator.inspection import Inspection
-from bot.runtime.engine import Engine
+from bot.runtime.engine import LocalEngine
 from bot.runtime.worker import Worker
 from bot.settings import load_settings
 from bot.turns.services import Services
@@ -38,7 +38,7 @@ def prompt(message: str, turn: int | None, sizes: bool, as_json: bool, target: T
     """Show what the model would see if a person or room sent a message now. No model is called."""
 
     async def work(db: Database) -> Inspection:
-        idle = Engine()
+        idle = LocalEngine()
         services = assemble(load_settings(), db, {}, Worker(db.clock), idle, lambda _: None)
         if turn:
             return await _past(services, turn)

@@ -1,1 +1,1 @@
-"""Many processes on one Postgres: who does what only one may, and how they reach each other."""
+"""Many workers on one Postgres: their leases, their shared queues, and their messages."""

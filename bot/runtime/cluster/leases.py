@@ -1,4 +1,4 @@
-"""Takes part in a cluster: holds duties by lease, and notices peers that have died."""
+"""Holds a worker's leases, notices workers that have died, and carries announcements."""
 
 import asyncio
 import json
@@ -23,34 +23,44 @@ from context.storage.postgres import Postgres
 
 log = logging.getLogger(__name__)
 
-LEASE = timedelta(seconds=10)
-_RENEW_SECONDS = 2
+_RENEWALS_A_LEASE = 5
+_CHECKS_A_RENEWAL = 4
 _ALIVE = "worker "
+"""The start of the name of the lease that each worker holds for as long as it lives."""
+_LEASE_TAKEN = "duty"
+"""The topic on which a worker announces a new lease. Released workers listen for this word."""
 
 
 class ClusterWorker(Worker):
-    """It stops acting on a lease a little before the database would give it to another."""
+    """One of the workers on a Postgres database, which keeps its leases by renewing them.
 
-    def __init__(self, postgres: Postgres, clock: Clock, name: str) -> None:
+    It stops acting on a lease one renewal before the database would give it to another.
+    """
+
+    def __init__(self, postgres: Postgres, clock: Clock, name: str, length: timedelta) -> None:
         super().__init__(clock)
         self.name = name
         self.shared = Coordination(postgres)
         self._postgres = postgres
+        self._length = length
+        self._renew_seconds = length.total_seconds() / _RENEWALS_A_LEASE
+        self._check_seconds = self._renew_seconds / _CHECKS_A_RENEWAL
         self._holder = f"{name} {secrets.token_hex(4)}"
         self._wanted = {_ALIVE + name}
         self._since: dict[str, datetime] = {}
-        self._sure_until = self._steady_from = 0.0
+        self._sure_until = self._may_judge_from = 0.0
         self._leases: dict[str, bool] = {}
         self._renewing = asyncio.Lock()
         self._renewed = asyncio.Event()
-        self._listeners: dict[str, Listener] = {"duty": self._taken}
+        self._listeners: dict[str, Listener] = {_LEASE_TAKEN: self._on_lease_taken}
         self._tasks: set[asyncio.Task[None]] = set()
 
     @asynccontextmanager
     async def joined(self) -> AsyncIterator[None]:
+        """Be a live worker within the block, and give up every lease at its end."""
         await self._claim_name()
         self._spawn(self._keep_renewing())
-        self._spawn(self._keep_hearing())
+        self._spawn(self._keep_listening())
         try:
             yield
         finally:
@@ -64,9 +74,12 @@ class ClusterWorker(Worker):
         return self._named(serving(""), in_force=True)
 
     async def dead(self, busy: Collection[str]) -> set[str]:
-        """Workers whose lease has run out, and those of the `busy` that have none."""
+        """Name the workers whose lease has run out, and those of the `busy` that have none.
+
+        The database is asked only to confirm what the last renewal's survey suggests.
+        """
         # After an outage of the database, the others need time to renew theirs.
-        if not self._steady_from < time.monotonic() < self._sure_until:
+        if not self._may_judge_from < time.monotonic() < self._sure_until:
             return set()
         suspects = {*self._named(_ALIVE, in_force=False), *busy} - {self.name}
         if not (suspects := suspects - set(self._named(_ALIVE, in_force=True))):
@@ -74,8 +87,8 @@ class ClusterWorker(Worker):
         leases = await self.shared.survey()
         return {name for name in suspects if not leases.get(_ALIVE + name)}
 
-    async def bury(self, name: str) -> None:
-        """Once its work has been handed on."""
+    async def forget(self, name: str) -> None:
+        """Clear a dead worker's lease, once its jobs have been handed on."""
         await self.shared.clear_lapsed(_ALIVE + name)
         self._leases.pop(_ALIVE + name, None)
 
@@ -91,11 +104,11 @@ class ClusterWorker(Worker):
             while not (since := self.held_since(lease)):
                 await self._next_renewal()
             log.info("Now in charge of the %s", lease)
-            await self.announce("duty", lease)
+            await self.announce(_LEASE_TAKEN, lease)
             task = asyncio.ensure_future(work())
             try:
                 while self.held_since(lease) == since:
-                    if (await asyncio.wait([task], timeout=0.5))[0]:
+                    if (await asyncio.wait([task], timeout=self._check_seconds))[0]:
                         return task.result()
             finally:
                 await cancel_all([task])
@@ -112,8 +125,8 @@ class ClusterWorker(Worker):
         with suppress(SQLAlchemyError):
             await self._postgres.announce(json.dumps([topic, *details]))
 
-    async def _taken(self, lease: str) -> None:
-        """Its first jobs may arrive before the next survey."""
+    async def _on_lease_taken(self, lease: str) -> None:
+        """Count a lease as in force at once: its first jobs may come before the next survey."""
         self._leases[lease] = True
 
     def _named(self, prefix: str, *, in_force: bool) -> list[str]:
@@ -121,25 +134,25 @@ class ClusterWorker(Worker):
         return [name.removeprefix(prefix) for name in found if name.startswith(prefix)]
 
     async def _claim_name(self) -> None:
-        """After a kill, the name is free once its lease has run out."""
-        deadline = time.monotonic() + LEASE.total_seconds() + _RENEW_SECONDS
+        """Take this worker's own lease. After a kill, that means waiting for it to run out."""
+        deadline = time.monotonic() + self._length.total_seconds() + self._renew_seconds
         await self._renew()
         while not self._since:
             if time.monotonic() > deadline:
                 raise Refusal(
                     f"A worker called {self.name} is running. Set another KITHBOT_WORKER_ID."
                 )
-            await asyncio.sleep(0.5)
+            await asyncio.sleep(self._check_seconds)
             await self._renew()
 
     async def _renew(self) -> None:
         async with self._renewing:
             asked_at = time.monotonic()
-            held = await self.shared.take(self._wanted, self._holder, LEASE)
+            held = await self.shared.take(self._wanted, self._holder, self._length)
             if time.monotonic() > self._sure_until:
-                self._steady_from = time.monotonic() + LEASE.total_seconds()
+                self._may_judge_from = time.monotonic() + self._length.total_seconds()
             self._since = {lease: self.held_since(lease) or self._clock.now() for lease in held}
-            self._sure_until = asked_at + LEASE.total_seconds() - _RENEW_SECONDS
+            self._sure_until = asked_at + self._length.total_seconds() - self._renew_seconds
             self._leases = await self.shared.survey()
         self._renewed.set()
 
@@ -149,13 +162,13 @@ class ClusterWorker(Worker):
 
     async def _keep_renewing(self) -> None:
         while True:
-            await asyncio.sleep(_RENEW_SECONDS)
+            await asyncio.sleep(self._renew_seconds)
             try:
                 await self._renew()
             except SQLAlchemyError as error:
                 log.warning("Cannot renew this worker's leases: %s", cause(error))
 
-    async def _keep_hearing(self) -> None:
+    async def _keep_listening(self) -> None:
         while True:
             with suppress(psycopg.Error):
                 async for news in self._postgres.announcements():

@@ -1,4 +1,4 @@
-"""The engine, when its queues are shared: any worker may take what any other enqueued."""
+"""The engine of a worker on Postgres, which queues and recovers jobs through DBOS."""
 
 import asyncio
 import logging
@@ -18,26 +18,41 @@ from context.storage import postgres
 
 log = logging.getLogger(__name__)
 
+_QUEUE_NAMES = [queue.name for queue in Queue]
 _FINISHED = ["SUCCESS", "ERROR", "CANCELLED", "MAX_RECOVERY_ATTEMPTS_EXCEEDED"]
-_SECONDS_A_JOB = 0.004
-_LONGEST_HESITATION_SECONDS = 0.5
+_DELAY_SECONDS_A_JOB = 0.004
+_LONGEST_DELAY_SECONDS = 0.5
 _FREED_AFTER_SECONDS = 0.05
+"""About how long DBOS takes to record that a job has ended, which frees its key."""
 
 
 class SharedEngine(Engine):
+    """Runs jobs from DBOS's queues, so any worker may take what any other enqueued.
+
+    DBOS hands each job to one worker, keeps the jobs of one key in order, limits how many a worker
+    runs, and requeues a dead worker's. It cannot tell that a worker is dead, nor wake another
+    process's queue, so the leases and announcements of `ClusterWorker` do that.
+    """
+
     def __init__(self, url: str, worker: ClusterWorker) -> None:
         super().__init__()
         self._sql = postgres.blocking_engine(url)
         self._worker = worker
         self._wakes: dict[Queue, asyncio.TimerHandle] = {}
         self._oldest_startable: float | None = None
+        self._seen_busy: set[str] = set()
 
     async def start(self, run_job: JobRunner) -> None:
         await super().start(run_job)
 
+        # The workflow's name and arguments, and the queues' names, are stored with pending work.
         @DBOS.workflow(name="job")
         async def job(queue: str, name: str, row_id: int) -> None:
-            await self._run((Queue[queue], name, row_id))
+            key = (Queue[queue], name, row_id)
+            # DBOS may hand a requeued job back to a worker that is still running it.
+            async with self._lock(key):
+                await self._work(key)
+            self._wake(key[0], _FREED_AFTER_SECONDS)
 
         self._job = job
         DBOS(
@@ -54,13 +69,13 @@ class SharedEngine(Engine):
             }
         )
         adopt_logger("dbos")
-        DBOS.listen_queues(self._queue_names())
+        DBOS.listen_queues(_QUEUE_NAMES)
         DBOS.launch()
         for queue in Queue:
             await DBOS.register_queue_async(
                 queue.name, partition_concurrency=1, worker_concurrency=queue.value
             )
-        self._worker.listen("work", self._heard_of)
+        self._worker.listen("work", self._on_new_job)
 
     async def stop(self, grace_seconds: float) -> None:
         await super().stop(grace_seconds)
@@ -83,10 +98,13 @@ class SharedEngine(Engine):
         return timedelta(seconds=time.time() - (self._oldest_startable or time.time()))
 
     async def unfinished(self) -> Collection[Key]:
+        """List every worker's jobs, and note what `stalled_for` and `take_over` need of them."""
         found = await DBOS.list_queued_workflows_async(
-            queue_name=self._queue_names(), load_input=False, load_output=False
+            queue_name=_QUEUE_NAMES, load_input=False, load_output=False
         )
-        started = {each.queue_partition_key for each in found if each.status == "PENDING"}
+        running = [each for each in found if each.status == "PENDING"]
+        self._seen_busy = {str(each.executor_id) for each in running}
+        started = {each.queue_partition_key for each in running}
         startable = (
             (each.created_at or 0) / 1000
             for each in found
@@ -109,42 +127,41 @@ class SharedEngine(Engine):
         await self._worker.shared.drop_unread()
 
     async def take_over(self) -> None:
-        # A worker whose event loop hangs loses its lease, but its threads go on taking jobs.
-        started = await DBOS.list_queued_workflows_async(
-            status="PENDING", queue_name=self._queue_names(), load_input=False, load_output=False
-        )
-        for name in await self._worker.dead({str(each.executor_id) for each in started}):
+        # A worker whose event loop hangs goes on taking jobs in DBOS's threads, even after its
+        # lease was cleared. So whoever was last seen with a job is checked too.
+        busy, self._seen_busy = self._seen_busy, set()
+        for name in await self._worker.dead(busy):
             if recovered := await DBOS.recover_workflows_async([name]):
                 log.warning(
                     "Worker %s is gone, so its %d jobs are shared out", name, len(recovered)
                 )
-            await self._worker.bury(name)
-
-    def _queue_names(self) -> list[str]:
-        return [queue.name for queue in Queue]
+            await self._worker.forget(name)
 
     async def _until_recorded(self) -> None:
-        """Give DBOS a moment to record the jobs that just ended, or it logs errors."""
+        """Give DBOS a moment to record the jobs that just ended, or it logs errors.
+
+        `DBOS.destroy` can wait too, but then always blocks the event loop for a whole second.
+        """
         with suppress(TimeoutError):
             async with asyncio.timeout(1):
                 while await _workflows(status=["PENDING"], executor_id=self._worker.name):  # noqa: ASYNC110
                     await asyncio.sleep(0.02)
 
-    async def _heard_of(self, queue: str) -> None:
-        """The busier a worker is, the longer it leaves new work to the others."""
-        self._wake(Queue[queue], len(self._running) * _SECONDS_A_JOB)
+    async def _on_new_job(self, queue: str) -> None:
+        self._wake(Queue[queue])
 
-    def _ended(self, key: Key) -> None:
-        self._wake(key[0], _FREED_AFTER_SECONDS + len(self._running) * _SECONDS_A_JOB)
+    def _wake(self, queue: Queue, after_seconds: float = 0) -> None:
+        """Have DBOS poll a queue early. The busier we are, the longer we leave it to others."""
 
-    def _wake(self, queue: Queue, after_seconds: float) -> None:
         def wake() -> None:
             del self._wakes[queue]
             if not self._stopping:
                 DBOS.wake_queue(queue.name)
 
         if queue not in self._wakes:
-            pause = min(after_seconds, _LONGEST_HESITATION_SECONDS)
+            pause = min(
+                after_seconds + len(self._running) * _DELAY_SECONDS_A_JOB, _LONGEST_DELAY_SECONDS
+            )
             self._wakes[queue] = asyncio.get_running_loop().call_later(pause, wake)
 
 

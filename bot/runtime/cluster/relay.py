@@ -1,4 +1,4 @@
-"""Lets a worker with no tokens ask a platform something, through the peer that serves it."""
+"""Lets a worker with no tokens ask a platform something, through the worker that serves it."""
 
 import asyncio
 import secrets
@@ -20,13 +20,18 @@ _CONFIG = ConfigDict(ser_json_bytes="base64", val_json_bytes="base64")
 
 
 @cache
-def _forms(question: str) -> tuple[TypeAdapter[Any], TypeAdapter[Any]]:
-    """Of its arguments, and of its answer."""
+def _serializers(question: str) -> tuple[TypeAdapter[Any], TypeAdapter[Any]]:
+    """Return the serializers for the arguments of a `Platform` method, and for its result."""
     *arguments, answer = get_type_hints(getattr(Platform, question)).values()
     return TypeAdapter(tuple[*arguments]), TypeAdapter(answer | None, config=_CONFIG)  # type: ignore[valid-type]
 
 
 class Relay:
+    """Asks other workers about their platforms, and answers for the accounts that this one serves.
+
+    A question travels as an announcement. Its answer may be a whole file, so it goes in a table.
+    """
+
     def __init__(self, worker: ClusterWorker, adapters: Mapping[str, Adapter]) -> None:
         self._worker = worker
         self._adapters = adapters
@@ -35,10 +40,12 @@ class Relay:
         worker.listen("answer", self._answered)
 
     def to(self, account: str) -> Platform | None:
-        return _Distant(self, account) if account in self._worker.accounts else None
+        """Return a stand-in for an account's platform, or None if no worker serves it."""
+        return _RelayedPlatform(self, account) if account in self._worker.accounts else None
 
     async def ask(self, account: str, question: str, *arguments: object) -> Any:
-        key, (given, answer) = secrets.token_hex(8), _forms(question)
+        """Call the `Platform` method named `question` in the worker that serves this account."""
+        key, (given, answer) = secrets.token_hex(8), _serializers(question)
         self._asked[key] = asyncio.get_running_loop().create_future()
         try:
             details = given.dump_python(arguments, mode="json")
@@ -55,7 +62,7 @@ class Relay:
     async def _answer(self, key: str, account: str, question: str, details: object) -> None:
         if question not in _QUESTIONS or not self._worker.held_since(serving(account)):
             return
-        given, answer = _forms(question)
+        given, answer = _serializers(question)
         try:
             ask = getattr(self._adapters[account], question)
             if (found := await ask(*given.validate_python(details))) is not None:
@@ -70,8 +77,11 @@ class Relay:
             waiting.set_result((trouble, is_lasting))
 
 
-class _Distant:
-    """It shows no drafts: they are too many, and too long for an announcement."""
+class _RelayedPlatform:
+    """A platform that is reached through another worker.
+
+    It shows no drafts: they are too many, and too long for an announcement.
+    """
 
     def __init__(self, relay: Relay, account: str) -> None:
         self.platform = platform_of(account)

@@ -1,4 +1,4 @@
-"""One guarded GET, with limits on size and time."""
+"""Downloads a web address through the guard, with limits on size and time."""
 
 import asyncio
 import socket
@@ -19,13 +19,15 @@ _REDIRECTS = 5
 
 @dataclass(frozen=True)
 class Page:
+    """What was downloaded. `kind` is its media type."""
+
     kind: str
     charset: str | None
     data: bytes
 
 
 class _Pinned(AbstractResolver):
-    """Answers with the addresses that the guard has passed."""
+    """A DNS resolver that answers only with the addresses that the guard has passed."""
 
     def __init__(self, addresses: list[str]) -> None:
         self._addresses = addresses
@@ -44,10 +46,11 @@ class _Pinned(AbstractResolver):
         ]
 
     async def close(self) -> None:
-        """It holds nothing."""
+        """There is nothing to close."""
 
 
 def parse(url: str) -> URL:
+    """Parse an http or https address, and refuse anything else."""
     try:
         parsed = URL(url.strip())
         if parsed.scheme in ("http", "https") and parsed.host and parsed.port:
@@ -65,7 +68,11 @@ async def download(
     has_secret: bool = False,
     max_bytes: int = MAX_BYTES,
 ) -> Page:
-    """No message quotes the address, which may hold a secret. That stays with its first host."""
+    """GET an address, following redirects. `allowed` lists the private hosts that may be reached.
+
+    Headers and secrets go only to the first origin. No refusal quotes the address, since it may
+    hold a secret.
+    """
     target = first = parse(url)
     if (
         has_secret
@@ -93,7 +100,7 @@ async def download(
 async def _get(
     url: URL, allowed: Collection[str], headers: Mapping[str, str], max_bytes: int
 ) -> Page | str:
-    """The page, or where it redirects to."""
+    """Make one request, and return the page or the address that it redirects to."""
     resolver = _Pinned(await guard.addresses(url.raw_host or "", url.port or 0, allowed))
     async with (
         aiohttp.ClientSession(connector=aiohttp.TCPConnector(resolver=resolver)) as session,

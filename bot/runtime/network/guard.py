@@ -12,6 +12,7 @@ _CARRIES_IPV4 = (_NAT64, ipaddress.ip_network("::/96"), ipaddress.ip_network("::
 
 
 def is_public(address: str) -> bool:
+    """Whether an IP address is on the internet. One that wraps IPv4 is judged by what it wraps."""
     ip = ipaddress.ip_address(address)
     if isinstance(ip, ipaddress.IPv6Address):
         if any(ip in network for network in _CARRIES_IPV4):
@@ -26,7 +27,10 @@ def is_listed(host: str, port: int, allowed: Collection[str]) -> bool:
 
 
 async def addresses(host: str, port: int, allowed: Collection[str]) -> list[str]:
-    """Connect to these, and do not resolve the name again: it may then answer otherwise."""
+    """Resolve a host, and refuse it if it is private and not listed.
+
+    Connect to the addresses returned: a second lookup of the name may answer otherwise.
+    """
     try:
         found = await asyncio.get_running_loop().getaddrinfo(host, port, type=socket.SOCK_STREAM)
     except (OSError, UnicodeError):
