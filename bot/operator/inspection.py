@@ -41,7 +41,10 @@ _LOST_SUMMARY = (
 
 @dataclass(frozen=True)
 class Part:
-    """`group` is tools, system, history or turn. `size` counts characters."""
+    """One piece of a request.
+
+    `group` is tools, system, history or turn. `size` is in characters.
+    """
 
     group: str
     name: str
@@ -64,7 +67,10 @@ class Inspection:
 
 
 async def of_turn(services: Services, turn: Turn) -> Inspection | None:
-    """Its last request, which holds the earlier ones. None if it made none."""
+    """Rebuild a turn's last request, which contains its earlier ones.
+
+    None if it made no request.
+    """
     if turn.kind not in _PROMPTED or turn.began_at is None:
         return None
     async with services.db.dry_run() as tx:
@@ -79,27 +85,27 @@ async def of_turn(services: Services, turn: Turn) -> Inspection | None:
         conversation = replace(conversation, history_after=turn.history_after, summary="")
         caveats += [_LOST_SUMMARY] * bool(turn.history_after)
     async with services.db.read() as tx:
-        run = await _in_its_role(tx, replace(run, conversation=conversation))
+        run = await _narrowed(tx, replace(run, conversation=conversation))
         prefix = None if run.workspace.unprompted else await prefixes.last_used_by(tx, turn)
         if prefix:
-            prefix = replace(prefix, message_order=_through(prefix.message_order, turn, last))
+            prefix = replace(prefix, message_order=_order_up_to(prefix.message_order, turn, last))
             run = replace(run, conversation=replace(conversation, history_after=0))
         speakers = Scope(conversation.agent_id, run.speaker.id)
         scopes = {run.workspace.shared, conversation.scope, speakers, *run.workspace.searchable}
         prompt = await as_things_stand(await past.at_start_of(tx, turn, scopes), run, prefix)
-    return _parted(
+    return _in_parts(
         run, in_order(run, prompt, prefix), steps[:last], model, [] if prefix else caveats
     )
 
 
-def _through(order: Sequence[Position], turn: Turn, steps: int) -> Sequence[Position]:
-    """The order as far as a turn's last request. Later turns have added the rest."""
+def _order_up_to(order: Sequence[Position], turn: Turn, steps: int) -> Sequence[Position]:
+    """Cut the order of messages off after a turn's last request. Later turns added the rest."""
     end = (turn.id, steps - 1)
     return order[: order.index(end) + 1] if end in order else order
 
 
-async def _in_its_role(tx: Tx, run: Run) -> Run:
-    """As narrowed for a sub-agent or for background work."""
+async def _narrowed(tx: Tx, run: Run) -> Run:
+    """Narrow a run as it was narrowed for a sub-agent or for background work."""
     if task := await tasks.of_turn(tx, run.turn.id):
         return replace(run, workspace=run.workspace.for_subagent(task.project))
     if run.turn.kind is TurnKind.CHAT:
@@ -109,7 +115,10 @@ async def _in_its_role(tx: Tx, run: Run) -> Run:
 
 
 async def preview(services: Services, tx: Tx, workspace: Workspace, text: str) -> Inspection:
-    """For a message sent now, where they last spoke. The transaction must be rolled back."""
+    """Build the request for a message sent now, in the audience's latest conversation.
+
+    It stores a turn, so `tx` must be a dry run.
+    """
     scope = workspace.scope
     conversation = await conversations.home(tx, scope) or await conversations.find_or_create(
         tx, scope.agent_id, scope.owner_id, Place("", "")
@@ -122,12 +131,13 @@ async def preview(services: Services, tx: Tx, workspace: Workspace, text: str) -
     prompt = await gather(tx, run)
     answered_by = [m.model for each in prompt.history for m in each.messages if m.model]
     model = run.model or services.settings.model or next(reversed(answered_by), "")
-    return _parted(run, prompt, prompt.steps, model)
+    return _in_parts(run, prompt, prompt.steps, model)
 
 
-def _parted(
+def _in_parts(
     run: Run, prompt: Prompt, steps: Sequence[Message], model: str, caveats: Sequence[str] = ()
 ) -> Inspection:
+    """Build the request, and split it into named parts."""
     capacity = run.services.gateway.capacity
     messages = prompt.messages(steps, model, capacity)
     tools = prompt.schemas
@@ -141,14 +151,16 @@ def _parted(
             Part("system", section.name or "setting", text, len(text))
             for section, text in zip(prompt.sent_sections, prompt.rendered(capacity), strict=True)
         ),
-        _script("history", "earlier messages", messages[1:-own]),
-        _script("turn", "this turn", messages[-own:]),
+        _messages_part("history", "earlier messages", messages[1:-own]),
+        _messages_part("turn", "this turn", messages[-own:]),
     ]
     caveat = " ".join([*caveats, *[_GUIDED] * run.services.gateway.is_guided(model)])
     return Inspection([part for part in parts if part.size], messages, tools, caveat)
 
 
-def _script(group: str, name: str, messages: Sequence[WireMessage]) -> Part:
+def _messages_part(group: str, name: str, messages: Sequence[WireMessage]) -> Part:
+    """A part that shows messages as text, with each one's role and tool calls."""
+
     def line(message: WireMessage) -> str:
         functions = (call["function"] for call in message.get("tool_calls", ()))
         calls = (f"{function['name']}({function['arguments']})" for function in functions)

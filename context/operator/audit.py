@@ -1,4 +1,4 @@
-"""A record of what operators did and opened. It holds nobody's words."""
+"""The audit log, which records what operators did and opened. It holds nobody's words."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -17,6 +17,7 @@ COMMAND_LINE = "command line"
 
 
 async def record(tx: Tx, actor: str, action: str, subject: str) -> None:
+    """Add an entry. `subject` is a handle or an agent's key, and never a person's name."""
     await tx.insert(audit, actor=actor, action=action, subject=subject, created_at=tx.now)
 
 
@@ -26,6 +27,7 @@ def _newest_first(text: str) -> sa.Select[*tuple[Any, ...]]:
 
 
 async def listed(tx: Tx, number: int, text: str) -> Page[Row]:
+    """One page of the entries that mention `text`, newest first."""
     return await page_of(tx, _newest_first(text), number)
 
 

@@ -12,7 +12,11 @@ from context.storage.schema import outbox, scheduled_jobs, turns
 
 @dataclass(frozen=True)
 class Backlog:
-    """`open_turns` has, for each kind, how many there are and when the oldest was sent."""
+    """Counts of waiting work.
+
+    `open_turns` has, for each kind, how many there are and when the oldest was sent. `undelivered`
+    is by state, and `failing_jobs` by the scheduled job's name.
+    """
 
     open_turns: dict[str, tuple[int, datetime]]
     undelivered: dict[str, int]

@@ -108,6 +108,7 @@ def _concerning(owner_id: int | None) -> sa.ColumnElement[bool]:
 
 
 async def total_ever(tx: Tx, owner_id: int) -> Sums:
+    """The sums of every call that concerns an owner."""
     return Sums.of(await tx.all(sa.select(*_SUMS).where(_concerning(owner_id))))
 
 

@@ -1,4 +1,7 @@
-"""Who may use the console. It is all in the database, so any process can serve any request."""
+"""The console's sign-in links and logins.
+
+They are in the database, so any worker can check them.
+"""
 
 import hashlib
 import secrets
@@ -20,17 +23,19 @@ _DEPLOYMENT = "deployment id"
 
 @dataclass(frozen=True)
 class Login:
-    holder: str
+    """A signed-in operator. `name` is what they gave to `kithbot console`."""
+
+    name: str
     token: str = field(repr=False)
 
     @property
     def actor(self) -> str:
-        """What the audit log calls them."""
-        return f"{self.holder} (console)"
+        """What the audit log calls this operator."""
+        return f"{self.name} (console)"
 
     @property
     def form_token(self) -> str:
-        """Proves that a form came from one of this login's own pages."""
+        """The token that proves that a form came from one of this login's own pages."""
         return _digest("form", self.token)
 
 
@@ -43,18 +48,20 @@ def _valid(tx: Tx, purpose: str, token: str) -> sa.ColumnElement[bool]:
 
 
 async def _issue(tx: Tx, purpose: str, login: Login, lasts: timedelta) -> None:
+    """Store the digest of a token for one purpose, and delete those that have expired."""
     await tx.change(passes.delete().where(passes.c.until <= tx.now))
     key = {"digest": _digest(purpose, login.token)}
-    await tx.upsert(passes, key, holder=login.holder, until=tx.now + lasts)
+    await tx.upsert(passes, key, holder=login.name, until=tx.now + lasts)
 
 
-async def new_link(tx: Tx, holder: str) -> str:
-    await _issue(tx, "link", link := Login(holder, secrets.token_urlsafe(32)), LINK_LASTS)
+async def new_link(tx: Tx, name: str) -> str:
+    """Create a one-time sign-in link, and return its token."""
+    await _issue(tx, "link", link := Login(name, secrets.token_urlsafe(32)), LINK_LASTS)
     return link.token
 
 
 async def redeem(tx: Tx, link: str) -> Login | None:
-    """Trade a link for a login. Only one of several attempts succeeds."""
+    """Exchange a link's token for a login. Of several attempts, only one succeeds."""
     spent = passes.delete().where(_valid(tx, "link", link)).returning(passes.c.holder)
     if not (row := await tx.first(spent)):
         return None
@@ -64,6 +71,7 @@ async def redeem(tx: Tx, link: str) -> Login | None:
 
 
 async def find(tx: Tx, token: str) -> Login | None:
+    """The login for a cookie's token, or None if it is unknown or has expired."""
     row = await tx.first(sa.select(passes.c.holder).where(_valid(tx, "login", token)))
     return Login(row.holder, token) if row else None
 
@@ -73,6 +81,7 @@ async def end(tx: Tx, login: Login) -> None:
 
 
 async def end_all(tx: Tx) -> None:
+    """End every login and every unused link."""
     await tx.change(passes.delete())
 
 
@@ -82,11 +91,12 @@ async def open_private(tx: Tx, login: Login, what: str) -> None:
 
 
 async def has_opened(tx: Tx, login: Login, what: str) -> bool:
+    """Whether this login has lately opened that private thing."""
     return bool(await tx.first(sa.select(passes).where(_valid(tx, f"open {what}", login.token))))
 
 
 async def deployment_id(tx: Tx) -> str:
-    """Tells this bot's console from another's on the same port. It is no secret."""
+    """The id that tells this bot's console from another's on the same port. It is no secret."""
     return await meta.get(tx, _DEPLOYMENT) or ""
 
 

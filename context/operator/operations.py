@@ -1,4 +1,4 @@
-"""What is waiting to be done or sent, what was done, and what could not be delivered."""
+"""Queries for the console on queues, past turns and failed deliveries."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -16,7 +16,10 @@ _FAILED = outbox.c.state == "failed"
 
 @dataclass(frozen=True)
 class Waiting:
-    """`retrying` counts those of the `waiting` that have failed before."""
+    """The backlog of one kind of work.
+
+    `retrying` counts those `waiting` that have failed before.
+    """
 
     name: str
     waiting: int
@@ -25,7 +28,10 @@ class Waiting:
 
 
 async def queues(tx: Tx) -> list[Waiting]:
-    """From our own tables, so it covers every process."""
+    """The backlog of each kind of work.
+
+    It is read from our own tables, so it covers every worker.
+    """
 
     async def one(
         name: str,
@@ -61,16 +67,18 @@ def _is_due_or_failing(tx: Tx) -> sa.ColumnElement[bool]:
 
 
 async def failed_count(tx: Tx) -> int:
+    """How many outbox messages could not be delivered."""
     return int((await tx.all(sa.select(sa.func.count()).where(_FAILED)))[0][0])
 
 
 async def awaiting_staff(tx: Tx) -> int:
+    """How many open hand-overs are waiting for a reply from staff."""
     waiting = handovers.c.closed_at.is_(None), handovers.c.waiting_since.is_not(None)
     return int((await tx.all(sa.select(sa.func.count()).where(*waiting)))[0][0])
 
 
 async def failed(tx: Tx, number: int) -> Page[Row]:
-    """Newest first, and without their words."""
+    """One page of the undeliverable outbox messages, newest first and without their text."""
     columns = outbox.c["id", "owner_id", "account", "chat", "turn_id", "trouble", "created_at"]
     query = sa.select(*columns).where(_FAILED).order_by(outbox.c.id.desc())
     return await page_of(tx, query, number, 20)
@@ -79,7 +87,7 @@ async def failed(tx: Tx, number: int) -> Page[Row]:
 async def turns_listed(
     tx: Tx, number: int, owner_id: int | None, *, only_failed: bool = False, size: int = 50
 ) -> Page[Row]:
-    """What the bot was asked to do, newest first, and without anyone's words."""
+    """One page of the turns that the bot was asked to do, newest first and without text."""
     tokens = sa.select(sa.func.sum(usage.c.prompt_tokens + usage.c.completion_tokens))
     query = sa.select(
         *turns.c["id", "kind", "state", "speaker_id", "sent_at"],

@@ -1,4 +1,4 @@
-"""One page of a long list."""
+"""Splits long lists into pages, and searches them."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -14,13 +14,14 @@ U = TypeVar("U")
 
 @dataclass(frozen=True)
 class Page(Generic[T]):
-    """`number` starts at 1."""
+    """One page of a list. `number` starts at 1."""
 
     rows: Sequence[T]
     number: int
     has_more: bool
 
     def holding(self, rows: Sequence[U]) -> "Page[U]":
+        """The same page with other rows."""
         return Page(rows, self.number, self.has_more)
 
 
@@ -32,6 +33,7 @@ async def page_of(
 
 
 def mentions(text: str, *columns: sa.ColumnElement[str]) -> sa.ColumnElement[bool]:
+    """A condition that any of the columns contains the text, in any case."""
     # SQLite ignores the case of ASCII letters only, so other names are tried in their usual cases.
     forms = dict.fromkeys([text] if text.isascii() else [text, text.lower(), text.title()])
     return sa.or_(*(c.icontains(form, autoescape=True) for c in columns for form in forms))

@@ -20,9 +20,10 @@ from context.storage.scope import Scope
 
 @dataclass
 class _PastTx(Tx):
-    """Every query gets a WITH clause in which a table's own name stands for its earlier rows.
+    """A read-only transaction that sees some tables as they used to be.
 
-    So whatever reads files or the transcript sees the past, without being written for it.
+    Every query gets a WITH clause in which a table's own name stands for its earlier rows. So code
+    that reads files or the transcript sees the past without being written for it.
     """
 
     stand_ins: Sequence[sa.CTE] = ()
@@ -34,7 +35,11 @@ class _PastTx(Tx):
 
 
 async def at_start_of(tx: Tx, turn: Turn, scopes: Collection[Scope]) -> Tx:
-    """Turns, messages, tasks and the files on these scopes go back. The turn keeps its steps."""
+    """A transaction that sees the database as it was when a turn began.
+
+    That holds for turns, messages, tasks and the files in these scopes. The turn keeps its own
+    steps.
+    """
     moment = turn.began_at or turn.sent_at
     file, said, message, task = (_real(tx, table) for table in (files, turns, messages, tasks))
 
@@ -64,7 +69,7 @@ async def at_start_of(tx: Tx, turn: Turn, scopes: Collection[Scope]) -> Tx:
 
 
 def _real(tx: Tx, table: sa.Table) -> sa.FromClause:
-    """The table itself, inside a WITH clause that takes its name."""
+    """The real table, for use inside a WITH clause that has taken its name."""
     # SQLite would take the bare name for recursion.
     home = None if tx.is_postgres else "main"
     columns = (sa.column(column.name, column.type) for column in table.c)
@@ -77,6 +82,7 @@ def _stand_in(
     where: sa.ColumnElement[bool],
     **changed: sa.ColumnElement[Any],
 ) -> sa.CTE:
+    """A WITH clause under a table's name, with its matching rows and some columns changed."""
     columns = (changed.get(column.name, column).label(column.name) for column in real.c)
     return sa.select(*columns).where(where).cte(table.name).prefix_with("NOT MATERIALIZED")
 

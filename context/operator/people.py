@@ -1,4 +1,4 @@
-"""People and rooms, found by name, handle or pairing code."""
+"""Queries for the console on people and rooms, and on what to call any owner."""
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
@@ -51,7 +51,10 @@ def _matching(text: str, kind: str, access: str) -> sa.Select[*tuple[Any, ...]]:
 
 
 async def listed(tx: Tx, number: int, text: str, kind: str, access: str) -> Page[Row]:
-    """A row for each account. Those who wait come first, then the latest seen."""
+    """One page of matching accounts.
+
+    Those waiting for approval come first, then the latest seen.
+    """
     return await page_of(tx, _matching(text, kind, access).add_columns(owners.c.options), number)
 
 
@@ -60,11 +63,13 @@ async def all_matching(tx: Tx, text: str, kind: str, access: str) -> Sequence[Ro
 
 
 async def waiting(tx: Tx) -> int:
+    """How many accounts are waiting for approval."""
     query = sa.select(sa.func.count()).where(identities.c.access == Access.PENDING)
     return int((await tx.all(query))[0][0])
 
 
 async def names(tx: Tx, ids: Collection[int | None]) -> dict[int, Name]:
+    """What to call each of these owners, by id. Unknown ids and None are left out."""
     wanted = [each for each in set(ids) if each]
     query = sa.select(owners.c.id, owners.c.kind, LABEL).where(owners.c.id.in_(wanted))
     return {id_: Name(id_, Kind(kind), text) for id_, kind, text in await tx.all(query)}

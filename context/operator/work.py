@@ -1,4 +1,4 @@
-"""Projects and their tasks, across all agents and owners."""
+"""Queries for the console on projects and their tasks, across all agents and owners."""
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
@@ -20,11 +20,13 @@ from context.storage.database import Tx
 from context.storage.schema import bindings, files, owners, turns
 
 _PROJECTS, _TASKS = schema.projects, schema.tasks
-_A_PAGE = 12
+_PER_PAGE = 12
 
 
 @dataclass(frozen=True)
 class Standing:
+    """A project with its status and its open todos."""
+
     project: Project
     status: ProjectStatus
     todos: Sequence[Todo]
@@ -32,17 +34,17 @@ class Standing:
 
 @dataclass(frozen=True)
 class Tasks:
-    """The latest few of `count`."""
+    """The latest few tasks, out of `count` in all."""
 
     latest: Sequence[Task]
     count: int
 
 
 async def busiest(tx: Tx, number: int) -> Page[Standing]:
-    """Projects, by when a task last changed."""
+    """One page of projects, starting with the one whose tasks changed last."""
     changed = sa.select(sa.func.max(_TASKS.c.changed_at)).filter_by(project_id=_PROJECTS.c.id)
     order = changed.scalar_subquery().desc().nulls_last(), _PROJECTS.c.id.desc()
-    page = await page_of(tx, sa.select(_PROJECTS.c.id).order_by(*order), number, _A_PAGE)
+    page = await page_of(tx, sa.select(_PROJECTS.c.id).order_by(*order), number, _PER_PAGE)
     known = await projects.by_id(tx, [row.id for row in page.rows])
     return page.holding(await standings(tx, [known[r.id] for r in page.rows if r.id in known]))
 
@@ -61,6 +63,7 @@ async def standings(tx: Tx, chosen: Sequence[Project]) -> list[Standing]:
 
 
 async def under_way(tx: Tx, limit: int) -> Tasks:
+    """The tasks that have not ended. Those that wait for an answer come first."""
     return await _latest(tx, limit, turns.c.state.in_(UNFINISHED))
 
 
@@ -83,7 +86,7 @@ async def _latest(tx: Tx, limit: int, *where: sa.ColumnElement[bool]) -> Tasks:
 
 
 async def private_homes(tx: Tx, project_ids: Collection[int]) -> dict[int, int]:
-    """Those projects that are one person's alone, each with that person's id."""
+    """Those of these projects that belong to one person and no room, each with that person's id."""
     query = sa.select(_PROJECTS.c.id, _PROJECTS.c.home_id).join(
         owners, owners.c.id == _PROJECTS.c.home_id
     )
@@ -96,7 +99,7 @@ async def private_homes(tx: Tx, project_ids: Collection[int]) -> dict[int, int]:
 
 
 async def projects_at(tx: Tx, owner_id: int) -> list[Project]:
-    """Those that a person or room began, or that a room is bound to."""
+    """The projects that a person or room created, and any that the room is bound to."""
     bound = sa.select(bindings.c.project_id).where(bindings.c.room_id == owner_id)
     theirs = (_PROJECTS.c.home_id == owner_id) | _PROJECTS.c.id.in_(bound)
     rows = await tx.all(sa.select(_PROJECTS.c.id).where(theirs))

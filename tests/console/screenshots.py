@@ -163,6 +163,10 @@ async def main(folder, *only):
         await bot.cli("file", "undo", "SOUL.md", "--agent", "support")
         await page.get_by_role("button", name="Save").click()
         await shoot({"conflict": None})
+        await page.goto(pages(operator)["agent"])
+        await page.get_by_label("Type").select_option("open")
+        await page.get_by_role("button", name="Save options").click()
+        await shoot({"type": None})
 
 
 if __name__ == "__main__":

@@ -1,1 +1,1 @@
-"""Making agents, changing them, and choosing among them."""
+"""Creating agents, changing them, and choosing among them."""

@@ -1,4 +1,4 @@
-"""An agent's own Slack app or Telegram bot. The tokens are among its secrets."""
+"""An agent's own Slack app or Telegram bot. Its tokens are stored among the agent's secrets."""
 
 import logging
 from collections.abc import Mapping
@@ -27,22 +27,27 @@ _NO_PLATFORM = {
 
 
 def with_tokens(settings: Settings, tokens: Mapping[str, str]) -> Settings:
-    """The settings of a deployment that had only this bot."""
+    """The settings as they would be if this were the deployment's only bot."""
     own = {name.lower(): value for name, value in tokens.items()}
     return settings.model_copy(update=_NO_PLATFORM | own)
 
 
 def is_shared(settings: Settings, tokens: Mapping[str, str]) -> bool:
+    """Whether these tokens belong to the deployment's own bot, which all agents share."""
     return any(getattr(settings, name.lower()) == value for name, value in tokens.items())
 
 
 def tokens_in(secrets: Secrets, settings: Settings, platform: str) -> dict[str, str]:
+    """Decrypt an agent's tokens for one platform."""
     keys = vault.Keyring(settings.vault, secrets, platform)
     return {name: keys.value(name) for name in TOKENS[platform]}
 
 
 async def own_bots(tx: Tx, settings: Settings) -> list[Settings]:
-    """Settings for each. One whose tokens cannot be read is logged, and stops no other."""
+    """The settings for each agent's own bot.
+
+    One whose tokens cannot be read is logged and skipped.
+    """
     found = []
     for agent in await agents.everyone(tx):
         for platform in agent.state.bots:
@@ -58,6 +63,7 @@ async def own_bots(tx: Tx, settings: Settings) -> list[Settings]:
 
 
 async def account_of(adapter: Adapter) -> str:
+    """Connect once, which checks the tokens, and return the bot's account."""
     try:
         return await adapter.connect()
     finally:
@@ -67,6 +73,7 @@ async def account_of(adapter: Adapter) -> str:
 async def connect(
     tx: Tx, settings: Settings, agent: Agent, account: str, tokens: Mapping[str, str], actor: str
 ) -> None:
+    """Store a bot's tokens, and make it this agent's own."""
     platform = account.partition(":")[0]
     other = owner_of_bot(await agents.everyone(tx), account)
     if other and other.id != agent.id:
@@ -78,6 +85,7 @@ async def connect(
 
 
 async def disconnect(tx: Tx, agent: Agent, platform: str, actor: str) -> None:
+    """Take an agent's own bot away, and delete its tokens."""
     bots = dict(agent.state.bots)
     if not (account := bots.pop(platform, None)):
         raise Refusal(f"{agent.key} has no {platform} bot of its own.")

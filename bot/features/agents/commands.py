@@ -1,4 +1,4 @@
-"""`agent`."""
+"""The `agent` command, which lists the agents and switches between them."""
 
 from adapters.markdown.styled import literal
 from bot.turns import agent_choice
@@ -15,7 +15,7 @@ from context.storage.scope import Scope
 from context.workspace.workspace import Workspace
 
 
-# At intake, so that the very next message reaches the agent that they chose.
+# It runs at intake, so that the very next message reaches the agent that they chose.
 @command("[KEY]", at_intake=True)
 async def agent_command(tx: Tx, run: Run, argument: str) -> str:
     """List the agents that you can talk to, or switch to one"""
@@ -46,7 +46,8 @@ async def agent_command(tx: Tx, run: Run, argument: str) -> str:
 
 
 async def _described(tx: Tx, run: Run, agent: Agent) -> str:
-    # Not opened, so that looking at the list seeds nothing.
+    """An agent's line in the list, with the name that this audience knows it by."""
+    # The workspace is not opened, so that listing the agents seeds no files.
     identity = await Workspace(agent, run.workspace.owner, ()).read(tx, paths.IDENTITY)
     name = read_field(identity.content, "Name") if identity else ""
     current = " (current)" * (agent.id == run.workspace.agent.id)

@@ -1,6 +1,6 @@
 """What the model is asked for each persona file, and what is kept of its reply.
 
-One short request a file, in plain words, is something that a very small model can do.
+There is one short, plain request for each file, since a very small model can manage that.
 """
 
 import re
@@ -43,11 +43,16 @@ FILES = tuple(_WANTED)
 
 
 def to_write(path: str, description: str) -> str:
+    """The request to write a file from a description."""
     return f"The operator describes the assistant:\n{description}\n\n{_WANTED[path]}"
 
 
 def to_change(path: str, current: str, change: str) -> str:
-    """Asked in more general words, a very small model copies the text as it is."""
+    """The request to change a file.
+
+    It is this specific because, asked in general words, a very small model copies the text as it
+    is.
+    """
     request = (
         f"The operator now asks for this: {change}\n"
         "Write the lines again, with new values where that calls for them."
@@ -63,7 +68,10 @@ def _without_standing_rules(text: str) -> str:
 
 
 def as_file(path: str, reply: str, current: str | None) -> str | None:
-    """None if the reply is no such file. `current` is the text being changed, if any."""
+    """Turn the model's reply into the file's text, or return None if it is unusable.
+
+    `current` is the text being changed, if any.
+    """
     reply = _OUR_TAGS.sub("", reply).strip()
     wrapped = _WRAPPED.fullmatch(reply)
     text = _TYPESET_BULLET.sub("- ", wrapped[1] if wrapped else reply).strip()
@@ -85,7 +93,7 @@ def as_file(path: str, reply: str, current: str | None) -> str | None:
 
 
 def _identity(reply: str, text: str) -> str | None:
-    """Only the fields change, so whatever else the operator wrote there stays."""
+    """Copy the reply's fields into IDENTITY.md. Whatever else the operator wrote there stays."""
     values = {label: read_field(reply, label).strip("*_ ") for label in _IDENTITY_FIELDS}
     if not values["Name"]:
         return None

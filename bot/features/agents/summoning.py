@@ -1,4 +1,4 @@
-"""Has the model write an agent's persona from a description, or change it."""
+"""Summoning, in which the model writes an agent's persona from a description, or changes it."""
 
 import difflib
 from collections.abc import Callable, Sequence
@@ -22,11 +22,13 @@ from context.storage.database import Database, Tx
 
 MAX_REQUEST_CHARS = 8_000
 _SOURCE = "summoning"
-_TRIES_A_FILE = 2
+_TRIES_PER_FILE = 2
 
 
 @dataclass(frozen=True)
 class Change:
+    """One persona file before and after a summoning."""
+
     path: str
     before: str
     after: str
@@ -38,7 +40,7 @@ class Change:
 
 
 def checked_request(text: str) -> str:
-    """A description or a change, as it may be stored and shown to a model."""
+    """Check a description or a change for length, and return it without credentials."""
     if not 0 < len(text.strip()) <= MAX_REQUEST_CHARS:
         raise Refusal(f"Say what you want of the agent in 1 to {MAX_REQUEST_CHARS:,} characters.")
     return credentials.screen(text.strip()).text
@@ -46,9 +48,9 @@ def checked_request(text: str) -> str:
 
 @dataclass(frozen=True)
 class Summoner:
-    """Writes all of the files or, with a Refusal, none. `actor` is for the audit log.
+    """Has the model write an agent's persona files: all of them or, after a refusal, none.
 
-    `progress` is told each path as work on it begins.
+    `actor` is for the audit log. `progress` is called with each path as work on it begins.
     """
 
     db: Database
@@ -57,7 +59,7 @@ class Summoner:
     progress: Callable[[str], None] = lambda _: None
 
     async def summon(self, agent: Agent, description: str) -> list[Change]:
-        """Start from nothing. The description is kept, so that a failure can be retried."""
+        """Write the files from a description, which is stored so that a failure can be retried."""
         description = checked_request(description)
         async with self.db.write() as tx:
             await state.change_agent(tx, agent.id, description=description)
@@ -88,7 +90,7 @@ class Summoner:
         request = Request(
             lambda *_: messages, Payer(agent.scope, "summoning"), model=agent.options.model
         )
-        for _ in range(_TRIES_A_FILE):
+        for _ in range(_TRIES_PER_FILE):
             try:
                 reply = await self.gateway.complete(request)
             except ModelFailure as failure:
@@ -100,6 +102,7 @@ class Summoner:
     async def _commit(
         self, agent: Agent, before: dict[str, str], after: dict[str, str], action: str
     ) -> list[Change]:
+        """Store the files that differ, unless someone edited the persona meanwhile."""
         changes = _changes(before, after)
         async with self.db.write() as tx:
             if await _persona(tx, agent) != before:
@@ -111,7 +114,7 @@ class Summoner:
 
 
 async def take_back(tx: Tx, agent: Agent, actor: str) -> list[Change]:
-    """Undo the latest summoning that still stands. Again goes further back."""
+    """Undo the latest summoning that has not been undone. Calling it again goes further back."""
     columns = schema.revisions.c
     standing = await revisions.newest_first(
         tx, [agent.scope], columns.source == _SOURCE, ~columns.undone
@@ -125,7 +128,7 @@ async def take_back(tx: Tx, agent: Agent, actor: str) -> list[Change]:
 
 
 async def _persona(tx: Tx, agent: Agent) -> dict[str, str]:
-    """The files that summoning writes, as people meet them now."""
+    """The current text of each file that summoning writes, by path."""
     wanted: Sequence[str] = [
         path for path in drafting.FILES if path in paths.OWN_PERSONA or not agent.is_open
     ]

@@ -1,4 +1,4 @@
-"""`project` and `status`."""
+"""The `project` and `status` commands, which show, create, bind and pause projects."""
 
 from adapters.markdown.styled import literal
 from bot.features.projects import actions
@@ -37,6 +37,7 @@ async def status_command(tx: Tx, run: Run, argument: str) -> str:
 
 
 async def overview(tx: Tx, run: Run) -> str:
+    """The projects that the audience can see, with their tasks, as Markdown."""
     visible = run.workspace.visible_projects
     if not visible:
         return f"No project here. `{prefix(run)}project create NAME` makes one."
@@ -79,7 +80,10 @@ async def _create(tx: Tx, run: Run, name: str) -> str:
 
 
 async def _bind(tx: Tx, run: Run, argument: str) -> str:
-    """`NAME`, or `NAME OWNER` where several owners use the name."""
+    """Bind this room to a project.
+
+    The argument is `NAME`, or `NAME OWNER` if several have the name.
+    """
     workspace = run.workspace
     if workspace.is_private:
         raise Refusal("Do that in the room that you want to bind.")

@@ -1,4 +1,4 @@
-"""Support rooms, where each question has its own thread, and the rooms of staff."""
+"""Support rooms, where each question has its own thread, and staff rooms."""
 
 from dataclasses import replace
 
@@ -22,12 +22,16 @@ def is_support_room(room: Owner) -> bool:
 
 
 def is_staff(services: Services, person: Owner) -> bool:
+    """Whether a person is marked as staff, or is an admin under any of their accounts."""
     handles = (person.handle, *person.state.linked)
     return person.options.staff or any(map(services.settings.is_admin, handles))
 
 
 async def appoint_staff_room(tx: Tx, agent: Agent, handle: str, actor: str) -> str:
-    """Let the room in, and return what to store as the agent's option."""
+    """Make a room the agent's staff room and invite it.
+
+    Returns the value for the agent's option.
+    """
     if handle.strip().lower() in ("", "none"):
         return ""
     room = await owners.find_or_create(tx, Kind.ROOM, owners.checked_handle(Kind.ROOM, handle))
@@ -39,11 +43,17 @@ async def appoint_staff_room(tx: Tx, agent: Agent, handle: str, actor: str) -> s
 
 
 async def staff_room_of(tx: Tx, agent: Agent) -> Owner | None:
+    """The agent's staff room, even if the platform has since given it a new id."""
     handle = agent.options.staff_room
     return await owners.find(tx, Kind.ROOM, await owners.moved_to(tx, handle) or handle)
 
 
 async def change_room(tx: Tx, room: Owner, **values: object) -> RoomOptions:
+    """Change a room's options.
+
+    It refuses to make a room for both customers and staff, or to unmark a staff room that is in
+    use.
+    """
     changed = await options.change(tx, room.id, **values)
     assert isinstance(changed, RoomOptions)
     if changed.support and changed.staff:
@@ -60,7 +70,7 @@ async def change_room(tx: Tx, room: Owner, **values: object) -> RoomOptions:
 async def in_its_thread(
     services: Services, tx: Tx, incoming: Incoming, admitted: Admission
 ) -> Incoming:
-    """The message as it is to be taken in this room: in which thread, and meant for whom."""
+    """Decide a message's thread, and whom it addresses, in a support or staff room."""
     speaker, room, agent = admitted.speaker, admitted.audience, admitted.agent
     if not (is_support_room(room) or room.policy.is_for_staff):
         return incoming
@@ -81,14 +91,18 @@ async def in_its_thread(
     if answers_all and addressee is Addressee.ROOM and not is_staff(services, speaker):
         addressee = Addressee.BOT
         place = replace(place, thread=incoming.id) if incoming.opens_thread else place
-    # A button's press is no message, so the answer hangs from the one that has the button.
+    # A button press is not a message, so the answer replies to the message with the button.
     reply_to = incoming.address.reply_to or incoming.quoted
     address = replace(incoming.address, thread=place.thread, reply_to=reply_to)
     return replace(incoming, address=address, addressee=addressee)
 
 
 async def _place_of(tx: Tx, incoming: Incoming, room: Owner) -> tuple[Place, bool]:
-    """Where a chain of replies stands in for a thread, also whether it quotes the bot."""
+    """Where a message belongs, and whether it quotes the bot.
+
+    On a platform without threads, a chain of replies stands in for one. Only then is quoting
+    checked.
+    """
     place = Place(incoming.address.account, incoming.address.chat, incoming.address.thread)
     if not threads.uses_chains(place):
         return place, False

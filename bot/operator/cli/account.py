@@ -1,4 +1,4 @@
-"""`kithbot account`."""
+"""The `kithbot account` commands, which set up a mailbox or a calendar for heartbeat checks."""
 
 import re
 
@@ -49,6 +49,8 @@ def calendar(choice: Choice) -> None:
 
 
 def _store(choice: Choice, name: str, host: str, value: str, **values: object) -> None:
+    """Store an account's secret, and any options that go with it, for one owner."""
+
     async def work(tx: Tx) -> None:
         scope = (await choice.folder(tx)).scope
         if scope.owner_id == scope.agent_id:

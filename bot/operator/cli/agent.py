@@ -1,4 +1,4 @@
-"""`kithbot agent`."""
+"""The `kithbot agent` commands that create, change and show agents."""
 
 import json
 import sys
@@ -17,12 +17,12 @@ from context.storage import paths
 from context.storage.database import Tx
 
 _TYPES = click.Choice([kind.value for kind in AgentType])
-_TYPE_HELP = "open: each person shapes their own. predefined: one shared persona."
+_TYPE_HELP = "open: each person shapes their own persona. predefined: everyone shares one."
 
 
 @click.group(commands=[summon.resummon, *agent_reach.COMMANDS])
 def agent() -> None:
-    """Create agents, shape them, and choose who meets them."""
+    """Create and change agents, and choose who talks to them."""
 
 
 @agent.command()
@@ -94,7 +94,7 @@ def list_agents(as_json: bool) -> None:
 @click.argument("key", required=False)
 @json_option
 def show(key: str | None, as_json: bool) -> None:
-    """Show an agent (by default the default one), its options and its shared files."""
+    """Show an agent, its options and its shared files. With no KEY, show the default agent."""
 
     async def work(tx: Tx) -> tuple[Agent, list[str]]:
         found = await agents.named(tx, key)

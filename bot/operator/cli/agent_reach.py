@@ -1,4 +1,4 @@
-"""The `kithbot agent` commands that decide who meets an agent, and where."""
+"""The `kithbot agent` commands that decide who can talk to an agent, and through which bot."""
 
 import sys
 
@@ -92,6 +92,7 @@ def connect(key: str, platform: str) -> None:
 
 
 def _read_tokens(names: tuple[str, ...]) -> dict[str, str]:
+    """Read one token for each name, from prompts at a terminal or else from standard input."""
     if sys.stdin.isatty():
         values = [read_secret(name) for name in names]
     else:

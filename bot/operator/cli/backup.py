@@ -1,4 +1,4 @@
-"""`kithbot backup` and `kithbot restore`."""
+"""The `kithbot backup` and `kithbot restore` commands."""
 
 import os
 import sys
@@ -30,7 +30,10 @@ _LABEL = "kithbot"
 @click.command()
 @click.argument("where", metavar="[FILE|FOLDER]", required=False)
 @click.option(
-    "--keep", type=click.IntRange(1), metavar="N", help="Then delete all but the folder's newest N."
+    "--keep",
+    type=click.IntRange(1),
+    metavar="N",
+    help="Then keep only the folder's newest N backups.",
 )
 def backup(where: str | None, keep: int | None) -> None:
     """Copy the database to one file, while the bot runs, and print the file's path.
@@ -62,7 +65,7 @@ def backup(where: str | None, keep: int | None) -> None:
 
 async def _back_up(settings: Settings, path: Path, clock: Clock) -> None:
     location = settings.database
-    # Or a timer with the wrong settings would go on backing up an empty database.
+    # Without this, a timer with the wrong settings would go on backing up an empty database.
     nothing = Refusal(f"There is no data in {shown(location)}. Is this the folder with your .env?")
     if isinstance(location, Path) and not location.exists():
         raise nothing
@@ -90,7 +93,7 @@ def restore(file: Path, check: bool, yes: bool) -> None:
         return
     settings, clock = load_settings(), Clock()
     location = settings.database
-    with _alone(settings):
+    with _while_stopped(settings):
         if run(restoring.is_occupied(location, clock)) and not yes:
             _ask(shown(location))
         kept = run(restoring.restore(file, location, settings.backups, clock))
@@ -116,8 +119,11 @@ def _ask(database: str) -> None:
 
 
 @contextmanager
-def _alone(settings: Settings) -> Iterator[None]:
-    """Every bot and chat on this machine holds a lock, and every worker on Postgres a lease."""
+def _while_stopped(settings: Settings) -> Iterator[None]:
+    """Refuse if a bot is running, and keep one on this machine from starting meanwhile.
+
+    Every instance on this machine holds a lock, and every worker on Postgres holds a lease.
+    """
     busy = Refusal(f"Kithbot is running on {shown(settings.database)}. Stop it first.")
     server = Path(instance_lock(settings, PLATFORMS).lock_file)
     with ExitStack() as held:

@@ -1,4 +1,4 @@
-"""`kithbot chat`."""
+"""The `kithbot chat` command, which runs the bot for one conversation in the terminal."""
 
 import asyncio
 import getpass
@@ -40,10 +40,10 @@ _HISTORY_LINES = 200
 @click.option("--user", metavar="NAME", help="Who you are. Default: your login name.")
 @click.option("--room", metavar="NAME", help="Talk in this room, not in a direct chat.")
 def chat(user: str | None, room: str | None) -> None:
-    """Talk to the bot in this terminal. Piped input is a message a line."""
+    """Talk to the bot in this terminal. With piped input, each line is one message."""
     settings = prepare("WARNING")
-    person = _local(Kind.PERSON, user or re.sub(r"[^\w.@-]", "-", getpass.getuser()))
-    where = _local(Kind.ROOM, room.removeprefix("#")) if room else None
+    person = _local_handle(Kind.PERSON, user or re.sub(r"[^\w.@-]", "-", getpass.getuser()))
+    where = _local_handle(Kind.ROOM, room.removeprefix("#")) if room else None
     check_model(settings)
     lock = instance_lock(settings, account_for(person, where))
     try:
@@ -55,7 +55,8 @@ def chat(user: str | None, room: str | None) -> None:
         run(until_terminated(_chat(settings, person, where)))
 
 
-def _local(kind: Kind, name: str) -> str:
+def _local_handle(kind: Kind, name: str) -> str:
+    """The handle for a person's or room's name in the terminal."""
     try:
         return owners.checked_handle(kind, f"local:{name.removeprefix('local:')}")
     except Refusal:
@@ -80,14 +81,17 @@ async def _chat(settings: Settings, person: str, room: str | None) -> None:
             prompt = f"{native_id(person)}{f' in #{native_id(room)}' if room else ''}> "
             await _converse(services, terminal, typed_lines(prompt, history), Queue.TURNS)
         else:
-            await _stop_waiting(services, terminal.account)
+            await _retry_now(services, terminal.account)
             # A script's next line should find the note that `new` asked for.
             await _converse(services, terminal, piped_lines(), Queue.TURNS, Queue.BACKGROUND)
         await _wrap_up(services, terminal.account)
 
 
 async def _earlier_lines(services: Services, person: str, room: str | None) -> list[str]:
-    """Line history comes from the transcript, so there is no second copy of anyone's words."""
+    """What this person typed here before, for line history. Refuses if they are blocked.
+
+    It comes from the transcript, so there is no second copy of anyone's words.
+    """
     async with services.db.read() as tx:
         speaker = await owners.find(tx, Kind.PERSON, person)
         audience = await owners.find(tx, Kind.ROOM, room) if room else speaker
@@ -102,6 +106,7 @@ async def _earlier_lines(services: Services, person: str, room: str | None) -> l
 async def _converse(
     services: Services, terminal: TerminalAdapter, lines: AsyncIterator[str], *wait_for: Queue
 ) -> None:
+    """Send each line to the bot, and wait for the queues in `wait_for` before reading the next."""
     # Whatever an earlier run left unanswered comes first.
     await terminal.ready()
     await _await_replies(services, terminal.account, wait_for)
@@ -113,24 +118,29 @@ async def _converse(
 
 
 async def _await_replies(services: Services, account: str, queues: Sequence[Queue]) -> None:
-    """In an outage the prompt comes straight back, and replies are printed above it."""
+    """Wait for the queues to empty, unless the model is down.
+
+    In an outage the prompt comes straight back, and replies are printed above it later.
+    """
     if not any(turn.kind is TurnKind.CHAT for turn in await _waiting(services, account)):
         await drain(services, *queues)
 
 
 async def _waiting(services: Services, account: str) -> list[Turn]:
+    """This chat's turns that are waiting for the model to come back."""
     async with services.db.read() as tx:
         return await retries.waiting_on(tx, account)
 
 
-async def _stop_waiting(services: Services, account: str) -> None:
-    """What an earlier chat left waiting is tried at once, or a script's lines would queue."""
+async def _retry_now(services: Services, account: str) -> None:
+    """Retry what an earlier chat left waiting, or a script's lines would queue behind it."""
     async with services.db.write() as tx:
         await retries.drop(tx, [turn.id for turn in await retries.waiting_on(tx, account)])
 
 
 @contextmanager
 def _ctrl_c_says_stop(terminal: TerminalAdapter) -> Iterator[None]:
+    """Make Ctrl-C send `/stop` for the length of the block."""
     if not sys.stdin.isatty():
         yield
         return
@@ -145,7 +155,7 @@ def _ctrl_c_says_stop(terminal: TerminalAdapter) -> Iterator[None]:
 
 
 async def _wrap_up(services: Services, account: str) -> None:
-    """Nobody else will serve this chat, so finish its tasks and write its note now."""
+    """Finish this chat's tasks and write its note now, since no other process will serve it."""
     if not await _waiting(services, account):
         if sys.stdin.isatty():
             remark("Finishing up and writing today's note. Ctrl-C leaves that for next time.")

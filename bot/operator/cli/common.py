@@ -1,4 +1,4 @@
-"""What the commands share: the database, the choice of whom to act on, and listings."""
+"""What the commands share: opening the database, choosing whom to act on, and printing lists."""
 
 import asyncio
 import json
@@ -31,6 +31,7 @@ json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON."
 
 
 def run(work: Coroutine[Any, Any, T]) -> T:
+    """Run a coroutine to its end, and turn a database error into a refusal with advice."""
     try:
         return asyncio.run(work)
     except (DBAPIError, sqlite3.Error) as error:
@@ -42,6 +43,7 @@ def run(work: Coroutine[Any, Any, T]) -> T:
 
 
 def with_database(work: Callable[[Database], Awaitable[T]]) -> T:
+    """Open the configured database, upgrading it if needed, and run `work` on it."""
     settings = load_settings()
 
     async def open_and_work() -> T:
@@ -52,7 +54,10 @@ def with_database(work: Callable[[Database], Awaitable[T]]) -> T:
 
 
 def transact(work: Callable[[Tx], Awaitable[T]], *, keep: bool = True) -> T:
-    """Run one transaction. Without `keep`, looking at a newcomer's files leaves no trace."""
+    """Run `work` in one transaction.
+
+    With `keep=False` it is a dry run, so looking at a newcomer's files leaves no trace.
+    """
 
     async def in_transaction(db: Database) -> T:
         async with db.write() if keep else db.dry_run() as tx:
@@ -63,7 +68,7 @@ def transact(work: Callable[[Tx], Awaitable[T]], *, keep: bool = True) -> T:
 
 @dataclass(frozen=True)
 class Target:
-    """Whom a command acts on."""
+    """Whom a command acts on, as given by --agent, --user and --room."""
 
     agent_key: str | None
     user: str | None
@@ -73,7 +78,7 @@ class Target:
         return await agents.named(tx, self.agent_key)
 
     async def owner(self, tx: Tx) -> Owner | None:
-        """The person or room, who need not have spoken yet."""
+        """The person or room, or None if neither was given. One who has not spoken yet is added."""
         if self.user is not None and self.room is not None:
             raise Refusal("Give --user or --room, not both.")
         kind, handle = (Kind.PERSON, self.user) if self.room is None else (Kind.ROOM, self.room)
@@ -88,7 +93,7 @@ class Target:
 
 
 def with_target(command: Callable[..., None]) -> Callable[..., None]:
-    """Adds --agent, --user and --room, and passes them on as `target`."""
+    """Add --agent, --user and --room to a command, and pass them to it as `target`."""
 
     @click.option("--user", metavar="ID", help="A person, such as slack:U123.")
     @click.option("--room", metavar="ID", help="A room, such as slack:C123.")
@@ -101,11 +106,12 @@ def with_target(command: Callable[..., None]) -> Callable[..., None]:
 
 
 def remark(text: str) -> None:
-    """Anything that is not the command's result."""
+    """Print to stderr, which is for anything that is not the command's result."""
     click.echo(text, err=True)
 
 
 def print_listing(rows: Sequence[Mapping[str, object]], as_json: bool, if_empty: str) -> None:
+    """Print rows as a table or as JSON. In place of an empty table, say `if_empty`."""
     if as_json:
         click.echo(json.dumps(rows, ensure_ascii=False, indent=2))
     elif not rows:

@@ -1,4 +1,4 @@
-"""`kithbot console`."""
+"""The `kithbot console` command, which prints a sign-in link or signs everyone out."""
 
 import click
 import httpx
@@ -14,7 +14,7 @@ from context.storage import meta
 from context.storage.database import Tx
 from context.text import excerpt
 
-_PATIENCE_SECONDS = 10
+_TIMEOUT_SECONDS = 10
 
 
 @click.command()
@@ -43,6 +43,7 @@ async def _revoke(tx: Tx) -> None:
 
 
 def _address(settings: Settings) -> URL:
+    """The console's address: the configured one, or else the one where this bot answers."""
     if settings.console_url:
         return URL(settings.console_url)
 
@@ -50,7 +51,7 @@ def _address(settings: Settings) -> URL:
         return await logins.ensure_deployment_id(tx), await meta.get(tx, LISTENING_AT)
 
     deployment, last_taken = transact(look_up)
-    # With several processes, the one that started last may have stopped since.
+    # With several workers, the one that started last may have stopped since.
     configured = [local_url(*settings.http)] if settings.http else []
     for address in dict.fromkeys([URL(last_taken), *configured] if last_taken else []):
         if _deployment_at(address) == deployment:
@@ -62,9 +63,12 @@ def _address(settings: Settings) -> URL:
 
 
 def _deployment_at(address: URL) -> str | None:
-    """Another program may have the port, and must not be handed the link."""
+    """The id of the bot that answers at an address, or None.
+
+    Another program may have the port, and must not be handed the link.
+    """
     try:
-        answer = httpx.get(str(address / "login"), timeout=_PATIENCE_SECONDS, trust_env=False)
+        answer = httpx.get(str(address / "login"), timeout=_TIMEOUT_SECONDS, trust_env=False)
     except httpx.HTTPError:
         return None
     deployment: str | None = answer.headers.get(DEPLOYMENT_HEADER)

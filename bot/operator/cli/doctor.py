@@ -1,4 +1,4 @@
-"""`kithbot doctor`."""
+"""The `kithbot doctor` command, which runs every check of the set-up."""
 
 import json
 from collections.abc import AsyncIterator, Callable
@@ -51,6 +51,7 @@ def doctor(as_json: bool) -> None:
 
 
 async def _examine(*, live: bool) -> list[dict[str, str]]:
+    """Run the checks and return a row for each finding. With `live`, print each as it comes."""
     rows: list[dict[str, str]] = []
     async for part, finding in _findings():
         if live:

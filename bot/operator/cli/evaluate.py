@@ -1,4 +1,4 @@
-"""`kithbot eval`."""
+"""The `kithbot eval` command, which tests whether a model can run the bot."""
 
 import json
 import textwrap
@@ -25,7 +25,9 @@ from context.text import printable
 @click.command("eval")
 @click.argument("files", nargs=-1, metavar="[FILE]...")
 @click.option("--agent", metavar="KEY", help="Play them with a copy of this agent.")
-@click.option("--only", metavar="PATTERN", help="Only scenarios named so, such as 'reminder-*'.")
+@click.option(
+    "--only", metavar="PATTERN", help="Only scenarios whose names match, such as 'reminder-*'."
+)
 @json_option
 def evaluate(files: tuple[str, ...], agent: str | None, only: str | None, as_json: bool) -> None:
     """Play scenarios on the configured model, and judge by what was stored and sent.

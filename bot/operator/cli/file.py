@@ -1,4 +1,4 @@
-"""`kithbot file`."""
+"""The `kithbot file` commands, which read and change context files."""
 
 import sys
 from functools import partial
@@ -22,7 +22,10 @@ from context.text import excerpt
 
 @click.group()
 def file() -> None:
-    """Read and change context files. With no --user, --room or --project: the agent's own."""
+    """Read and change context files.
+
+    With no --user, --room or --project, they are the agent's shared files.
+    """
 
 
 @file.command()
@@ -96,11 +99,13 @@ def edit(choice: Choice) -> None:
 
 @file.command()
 @click.argument("path", required=False)
-@click.option("--limit", type=click.IntRange(1), default=100, show_default=True, help="How many.")
+@click.option(
+    "--limit", type=click.IntRange(1), default=100, show_default=True, help="How many to list."
+)
 @with_choice
 @json_option
 def log(choice: Choice, limit: int, as_json: bool) -> None:
-    """List the changes to a file, or to any, newest first."""
+    """List the changes to one file or, with no PATH, to all. The newest comes first."""
 
     async def work(tx: Tx) -> list[dict[str, object]]:
         folder = await choice.folder(tx)
@@ -130,7 +135,10 @@ def log(choice: Choice, limit: int, as_json: bool) -> None:
 @click.argument("path", required=False)
 @with_choice
 def undo_change(choice: Choice) -> None:
-    """Take back the last change to a file, or to any. Again goes further back."""
+    """Take back the last change to one file or, with no PATH, to any.
+
+    Run it again to go further back.
+    """
 
     async def work(tx: Tx) -> list[revisions.Revision]:
         return await actions.undo_change(tx, await choice.folder(tx), choice.path, COMMAND_LINE)

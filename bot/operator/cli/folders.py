@@ -1,4 +1,4 @@
-"""Whose files a `kithbot file` command names."""
+"""Lets a command choose a project as well as a person, room or agent, and finds their files."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -18,13 +18,14 @@ from context.workspace.workspace import Workspace
 
 @dataclass(frozen=True)
 class Choice:
-    """What the options and the path say, before the database is asked."""
+    """The owner and path that a command's arguments name, before the database is asked."""
 
     target: Target
     project: str | None
     path: str
 
     async def folder(self, tx: Tx) -> Folder:
+        """The files of the named project, else of the person or room, else of the agent."""
         named = paths.project_name(self.path)
         if named and self.project and projects.clean_name(self.project) != named:
             raise Refusal(f"{self.path} is not in the project {self.project}.")
@@ -38,17 +39,21 @@ class Choice:
         return Folder(agent.scope)
 
     async def record(self, tx: Tx, action: str) -> None:
+        """Add an entry about the chosen owner to the audit log."""
         await audit.record_for(tx, audit.COMMAND_LINE, action, await self.owner_id(tx))
 
     async def owner_id(self, tx: Tx) -> int:
         return (await self.folder(tx)).scope.owner_id
 
     async def text(self, tx: Tx) -> str | None:
+        """The content of the chosen file, or None if there is none."""
         found = await (await self.folder(tx)).read(tx, self.path)
         return found.content if found else None
 
 
 def with_choice(command: Callable[..., None]) -> Callable[..., None]:
+    """Add --project to the options of `with_target`, and pass a `Choice` as the first argument."""
+
     @with_target
     @click.option("--project", metavar="NAME", help="A project.")
     @wraps(command)

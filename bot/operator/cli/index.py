@@ -1,4 +1,4 @@
-"""`kithbot index`."""
+"""The `kithbot index` command, which embeds the lines that have no embedding yet."""
 
 import time
 
@@ -29,6 +29,7 @@ def index(target: Target) -> None:
 
 
 def embed_waiting(settings: Settings) -> int:
+    """Embed every line that has no embedding yet, and return how many there were."""
     if settings.embeddings == "off":
         return 0
     try:

@@ -1,4 +1,4 @@
-"""`kithbot init`."""
+"""The `kithbot init` command, which asks for settings and writes `.env`."""
 
 import asyncio
 import os

@@ -1,4 +1,4 @@
-"""`kithbot knowledge`."""
+"""The `kithbot knowledge` commands, which manage an agent's documents and list its gaps."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -37,7 +37,10 @@ def knowledge() -> None:
 @click.option("--prune", is_flag=True, help="Remove documents that have left these folders.")
 @agent_option
 def add(given: Sequence[str], prune: bool, key: str | None) -> None:
-    """Add Markdown, text, HTML, PDF and DOCX files, or folders. Again updates what changed."""
+    """Add Markdown, text, HTML, PDF and DOCX files, or folders of them.
+
+    Run it again to update what has changed.
+    """
     settings = prepare("WARNING")
     found = folders.find(map(Path, given))
     wanted = [each for each in found if not each.skipped_kind]
@@ -50,7 +53,7 @@ def add(given: Sequence[str], prune: bool, key: str | None) -> None:
             known = await documents.listing(tx, agent)
         counts = await _add_all(db, agent, wanted, known)
         for document in folders.gone_from(map(Path, given), known):
-            counts.update(await _deal_with_gone(db, agent, document, prune=prune))
+            counts.update(await _prune_or_warn(db, agent, document, prune=prune))
         return counts
 
     if not (counts := with_database(work)):
@@ -61,14 +64,14 @@ def add(given: Sequence[str], prune: bool, key: str | None) -> None:
         except Refusal as refusal:
             remark(str(refusal))
     if counts["failed"]:
-        raise Refusal(f"{_totals(counts)}. Put right what failed, and add it again.")
+        raise Refusal(f"{_totals(counts)}. Fix what failed, and add it again.")
     remark(f"Done: {_totals(counts)}.")
 
 
 async def _add_all(
     db: Database, agent: Agent, wanted: Sequence[Found], known: Sequence[Document]
 ) -> Counter[str]:
-    """A transaction a file, so that a running bot is never kept waiting for long."""
+    """Add each file in its own transaction, so that a running bot never waits for long."""
     counts, names = Counter[str](), folders.Names(known)
     for number, each in enumerate(wanted, 1):
         _say(f"Reading {number:,} of {len(wanted):,}: {each.name}", err=True)
@@ -86,7 +89,8 @@ async def _add_all(
     return counts
 
 
-async def _deal_with_gone(db: Database, agent: Agent, gone: Document, *, prune: bool) -> list[str]:
+async def _prune_or_warn(db: Database, agent: Agent, gone: Document, *, prune: bool) -> list[str]:
+    """Remove a document whose file has left its folder or, without `prune`, warn about it."""
     if not prune:
         _say(f"{gone.name} has left its folder, and is still used. --prune removes it.", err=True)
         return []
@@ -138,7 +142,7 @@ def remove(names: Sequence[str], key: str | None) -> None:
 
 @knowledge.command("gaps")
 @click.option(
-    "--dismiss", metavar="ID", type=int, multiple=True, help="Take a group off the list first."
+    "--dismiss", metavar="ID", type=int, multiple=True, help="Take this gap off the list."
 )
 @agent_option
 @json_option
@@ -175,5 +179,5 @@ def _totals(counts: Counter[str]) -> str:
 
 
 def _say(text: str, *, err: bool = False) -> None:
-    """A file's name may hold anything."""
+    """Print a line without control characters, which a file's name may contain."""
     click.echo(printable(text), err=err)

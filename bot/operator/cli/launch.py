@@ -1,4 +1,4 @@
-"""What `serve` and `chat` both do before the bot runs."""
+"""Start-up steps for the commands that run the bot or call a model."""
 
 import asyncio
 import hashlib
@@ -18,6 +18,7 @@ from context.storage.database import shown
 
 
 def prepare(default_log_level: str) -> Settings:
+    """Load the settings and set up logging."""
     settings = load_settings()
     level = settings.log_level or default_log_level
     set_up_logging(level, as_json=settings.log_format == "json", with_text=settings.log_text)
@@ -25,6 +26,7 @@ def prepare(default_log_level: str) -> Settings:
 
 
 def check_model(settings: Settings) -> None:
+    """Refuse if this machine cannot run the embedded model, and say so if that is the default."""
     if embedded.is_embedded(model := settings.model or embedded.DEFAULT_MODEL):
         embedded.check_machine(model)
     if not settings.model:
@@ -32,7 +34,7 @@ def check_model(settings: Settings) -> None:
 
 
 def instance_lock(settings: Settings, instance: str) -> BaseFileLock:
-    """Held for as long as a process serves a instance, and freed by the system if it dies."""
+    """The lock that a process holds while it runs an instance. The system frees it on a crash."""
     database = settings.database
     folder = database.parent if isinstance(database, Path) else settings.home
     folder.mkdir(parents=True, exist_ok=True, mode=0o700)
@@ -42,7 +44,7 @@ def instance_lock(settings: Settings, instance: str) -> BaseFileLock:
 
 
 def only_server(settings: Settings) -> AbstractContextManager[object]:
-    """SQLite has room for one `serve`, and Postgres for any number."""
+    """Take the lock that allows one `serve` on SQLite. Postgres allows any number."""
     from bot.app import PLATFORMS
 
     if not isinstance(settings.database, Path):
@@ -57,7 +59,7 @@ def only_server(settings: Settings) -> AbstractContextManager[object]:
 
 
 async def until_terminated(work: Coroutine[Any, Any, None]) -> None:
-    """SIGTERM cancels the work as Ctrl-C does, and it then shuts down in order."""
+    """Run `work` until it ends. SIGTERM cancels it as Ctrl-C does, so it shuts down in order."""
     loop, task = asyncio.get_running_loop(), asyncio.create_task(work)
 
     def terminate(*_: object) -> None:

@@ -12,9 +12,9 @@ _COMMANDS = {
     "doctor": "Check the set-up, and say how to fix it.",
     "eval": "Find out whether your model can run the bot.",
     "serve": "Run the bot in Slack and Telegram.",
-    "worker": "Add a process to a bot on Postgres.",
+    "worker": "Add a worker to a bot on Postgres.",
     "chat": "Talk to the bot in this terminal.",
-    "agent": "Create and inspect agents.",
+    "agent": "Create, change and inspect agents.",
     "file": "Read and change context files.",
     "knowledge": "Give an agent documents to answer from.",
     "search": "Search a person's or room's memory.",
@@ -45,6 +45,8 @@ _ELSEWHERE = {
 
 
 class _Commands(click.Group):
+    """A command group that imports each command only when it is asked for."""
+
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(_COMMANDS)
 
@@ -87,7 +89,7 @@ def kithbot(ctx: click.Context) -> None:
 
 
 def main(arguments: list[str] | None = None) -> int:
-    """A failure is one line on stderr."""
+    """Run the command line and return its exit status. A failure is one line on stderr."""
     try:
         kithbot.main(arguments, "kithbot", standalone_mode=False)
     except click.exceptions.NoArgsIsHelpError as error:

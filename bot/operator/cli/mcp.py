@@ -1,4 +1,4 @@
-"""`kithbot mcp`."""
+"""The `kithbot mcp` commands, which add, list and remove MCP servers."""
 
 from pathlib import Path
 from typing import BinaryIO
@@ -19,7 +19,10 @@ from context.storage.database import Database, Tx
 
 @click.group()
 def mcp() -> None:
-    """Set up MCP servers. With no --user, --room or --project: for all who use the agent."""
+    """Set up MCP servers.
+
+    With no --user, --room or --project, a server is for everyone who uses the agent.
+    """
 
 
 @mcp.command()

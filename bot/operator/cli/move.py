@@ -1,4 +1,4 @@
-"""`kithbot move`."""
+"""The `kithbot move` command, which copies a deployment to another database."""
 
 import click
 from sqlalchemy.exc import DBAPIError
@@ -36,6 +36,7 @@ def move(url: str) -> None:
 
 
 async def _move(source: Database, destination: Location) -> int:
+    """Copy every table to an unused database, and return the number of rows."""
     try:
         for place in (source.location, destination):
             if await has_workers(place, source.clock):

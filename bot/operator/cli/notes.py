@@ -1,4 +1,4 @@
-"""`kithbot user note`, and `kithbot user handovers`."""
+"""The `kithbot user note` and `kithbot user handovers` commands."""
 
 from typing import BinaryIO
 
@@ -22,7 +22,7 @@ from context.people import owners
 from context.people.owners import Kind, Owner
 from context.storage.database import Database, Tx
 
-# The bot waits to write for as long as one batch takes.
+# Small, since a running bot cannot write while a batch is being stored.
 _BATCH = 100
 
 
@@ -73,6 +73,8 @@ def _put(target: Target, handle: str, text: str, add: bool) -> None:
 
 
 def _load(target: Target, notes: dict[str, str], add: bool) -> None:
+    """Store the notes of a sheet, a batch in each transaction."""
+
     async def work(db: Database) -> int:
         entries, changed = list(notes.items()), 0
         for start in range(0, len(entries), _BATCH):
@@ -105,7 +107,7 @@ def _show(target: Target, handle: str | None, as_json: bool) -> None:
 
 
 @click.command("handovers")
-@click.option("--all", "closed", is_flag=True, help="Closed ones too.")
+@click.option("--all", "closed", is_flag=True, help="Include the closed ones.")
 @json_option
 def list_handovers(closed: bool, as_json: bool) -> None:
     """List who has been handed over to staff, newest first."""

@@ -12,7 +12,10 @@ Function = Callable[..., None]
 
 
 def with_options(*kinds: str) -> Callable[[Function], Function]:
-    """A flag that is not given is passed as None."""
+    """Add a flag for each option of these kinds of owner.
+
+    One that is not given is passed as None.
+    """
 
     def decorate(command: Function) -> Function:
         fields = {name: each for kind in kinds for name, each in options.flags_for(kind).items()}
@@ -26,6 +29,7 @@ def with_options(*kinds: str) -> Callable[[Function], Function]:
 
 
 def given(values: Mapping[str, Any]) -> dict[str, Any]:
+    """The flags that were given."""
     return {name: value for name, value in values.items() if value is not None}
 
 

@@ -1,4 +1,4 @@
-"""`kithbot project`."""
+"""The `kithbot project` commands, which create, bind, change and pause projects."""
 
 import click
 
@@ -95,7 +95,7 @@ def list_projects(target: Target, as_json: bool) -> None:
 @with_options("project")
 @with_target
 def set_options(name: str, target: Target, **values: object) -> None:
-    """Change a project's model, limits and reach, and show them."""
+    """Change a project's options, such as its model and limits, and show them."""
 
     async def work(tx: Tx) -> Options:
         found = await _find(tx, name, target)
@@ -133,6 +133,7 @@ async def _find(tx: Tx, name: str, target: Target) -> Project:
 
 
 def _check_room(agent: Agent, room: Owner | None) -> None:
+    """Refuse a room that talks to another agent, and warn about one that is not approved."""
     if room is None:
         return
     if room.agent_id not in (None, agent.id):

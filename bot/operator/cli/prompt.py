@@ -1,4 +1,4 @@
-"""`kithbot prompt`."""
+"""The `kithbot prompt` command, which shows what the model sees."""
 
 import json
 
@@ -25,12 +25,14 @@ from context.operator import audit
 from context.people import owners
 from context.storage.database import Database
 
-_CHARS_A_TOKEN = 4
+_CHARS_PER_TOKEN = 4
 
 
 @click.command()
 @click.argument("message", default="Hello")
-@click.option("--turn", type=click.IntRange(1, 10**12), metavar="N", help="A past turn instead.")
+@click.option(
+    "--turn", type=click.IntRange(1, 10**12), metavar="N", help="Show this past turn instead."
+)
 @click.option("--sizes", is_flag=True, help="Print only the sizes.")
 @with_target
 @json_option
@@ -63,6 +65,7 @@ def prompt(message: str, turn: int | None, sizes: bool, as_json: bool, target: T
 
 
 async def _past(services: Services, turn_id: int) -> Inspection:
+    """The request of a past turn. Reading it is recorded in the audit log."""
     async with services.db.write() as tx:
         turn = await turns.find(tx, turn_id)
         conversation = turn and await conversations.find(tx, turn.conversation_id)
@@ -79,11 +82,11 @@ async def _past(services: Services, turn_id: int) -> Inspection:
 
 def _print(shown: Inspection, *, with_text: bool) -> None:
     for part in shown.parts if with_text else ():
-        # What people typed must not drive the terminal.
+        # What people typed may hold control characters, which the terminal would obey.
         text = "".join(c for c in part.text if c.isprintable() or c in "\n\t")
         click.echo(f"===== {part.name} ({part.size:,} characters)\n{text}\n")
     rows = [
-        {"part": name, "characters": f"{size:,}", "tokens (about)": f"{size // _CHARS_A_TOKEN:,}"}
+        {"part": name, "characters": f"{size:,}", "tokens (about)": f"{size // _CHARS_PER_TOKEN:,}"}
         for name, size in [*((part.name, part.size) for part in shown.parts), ("total", shown.size)]
     ]
     print_listing(rows, False, "")

@@ -1,4 +1,4 @@
-"""`kithbot search`."""
+"""The `kithbot search` command, which runs the bot's own search."""
 
 import json
 import sys
@@ -24,7 +24,7 @@ from context.search.lookup import Hit
 from context.storage.database import Database, Tx
 from context.workspace.workspace import Workspace
 
-_PATIENCE_SECONDS = 60
+_TIMEOUT_SECONDS = 60
 
 
 @click.command()
@@ -42,9 +42,9 @@ _PATIENCE_SECONDS = 60
 def search(
     query: str | None, project: str | None, max_chars: int, target: Target, as_json: bool
 ) -> None:
-    """Search as the bot does. Without QUERY, a query a line from standard input.
+    """Search as the bot does. Without QUERY, each line of standard input is a query.
 
-    With nobody named, it searches the agent's documents alone.
+    With no --user, --room or --project, it searches only the agent's documents.
     """
     settings = prepare("WARNING")
 
@@ -56,7 +56,7 @@ def search(
             if finder.embedder and await vectors.lags(tx, finder.embedder.model, scopes):
                 remark("Some lines can be found only by keyword until `kithbot index` is run.")
         for each in _queries(query):
-            found = await finder.find_all(workspace, each, _PATIENCE_SECONDS)
+            found = await finder.find_all(workspace, each, _TIMEOUT_SECONDS)
             _print(together(found.memory, found.passages, max_chars), as_json)
 
     with_database(work)
@@ -66,7 +66,7 @@ async def _workspace(tx: Tx, target: Target, name: str | None) -> Workspace:
     agent = await target.agent(tx)
     if name is None:
         if agent.state.has_knowledge and target.user is None and target.room is None:
-            # As someone who has no memory.
+            # Search as a person who has no memory, so that only the documents are found.
             return Workspace(agent, Owner(0, Kind.PERSON, ""), ())
         return await target.workspace(tx)
     return Workspace.of_project(agent, await projects.find(tx, agent, name, await target.owner(tx)))
@@ -79,7 +79,10 @@ def _queries(query: str | None) -> Iterable[str]:
 
 
 def _print(hits: Sequence[Hit], as_json: bool) -> None:
-    """For a person to read, lines that are only near a match are left out."""
+    """Print the hits.
+
+    The table leaves out lines that are only near a match, and JSON has them all.
+    """
     has_sections = any(hit.is_passage for hit in hits)
     rows = [
         {"path": hit.path, "line": hit.line}

@@ -1,4 +1,4 @@
-"""`kithbot secret`."""
+"""The `kithbot secret` commands, which set, list and remove named secrets."""
 
 import click
 
@@ -14,7 +14,10 @@ from context.storage.database import Tx
 
 @click.group()
 def secret() -> None:
-    """Keep named secrets. With no --user, --room or --project: the agent's own."""
+    """Keep named secrets.
+
+    With no --user, --room or --project, they are the agent's own.
+    """
 
 
 @secret.command("set")

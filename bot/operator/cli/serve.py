@@ -1,4 +1,4 @@
-"""`kithbot serve`."""
+"""The `kithbot serve` and `kithbot worker` commands, which run the bot."""
 
 import gc
 import logging
@@ -21,7 +21,7 @@ from context.storage.database import shown
 
 log = logging.getLogger(__name__)
 
-_ALLOCATIONS_A_COLLECTION = 20_000
+_ALLOCATIONS_PER_COLLECTION = 20_000
 
 
 @click.command()
@@ -33,7 +33,10 @@ def serve() -> None:
 
 @click.command()
 def worker() -> None:
-    """Add a process to a bot on Postgres. With platform tokens, it also stands by to listen."""
+    """Add a worker to a bot on Postgres.
+
+    If it has platform tokens, it takes over a platform's connection when another worker stops.
+    """
     settings = prepare("INFO")
     if isinstance(settings.database, Path):
         raise Refusal("Workers share a Postgres database. Set KITHBOT_DATABASE_URL=postgresql://…")
@@ -72,7 +75,7 @@ async def _serve(settings: Settings, needs_platform: bool) -> None:
         await services.gateway.warm_up()
         # Importing litellm leaves a great many objects that every collection would scan.
         gc.freeze()
-        gc.set_threshold(_ALLOCATIONS_A_COLLECTION)
+        gc.set_threshold(_ALLOCATIONS_PER_COLLECTION)
         log.info("Data is in %s; access is %s", shown(settings.database), settings.access)
         if settings.gist_id or settings.supabase_url:
             async with services.db.write() as tx:

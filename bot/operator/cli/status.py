@@ -1,4 +1,4 @@
-"""`kithbot status`."""
+"""The `kithbot status` command, which shows what the projects are doing."""
 
 import json
 

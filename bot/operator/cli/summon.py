@@ -1,4 +1,4 @@
-"""`kithbot agent resummon`, and the summoning that `create` starts."""
+"""The `kithbot agent resummon` command, and the summoning that `agent create` starts."""
 
 from collections.abc import Awaitable, Callable
 
@@ -40,7 +40,7 @@ def resummon(key: str, change: str | None, describe: str | None, undo: bool) -> 
         advice = "Nothing was changed. To retry, run the same command."
         changes = _summoning(agent, lambda summoner: summoner.resummon(agent, wanted), advice)
         _print_diffs(changes)
-        remark(_way_back(agent) if changes else "The model changed nothing. Try other words.")
+        remark(_how_to_undo(agent) if changes else "The model changed nothing. Try other words.")
     elif describe is None and not agent.state.description:
         raise Refusal('Say what to change, such as "more formal", or start again with --describe.')
     else:
@@ -49,19 +49,21 @@ def resummon(key: str, change: str | None, describe: str | None, undo: bool) -> 
 
 
 def from_description(agent: Agent, description: str, if_failed: str) -> None:
+    """Summon a persona and print its files. `if_failed` is added to any refusal."""
     advice = f"{if_failed} To retry: kithbot agent resummon {agent.key}"
     for change in _summoning(agent, lambda summoner: summoner.summon(agent, description), advice):
         click.echo(f"\n{click.style(change.path, bold=True)}\n\n{change.after.strip()}")
     remark(f'\nTo adjust it: kithbot agent resummon {agent.key} "more formal"')
 
 
-def _way_back(agent: Agent) -> str:
+def _how_to_undo(agent: Agent) -> str:
     return f"To take it back: kithbot agent resummon {agent.key} --undo"
 
 
 def _summoning(
     agent: Agent, work: Callable[[Summoner], Awaitable[list[Change]]], advice: str
 ) -> list[Change]:
+    """Run `work` with a summoner on the agent's model. `advice` is added to any refusal."""
     settings = prepare("WARNING")
     settings = settings.model_copy(update={"model": agent.options.model or settings.model})
 

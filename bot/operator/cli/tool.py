@@ -1,4 +1,4 @@
-"""`kithbot tool`."""
+"""The `kithbot tool` commands, which allow or deny tools, or make them ask first."""
 
 from fnmatch import fnmatchcase
 
@@ -13,7 +13,10 @@ from context.storage.database import Tx
 
 @click.group()
 def tool() -> None:
-    """Set rules for tools. With no --user, --room or --project: for the whole agent."""
+    """Set rules for tools.
+
+    With no --user, --room or --project, a rule is for the whole agent.
+    """
 
 
 @tool.command("set")

@@ -1,4 +1,4 @@
-"""`kithbot import` and `kithbot export`."""
+"""The `kithbot import` and `kithbot export` commands, which read and write workspace folders."""
 
 import json
 from collections import Counter
@@ -65,7 +65,7 @@ def import_(path: Path, dry_run: bool, target: Target, as_json: bool) -> None:
 
 
 def _with_progress(verb: str, items: Collection[T]) -> Iterator[T]:
-    """In plain lines, which a log shows as well as a terminal does."""
+    """Yield the items, and report progress in plain lines that suit a log as well as a terminal."""
     step = max(len(items) // 10, _FEWEST_BETWEEN_REPORTS)
     for done, item in enumerate(items, 1):
         yield item
@@ -74,7 +74,10 @@ def _with_progress(verb: str, items: Collection[T]) -> Iterator[T]:
 
 
 def _with_clipping(outcome: Outcome, document: SourceFile) -> Outcome:
-    """An old note is reached by search, which sees all of it."""
+    """Add a warning if the file is too long for the prompt.
+
+    Daily notes get none, since search reads all of a note.
+    """
     notice = "" if paths.note_date(outcome.path) else clipping_notice(outcome.path, document.text)
     return replace(outcome, remark=f"{outcome.remark} {notice}".strip())
 
@@ -96,7 +99,7 @@ def _totals(outcomes: Sequence[Outcome]) -> str:
     if screened := sum(bool(outcome.credentials) for outcome in outcomes):
         sentences.append(f"Credentials were taken out of {screened:,}; see `kithbot secret set`.")
     if counts[Action.UNREADABLE]:
-        sentences.append("Put right what was unreadable, and import again.")
+        sentences.append("Fix what was unreadable, and import again.")
     return " ".join(sentences)
 
 

@@ -1,4 +1,4 @@
-"""`kithbot usage`."""
+"""The `kithbot usage` command, which prints the spending report."""
 
 import click
 

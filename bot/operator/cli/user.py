@@ -1,4 +1,4 @@
-"""`kithbot user`."""
+"""The `kithbot user` commands, which act on people and rooms."""
 
 import sys
 
@@ -34,7 +34,7 @@ def user() -> None:
 @user.command("list")
 @json_option
 def list_users(as_json: bool) -> None:
-    """List people and rooms, with the codes of those who wait."""
+    """List people and rooms, with the pairing codes of those who are waiting."""
 
     async def work(tx: Tx) -> list[dict[str, object]]:
         keys = {agent.id: agent.key for agent in await agents.everyone(tx)}
@@ -91,7 +91,7 @@ def block(who: str | None, target: Target) -> None:
 @click.option("--yes", is_flag=True, help="Do not ask first.")
 @with_target
 def erase(who: str | None, yes: bool, target: Target) -> None:
-    """Remove all that is a person's, and what they said in rooms, under every agent."""
+    """Remove all of a person's data, and what they said in rooms, under every agent."""
     handle = owners.checked_handle(Kind.PERSON, who or target.user or "")
     if not yes and not sys.stdin.isatty():
         raise Refusal(f"Erasing {handle} cannot be undone. Add --yes if you mean it.")

@@ -12,6 +12,8 @@ _FILL = 0.74
 
 @dataclass(frozen=True)
 class Block:
+    """One segment of a bar. `series` picks its colour, and `title` is its tooltip."""
+
     series: int
     x: float
     y: float
@@ -22,7 +24,7 @@ class Block:
 
 @dataclass(frozen=True)
 class Chart:
-    """`levels` and `dates` are labels by their position on each axis."""
+    """A chart that is ready to draw. `levels` and `dates` are the axes' labels, by position."""
 
     blocks: Sequence[Block]
     levels: Mapping[float, str]
@@ -32,7 +34,7 @@ class Chart:
 def stacked(
     days: Mapping[date, Sequence[float]], names: Sequence[str], shown: Callable[[float], str]
 ) -> Chart:
-    """Each day has an amount for each name."""
+    """Lay out one bar for each day, with a segment for each name. `shown` formats an amount."""
     step = _round_step(max(map(sum, days.values())) / _GRID_LINES)
     top, slot = step * _GRID_LINES, 100 / len(days)
     every = math.ceil(len(days) / _DATE_LABELS)
@@ -51,6 +53,7 @@ def stacked(
 
 
 def _round_step(least: float) -> float:
+    """The smallest round number that is at least `least`, as the step between grid lines."""
     if least <= 0:
         return 1
     power = 10.0 ** math.floor(math.log10(least))

@@ -12,15 +12,16 @@ _MOST_SHOWN = 400
 
 @dataclass(frozen=True)
 class Line:
-    """`kind` is same, removed, added or gap."""
+    """One line of a comparison. `kind` is same, removed, added or gap."""
 
     kind: str
     text: str
 
 
 def between(before: str, after: str) -> list[Line]:
+    """The changed lines, with a little context. A very long result is cut short."""
     old, new = ([line.rstrip("\r\n") for line in lines_of(text)] for text in (before, after))
-    # Comparing is quadratic at worst. With this on, lines that repeat a lot are not matched.
+    # Comparing is quadratic at worst. With autojunk, lines that repeat a lot are not matched.
     matcher = SequenceMatcher(None, old, new, autojunk=len(new) > _MOST_COMPARED)
     lines: list[Line] = []
     for group in matcher.get_grouped_opcodes(_AROUND):

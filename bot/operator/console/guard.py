@@ -1,4 +1,4 @@
-"""What every request passes: the Host check, the login, and for a form, its token."""
+"""The checks on every console request: the Host header, the login, and a form's token."""
 
 import logging
 from collections.abc import Awaitable, Callable
@@ -42,13 +42,19 @@ def _host_of(address: str) -> str | None:
 
 
 def _is_ours(settings: Settings, address: str) -> bool:
-    """Any port will do, since a tunnel or a container may change it."""
+    """Whether an address names this console's host.
+
+    Any port will do, since a tunnel or a container may change it.
+    """
     ours = {*_LOOPBACK, settings.http and settings.http[0], _host_of(settings.console_url or "")}
     return _host_of(address) in ours - {None, "0.0.0.0", "::"}
 
 
 def _cookie_name(request: web.Request) -> str:
-    """Cookies ignore ports, so two bots on one machine would otherwise sign each other out."""
+    """The login cookie's name, which includes the port.
+
+    Cookies ignore ports, so two bots on one machine would otherwise sign each other out.
+    """
     return f"kithbot_{request.url.port}"
 
 
@@ -58,7 +64,10 @@ def _refused(status: int, reason: str) -> web.Response:
 
 
 def checked(services: Services, handle: Plain) -> Plain:
-    """A foreign Host is how a web page reaches loopback, by pointing its own name there."""
+    """Wrap a handler so that it refuses a foreign Host, and add the security headers.
+
+    A web page can reach loopback by pointing its own name there, and then sends that name as Host.
+    """
 
     async def check(request: web.Request) -> web.StreamResponse:
         response: web.StreamResponse
@@ -75,7 +84,7 @@ def checked(services: Services, handle: Plain) -> Plain:
 
 
 async def sign_in(services: Services, request: web.Request) -> web.Response:
-    """Trades the link for a cookie, and takes its token out of the address bar."""
+    """Exchange a sign-in link for a cookie, and redirect to get its token out of the address."""
     async with services.db.read() as tx:
         deployment = await logins.deployment_id(tx)
         current = await logins.find(tx, request.cookies.get(_cookie_name(request), ""))
@@ -96,13 +105,14 @@ async def sign_in(services: Services, request: web.Request) -> web.Response:
             max_age=int(logins.LOGIN_LASTS.total_seconds()),
             httponly=True,
             secure=public.scheme == "https" and request.url.host == public.host,
-            # Strict would drop it on the redirect, if the link was clicked on another site.
+            # Strict would lose the cookie on the redirect after a click on another site.
             samesite="Lax",
         )
     return response
 
 
 async def admit(services: Services, route: Route, request: web.Request) -> web.Response:
+    """Check the login and any form, run the route, and turn an error into a page."""
     token = request.cookies.get(_cookie_name(request), "")
     async with services.db.read() as tx:
         login = await logins.find(tx, token)
@@ -129,7 +139,7 @@ async def admit(services: Services, route: Route, request: web.Request) -> web.R
 
 
 async def _take_form(visit: Visit) -> bool:
-    """True if it came from one of this login's pages."""
+    """Read the posted form, and return whether it came from one of this login's pages."""
     origin = visit.request.headers.get("Origin")
     if origin and not _is_ours(visit.services.settings, origin):
         return False
@@ -151,6 +161,7 @@ async def _take_form(visit: Visit) -> bool:
 
 
 async def _answer(route: Route, visit: Visit) -> web.Response:
+    """Run the route. If it refuses, show the page with its form again, with the reason."""
     try:
         return await route.handler(visit)
     except Refusal as refusal:

@@ -1,4 +1,4 @@
-"""People's private words stay closed until an operator opens them, on the record."""
+"""Keeps people's private words hidden until an operator opens them, which is recorded."""
 
 from dataclasses import dataclass
 
@@ -11,7 +11,11 @@ from context.storage.database import Tx
 
 @dataclass
 class Locked(Exception):
-    """Something private. A form at `address` + /open opens it. `subject` is for the audit log."""
+    """Something private, which is raised when it has not been opened.
+
+    A form posted to `address` + /open opens it. `what` and `subject` are for the audit log, and
+    `reason` is for the page.
+    """
 
     address: str
     what: str
@@ -26,20 +30,24 @@ class Locked(Exception):
             raise self
 
     async def open(self, tx: Tx, visit: Visit) -> None:
+        """Let this login see it for a while, and record that."""
         await logins.open_private(tx, visit.login, self.address)
         await visit.record(tx, f"opened {self.what}", self.subject)
 
 
 def memory_of(person: Owner) -> Locked:
+    """The lock on a person's files and personal projects."""
     reason = f"This is part of {person.label}'s private memory"
     return Locked(f"/people/{person.id}", "private memory", person.handle, reason)
 
 
 def turn_of(person: Owner, turn_id: int) -> Locked:
+    """The lock on one turn that holds a person's words or memory."""
     reason = f"Turn {turn_id} holds {person.label}'s private words or memory"
     return Locked(f"/turns/{turn_id}", "a private turn", f"{person.handle} turn {turn_id}", reason)
 
 
 def questions_to(agent: Agent) -> Locked:
+    """The lock on an agent's list of gaps."""
     reason = f"This lists what people asked {agent.key}, in direct chats too"
     return Locked(f"/agents/{agent.id}/gaps", "people's questions", agent.key, reason)

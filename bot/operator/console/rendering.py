@@ -1,4 +1,7 @@
-"""Templates, and how values look in them. Everything is escaped, apart from `markdown`'s output."""
+"""Renders templates and formats their values.
+
+Everything is escaped, apart from `markdown`'s output.
+"""
 
 from datetime import datetime
 from functools import cache
@@ -13,7 +16,7 @@ from context.operator.people import Name
 from context.text import excerpt
 
 _MARKDOWN_CHARS = 50_000
-_HOMES = {"person": "people", "room": "people", "project": "projects", "agent": "agents"}
+_SECTIONS = {"person": "people", "room": "people", "project": "projects", "agent": "agents"}
 
 
 def render(template: str, **values: object) -> str:
@@ -46,11 +49,15 @@ def _environment() -> jinja2.Environment:
 
 @cache
 def _parser() -> MarkdownIt:
-    """This preset escapes HTML and refuses script links. An image would call another site."""
+    """The Markdown parser. Its preset escapes HTML and refuses script links.
+
+    Images are off, since showing one would call another site.
+    """
     return MarkdownIt("js-default", {"breaks": True}).disable("image")
 
 
 def markdown(text: str) -> Markup:
+    """Render Markdown as safe HTML, or as plain text if it is very long."""
     # Parsing a very long file would hold up chat.
     if len(text) > _MARKDOWN_CHARS:
         return Markup("<pre>{}</pre>").format(text)
@@ -58,10 +65,12 @@ def markdown(text: str) -> Markup:
 
 
 def address_of(name: Name) -> str:
-    return f"/{_HOMES[name.kind]}/{name.id}"
+    """The path of an owner's page."""
+    return f"/{_SECTIONS[name.kind]}/{name.id}"
 
 
 def short(number: float) -> str:
+    """A number in three digits or fewer, such as 1.25M."""
     for size, letter in ((10**9, "B"), (10**6, "M"), (10**3, "k")):
         if number >= size * 0.9995:
             return f"{number / size:.3g}{letter}"
@@ -69,6 +78,7 @@ def short(number: float) -> str:
 
 
 def usd(amount: float) -> str:
+    """An amount of dollars, with more decimals if it is under a cent."""
     return f"${amount:.4f}" if 0 < amount < 0.01 else f"${amount:,.2f}"
 
 
@@ -77,14 +87,14 @@ def _plural(count: int, one: str, many: str = "") -> str:
 
 
 def _with_query(url: URL | str, **values: str | int) -> str:
-    """An empty value takes the parameter out."""
+    """An address with these query parameters set. An empty value removes its parameter."""
     merged = URL(url).update_query(values)
     return str(merged.with_query({name: value for name, value in merged.query.items() if value}))
 
 
 @jinja2.pass_context
 def _when(context: jinja2.runtime.Context, moment: datetime | str | None) -> Markup:
-    """In the deployment's zone, with only as much of the date as is needed."""
+    """A `<time>` element in the deployment's zone, with only as much of the date as is needed."""
     if moment is None:
         return Markup("–")
     moment = datetime.fromisoformat(moment) if isinstance(moment, str) else moment

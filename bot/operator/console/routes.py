@@ -26,7 +26,7 @@ def add_routes(services: Services, app: web.Application) -> None:
     def add(method: str, path: str, handle: guard.Plain) -> None:
         app.router.add_route(method, path, guard.checked(services, handle))
 
-    # Not HEAD as well, or a link checker would use the link up.
+    # Only GET: if HEAD worked too, a link checker would use the link up.
     add("GET", "/login", partial(guard.sign_in, services))
     for file in _STATIC.iterdir():
         add("GET", f"/static/{file.name}", partial(_static, file))

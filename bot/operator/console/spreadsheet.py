@@ -15,12 +15,14 @@ _FORMULA = re.compile(r"""(^|[;\t\r\n])(?=[\s"]*[=+\-@＝＋－＠])|^(?=[\t\r\n
 
 
 def cell(value: object) -> object:
+    """A value for CSV, with an apostrophe before anything that could be a formula."""
     if isinstance(value, datetime):
         return value.isoformat(timespec="seconds")
     return _FORMULA.sub(r"\1'", value) if isinstance(value, str) else value
 
 
 def as_csv(name: str, header: Sequence[str], rows: Iterable[Iterable[object]]) -> web.Response:
+    """A response that downloads the rows as `name`.csv."""
     text = io.StringIO()
     csv.writer(text).writerows([header, *(map(cell, row) for row in rows)])
     # Excel needs the byte order mark to read UTF-8.

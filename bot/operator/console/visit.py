@@ -1,4 +1,4 @@
-"""One request from someone who is signed in, and the routes that take one."""
+"""A request from a signed-in operator, and how pages and forms declare their routes."""
 
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
@@ -26,18 +26,23 @@ class NotFound(Exception):
 
 
 def found(thing: T | None) -> T:
+    """Return the thing, or raise NotFound if it is None."""
     if thing is None:
         raise NotFound
     return thing
 
 
 def whole_number(text: str) -> int | None:
+    """The number that the text spells, or None if it is no number or too long for an id."""
     return int(text) if text.isdecimal() and len(text) <= _MOST_DIGITS else None
 
 
 @dataclass
 class Visit:
-    """After a refusal, `error` says why and `form` still has what was typed."""
+    """One request from a signed-in operator.
+
+    After a refusal, `error` says why and `form` still has what was typed.
+    """
 
     request: web.Request
     services: Services
@@ -55,21 +60,27 @@ class Visit:
         return whole_number(self.asked("page")) or 1
 
     def id(self, name: str = "id") -> int:
+        """An id from the path. Raises NotFound if it is not a number."""
         return found(whole_number(self.request.match_info[name]))
 
     def asked(self, name: str, *choices: str) -> str:
-        """A value from the query string. One that is not among the choices gives the first."""
+        """A value from the query string.
+
+        One that is not among `choices` becomes the first choice.
+        """
         value = self.request.query.get(name, "").strip()[:300]
         return value if not choices or value in choices else choices[0]
 
     def typed(self, name: str) -> str:
-        """Browsers send every line break as CRLF."""
+        """A value from the posted form, with the browser's CRLF line breaks turned into LF."""
         return self.form.get(name, "").replace("\r\n", "\n")
 
     async def record(self, tx: Tx, action: str, subject: str) -> None:
+        """Add an entry to the audit log under this operator's name."""
         await audit.record(tx, self.login.actor, action, subject)
 
     def show(self, template: str, status: int = 200, **values: object) -> web.Response:
+        """Render a page, with any notice that the previous action left."""
         tone, _, notice = unquote(self.request.cookies.get(_NOTICE, "")).partition(" ")
         text = render(template, clock=self.db.clock, visit=self, notice=notice, tone=tone, **values)
         status = 400 if self.error and status == 200 else status
@@ -79,7 +90,10 @@ class Visit:
         return response
 
     def done(self, address: str, notice: str = "", tone: str = "good") -> web.Response:
-        """Go to a page, which shows the notice once. In a cookie, no link can plant one."""
+        """Redirect to a page, which shows the notice once.
+
+        The notice travels in a cookie, so that no link can plant one.
+        """
         response = web.Response(status=303, headers={"Location": address})
         if notice:
             text = quote(f"{tone} {excerpt(notice, _NOTICE_CHARS)}", safe="")
@@ -88,6 +102,7 @@ class Visit:
 
 
 def download(name: str, data: bytes, content_type: str) -> web.Response:
+    """A response that the browser saves as a file."""
     disposition = f"attachment; filename*=UTF-8''{quote(name, safe='')}"
     headers = {"Content-Disposition": disposition, "Content-Type": content_type}
     return web.Response(body=data, headers=headers)
@@ -98,7 +113,10 @@ Handler = Callable[[Visit], Awaitable[web.Response]]
 
 @dataclass(frozen=True)
 class Route:
-    """`form_page` holds an action's form, and is shown again if the action is refused."""
+    """A page or an action.
+
+    `form_page` has the action's form, and is shown again after a refusal.
+    """
 
     method: str
     path: str
@@ -107,12 +125,17 @@ class Route:
 
 
 class Routes(list[Route]):
-    """Declaring a route here is the only way into the console, so none can miss the guard."""
+    """The routes of one part of the console.
+
+    Declaring a route here is the only way into the console, so none can miss the guard.
+    """
 
     def page(self, path: str) -> Callable[[Handler], Handler]:
+        """Declare a page, which answers GET."""
         return self._adding("GET", path, None)
 
     def action(self, path: str, form_page: Handler | None = None) -> Callable[[Handler], Handler]:
+        """Declare an action, which answers a form's POST."""
         return self._adding("POST", path, form_page)
 
     def _adding(

@@ -24,7 +24,7 @@ _STAMP = re.compile(r"^- \d\d:\d\d |\d{4}-\d\d-\d\d\)$", re.MULTILINE)
 
 @dataclass(frozen=True)
 class Due:
-    """A reminder. `at` is its first time, on the person's own clock."""
+    """A stored reminder. `at` is when it is first due, in the person's own zone."""
 
     text: str
     at: datetime
@@ -63,7 +63,7 @@ class Stored:
 
     @property
     def notes(self) -> list[str]:
-        """A fact about the person may rightly go to their profile too. A todo is not a note."""
+        """The lines of memory, without todos, and of the profile, where a fact may go too."""
         kept = (text for path, text in self.files.items() if path == paths.USER or _is_memory(path))
         return [line for text in kept for line in lines_of(text) if not todos.open_in(line)]
 
@@ -75,7 +75,10 @@ def _is_memory(path: str) -> bool:
 def problems(
     expected: Expected, before: Sequence[Stored], after: Stored, reply: str
 ) -> Iterator[str]:
-    """`before` is from just before each message. `reply` is the answer to the last."""
+    """Yield a sentence for each expectation that was not met.
+
+    `before` has what was stored just before each message. `reply` is the answer to the last one.
+    """
     for what, wanted, found in (
         ("profile", expected.profile, [after.files.get(paths.USER, "")]),
         ("persona", expected.persona, [after.files.get(p, "") for p in paths.OWN_PERSONA]),
@@ -104,7 +107,10 @@ def _missing(wanted: Sequence[str], text: str) -> list[str]:
 
 
 def _has(words: str, text: str) -> bool:
-    """Part of a word counts, since words take endings. Part of a number does not."""
+    """Whether the text has any of the `|`-separated words.
+
+    Part of a word counts, since words take endings. Part of a number does not.
+    """
     choices = (re.escape(fold(each.strip())) for each in words.split("|") if each.strip())
     not_within_number = r"(?!(?<=\d)\d)"
     pattern = f"{not_within_number}(?:{'|'.join(choices)}){not_within_number}"

@@ -43,10 +43,13 @@ class Recorder(TerminalAdapter):
         yield Sent("", last=True)
 
     async def typing(self, to: Address) -> None:
-        """Nobody is watching."""
+        """Do nothing, since nobody is watching."""
 
     async def draft(self, to: Address, draft: Draft) -> str:
-        """Replies are streamed as in a real chat, but only the last word is judged."""
+        """Ignore a draft.
+
+        Replies are streamed as in a real chat, but only the final text is judged.
+        """
         return ""
 
     async def profile(self, person: str) -> Profile:
@@ -55,7 +58,10 @@ class Recorder(TerminalAdapter):
 
 @dataclass(frozen=True)
 class Step:
-    """A message, the tool calls that it led to, and the reply. It `failed` with an apology."""
+    """One message, the tool calls that it led to, and the reply.
+
+    If it `failed`, that is an apology.
+    """
 
     said: str
     calls: list[str]
@@ -66,7 +72,10 @@ class Step:
 
 @dataclass(frozen=True)
 class Outcome:
-    """`usd` is 0 where the model's price is not known."""
+    """The result of one scenario, which passed if it has no `problems`.
+
+    `usd` is 0 where the model's price is not known.
+    """
 
     name: str
     problems: list[str]
@@ -77,12 +86,14 @@ class Outcome:
 
     @property
     def is_unanswered(self) -> bool:
-        """The model could not be used at all, which says nothing of its skill."""
+        """Whether the model could not be used at all, which says nothing of its skill."""
         return not self.calls and any(step.failed for step in self.transcript)
 
 
 @dataclass(frozen=True)
 class Player:
+    """Plays scenarios on a running bot, each as a new person who is erased afterwards."""
+
     services: Services
     recorder: Recorder
     clock: SetClock
@@ -100,7 +111,7 @@ class Player:
         problems += ["A turn failed."] * any(step.failed for step in steps)
         async with self.services.db.write() as tx:
             used = await costs.total_ever(tx, audience.id)
-            # Or their reminders and notes could fall due in a later scenario.
+            # Otherwise their reminders and notes could fall due in a later scenario.
             await erasure.erase(tx, person)
         return Outcome(scenario.name, problems, steps, used.calls, used.tokens, used.usd)
 
@@ -143,7 +154,7 @@ class Player:
 
 
 async def _newcomer(tx: Tx, project_name: str) -> tuple[Owner, Owner]:
-    """A person, and their audience: themselves, or the room of a new project."""
+    """Create a person and their audience, which is themselves or the room of a new project."""
     handle = f"local:{uuid.uuid4().hex[:8]}"
     person = await owners.find_or_create(tx, Kind.PERSON, handle)
     if not project_name:

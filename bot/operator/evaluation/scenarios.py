@@ -1,4 +1,4 @@
-"""The scenario file: what a person says, and what must have come of it."""
+"""Reads scenario files, which give what a person says and what must come of it."""
 
 from collections import Counter
 from collections.abc import Hashable, Sequence
@@ -51,17 +51,24 @@ LocalTime = Annotated[datetime, BeforeValidator(_local_time)]
 
 
 class _Part(BaseModel):
+    """The base of a scenario's models. It refuses unknown keys."""
+
     model_config = ConfigDict(frozen=True, extra="forbid")
 
 
 class ExpectedReminder(_Part):
+    """A reminder that must have been set. With no `at`, any time will do."""
+
     text: Texts = []
     at: LocalTime | None = None
     repeats: bool = False
 
 
 class Expected(_Part):
-    """Each list holds words that must all be there. `a|b` stands for either."""
+    """What must be true after a scenario.
+
+    Each list holds words that must all be there, and `a|b` stands for either.
+    """
 
     profile: Texts = []
     persona: Texts = []
@@ -76,7 +83,10 @@ class Expected(_Part):
 
 
 class Scenario(_Part):
-    """With a `project`, it takes place in that project's room. `now` is the local time."""
+    """Some messages and what must come of them.
+
+    With a `project`, it takes place in that project's room. `now` is the local time.
+    """
 
     name: Text
     project: Annotated[str, AfterValidator(_project_name)] = ""
@@ -118,7 +128,10 @@ class _Loader(yaml.CBaseLoader):
 
 
 def load(names: Sequence[str]) -> list[Scenario]:
-    """From files, or from the shipped sets by name. With no names, from all the shipped sets."""
+    """Load scenarios from files, or from shipped sets by name.
+
+    With no names, load every shipped set.
+    """
     scenarios = []
     for name in names or SHIPPED:
         path = Path(name) if names and Path(name).is_file() else SHIPPED.get(name, Path(name))
@@ -128,6 +141,7 @@ def load(names: Sequence[str]) -> list[Scenario]:
 
 
 def parse(text: str, source: str) -> list[Scenario]:
+    """Parse a scenario file. `source` names it in a refusal."""
     try:
         items = yaml.load(text.replace("\u00a0", " "), _Loader)
     except yaml.MarkedYAMLError as error:

@@ -37,7 +37,7 @@ _OPTIONS = {"model", "tools", "personal", "lock", "profiles_in_rooms"}
 
 @dataclass
 class SetClock(Clock):
-    """Runs on from whatever time it was last set to."""
+    """A clock that runs on from whatever time it was last set to."""
 
     ahead: timedelta = timedelta()
 
@@ -61,6 +61,7 @@ class AgentCopy:
         return cls(agent, {file.path: file.content for file in await store.load(tx, agent.scope)})
 
     async def install(self, tx: Tx) -> None:
+        """Make the scratch database's default agent into this copy."""
         await agents.set_type(tx, blank := await agents.named(tx, None), self.agent.type)
         await options.change(tx, blank.id, **self.agent.options.model_dump(include=_OPTIONS))
         for path, content in self.files.items():
@@ -71,6 +72,7 @@ class AgentCopy:
 async def scratch_bot(
     real: Settings, clock: SetClock, agent: AgentCopy | None
 ) -> AsyncIterator[Services]:
+    """Run a bot in a temporary folder, which is deleted afterwards."""
     with tempfile.TemporaryDirectory(prefix="kithbot-eval-") as folder:
         kept = {name: getattr(real, name) for name in _SETTINGS}
         settings = Settings().model_copy(update=kept | {"home": Path(folder), "heartbeat": None})

@@ -1,4 +1,4 @@
-"""What a run of scenarios comes to, and what the operator should do about it."""
+"""Sums up a run of scenarios, and advises the operator on the model."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -12,7 +12,10 @@ GOOD_ENOUGH = 0.8
 
 @dataclass(frozen=True)
 class Summary:
-    """The times are of replies that needed the model. The first may fill a cache, and is apart."""
+    """The totals of a run.
+
+    The times are of replies that needed the model. The first is kept apart, as it may fill a cache.
+    """
 
     model: str
     guided: bool

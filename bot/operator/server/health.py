@@ -1,4 +1,4 @@
-"""`/healthz`. It is open, so it names only the parts that are stuck, and the log says why."""
+"""The `/healthz` route. It needs no login, so it only names the failing parts; the log says why."""
 
 import asyncio
 import logging
@@ -11,17 +11,17 @@ from context.chat import retries
 
 log = logging.getLogger(__name__)
 
-_LASTING = timedelta(seconds=15)
+_FAILING_AFTER = timedelta(seconds=15)
 _DATABASE_SECONDS = 5
 _STUCK_AFTER = timedelta(minutes=2)
 
 
 async def troubles(services: Services) -> dict[str, str]:
-    """The likely cause, for each part that has a lasting fault."""
+    """Each part that has a lasting fault, with the likely cause."""
     found = {
         adapter.platform: adapter.health.trouble
         for adapter in services.platforms
-        if (since := adapter.health.failing_since) and datetime.now(UTC) - since > _LASTING
+        if (since := adapter.health.failing_since) and datetime.now(UTC) - since > _FAILING_AFTER
     }
     try:
         async with asyncio.timeout(_DATABASE_SECONDS), services.db.read() as tx:

@@ -1,4 +1,4 @@
-"""`/metrics`, for Prometheus. It exists only if a token is set."""
+"""The `/metrics` route for Prometheus, which exists only if a token is set."""
 
 import hmac
 
@@ -28,7 +28,7 @@ def add_route(services: Services, app: web.Application) -> None:
 
 
 async def _readings(services: Services) -> CollectorRegistry:
-    """Taken when asked for, so that they cost a turn nothing."""
+    """Gauges of health and backlog. They are read on request, so they cost a turn nothing."""
     registry = CollectorRegistry()
 
     def report(name: str, meaning: str, label: str, values: dict[str, float]) -> None:

@@ -17,6 +17,7 @@ log = logging.getLogger(__name__)
 
 
 def application(services: Services) -> web.Application:
+    """The web application, with the server's own routes and those of the features."""
     app = web.Application()
     own = (health.add_route, metrics.add_route, webhooks.add_routes, console.add_routes)
     for add_routes in (*own, *services.features.routes):
@@ -26,7 +27,10 @@ def application(services: Services) -> web.Application:
 
 @asynccontextmanager
 async def serving(services: Services) -> AsyncIterator[tuple[str, int] | None]:
-    """Yields the host and port, or None. Chat goes on without it, unless events come this way."""
+    """Run the HTTP server, and yield its host and port, or None if it is not listening.
+
+    Chat goes on without the server, unless a platform sends its events by webhook.
+    """
     runner = web.AppRunner(application(services), access_log=None, shutdown_timeout=1)
     await runner.setup()
     try:

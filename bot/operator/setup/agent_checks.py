@@ -1,4 +1,4 @@
-"""What agents have of their own: a Slack app, a Telegram bot or a model."""
+"""Checks each agent's own Slack app, Telegram bot and model."""
 
 import os
 import sqlite3
@@ -25,7 +25,10 @@ _CHECKS = {"slack": platform_checks.check_slack, "telegram": platform_checks.che
 
 
 async def _stored(settings: Settings) -> list[tuple[Agent, bots.Secrets]]:
-    """Empty unless the database can be read as it is. Its own check says why not."""
+    """Every agent with its secrets, or nothing if the database cannot be read as it is.
+
+    The database's own check then says why.
+    """
     location = settings.database
     if isinstance(location, Path) and not os.path.exists(location):  # noqa: PTH110, ASYNC240
         return []
@@ -71,6 +74,7 @@ async def _check_bot(
 
 
 def _named(agent: Agent, finding: Diagnostic, setting: str = "", instead: str = "") -> Diagnostic:
+    """Put the agent's key before a finding, and replace `setting` with `instead` in its fix."""
     return replace(
         finding, text=f"{agent.key}: {finding.text}", fix=finding.fix.replace(setting, instead)
     )

@@ -1,4 +1,4 @@
-"""Checks the data folder and the database, and neither makes nor upgrades one."""
+"""Checks the data folder and the database, without creating or upgrading either."""
 
 import os
 import shutil
@@ -78,7 +78,7 @@ async def _check_database(db: Database, settings: Settings) -> AsyncIterator[Dia
 
 
 async def check_secret_key(tx: Tx, settings: Settings) -> Diagnostic | None:
-    """None if nothing is sealed."""
+    """Check that the secret key opens every stored secret. None if there are no secrets."""
     vault, locked = settings.vault, 0
     tables = [table for table in schema.metadata.tables.values() if "sealed" in table.c]
     rows = await tx.all(sa.union_all(*(sa.select(table.c.sealed) for table in tables)))

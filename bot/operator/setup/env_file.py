@@ -12,12 +12,16 @@ _HEADING = "# Kithbot's settings. .env.example lists every one; `kithbot doctor`
 
 
 def read() -> dict[str, str]:
+    """The settings in the file that have a value."""
     values = dotenv_values(PATH, encoding="utf-8-sig", interpolate=False)
     return {name: value for name, value in values.items() if value}
 
 
 def write(values: Mapping[str, str]) -> None:
-    """Every other line stays. The file is private before a secret goes into it."""
+    """Set these values and keep every other line.
+
+    The file is made private before a secret goes in.
+    """
     if not PATH.exists():
         PATH.write_text(_HEADING)
     PATH.chmod(0o600)
@@ -27,6 +31,7 @@ def write(values: Mapping[str, str]) -> None:
 
 
 def overridden(environment: Mapping[str, str]) -> list[Diagnostic]:
+    """A warning for each setting in the file that has another value in the environment."""
     return [
         warning(f"{name} is set in the environment, which wins over .env.", f"Run: unset {name}")
         for name, value in read().items()

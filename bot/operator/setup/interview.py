@@ -1,4 +1,4 @@
-"""Asks for settings, tries them, and saves those that are to stay."""
+"""Asks for settings at the terminal, tries them, and saves the ones to keep."""
 
 import asyncio
 import os
@@ -27,7 +27,7 @@ def heading(text: str) -> None:
 
 
 def ask(question: str, default: str = "", *, secret: bool = False) -> str:
-    """What is pasted often brings spaces or quotes along."""
+    """Ask a question, and strip the spaces and quotes that often come with a pasted answer."""
     answer: str = click.prompt(
         question,
         default=default,
@@ -39,6 +39,7 @@ def ask(question: str, default: str = "", *, secret: bool = False) -> str:
 
 
 def ask_secret(name: str, if_empty: str = "skips it") -> str:
+    """Ask for a variable without echo. `if_empty` says what Enter does if it is not set yet."""
     known = os.environ.get(name, "")
     question = f"{name} (Enter {'keeps the one that is set' if known else if_empty})"
     return ask(question, known, secret=True).removeprefix(f"{name}=").strip("\"'")
@@ -50,7 +51,10 @@ def confirm(question: str, *, default: bool) -> bool:
 
 @dataclass
 class Interview:
-    """The event loop runs only during a check, so that Ctrl-C works at a prompt."""
+    """One run of `kithbot init`, with what it has saved so far.
+
+    The event loop runs only during a check, so that Ctrl-C works at a prompt.
+    """
 
     runner: asyncio.Runner
     saved: Values = field(default_factory=dict)
@@ -60,7 +64,10 @@ class Interview:
         return Settings.parse(os.environ)
 
     def ask_until_valid(self, question: Callable[[], Values], check: Check) -> Values:
-        """Ask until the answers work, or are kept anyway. Empty if they are skipped."""
+        """Ask until the answers work or are kept anyway, and return them.
+
+        Empty if they are skipped.
+        """
         while values := question():
             choice = self._try(values, check)
             if choice != "again":
@@ -68,14 +75,16 @@ class Interview:
         return {}
 
     def save(self, values: Values) -> None:
+        """Write values to `.env`, and use them for the rest of this run."""
         if values:
             env_file.write(values)
             os.environ.update(values)
             self.saved |= values
 
     def _try(self, values: Values, check: Check) -> str:
+        """Check the values, and return what to do next: keep, again or skip."""
         before = dict(os.environ)
-        # That is where litellm finds keys, and where errors are screened for secrets.
+        # litellm reads its keys from the environment, and so does the screening of errors.
         os.environ.update(values)
         try:
             findings = check(self.settings)

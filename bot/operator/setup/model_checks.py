@@ -18,7 +18,7 @@ from bot.settings import Settings
 from context.errors import Refusal
 
 _SECONDS = 60
-_NOTICE = timedelta(days=90)
+_WARN_AHEAD = timedelta(days=90)
 _WORD = {"type": "object", "properties": {"word": {"type": "string"}}, "required": ["word"]}
 _TOOL = {
     "type": "function",
@@ -36,6 +36,7 @@ _GUIDE_IT = "set KITHBOT_GUIDED=on and see how it does with `kithbot eval`."
 
 
 def models_of(settings: Settings) -> list[str]:
+    """Every chat model that the settings name, the main one first."""
     main = settings.model or embedded.DEFAULT_MODEL
     named = [main, *settings.fallback_models, settings.background_model, *settings.models]
     return [model for model in dict.fromkeys(named) if model]
@@ -52,6 +53,7 @@ async def check_all(settings: Settings) -> AsyncIterator[Diagnostic]:
 
 
 async def check(model: str, settings: Settings) -> list[Diagnostic]:
+    """Try one chat model, and warn if it is being retired. An embedded one is not loaded."""
     if embedded.is_embedded(model):
         return [_check_embedded(model)]
     ending = check_end(model, suggested.CHAT_MODEL, datetime.now(UTC).date())
@@ -59,10 +61,10 @@ async def check(model: str, settings: Settings) -> list[Diagnostic]:
 
 
 def check_end(model: str, successor: str, today: date) -> list[Diagnostic]:
-    """A warning, if its provider has shut it down or soon will."""
+    """Return a warning if the model's provider has shut it down or soon will."""
     from bot.model import provider
 
-    if not (last_day := provider.last_day(model)) or last_day - today > _NOTICE:
+    if not (last_day := provider.last_day(model)) or last_day - today > _WARN_AHEAD:
         return []
     verb = "ended" if last_day < today else "ends"
     fix = f"Choose a newer model, such as {successor}."
@@ -89,6 +91,7 @@ async def _try(model: str, settings: Settings) -> Diagnostic:
 
 
 async def _try_tool(model: str, seconds: float) -> Diagnostic:
+    """Check that the model calls a tool and then reads its result."""
     started = time.monotonic()
     reply = await _streamed(model, _ASK_FOR_A_CALL, seconds)
     if not (reply.wire and reply.calls and _confirms(reply.calls[0]["function"])):
@@ -114,6 +117,7 @@ async def _streamed(model: str, messages: list[dict[str, Any]], seconds: float) 
 
 
 async def _try_schema(model: str, seconds: float) -> Diagnostic:
+    """Check that a guided model keeps to a JSON schema."""
     from bot.model import provider
 
     started, schema = time.monotonic(), _WORD | {"additionalProperties": False}
@@ -139,6 +143,7 @@ def _has_word(text: str) -> bool:
 
 
 def _fix_for(model: str, error: Exception, is_guided: bool) -> str:
+    """What the operator should do about a model's error."""
     from bot.model import ollama, provider
 
     problem = diagnose(error)

@@ -17,6 +17,7 @@ _OPENAI = "https://api.openai.com/v1"
 
 
 def model(interview: Interview) -> None:
+    """Ask for the model, and for its provider's key or its server's address."""
     heading("Model")
     say(f"Any litellm model that can call tools, as PROVIDER/NAME, such as {suggested.CHAT_MODEL}.")
     say("For Ollama, write ollama/NAME. For another OpenAI-compatible server, write openai/NAME.")
@@ -37,6 +38,7 @@ def model(interview: Interview) -> None:
 
 
 def _provider_variables(name: str) -> Values:
+    """Ask for the variables that this model's provider needs."""
     if name.startswith("openai/"):
         address = ask("The server's address", os.environ.get("OPENAI_API_BASE") or _OPENAI)
         if address != _OPENAI:
@@ -56,6 +58,7 @@ def _provider_variables(name: str) -> Values:
 
 
 def telegram(interview: Interview) -> None:
+    """Ask for the Telegram token, and offer to make the operator an admin there."""
     from adapters.telegram import diagnostics
 
     heading("Telegram")
@@ -92,6 +95,7 @@ def telegram(interview: Interview) -> None:
 
 
 def slack(interview: Interview) -> None:
+    """Ask for the Slack tokens, and offer to make the operator an admin there."""
     from adapters.slack import diagnostics
 
     heading("Slack")
@@ -145,6 +149,7 @@ def _has_admin(interview: Interview, platform: str) -> bool:
 
 
 def _make_admin(interview: Interview, identify: Callable[[], tuple[str, str] | None]) -> None:
+    """Add an admin. `identify` returns their handle and name, or None to skip it."""
     while True:
         try:
             person = identify()

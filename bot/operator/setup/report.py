@@ -14,7 +14,10 @@ _MARKS = {
 
 
 def safe(text: str) -> str:
-    """Some of it comes from platforms and providers."""
+    """Text on one line, without secrets or control characters.
+
+    Some comes from platforms and providers.
+    """
     return printable(" ".join(without_secrets(text).split()))
 
 

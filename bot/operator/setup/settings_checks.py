@@ -1,4 +1,4 @@
-"""Settings that are valid and still unlikely to be what was meant, and the running bot."""
+"""Checks for settings that are valid but probably not meant, and checks the running bot."""
 
 import os
 from collections.abc import AsyncIterator
@@ -16,6 +16,7 @@ _LOOPBACK = ("127.0.0.1", "::1", "localhost")
 
 
 def _misspelt() -> list[Diagnostic]:
+    """A warning for each variable that looks like a setting and is not one."""
     known = [str(field.alias) for field in Settings.model_fields.values()]
     found = []
     for name in sorted(set(os.environ) - set(known)):
@@ -58,6 +59,7 @@ async def check_settings(settings: Settings) -> AsyncIterator[Diagnostic]:
 
 
 async def check_running_bot(settings: Settings) -> AsyncIterator[Diagnostic]:
+    """Ask `/healthz` at the configured address, and report what answers."""
     if not settings.http or not settings.http[1]:
         return
     host, port = settings.http

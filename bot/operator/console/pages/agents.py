@@ -1,4 +1,4 @@
-"""Agents: the list, a new one, each one's page, and summoning."""
+"""The pages that list, create and show agents, and the forms that summon a persona."""
 
 from collections.abc import Sequence
 
@@ -24,7 +24,8 @@ def _summoner(visit: Visit) -> Summoner:
     return Summoner(visit.db, visit.services.gateway, visit.login.actor)
 
 
-def _told(changes: Sequence[Change]) -> str:
+def _changed_files(changes: Sequence[Change]) -> str:
+    """The notice that names the files that a summoning changed."""
     return f"Changed {', '.join(change.path for change in changes) or 'nothing'}."
 
 
@@ -50,7 +51,7 @@ async def create(visit: Visit) -> web.Response:
     address = f"/agents/{agent.id}"
     if description := agent.state.description:
         try:
-            notice += f" {_told(await _summoner(visit).summon(agent, description))}"
+            notice += f" {_changed_files(await _summoner(visit).summon(agent, description))}"
         except Refusal as refusal:
             advice = "It works on its templates for now; try again under Summon."
             return visit.done(address, f"{notice} {advice} {refusal}", tone="warn")
@@ -91,15 +92,18 @@ async def summon(visit: Visit) -> web.Response:
         agent = await agent_with(tx, visit.id())
     summoner = _summoner(visit)
     write = summoner.summon if visit.typed("how") == "afresh" else summoner.resummon
-    return visit.done(f"/agents/{agent.id}", _told(await write(agent, visit.typed("wish"))))
+    return visit.done(
+        f"/agents/{agent.id}", _changed_files(await write(agent, visit.typed("wish")))
+    )
 
 
 @routes.action("/agents/{id}/unsummon", agent_page)
 async def unsummon(visit: Visit) -> web.Response:
+    """Undo the last summoning."""
     async with visit.db.write() as tx:
         agent = await agent_with(tx, visit.id())
         changes = await summoning.take_back(tx, agent, visit.login.actor)
-    return visit.done(f"/agents/{agent.id}", f"Undone. {_told(changes)}")
+    return visit.done(f"/agents/{agent.id}", f"Undone. {_changed_files(changes)}")
 
 
 settings.add_forms(routes, "/agents/{id}", agent_page)

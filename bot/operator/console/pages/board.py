@@ -1,4 +1,4 @@
-"""The live board, and each project's page."""
+"""The live board of tasks and projects, each project's page, and signing out."""
 
 from aiohttp import web
 

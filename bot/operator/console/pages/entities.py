@@ -1,4 +1,4 @@
-"""Whoever an address names: a person, a room, a project or an agent."""
+"""Looks up the person, room, project or agent that a console address names."""
 
 from dataclasses import dataclass
 
@@ -17,7 +17,11 @@ from context.storage.database import Tx
 
 @dataclass(frozen=True)
 class Entity(Name):
-    """`private_to` is the person whose private memory its files are. `subject` is for the audit."""
+    """A person, room, project or agent that has a page.
+
+    `owner` is set for a person or room, and `project` for a project. `private_to` is the person
+    whose private memory its files are.
+    """
 
     owner: Owner | None = None
     project: Project | None = None
@@ -25,6 +29,7 @@ class Entity(Name):
 
     @classmethod
     async def find(cls, tx: Tx, owner_id: int, *kinds: Kind) -> "Entity":
+        """Look one up by id. Raises NotFound if there is none, or if it is not one of `kinds`."""
         name = found((await people.names(tx, [owner_id])).get(owner_id))
         if kinds and name.kind not in kinds:
             raise NotFound
@@ -45,9 +50,11 @@ class Entity(Name):
         return address_of(self)
 
     async def require_open(self, tx: Tx, visit: Visit) -> None:
+        """Raise Locked if its files are private and this login has not opened them."""
         if self.private_to:
             await memory_of(self.private_to).require_open(tx, visit)
 
 
 async def agent_with(tx: Tx, agent_id: int) -> Agent:
+    """The agent with this id. Raises NotFound if there is none."""
     return found(next((each for each in await agents.everyone(tx) if each.id == agent_id), None))

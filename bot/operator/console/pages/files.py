@@ -1,4 +1,7 @@
-"""Context files: read, edit, history and undo. A stale edit is a conflict, never an overwrite."""
+"""The pages that show, edit and undo context files.
+
+A stale edit is a conflict, not an overwrite.
+"""
 
 import asyncio
 from dataclasses import dataclass, replace
@@ -26,18 +29,18 @@ from context.workspace.workspace import Workspace
 
 routes = Routes()
 _SCOPE = "/files/{agent}/{id}"
-_REVISIONS_A_PAGE = 20
+_REVISIONS_PER_PAGE = 20
 
 
 @dataclass(frozen=True)
-class _Place:
-    """The scope that an address names, which the visitor may see."""
+class _FileScope:
+    """The scope that an address names. `open` checks that the operator may see it."""
 
     agent: Agent
     entity: Entity
 
     @classmethod
-    async def open(cls, tx: Tx, visit: Visit) -> "_Place":
+    async def open(cls, tx: Tx, visit: Visit) -> "_FileScope":
         agent = await agent_with(tx, visit.id("agent"))
         entity = await Entity.find(tx, visit.id())
         its_agent = entity.project.agent_id if entity.project else entity.id
@@ -58,6 +61,7 @@ class _Place:
         return str(URL(f"{self.address}/{view}").with_query(path=path))
 
     def path(self, visit: Visit) -> str:
+        """The stored path of the file that the query string names."""
         project = self.entity.project
         path = Folder(self.scope, project=project).full(paths.clean(visit.asked("path")))
         if paths.project_name(path) != (project and project.name):
@@ -71,7 +75,8 @@ class _Place:
         return Folder(self.scope, workspace, self.entity.project)
 
 
-async def _unchanged(tx: Tx, visit: Visit, place: _Place, path: str) -> File | None:
+async def _read_if_unchanged(tx: Tx, visit: Visit, place: _FileScope, path: str) -> File | None:
+    """Read a file, and refuse if it has changed since the form was shown."""
     file = await store.read(tx, place.scope, path)
     if whole_number(visit.typed("version")) != (file.version if file else 0):
         raise Refusal(f"{path} changed after you opened it, so nothing was done.")
@@ -81,7 +86,7 @@ async def _unchanged(tx: Tx, visit: Visit, place: _Place, path: str) -> File | N
 @routes.page(_SCOPE)
 async def listing(visit: Visit) -> web.Response:
     async with visit.db.read() as tx:
-        place = await _Place.open(tx, visit)
+        place = await _FileScope.open(tx, visit)
         files = await store.load(tx, place.scope)
     notes = [file for file in reversed(files) if paths.note_date(file.path)]
     others = [file for file in files if not paths.note_date(file.path)]
@@ -91,7 +96,7 @@ async def listing(visit: Visit) -> web.Response:
 @routes.page(f"{_SCOPE}/view")
 async def view(visit: Visit) -> web.Response:
     async with visit.db.read() as tx:
-        place = await _Place.open(tx, visit)
+        place = await _FileScope.open(tx, visit)
         file = await store.read(tx, place.scope, path := place.path(visit))
     clipping = clipping_notice(path, file.content) if file else ""
     return visit.show("file_view.html", place=place, path=path, file=file, clipping=clipping)
@@ -100,7 +105,7 @@ async def view(visit: Visit) -> web.Response:
 @routes.page(f"{_SCOPE}/edit")
 async def edit(visit: Visit) -> web.Response:
     async with visit.db.read() as tx:
-        place = await _Place.open(tx, visit)
+        place = await _FileScope.open(tx, visit)
         file = await store.read(tx, place.scope, path := place.path(visit))
     text = file.content if file else shipped_templates().get(path, "")
     version, conflict = file.version if file else 0, None
@@ -123,8 +128,8 @@ async def save(visit: Visit) -> web.Response:
         raise Refusal(f"A file has at most {store.MAX_FILE_CHARS:,} characters. Split this one.")
     screened = await asyncio.to_thread(credentials.screen, typed)
     async with visit.db.write() as tx:
-        place = await _Place.open(tx, visit)
-        file = await _unchanged(tx, visit, place, path := place.path(visit))
+        place = await _FileScope.open(tx, visit)
+        file = await _read_if_unchanged(tx, visit, place, path := place.path(visit))
         ending = "\r\n" if file and "\r\n" in file.content else "\n"
         content = replace(screened, text=screened.text.replace("\n", ending))
         folder, actor = await place.folder(tx), visit.login.actor
@@ -136,11 +141,11 @@ async def save(visit: Visit) -> web.Response:
 async def history(visit: Visit) -> web.Response:
     before = whole_number(visit.asked("before"))
     async with visit.db.read() as tx:
-        place = await _Place.open(tx, visit)
+        place = await _FileScope.open(tx, visit)
         file = await store.read(tx, place.scope, path := place.path(visit))
         older = [schema.revisions.c.version < before] if before else []
         changes = await revisions.newest_first(
-            tx, [place.scope], schema.files.c.path == path, *older, limit=_REVISIONS_A_PAGE
+            tx, [place.scope], schema.files.c.path == path, *older, limit=_REVISIONS_PER_PAGE
         )
         names = await people.names(tx, [change.author_id for change in changes])
         try:
@@ -164,8 +169,8 @@ async def history(visit: Visit) -> web.Response:
 @routes.action(f"{_SCOPE}/undo", history)
 async def take_back(visit: Visit) -> web.Response:
     async with visit.db.write() as tx:
-        place = await _Place.open(tx, visit)
-        await _unchanged(tx, visit, place, path := place.path(visit))
+        place = await _FileScope.open(tx, visit)
+        await _read_if_unchanged(tx, visit, place, path := place.path(visit))
         folder = Folder(place.scope, project=place.entity.project)
         change = await actions.undo_change(tx, folder, path, visit.login.actor)
     return visit.done(place.address_of("history", path), f"Undid version {change[0].version}.")

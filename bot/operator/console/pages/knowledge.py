@@ -1,4 +1,4 @@
-"""An agent's documents, and the questions that they did not answer."""
+"""The pages for an agent's documents, and for the questions that they did not answer."""
 
 import asyncio
 from collections.abc import Sequence
@@ -17,12 +17,12 @@ from context.people.agents import Agent
 
 routes = Routes()
 T = TypeVar("T")
-_A_PAGE = 50
+_PER_PAGE = 50
 
 
 def _page_of(rows: Sequence[T], number: int) -> Page[T]:
-    end = number * _A_PAGE
-    return Page(rows[end - _A_PAGE : end], number, len(rows) > end)
+    end = number * _PER_PAGE
+    return Page(rows[end - _PER_PAGE : end], number, len(rows) > end)
 
 
 @routes.page("/agents/{id}/knowledge")
@@ -37,7 +37,7 @@ async def listing(visit: Visit) -> web.Response:
 
 @routes.action("/agents/{id}/knowledge", listing)
 async def upload(visit: Visit) -> web.Response:
-    """One file's fault does not keep the others out."""
+    """Add the uploaded files. One that cannot be read does not keep the others out."""
     async with visit.db.read() as tx:
         agent = await agent_with(tx, visit.id())
     if not visit.uploads:

@@ -1,4 +1,4 @@
-"""Connections, queues, failed deliveries, hand-overs and the audit log."""
+"""The pages for connections, queues, failed deliveries, hand-overs and the audit log."""
 
 import asyncio
 from functools import partial

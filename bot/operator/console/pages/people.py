@@ -1,4 +1,4 @@
-"""People and rooms: access, notes, caps, secrets, export and erasure."""
+"""The pages for people and rooms, with their forms for access, notes, export and erasure."""
 
 import asyncio
 import re
@@ -43,7 +43,7 @@ async def _owner(tx: Tx, visit: Visit, *kinds: Kind) -> Owner:
 
 
 def _back(visit: Visit, otherwise: str) -> str:
-    """Where the form asked to return to, if that is in the console."""
+    """The address that the form asked to return to, if that is in the console."""
     return asked if _LOCAL_ADDRESS.fullmatch(asked := visit.typed("back")) else otherwise
 
 
@@ -56,7 +56,7 @@ async def listing(visit: Visit) -> web.Response:
 
 
 async def _open_to_all(tx: Tx, visit: Visit) -> list[str]:
-    """The agents that need no approval, whatever the deployment's own access."""
+    """The keys of the agents that anyone may use without approval."""
     known = await agents.everyone(tx)
     return [each.key for each in known if access_of(visit.services.settings, each) == "open"]
 
@@ -72,6 +72,7 @@ async def listing_csv(visit: Visit) -> web.Response:
 
 @routes.action("/people", listing)
 async def approve_new(visit: Visit) -> web.Response:
+    """Approve someone by a typed ID or pairing code. They need not have written yet."""
     async with visit.db.write() as tx:
         owner = await access.look_up(tx, visit.typed("who"))
         notice = await access.approve(tx, visit.services.settings, owner, visit.login.actor)
@@ -107,7 +108,10 @@ async def person_page(visit: Visit) -> web.Response:
 
 
 async def _notes(tx: Tx, owner: Owner, met: Container[int]) -> list[tuple[Agent, str]]:
-    """One for each agent that a person talks to or has met, and any under other agents."""
+    """The notes to show for a person, by agent.
+
+    Each agent that they talk to or have met is listed even if it has no note yet.
+    """
     if owner.kind is not Kind.PERSON:
         return []
     return [

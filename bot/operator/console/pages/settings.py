@@ -1,4 +1,4 @@
-"""Options and named secrets, which agents, projects, people and rooms all have."""
+"""The forms for options and named secrets, which agents, projects, people and rooms all have."""
 
 from dataclasses import dataclass
 from typing import Any, Literal, get_args, get_origin
@@ -31,6 +31,8 @@ _WITHOUT_EFFECT = {
 
 @dataclass(frozen=True)
 class Option:
+    """One field of the options form. With `choices`, it is a drop-down list."""
+
     name: str
     description: str
     value: object
@@ -46,6 +48,8 @@ async def of(tx: Tx, entity: Entity) -> dict[str, Any]:
 
 
 async def _listed(tx: Tx, entity: Entity, current: Options) -> list[Option]:
+    """The form's fields, with the values in `current`. An agent's start with its type."""
+
     def typed(value: object) -> object:
         return ", ".join(value) if isinstance(value, tuple) else value
 
@@ -68,6 +72,7 @@ async def _listed(tx: Tx, entity: Entity, current: Options) -> list[Option]:
 
 
 def add_forms(routes: Routes, path: str, page: Handler) -> None:
+    """Add the forms' routes under `path`. `page` is shown again if one is refused."""
     routes.action(f"{path}/options", page)(_set_options)
     routes.action(f"{path}/secrets", page)(_set_secret)
     routes.action(f"{path}/secrets/remove", page)(_remove_secret)
@@ -109,7 +114,7 @@ def _agent_type(typed: object) -> AgentType:
 
 
 def _changed(visit: Visit, defaults: list[Option]) -> dict[str, object]:
-    """Only what differs from the form as it was shown, so that a colleague's change stands."""
+    """The values that differ from the form as it was shown, so that a colleague's change stands."""
     changed: dict[str, object] = {}
     for default in defaults:
         name, is_box = default.name, isinstance(default.value, bool)

@@ -1,4 +1,4 @@
-"""The latest turns, and for each what the model was shown and did."""
+"""The pages that list turns, and show what the model saw and did in one."""
 
 from aiohttp import web
 
@@ -29,12 +29,13 @@ async def listing(visit: Visit) -> web.Response:
 
 
 async def _find(tx: Tx, visit: Visit) -> tuple[Turn, Conversation, Locked | None]:
+    """The turn that the address names, its conversation, and its lock if it is private."""
     turn = found(await turns.find(tx, visit.id()))
     conversation = found(await conversations.find(tx, turn.conversation_id))
     person = (await Entity.find(tx, conversation.owner_id)).private_to
     agent = await agents.by_id(tx, conversation.agent_id)
     if not person and turn.speaker_id and agent.options.profiles_in_rooms:
-        # Its prompt has the speaker's USER.md.
+        # The prompt has the speaker's USER.md, so this room's turn is private too.
         person = (await Entity.find(tx, turn.speaker_id)).private_to
     return turn, conversation, turn_of(person, turn.id) if person else None
 
