@@ -1,6 +1,8 @@
 PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check -c constraints.txt
+# With bytecode kept, later runs skip rewriting every assertion, which takes each worker seconds.
+PYTEST := PYTHONDONTWRITEBYTECODE= $(BIN)/pytest -q -n auto --maxprocesses 4
 
 ON_POSTGRES ?= tests/context/test_storage.py $(addprefix tests/bot/test_,$(addsuffix .py,\
 	durability files isolation search tasks))
@@ -15,15 +17,15 @@ test: .venv/dev.stamp
 	$(BIN)/ruff check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
-	$(BIN)/pytest -q -n auto --maxprocesses 4
+	$(PYTEST)
 
 # What starts real processes, servers or a browser: chaos, workers, the wheel, Postgres and IMAP.
 test-slow: .venv/dev.stamp
-	$(BIN)/pytest -q -n auto --maxprocesses 4 -m slow
+	$(PYTEST) -m slow
 
 # Storage, search, isolation and delivery again, with everything stored in Postgres.
 test-postgres: .venv/dev.stamp
-	$(BIN)/pytest -q -n auto --maxprocesses 4 -m 'not embedded' --postgres $(ON_POSTGRES)
+	$(PYTEST) -m 'not embedded' --postgres $(ON_POSTGRES)
 
 # Downloads the embedded model and runs the main job on it.
 test-embedded: .venv/dev.stamp
