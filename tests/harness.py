@@ -2,6 +2,7 @@
 
 import asyncio
 import io
+import json
 import os
 import sqlite3
 import sys
@@ -142,6 +143,18 @@ class Bot:
         assert outcome.status == 0, outcome.err
         return outcome.out
 
+    async def json(self, *arguments):
+        """What a command prints with `--json`."""
+        return json.loads(await self.cli(*arguments, "--json"))
+
+    async def model_calls(self):
+        """How many calls `kithbot usage` counts, by purpose."""
+        return {row["purpose"]: row["calls"] for row in await self.json("usage", "--days", "1")}
+
+    async def users(self):
+        """The people and rooms that `kithbot user list` shows, by id."""
+        return {row["id"]: row for row in await self.json("user", "list")}
+
     async def file(self, path, *whose):
         """A file's text, or None. By default it is the first person's."""
         whose = whose or ("--user", self.platforms[0].person(1))
@@ -149,6 +162,7 @@ class Bot:
         return outcome.out if outcome.status == 0 else None
 
     def sql(self, query, *values):
+        """For tests about what is stored, and for state that no command shows or can cause."""
         return sql(self.settings.database, query, *values)
 
     def stored_bytes(self):

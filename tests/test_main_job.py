@@ -1,4 +1,4 @@
-"""The whole path: first contact, ritual, daily note, restart, delegation."""
+"""The whole path: first contact, onboarding, daily note, restart, delegation."""
 
 import asyncio
 import json

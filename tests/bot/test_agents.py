@@ -34,11 +34,12 @@ async def test_start_up_gives_capabilities_only_to_those_without(bot, monkeypatc
     monkeypatch.setattr(seeding, "shipped_templates", lambda: shipped)
     await bot.start()
     stored = "SELECT key, content FROM files JOIN agents ON agents.id = agent_id WHERE path = ?"
+    # Any command would seed the files itself, and hide a start-up that did not.
     found = dict(bot.sql(stored, "CAPABILITIES.md"))
     assert found == {"lacks": "Newer.", "unedited": old, "edited": "Bikes."}
 
 
-async def test_a_custom_soul_does_not_skip_anyones_first_meeting(bot, model):
+async def test_a_custom_soul_does_not_skip_anyones_onboarding(bot, model):
     await bot.cli(*SUPPORT, "--default")
     await bot.cli("file", "put", "SOUL.md", stdin="A custom soul.")
     await bot.ask(1, "/skip")
@@ -101,7 +102,7 @@ async def test_a_lock_puts_a_copy_aside_and_unlocking_brings_it_back(bot, model)
     assert await bot.file("SOUL.md") == "A pirate."
 
 
-async def test_with_its_name_locked_the_first_meeting_needs_only_theirs(bot, model):
+async def test_with_its_name_locked_onboarding_needs_only_theirs(bot, model):
     await bot.cli("agent", "set", "assistant", "--lock", "IDENTITY.md")
     model.will(
         call("save_persona", name="Pip"),

@@ -62,7 +62,7 @@ async def test_a_voice_note_is_their_own_words(bot, model):
     await send(bot, "note.ogg", b"my boat is called Petrel", "audio/ogg")
     assert "my boat is called Petrel" in model.last.said
     assert "boat is called Petrel" in await bot.ask(1, "!search boat")
-    assert bot.sql("SELECT count(*) FROM usage WHERE purpose = 'transcription'") == [(1,)]
+    assert (await bot.model_calls())["transcription"] == 1
 
 
 async def test_a_document_is_data_that_cannot_change_the_persona(bot, model):

@@ -13,7 +13,7 @@ TOKEN = "ghp_" + "a1B2" * 9
 
 
 async def spread(bot, model, word):
-    """Get a word into a note, MEMORY.md, an old revision, a tool call, a rider and the index."""
+    """Put a word in a note, MEMORY.md, an old revision, a call, added context and the index."""
     await bot.cli("file", "put", "memory/2020-01-01.md", *ALICE, stdin=f"- old {word}\n- figs\n")
     await bot.cli("file", "put", "memory/a.md", *ALICE, stdin=f"- gone {word}\n")
     await bot.cli("file", "put", "memory/a.md", *ALICE, stdin="- plums\n")
@@ -86,21 +86,19 @@ async def test_erasure_leaves_no_bytes_and_touches_nobody_else(bot, model, by_op
     await bot.ask(2, "who escaped?", room=1)
     assert "wombat" in model.last.results[0]
     await bot.ask(2, "/remember Bob keeps bees")
-    spent = bot.sql("SELECT count(*) FROM usage")
+    spent = await bot.model_calls()
 
     if by_operator:
         await bot.cli("user", "block", "telegram:1")
         said = await bot.cli("user", "erase", "telegram:1", "--yes")
-        assert bot.sql("SELECT access FROM identities WHERE handle = 'telegram:1'") == [
-            ("blocked",)
-        ]
+        assert (await bot.users())["telegram:1"]["access"] == "blocked"
     else:
         await bot.ask(1, "/erase")
         said = await bot.ask(1, "/yes")
     assert "summaries" in said
     assert "backups" in said
     assert not [word for word in (b"anzibar", b"wombat", b"Alice") if word in bot.stored_bytes()]
-    assert bot.sql("SELECT count(*) FROM usage") == spent
+    assert await bot.model_calls() == spent
     assert "bees" in await bot.ask(2, "/search bees")
     await bot.ask(2, "still there?", room=1)
     assert "who escaped?" in model.last.everything

@@ -165,7 +165,7 @@ def test_speech_is_left_exactly_as_it_is(text):
 
 
 def test_in_a_room_the_speakers_name_goes_with_the_stamp():
-    assert control_text.has_labels([f"{STAMP} Alice: hi", f"A rider\n\n{STAMP} Bob: hi"])
+    assert control_text.has_labels([f"{STAMP} Alice: hi", f"Added context\n\n{STAMP} Bob: hi"])
     assert not control_text.has_labels([f"{STAMP} hi", f"{STAMP} Question: why?"])
     assert read(f"{STAMP} Pip: Hello.", labelled=True).speech == "Hello."
     assert read(f"{STAMP} Here it is: tea.", labelled=True).speech == "Here it is: tea."

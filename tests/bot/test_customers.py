@@ -13,6 +13,7 @@ from hypothesis import strategies as st
 from bot.features.support.sheets import notes_in
 from context.errors import Refusal
 from context.features.support import operator_notes
+from tests.console.driving import audit_log
 from tests.fakes.model import Calls, call
 from tests.harness import cli
 
@@ -108,7 +109,8 @@ async def test_notes_are_added_to_cleared_screened_and_audited(bot):
     assert notes["telegram:1"].startswith(f"{NOTES[1]}\nkey: ")
     assert "aB3x" not in notes.pop("telegram:1")
     assert notes == {"telegram:3": "left the beta"}
-    assert bot.sql("SELECT subject FROM audit WHERE action = 'removed a note'") == [("telegram:2",)]
+    removals = [whose for action, whose in await audit_log(bot) if action == "removed a note"]
+    assert removals == ["telegram:2"]
 
 
 async def test_a_sheet_loads_whole_or_not_at_all(bot, model):

@@ -55,7 +55,7 @@ async def test_two_first_messages_at_once_seed_once(slack, launch):
     await asyncio.gather(slack.send(1, "one"), slack.send(1, "two", thread_ts="1.1"))
     await bot.drain()
     assert len(slack.posts) == 2
-    assert bot.sql("SELECT count(*) FROM revisions") == [(5,)]
+    assert len(await bot.json("file", "log", "--user", slack.person(1))) == 5
 
 
 async def test_unedited_files_follow_their_template_and_edited_ones_stay(bot, model, monkeypatch):
@@ -72,8 +72,8 @@ async def test_unedited_files_follow_their_template_and_edited_ones_stay(bot, mo
     assert await bot.file("SOUL.md") == "Mine.\r\n"
     await bot.ask(2, "hi")
     assert "A newer soul." in model.last.system
-    history = "SELECT source FROM revisions JOIN files ON files.id = file_id WHERE content = ?"
-    assert bot.sql(history, "Mine.\r\n") == [("template",), ("model",)]
+    changes = await bot.json("file", "log", "SOUL.md", "--user", "telegram:1")
+    assert [change["source"] for change in changes] == ["model", "template"]
 
 
 async def test_a_shared_file_is_read_live_and_cannot_be_changed_by_talking(bot, model):

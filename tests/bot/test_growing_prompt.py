@@ -38,7 +38,7 @@ async def forget(bot, words, who=1, **where):
     assert "Forgotten" in await bot.ask(who, "!yes", **where)
 
 
-async def test_the_first_meeting_and_every_kind_of_memory_write_are_added_at_the_end(bot, model):
+async def test_onboarding_and_every_kind_of_memory_write_are_added_at_the_end(bot, model):
     model.will(signed("save_profile", name="Ada", city="Porto", timezone="Europe/Lisbon"))
     await bot.ask(1, "I am Ada, from Porto")
     model.will(signed("save_persona", name="Pip"))

@@ -210,7 +210,7 @@ async def test_routing_rules_have_the_rights_of_whoever_wrote_them(launch, teleg
     shown = await writes(3, "- telegram:-1003 -> diary\n- #nowhere -> site\n- -1004 -> shop")
     assert "not yours to share" in shown and "no such room" in shown
     assert "shop" in await bot.ask(1, "/status", room=4)
-    assert len(bot.sql("SELECT * FROM bindings")) == 3
+    assert sum(len(project["rooms"]) for project in await bot.json("project", "list")) == 3
 
 
 async def test_a_predefined_agents_people_get_plain_reminders_until_more_is_enabled(

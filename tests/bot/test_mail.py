@@ -6,6 +6,7 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
+from tests.console.driving import audit_log
 from tests.fakes.days import after, meet, put
 from tests.fakes.mailbox import HOST, PASSWORDS, dovecot, letter
 from tests.fakes.model import Fault, call
@@ -125,6 +126,5 @@ async def test_each_trouble_is_named_and_told_once(bot, server, telegram, model)
     assert "no folder Nowhere" in await run_now("--folder", "Nowhere")
     assert "Nothing new in email" in await run_now()
     assert "⚠️" not in await bot.ask(1, "/heartbeat") and not model.requests
-    assert bot.sql("SELECT DISTINCT action, subject FROM audit WHERE action LIKE '%EMAIL%'") == [
-        ("set the secret EMAIL_PASSWORD", "telegram:1")
-    ]
+    about_mail = {entry for entry in await audit_log(bot) if "EMAIL" in entry[0].upper()}
+    assert about_mail == {("set the secret EMAIL_PASSWORD", "telegram:1")}

@@ -13,7 +13,7 @@ from tests.harness import cli
 ALICE = ("--user", "telegram:1")
 
 
-async def test_the_first_message_meets_the_old_persona_and_no_ritual(bot, model):
+async def test_the_first_message_meets_the_old_persona_and_no_onboarding(bot, model):
     await bot.cli("import", folder(FILES | {"BOOTSTRAP.md": "Ask their name."}), *ALICE)
     await bot.ask(1, "hello")
     for part in ("Be brief.", "Maya", "Biscuit", "Use when brewing", "projects/site/MEMORY.md"):
@@ -29,14 +29,12 @@ async def test_timed_jobs_wait_until_their_owner_resumes_them(telegram, model, l
     await bot.cli("import", folder(FILES), *ALICE)
     assert (await bot.ask(1, "/reminders")).count("paused") == 3
     await bot.pass_time(days=2)
-    assert bot.sql("SELECT count(*) FROM turns WHERE kind = 'job'") == [(0,)]
+    assert not model.requests
     assert "no such" in await bot.ask(2, "/reminders resume 1")
     assert "07:00 (Europe/Lisbon)" in await bot.ask(1, "/reminders resume 1")
     await bot.pass_time(hours=24)
-    [(asked,)] = bot.sql(
-        "SELECT text FROM messages JOIN turns ON turns.id = turn_id WHERE kind = 'job' AND step = 0"
-    )
-    assert asked.endswith("Brief: Sum up the news")
+    [job] = model.seen("job")
+    assert job.said.endswith("Brief: Sum up the news")
 
 
 async def test_jobs_leave_as_they_now_are_and_come_back_the_same(bot, model):

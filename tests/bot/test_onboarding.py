@@ -68,13 +68,13 @@ async def test_once_ended_it_never_starts_again(bot, model, how):
     assert not await is_running(bot)
 
     await bot.start()
-    await bot.cli("file", "put", "BOOTSTRAP.md", stdin="A new ritual.")
+    await bot.cli("file", "put", "BOOTSTRAP.md", stdin="A new welcome.")
     model.will(call("write_file", path="BOOTSTRAP.md", content="again"))
     await bot.ask(1, "hi")
     assert not await is_running(bot)
 
 
-async def test_rooms_have_no_ritual_and_do_not_use_one_up(bot, model):
+async def test_rooms_have_no_onboarding_and_do_not_use_a_persons_up(bot, model):
     await bot.ask(1, "hi", room=1)
     await bot.ask(1, "/skip", room=1)
     assert "First meeting" not in model.last.system

@@ -102,7 +102,7 @@ async def test_waiting_uses_up_nothing_and_repeats_no_step(bot, model):
         assert not await after(bot, minutes=1)
     [answer] = await recover(bot, model)
     assert answer.startswith("Noted.") and "tea at four" in answer
-    assert bot.sql("SELECT count(*) FROM messages WHERE role = 'tool'") == [(1,)]
+    assert [message["role"] for message in model.last.messages].count("tool") == 1
 
 
 async def test_what_was_recalled_is_not_added_again_by_a_retry(bot, model):

@@ -56,7 +56,7 @@ async def test_home_shows_and_changes_only_ones_own(slack, launch):
     for part in ("Your profile", "I keep bees", "Reminders", "Projects", "Usage"):
         assert part in slack.home(1)
     assert "goats" not in slack.home(1)
-    assert not bot.sql("SELECT 1 FROM identities WHERE handle = 'slack:U3'")
+    assert "slack:U3" not in await bot.users()
 
     await slack.press_home(1, "Edit…")
     await slack.until(lambda: slack.forms)

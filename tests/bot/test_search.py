@@ -133,7 +133,7 @@ async def test_embeddings_find_other_words_and_a_new_model_reindexes(telegram, l
     bot = await launch(telegram)
     await embedded(bot)
     assert "Sold car" in await bot.ask(1, "/search vehicle")
-    assert bot.sql("SELECT DISTINCT purpose FROM usage") == [("embedding",)]
+    assert list(await bot.model_calls()) == ["embedding"]
 
     await bot.stop()
     os.environ["KITHBOT_EMBEDDINGS"] = "openai/second"

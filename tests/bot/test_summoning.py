@@ -105,8 +105,7 @@ async def test_an_edit_made_while_the_model_writes_is_not_lost(bot, model):
     await summoned(bot, model)
 
     async def edit_meanwhile(_):
-        agent = bot.sql("SELECT id FROM agents WHERE key = 'bikes'")[0][0]
-        bot.sql("UPDATE files SET content = 'Mine.' WHERE owner_id = ? AND path = 'SOUL.md'", agent)
+        await bot.cli("file", "put", "SOUL.md", "--agent", "bikes", stdin="Mine.")
         return RULES
 
     model.will(FORMAL, IDENTITY, edit_meanwhile, purpose="persona")

@@ -160,7 +160,8 @@ async def test_open_tasks_outlast_the_history(bot, telegram, model):
     model.will(call("delegate", task="Write the FAQ"))
     await bot.ask(2, "how is it going?", room=1)
     assert "Write the FAQ (task 1 of site, waiting)" in model.last.system
-    assert bot.sql("SELECT count(*) FROM tasks") == [(1,)]
+    [project] = await bot.json("project", "list")
+    assert project["open_tasks"] == len(model.seen("task")) == 1
 
 
 async def test_members_give_work_from_a_direct_chat_and_nothing_private_goes(

@@ -9,6 +9,7 @@ import pytest
 from bot.runtime.network import download, guard
 from context.errors import Refusal
 from context.secrets.vault import Vault
+from tests.console.driving import audit_log
 from tests.fakes.model import Calls, call
 from tests.fakes.site import FakeSite
 from tests.fakes.team import with_project
@@ -139,7 +140,7 @@ async def test_a_secret_reaches_its_host_and_nothing_else(bot, telegram, model, 
     assert "no secret KEY" in (await fetch(bot, model, own, who=2))[0]
     assert [request.path for request in site.requests] == ["/echo", "/go"]
 
-    assert bot.sql("SELECT action, subject FROM audit") == [("set the secret KEY", "telegram:1")]
+    assert await audit_log(bot) == [("set the secret KEY", "telegram:1")]
     listing = await bot.cli("secret", "list", "--user", "telegram:1")
     seen = [*(each.everything for each in model.requests), *telegram.texts(), caplog.text, listing]
     for form in (VALUE, quote(VALUE, safe="")):

@@ -1,6 +1,8 @@
 """An operator at the console, over plain HTTP or in headless Chromium."""
 
+import csv
 import html
+import io
 import re
 from contextlib import asynccontextmanager
 from pathlib import Path
@@ -15,7 +17,8 @@ class Operator:
     def __init__(self, bot, address):
         self.bot = bot
         self.address = address
-        self.http = httpx.AsyncClient(base_url=address, trust_env=False, timeout=60)
+        # The address is plain HTTP, and loading certificate authorities is slow.
+        self.http = httpx.AsyncClient(base_url=address, trust_env=False, timeout=60, verify=False)
 
     async def link(self):
         return (await self.bot.cli("console", "--name", "ops")).strip()
@@ -47,12 +50,25 @@ class Operator:
         )
         return found
 
-    def last_turn(self, kind="chat"):
-        return self.bot.sql("SELECT max(id) FROM turns WHERE kind = ?", kind)[0][0]
+    async def turns(self, kind):
+        """The state of each turn of this kind on the first page of turns, by id, oldest first."""
+        markup = (await self.http.get("/turns")).text
+        rows = re.findall(
+            rf'>{kind.capitalize()} (\d+)</a>.*?class="badge \w*">(\w+)', markup, re.S
+        )
+        return dict(sorted((int(number), state) for number, state in rows))
 
-    def audited(self):
-        mine = "SELECT action, subject FROM audit WHERE actor = 'ops (console)' ORDER BY id"
-        return [entry for entry in self.bot.sql(mine) if entry[0] != "signed in"]
+    async def last_turn(self, kind="chat"):
+        return max(await self.turns(kind))
+
+    async def audited(self, who="ops (console)"):
+        """Each action and its subject in the audit log, oldest first. `None` is for everyone's."""
+        rows = list(csv.DictReader(io.StringIO((await self.http.get("/audit.csv")).text)))
+        return [
+            (row["action"], row["subject"])
+            for row in reversed(rows)
+            if who in (None, row["who"]) and row["action"] != "signed in"
+        ]
 
 
 def words_of(response):
@@ -64,6 +80,18 @@ async def operating(bot):
     operator = Operator(bot, await bot.serve_http())
     async with operator.http:
         yield await operator.sign_in()
+
+
+async def audit_log(bot):
+    """Everyone's actions and their subjects, as the console shows them."""
+    async with operating(bot) as operator:
+        return await operator.audited(None)
+
+
+async def turn_states(bot, kind="chat"):
+    """The states of the turns of this kind, oldest first, as the console shows them."""
+    async with operating(bot) as operator:
+        return list((await operator.turns(kind)).values())
 
 
 @asynccontextmanager

@@ -39,7 +39,7 @@ async def test_saving_options_leaves_alone_what_a_colleague_changed(bot, operato
     await operator.submit("/agents/1/options", was_model="", model="", access="invited")
     options = json.loads(await bot.cli("agent", "show", "--json"))["options"]
     assert (options["model"], options["access"]) == ("openai/theirs", "invited")
-    assert operator.audited() == [("set access", "assistant")]
+    assert await operator.audited() == [("set access", "assistant")]
 
 
 async def test_documents_are_uploaded_and_removed_and_a_bad_one_is_named(bot, model, operator):
@@ -59,9 +59,9 @@ async def test_gaps_open_on_the_record_and_are_answered(bot, model, operator):
     await bot.ask(1, "Do you ship to Norway?")
     assert "Norway" not in await operator.read("/agents/1/gaps", 403)
     assert "Do you ship to Norway?" in await operator.submit("/agents/1/gaps/open")
-    assert operator.audited()[-1] == ("opened people's questions", "assistant")
+    assert (await operator.audited())[-1] == ("opened people's questions", "assistant")
 
-    turn = operator.last_turn()
+    turn = await operator.last_turn()
     form = {"turns": turn, "answering": turn, f"question-{turn}": "Do you ship to Norway?"}
     assert "Norway" in await operator.submit("/agents/1/gaps", 400, **form)
     form[f"answer-{turn}"] = "Yes, by ferry."

@@ -20,13 +20,13 @@ async def test_a_stale_edit_or_undo_is_a_conflict(bot, operator):
     for version, left in [(3, "One\nTheirs\n"), (4, "One\n"), (5, None)]:
         await operator.submit(SOUL % "undo", version=version)
         assert await bot.file("SOUL.md", *SHARED) == left
-    assert operator.audited()[0] == ("wrote a file", "assistant")
+    assert (await operator.audited())[0] == ("wrote a file", "assistant")
 
 
 async def test_a_file_keeps_its_own_line_endings(bot, operator):
     await bot.cli("file", "put", "SOUL.md", stdin=b"One\r\nTwo\r\n")
     await operator.submit(SOUL % "edit", version=1, content="One\r\nTwo\r\nThree\r\n")
-    assert bot.sql("SELECT added FROM revisions ORDER BY id DESC")[0] == ("Three\r\n",)
+    assert (await bot.json("file", "log", "SOUL.md"))[0]["added"] == "Three\r\n"
 
 
 async def test_a_refused_edit_keeps_the_text_and_names_the_cause(bot, operator):
@@ -35,7 +35,7 @@ async def test_a_refused_edit_keeps_the_text_and_names_the_cause(bot, operator):
     page = await operator.submit(SOUL % "edit", 400, version=0, content="é" * (MAX_FILE_CHARS + 1))
     assert "at most 1,000,000 characters" in page
     assert "outside the workspace" in await operator.read("/files/1/1/edit?path=../x.md", 400)
-    assert bot.sql("SELECT path FROM files") == []
+    assert await bot.json("file", "ls") == []
 
 
 async def test_a_pasted_credential_is_screened(bot, operator):

@@ -3,13 +3,15 @@
 import asyncio
 import json
 
+from tests.console.driving import audit_log, operating
 from tests.fakes.model import call
 from tests.fakes.team import Held, give, with_project
 from tests.harness import cli
 
 
-def turns_of(bot, kind):
-    return [id_ for (id_,) in bot.sql("SELECT id FROM turns WHERE kind = ? ORDER BY id", kind)]
+async def turns_of(bot, kind):
+    async with operating(bot) as operator:
+        return list(await operator.turns(kind))
 
 
 async def assert_rebuilt(bot, turn_id, request):
@@ -41,7 +43,7 @@ async def test_direct_turns_after_edits_undo_a_restart_and_days(bot, model):
     await bot.pass_time(days=3)
     await say("What do I love?")
     await bot.ask(1, "/remember I have moved")
-    for turn_id, request in zip(turns_of(bot, "chat"), requests, strict=True):
+    for turn_id, request in zip(await turns_of(bot, "chat"), requests, strict=True):
         await assert_rebuilt(bot, turn_id, request)
 
 
@@ -59,8 +61,8 @@ async def test_room_turns_and_tasks_after_the_room_has_moved_on(launch, platform
     assert "Draft the FAQ (task 1 of site, running)" in during.system
     await bot.pass_time(seconds=2)
     await bot.ask(3, "I have just joined", room=1)
-    await assert_rebuilt(bot, turns_of(bot, "chat")[0], during)
-    await assert_rebuilt(bot, turns_of(bot, "task")[0], model.seen("task")[-1])
+    await assert_rebuilt(bot, (await turns_of(bot, "chat"))[0], during)
+    await assert_rebuilt(bot, (await turns_of(bot, "task"))[0], model.seen("task")[-1])
 
 
 async def test_a_timed_job_has_its_own_tools(bot, model):
@@ -69,13 +71,13 @@ async def test_a_timed_job_has_its_own_tools(bot, model):
     await bot.ask(1, "Sum up the year on new year's day")
     bot.clock.move_to(bot.clock.now().replace(year=int(at[:4]), month=1, day=1, hour=9, minute=1))
     await bot.drain()
-    await assert_rebuilt(bot, turns_of(bot, "job")[0], model.seen("job")[-1])
+    await assert_rebuilt(bot, (await turns_of(bot, "job"))[0], model.seen("job")[-1])
 
 
 async def test_what_was_forgotten_does_not_come_back(bot):
     await bot.ask(1, "/remember The safe is behind the zebra painting")
     await bot.ask(1, "Thanks")
-    turn = str(turns_of(bot, "chat")[0])
+    turn = str((await turns_of(bot, "chat"))[0])
     assert "zebra" in await bot.cli("prompt", "--turn", turn)
     await bot.ask(1, "/forget zebra")
     await bot.ask(1, "/yes")
@@ -87,13 +89,13 @@ async def test_each_private_turn_is_opened_on_the_record(bot, model, operator):
     model.will(call("remember", text="Allergic to kiwi"), "Noted.")
     await bot.ask(1, "I am allergic to kiwi")
     await bot.ask(2, "Good morning, all", room=1)
-    first, second, in_room = turns_of(bot, "chat")
+    first, second, in_room = await operator.turns("chat")
     assert "Good morning, all" in await operator.read(f"/turns/{in_room}")
     assert "kiwi" not in await operator.read(f"/turns/{second}", 403)
     page = await operator.submit(f"/turns/{second}/open")
     assert 'remember {"text": "Allergic to kiwi"}' in page and "SOUL.md" in page
     await operator.read(f"/turns/{first}", 403)
-    assert operator.audited() == [("opened a private turn", f"telegram:1 turn {second}")]
+    assert await operator.audited() == [("opened a private turn", f"telegram:1 turn {second}")]
 
 
 async def test_a_room_turn_that_was_shown_a_profile_is_private_too(bot, model, operator):
@@ -102,7 +104,7 @@ async def test_a_room_turn_that_was_shown_a_profile_is_private_too(bot, model, o
     await bot.cli("file", "put", "USER.md", "--user", "telegram:1", stdin="Allergic to kiwi")
     await bot.ask(1, "What is for lunch?", room=1)
     await bot.cli("file", "put", "USER.md", "--user", "telegram:1", stdin="Eats anything")
-    turn = f"/turns/{operator.last_turn()}"
+    turn = f"/turns/{await operator.last_turn()}"
     await operator.read(turn, 403)
     assert "Allergic to kiwi" in await operator.submit(f"{turn}/open")
 
@@ -112,7 +114,8 @@ async def test_a_summary_that_may_have_been_replaced_is_remarked_on(bot):
         await bot.ask(1, text)
     bot.sql("DELETE FROM prefixes")
     outcomes = [
-        await asyncio.to_thread(cli, "prompt", "--turn", str(n)) for n in turns_of(bot, "chat")
+        await asyncio.to_thread(cli, "prompt", "--turn", str(n))
+        for n in await turns_of(bot, "chat")
     ]
     assert ["latest summary" in outcome.err for outcome in outcomes] == [False, True]
 
@@ -129,18 +132,18 @@ async def test_the_command_prints_what_the_next_message_will_get(bot, model):
     await bot.ask(1, "Hello")
     assert shown["messages"][:-1] == model.last.messages[:-1]
     assert shown["tools"] == model.last.body["tools"]
-    assert ("read a prompt", "telegram:1") in bot.sql("SELECT action, subject FROM audit")
+    assert ("read a prompt", "telegram:1") in await audit_log(bot)
 
 
 async def test_the_command_on_a_newcomer_a_room_and_nobody(bot):
     assert "BOOTSTRAP.md" in await bot.cli("prompt", "--user", "slack:U9")
     assert "This is a room" in await bot.cli("prompt", "--room", "slack:C9")
-    assert bot.sql("SELECT * FROM identities") == []
+    assert not await bot.users()
     await bot.ask(1, "/help")
     for arguments, cause in [
         ((), "--user"),
         (("--turn", "999"), "no turn"),
-        (("--turn", str(turns_of(bot, "command")[0])), "not put to"),
+        (("--turn", str((await turns_of(bot, "command"))[0])), "not put to"),
     ]:
         outcome = await asyncio.to_thread(cli, "prompt", *arguments)
         assert outcome.status == 1 and cause in outcome.err

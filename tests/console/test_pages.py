@@ -3,6 +3,7 @@
 import csv
 import gzip
 import io
+import re
 import zipfile
 from datetime import UTC, datetime, timedelta
 from zoneinfo import ZoneInfo
@@ -53,17 +54,18 @@ async def test_private_memory_opens_for_one_person_and_one_login_for_a_while(bot
     await bot.ask(1, "/remember I am allergic to kiwi")
     await bot.ask(2, "/remember I am afraid of geese")
     alice, bob = operator.id_of("telegram:1"), operator.id_of("telegram:2")
-    (path,) = bot.sql("SELECT path FROM files WHERE content LIKE '%kiwi%'")[0]
+    changes = await bot.json("file", "log", "--user", "telegram:1")
+    path = next(change["path"] for change in changes if "kiwi" in change["added"])
     views = [f"/files/1/{alice}{view}?path={path}" for view in ("", "/view", "/edit", "/history")]
     for page in ("/", "/people", f"/people/{alice}", "/turns", "/operations"):
         assert "kiwi" not in await operator.read(page)
     for view in views:
         assert "kiwi" not in await operator.read(view, 403)
     assert "my draft" in await operator.submit(views[2], 403, version=1, content="my draft")
-    assert operator.audited() == []
+    assert await operator.audited() == []
 
     assert "kiwi" in await operator.submit(f"/people/{alice}/open", back=views[1])
-    assert operator.audited() == [("opened private memory", "telegram:1")]
+    assert await operator.audited() == [("opened private memory", "telegram:1")]
     await operator.read(f"/files/1/{bob}", 403)
     async with operating(bot) as colleague:
         await colleague.read(views[1], 403)
@@ -80,7 +82,7 @@ async def test_people_are_found_approved_and_blocked(launch, telegram):
     bot = await launch(telegram, KITHBOT_ACCESS="pairing")
     await bot.ask(1, "Let me in")
     await bot.ask(2, "Me too")
-    (code,) = bot.sql("SELECT code FROM identities WHERE handle = 'telegram:2'")[0]
+    code = (await bot.users())["telegram:2"]["code"]
     async with operating(bot) as operator:
         assert "2 waiting to be let in" in await operator.read("/")
         for query, expected in [("aLi", ["Alice"]), (code.lower(), ["Bob"]), ("%25", [])]:
@@ -92,7 +94,7 @@ async def test_people_are_found_approved_and_blocked(launch, telegram):
         await bot.drain()
         assert "approved" in telegram.texts("2")[-1]
         assert (await bot.ask(1, "Hi"), await bot.ask(2, "Hi")) == ("", "You said: Hi")
-        assert operator.audited() == [("approved", "telegram:2"), ("blocked", "telegram:1")]
+        assert await operator.audited() == [("approved", "telegram:2"), ("blocked", "telegram:1")]
 
 
 async def test_a_long_list_is_paged_and_exported_whole(bot, operator):
@@ -129,7 +131,7 @@ async def test_caps_and_secrets_are_set_and_a_secret_is_never_shown(bot, operato
     await operator.submit(f"{alice}/secrets/remove", secret="TOKEN")
     assert await bot.cli("secret", "list", "--user", "telegram:1") == ""
     actions = ["set cap", "set cap", "set the secret TOKEN", "removed the secret TOKEN"]
-    assert operator.audited() == [(action, "telegram:1") for action in actions]
+    assert await operator.audited() == [(action, "telegram:1") for action in actions]
 
 
 @pytest.mark.sqlite
@@ -150,7 +152,7 @@ async def test_a_person_is_exported_and_then_erased(bot, operator):
     assert "Erased telegram:1" in await operator.submit(f"{alice}/erase", confirm="telegram:1")
     await bot.drain()
     assert b"kiwi" not in bot.stored_bytes() and b"geese" in bot.stored_bytes()
-    assert operator.audited() == [("exported", "telegram:1"), ("erased", "telegram:1")]
+    assert await operator.audited() == [("exported", "telegram:1"), ("erased", "telegram:1")]
 
 
 async def test_usage_is_split_by_local_day_and_by_spender(bot, operator):
@@ -191,7 +193,8 @@ async def test_a_failed_delivery_shows_its_reason_and_is_retried_once(bot, teleg
     page = await operator.read("/operations")
     assert "blocked by the user" in page and "connected" in page and "secret" not in page
     assert "2 messages not delivered" in await operator.read("/")
-    (first,), (second,) = bot.sql("SELECT id FROM outbox WHERE state = 'failed' ORDER BY id")
+    markup = (await operator.http.get("/operations")).text
+    first, second = sorted(map(int, re.findall(r"/deliveries/(\d+)/retry", markup)))
     await operator.submit(f"/deliveries/{first}/retry")
     await bot.drain()
     assert "no longer among" in await operator.submit(f"/deliveries/{first}/retry", 400)

@@ -4,6 +4,7 @@ import pytest
 
 from bot.settings import Settings
 from context.errors import Refusal
+from tests.console.driving import turn_states
 from tests.fakes.model import call
 from tests.fakes.telegram import error
 
@@ -80,11 +81,11 @@ async def test_a_task_is_as_old_as_its_last_change(bot, telegram, model):
     model.will(call("ask", question="Which colour?"), purpose="task")
     await bot.ask(1, "!task paint the gazebo", room=1)
     await bot.pass_time(days=40)
-    assert bot.sql("SELECT state FROM turns WHERE kind = 'task'") == [("waiting",)]
+    assert await turn_states(bot, "task") == ["waiting"]
 
     await bot.ask(1, "!task #1 vermilion", room=1)
     await bot.pass_time(days=29)
-    assert bot.sql("SELECT state FROM turns WHERE kind = 'task'") == [("done",)]
+    assert await turn_states(bot, "task") == ["done"]
     await bot.pass_time(days=2)
     assert bot.sql("SELECT count(*) FROM turns") == bot.sql("SELECT count(*) FROM tasks") == [(0,)]
 
