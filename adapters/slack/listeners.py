@@ -35,6 +35,8 @@ class Listeners:
         (logger := logging.getLogger("slack_bolt")).setLevel(logging.ERROR)
         # Bolt then acknowledges after the listener, and not at all if it raises.
         self._app = AsyncApp(
+            # Without a name, Bolt looks for one by inspecting the stack, which is slow.
+            name="kithbot",
             client=reader.client,
             authorize=_authorize,
             process_before_response=True,
