@@ -9,7 +9,7 @@ import tempfile
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, lru_cache
 from pathlib import Path
 from secrets import token_urlsafe
 from typing import TYPE_CHECKING
@@ -72,9 +72,7 @@ class Vault:
         phrase = self._key or self._file.read_text().strip()
         from cryptography.fernet import Fernet
 
-        # Stretched, because an operator may choose a phrase.
-        raw = hashlib.pbkdf2_hmac("sha256", phrase.encode(), b"kithbot secrets", 200_000)
-        return Fernet(base64.urlsafe_b64encode(raw))
+        return Fernet(_stretched(phrase))
 
     def _make_key(self) -> None:
         self._file.parent.mkdir(parents=True, exist_ok=True, mode=0o700)
@@ -85,6 +83,13 @@ class Vault:
             print(token_urlsafe(32), file=draft, flush=True)
             # A link appears whole or not at all, and never replaces another process's key.
             self._file.hardlink_to(draft.name)
+
+
+@lru_cache(maxsize=1)
+def _stretched(phrase: str) -> bytes:
+    """Derive the key, slowly on purpose, because an operator may choose a guessable phrase."""
+    raw = hashlib.pbkdf2_hmac("sha256", phrase.encode(), b"kithbot secrets", 200_000)
+    return base64.urlsafe_b64encode(raw)
 
 
 async def put(
