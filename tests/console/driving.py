@@ -6,6 +6,7 @@ import io
 import re
 from contextlib import asynccontextmanager
 from pathlib import Path
+from unittest import mock
 
 import httpx
 from playwright.async_api import async_playwright
@@ -24,7 +25,10 @@ class Operator:
         return (await self.bot.cli("console", "--name", "ops")).strip()
 
     async def sign_in(self):
-        page = await self.http.get(await self.link(), follow_redirects=True)
+        # The link must be made on the bot's clock, which a test may have moved.
+        with mock.patch("bot.operator.cli.common.Clock", lambda _: self.bot.clock):
+            link = await self.link()
+        page = await self.http.get(link, follow_redirects=True)
         self.csrf = re.search(r'name="csrf" value="(\w+)"', page.text)[1]
         return self
 

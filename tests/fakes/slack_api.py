@@ -56,10 +56,16 @@ class SlackApi(FakePlatform):
         self.identity, self.users, self.channels = {}, {}, {"CELSEWHERE": {"is_member": False}}
         self.history, self.statuses, self.homes, self.forms = {}, {}, {}, []
         self._serial = itertools.count(1)
+        self._stamps = set()
         self._uploaded, self._triggers = {}, set()
 
     def _ts(self, at=None):
-        return f"{int((at or self.clock.now()).timestamp())}.{next(self._serial):06}"
+        """A message's id, which is its time to the microsecond and is never used twice."""
+        micros = round((at or self.clock.now()).timestamp() * 10**6)
+        while micros in self._stamps:
+            micros += 1
+        self._stamps.add(micros)
+        return f"{micros // 10**6}.{micros % 10**6:06}"
 
     def _perform(self, method, params):
         require(method in _METHODS, "unknown_method")

@@ -58,7 +58,7 @@ async def test_within_a_day_the_words_have_left_the_disk(bot, telegram):
 async def test_a_long_history_goes_in_parts_with_its_vectors_and_summary(
     telegram, launch, monkeypatch
 ):
-    monkeypatch.setattr("bot.features.memory.retention._TURNS_AT_ONCE", 2)
+    monkeypatch.setattr("bot.features.removal.retention._TURNS_AT_ONCE", 2)
     bot = await launch(telegram)
     for number in range(5):
         await bot.ask(1, f"pertussis, day {number}")
