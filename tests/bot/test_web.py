@@ -140,7 +140,10 @@ async def test_a_secret_reaches_its_host_and_nothing_else(bot, telegram, model, 
     assert "no secret KEY" in (await fetch(bot, model, own, who=2))[0]
     assert [request.path for request in site.requests] == ["/echo", "/go"]
 
-    assert await audit_log(bot) == [("set the secret KEY", "telegram:1")]
+    assert await audit_log(bot) == [
+        ("created a project", "site"),
+        ("set the secret KEY", "telegram:1"),
+    ]
     listing = await bot.cli("secret", "list", "--user", "telegram:1")
     seen = [*(each.everything for each in model.requests), *telegram.texts(), caplog.text, listing]
     for form in (VALUE, quote(VALUE, safe="")):
