@@ -2,6 +2,7 @@
 
 import asyncio
 import itertools
+import math
 import os
 import random
 import re
@@ -30,7 +31,10 @@ _UNSURE_SECONDS = 3
 
 @dataclass
 class Report:
-    """`doubled_unsure` counts those whose first copy went out just before a kill or an outage."""
+    """What went wrong in a run, and what was done to cause it.
+
+    `doubled_unsure` counts the replies whose first copy went out just before a kill or an outage.
+    """
 
     acknowledged: int = 0
     lost: list = field(default_factory=list)
@@ -38,20 +42,46 @@ class Report:
     leaked: list = field(default_factory=list)
     out_of_order: list = field(default_factory=list)
     doubled: list = field(default_factory=list)
+    ended_by_itself: list = field(default_factory=list)
     doubled_unsure: int = 0
     faults: Counter = field(default_factory=Counter)
     memory_mib: list = field(default_factory=list)
 
     @property
     def failures(self):
-        names = ("lost", "misrouted", "leaked", "out_of_order", "doubled")
+        names = ("lost", "misrouted", "leaked", "out_of_order", "doubled", "ended_by_itself")
         return {name: getattr(self, name) for name in names if getattr(self, name)}
+
+
+@dataclass
+class Server:
+    """One life of one of the bot's processes."""
+
+    process: asyncio.subprocess.Process
+    started_at: float = field(default_factory=time.monotonic)
+    has_listened: bool = False
+    was_killed: bool = False
+    last_line: str = ""
+
+    async def follow(self, log):
+        """Copy its log until it ends."""
+        async for line in self.process.stderr:
+            self.last_line = line.decode(errors="replace")
+            self.has_listened |= "Listening on" in self.last_line
+            log.write(self.last_line)
+        await self.process.wait()
+
+    def kill(self):
+        if self.process.returncode is None:
+            self.was_killed = True
+            with suppress(ProcessLookupError):
+                self.process.kill()
 
 
 class Chaos:
     """Odd people use Telegram and even ones Slack. One in ten speaks in a room."""
 
-    def __init__(self, telegram, slack, model, log, *, seed, postgres=None):
+    def __init__(self, telegram, slack, model, log, *, seed, postgres=None, lease_seconds=10):
         self._platforms = (slack, telegram)
         self._model = model
         self._log = log
@@ -59,7 +89,9 @@ class Chaos:
         self._random = random.Random(seed)
         self._report = Report()
         self._tokens = telegram.settings | slack.settings
+        self._lease_seconds = lease_seconds
         self._servers = {}
+        self._database_away_until = 0
         self._shocks = []
         self._failed_once = set()
         self._sightings = defaultdict(list)
@@ -67,9 +99,10 @@ class Chaos:
 
     async def run(self, people, messages, faults):
         self._model.otherwise = self._answer
-        for name in ("a", "b", "tokenless") if self._postgres else ("a",):
+        names = ("a", "b", "tokenless") if self._postgres else ("a",)
+        for name in names:
             await self._start(name)
-        watching = asyncio.gather(self._watch(), self._supervise())
+        watching = asyncio.gather(self._watch(), *map(self._supervise, names))
         room = asyncio.Semaphore(_AT_ONCE)
         try:
             async with asyncio.TaskGroup() as group:
@@ -83,9 +116,8 @@ class Chaos:
             with suppress(asyncio.CancelledError):
                 await watching
             for server in self._servers.values():
-                with suppress(ProcessLookupError):
-                    server.kill()
-                await server.wait()
+                server.kill()
+                await server.process.communicate()
         return self._judge(people, messages // people)
 
     def _where(self, who):
@@ -189,7 +221,8 @@ class Chaos:
         for tenth in range(7, 11):
             await self._reach(messages * tenth / 10)
             with suppress(psutil.NoSuchProcess):
-                sizes = [psutil.Process(each.pid).memory_info() for each in self._servers.values()]
+                pids = [server.process.pid for server in self._servers.values()]
+                sizes = [psutil.Process(pid).memory_info() for pid in pids]
                 self._report.memory_mib.append(max(size.rss for size in sizes) // 2**20)
 
     async def _reach(self, count):
@@ -199,17 +232,19 @@ class Chaos:
 
     async def _start(self, name):
         tokens = {} if name == "tokenless" else self._tokens
-        self._servers[name] = await asyncio.create_subprocess_exec(
+        settings = {"KITHBOT_NOTE_AFTER": "1d", "KITHBOT_WORKER_LEASE": f"{self._lease_seconds}s"}
+        process = await asyncio.create_subprocess_exec(
             KITHBOT,
             "serve" if tokens else "worker",
-            env=os.environ | tokens | {"KITHBOT_NOTE_AFTER": "1d"},
-            stderr=self._log,
+            env=os.environ | tokens | settings,
+            stderr=asyncio.subprocess.PIPE,
+            limit=2**24,
         )
+        self._servers[name] = Server(process)
 
     async def _kill(self):
         name = self._random.choice(sorted(self._servers))
-        with suppress(ProcessLookupError):
-            self._servers[name].kill()
+        self._servers[name].kill()
         self._shocks.append(time.monotonic())
         await self._restarted(name)
 
@@ -218,21 +253,28 @@ class Chaos:
         while self._servers[name] is ended:  # noqa: ASYNC110
             await asyncio.sleep(0.1)
 
-    async def _supervise(self):
-        """As systemd does. A process that finds the database away as it starts gives up."""
+    async def _supervise(self, name):
+        """Restart a process whenever it ends, as systemd does.
+
+        It may end by itself only if it finds the database away before it is listening.
+        """
         while True:
-            for name, server in self._servers.items():
-                if server.returncode is not None:
-                    self._report.faults["failed start"] += server.returncode != -signal.SIGKILL
-                    await self._start(name)
+            server = self._servers[name]
+            await server.follow(self._log)
+            if not server.was_killed:
+                if not server.has_listened and server.started_at < self._database_away_until:
+                    self._report.faults["start during an outage"] += 1
+                else:
+                    self._report.ended_by_itself.append((name, server.last_line))
             await asyncio.sleep(0.2)
+            await self._start(name)
 
     async def _pause(self):
-        server = self._servers[self._random.choice(sorted(self._servers))]
+        server = self._servers[self._random.choice(sorted(self._servers))].process
         with suppress(ProcessLookupError):
             server.send_signal(signal.SIGSTOP)
             self._shocks.append(time.monotonic())
-            await asyncio.sleep(15)
+            await asyncio.sleep(1.5 * self._lease_seconds)
             server.send_signal(signal.SIGCONT)
 
     async def _drop_socket(self):
@@ -251,9 +293,11 @@ class Chaos:
         """Postgres crashes and restarts. SQLite is locked by another program."""
         if self._postgres:
             self._shocks.append(time.monotonic())
+            self._database_away_until = math.inf
             await asyncio.to_thread(self._postgres.crash)
             await asyncio.sleep(2)
             await asyncio.to_thread(self._postgres.start)
+            self._database_away_until = time.monotonic()
             return
         path = Path(os.environ["KITHBOT_HOME"], "kithbot.db")
         with closing(sqlite3.connect(path, timeout=30, check_same_thread=False)) as other:
