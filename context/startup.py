@@ -16,7 +16,10 @@ from context.storage.sqlite import remove_old_queue
 async def open_database(
     location: Location, clock: Clock, backups: Path | None = None
 ) -> AsyncIterator[Database]:
-    """Migrate, make the first agent if there is none, and bring shared files up to date."""
+    """Open and migrate a database, make the first agent if there is none, and update shared files.
+
+    Data from an older release is first backed up to `backups`, and is refused without that folder.
+    """
     database = Database(location, clock)
     try:
         await save_before_migration(database, backups)

@@ -1,4 +1,4 @@
-"""Backups. Each is one SQLite file, whichever database it came from."""
+"""Makes and checks backups. Each is one SQLite file, whichever database it came from."""
 
 import asyncio
 import logging
@@ -34,13 +34,13 @@ _PORTABLE: dict[type, sa.types.TypeEngine[Any]] = {
 
 
 def dated(folder: Path, label: str, now: datetime) -> Path:
-    """A name that sorts by time."""
+    """Name a backup, so that names sort by time."""
     return folder / f"{label}-{now:%Y%m%d-%H%M%S}-{now.microsecond // 1000:03}.db"
 
 
 @contextmanager
 def scratch_file(folder: Path) -> Iterator[Path]:
-    """A private place for a database, on the same disk as where it will end up."""
+    """Yield a private, temporary path for a database, on the disk where it will end up."""
     folder.mkdir(parents=True, exist_ok=True, mode=0o700)
     with TemporaryDirectory(prefix=".unfinished-", dir=folder) as scratch:
         yield Path(scratch) / "kithbot.db"
@@ -48,7 +48,7 @@ def scratch_file(folder: Path) -> Iterator[Path]:
 
 @asynccontextmanager
 async def as_it_is(location: Location, clock: Clock) -> AsyncIterator[Database]:
-    """A database that is neither migrated nor seeded."""
+    """Open a database without migrating or seeding it."""
     db = Database(location, clock)
     try:
         yield db
@@ -57,12 +57,13 @@ async def as_it_is(location: Location, clock: Clock) -> AsyncIterator[Database]:
 
 
 async def version_of(db: Database) -> str | None:
+    """Return the id of a database's last migration, or None if it is empty."""
     async with db.read() as tx:
         return await tx.connection.run_sync(stored_version)
 
 
 async def save(source: Database, path: Path) -> None:
-    """Copy one moment, in the format that it has. Writers carry on; the file appears whole."""
+    """Back up one moment, in the format it has. Writers carry on, and the file appears whole."""
     with scratch_file(path.parent) as draft:
         if isinstance(source.location, Path):
             await asyncio.to_thread(copy_file, source.location, draft)
@@ -72,6 +73,7 @@ async def save(source: Database, path: Path) -> None:
 
 
 async def save_before_migration(db: Database, folder: Path | None) -> None:
+    """Back up a database that is about to be migrated. Without a folder for that, refuse."""
     if (version := await version_of(db)) in (None, known_versions()[-1]):
         return
     if folder is None:
@@ -82,7 +84,7 @@ async def save_before_migration(db: Database, folder: Path | None) -> None:
 
 
 def copy_file(source: Path, target: Path) -> None:
-    """Unlike a copy of its pages, this leaves out what was deleted. The copy has no mark."""
+    """Copy a SQLite file without its deleted bytes, and without the mark of a backup."""
     target.touch(mode=0o600)
     with closing(_reading(source)) as connection:
         connection.execute("VACUUM INTO ?", [str(target)])
@@ -100,7 +102,7 @@ async def _copy_rows(source: Database, path: Path) -> None:
 
 
 def _tables(connection: sa.Connection) -> list[sa.Table]:
-    """As they are in this format, which before a migration is not as `schema` has them."""
+    """Read the tables from the database: before a migration, they differ from `schema`."""
     found = sa.MetaData()
     # Triggers fill the full-text tables.
     found.reflect(
@@ -116,6 +118,7 @@ def _tables(connection: sa.Connection) -> list[sa.Table]:
 
 
 def _seal(draft: Path, path: Path) -> None:
+    """Mark a draft as a backup, add its checksum, verify it, and move it into place."""
     with closing(sqlite3.connect(draft)) as connection:
         connection.execute("PRAGMA journal_mode=DELETE")
         connection.execute(f"PRAGMA application_id={_MARK}")
@@ -128,7 +131,7 @@ def _seal(draft: Path, path: Path) -> None:
 
 
 def verify(path: Path, name: str = "") -> None:
-    """Refuses all but sound data that this release can read. A plain kithbot.db will do too."""
+    """Refuse a file unless it is sound data that this release can read. A kithbot.db will do."""
     name = name or str(path)
     engine = sa.create_engine("sqlite://", creator=lambda: _reading(path), poolclass=sa.NullPool)
     try:

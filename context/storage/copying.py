@@ -47,7 +47,7 @@ async def copy_all(
 
 
 async def is_unused(tx: Tx) -> bool:
-    """Whether it holds only the first agent, as a first start leaves it."""
+    """Whether a database holds only the first agent, as a first start leaves it."""
     signs = (
         sa.select(schema.owners.c.id).offset(1),
         sa.select(schema.files.c.id).where(~schema.files.c.follows_template),
@@ -58,7 +58,7 @@ async def is_unused(tx: Tx) -> bool:
 
 
 class _Fingerprint:
-    """Order plays no part, since the two databases sort text differently."""
+    """A count and checksum of rows. It ignores order, as the databases sort text differently."""
 
     def __init__(self) -> None:
         self.rows = self.total = 0
@@ -81,7 +81,7 @@ async def _batches(tx: Tx, table: sa.Table) -> AsyncIterator[Sequence[Row]]:
 
 
 async def _last_id(tx: Tx, table: sa.Table) -> int:
-    """The highest ever given out. An erased row's id must not be used again."""
+    """Return the highest id ever given out, since an erased row's must not be used again."""
     query = (
         "SELECT pg_sequence_last_value(pg_get_serial_sequence(:name, 'id')::regclass)"
         if tx.is_postgres

@@ -1,4 +1,4 @@
-"""Connections and transactions."""
+"""The database and its transactions, with the same interface on SQLite and on Postgres."""
 
 import asyncio
 from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
@@ -23,14 +23,17 @@ if TYPE_CHECKING:
 
 Backend: TypeAlias = "Sqlite | Postgres"
 OUTAGES = (sa.exc.OperationalError, sa.exc.InterfaceError, sa.exc.InternalError)
-"""The database is down, full or busy. The work was not at fault, and can be tried again."""
+"""Errors of a database that is down, full or busy. The work can be tried again."""
 Location = Path | str
 """A SQLite file, or a postgresql:// URL."""
 
 
 @dataclass
 class Tx:
-    """One transaction. Every store function takes one, so callers choose what commits together."""
+    """One transaction. Every store function takes one, so callers choose what commits together.
+
+    `now` is when it began. The actions in `after_commit` run only once it has committed.
+    """
 
     connection: AsyncConnection
     backend: Backend
@@ -49,28 +52,31 @@ class Tx:
         return (await self.backend.execute(self.connection, statement, values)).touched
 
     async def insert(self, table: sa.Table, **values: object) -> Row:
+        """Insert one row, and return it as it was stored."""
         return (await self.all(_insertion(table), values))[0]
 
     async def insert_all(self, table: sa.Table, rows: list[dict[str, Any]]) -> None:
         if rows:
-            await self.change(_quiet_insertion(table), rows)
+            await self.change(_bulk_insertion(table), rows)
 
     async def insert_absent(self, table: sa.Table, rows: Sequence[dict[str, Any]]) -> Sequence[Row]:
         """Insert the rows that break no unique key, and return those."""
-        return await self.all(_careful_insertion(self.backend.insert, table), list(rows))
+        statement = _insertion_if_absent(self.backend.insert, table)
+        return await self.all(statement, list(rows)) if rows else []
 
     async def upsert(self, table: sa.Table, key: dict[str, Any], **values: object) -> None:
         """Set values in the row with this unique key, which is made if it is missing."""
-        statement = _upsertion(self.backend.insert, table, tuple(key), tuple(values))
+        statement = _upsert(self.backend.insert, table, tuple(key), tuple(values))
         await self.change(statement, key | values)
 
     async def add_to(self, table: sa.Table, rows: Sequence[dict[str, Any]]) -> None:
         """Add to the counters of the rows with these primary keys, which are made if missing."""
-        await self.change(_addition(self.backend.insert, table), list(rows))
+        if rows:
+            await self.change(_addition(self.backend.insert, table), list(rows))
 
     @asynccontextmanager
     async def savepoint(self) -> AsyncIterator[None]:
-        """If the block raises, only its own changes are undone."""
+        """Undo only the block's own changes, and its actions after commit, if it raises."""
         actions = len(self.after_commit)
         try:
             async with self.connection.begin_nested():
@@ -84,7 +90,7 @@ class Tx:
         return self.backend.is_postgres
 
     async def update(self, table: sa.Table, row_id: int, **values: object) -> None:
-        await self.change(_alteration(table), {"wanted": row_id, **values})
+        await self.change(_update_by_id(table), {"wanted": row_id, **values})
 
 
 @cache
@@ -93,17 +99,17 @@ def _insertion(table: sa.Table) -> Prepared:
 
 
 @cache
-def _quiet_insertion(table: sa.Table) -> Prepared:
+def _bulk_insertion(table: sa.Table) -> Prepared:
     return Prepared(table.insert())
 
 
 @cache
-def _careful_insertion(insert: Callable[..., Any], table: sa.Table) -> Prepared:
+def _insertion_if_absent(insert: Callable[..., Any], table: sa.Table) -> Prepared:
     return Prepared(insert(table).on_conflict_do_nothing().returning(table))
 
 
 @cache
-def _upsertion(
+def _upsert(
     insert: Callable[..., Any], table: sa.Table, key: tuple[str, ...], columns: tuple[str, ...]
 ) -> Prepared:
     statement = insert(table)
@@ -114,29 +120,29 @@ def _upsertion(
 @cache
 def _addition(insert: Callable[..., Any], table: sa.Table) -> Prepared:
     statement = insert(table)
-    sums = {c.name: c + statement.excluded[c.name] for c in table.c if not c.primary_key}
+    sums = {c.key: c + statement.excluded[c.key] for c in table.c if not c.primary_key}
     return Prepared(statement.on_conflict_do_update(index_elements=table.primary_key, set_=sums))
 
 
 @cache
-def _alteration(table: sa.Table) -> Prepared:
+def _update_by_id(table: sa.Table) -> Prepared:
     return Prepared(table.update().where(table.c.id == sa.bindparam("wanted")))
 
 
 def shown(location: Location) -> str:
-    """Without its password."""
+    """Write a location for people to read, without its password."""
     if isinstance(location, Path):
         return str(location)
     return sa.make_url(location).set(query={}).render_as_string(hide_password=True)
 
 
 def cause(error: Exception) -> str:
-    """A database's complaint in one line, without the statement or its values."""
+    """Return a database's error in one line, without the statement or its values."""
     return str(getattr(error, "orig", error)).strip().partition("\n")[0].rstrip(".")
 
 
 class Database:
-    """Many readers, and one writer at a time among all the processes that have it open."""
+    """A database with many readers, and one writer at a time among all processes."""
 
     def __init__(self, location: Location, clock: Clock) -> None:
         self.location = location
@@ -156,6 +162,7 @@ class Database:
         return self.backend.is_postgres
 
     async def open(self) -> None:
+        """Apply any migrations that are missing."""
         async with self.write() as tx:
             await tx.connection.run_sync(migrate)
 
@@ -170,19 +177,20 @@ class Database:
 
     @asynccontextmanager
     async def read(self) -> AsyncIterator[Tx]:
-        """Each statement sees what has been committed by then."""
+        """Open a read, in which each statement sees what has been committed by then."""
         async with self.backend.readers.connect() as connection:
             yield Tx(connection, self.backend, self.clock, self.clock.now())
 
     @asynccontextmanager
     async def snapshot(self) -> AsyncIterator[Tx]:
-        """Every statement sees the same moment."""
+        """Open a read, in which every statement sees the same moment."""
         async with self.read() as tx:
             await tx.connection.exec_driver_sql(self.backend.begin_snapshot)
             yield tx
 
     @asynccontextmanager
     async def write(self) -> AsyncIterator[Tx]:
+        """Open a transaction that commits at the end of the block, unless that raises."""
         async with self.dry_run() as tx:
             yield tx
             await self.backend.commit(tx.connection)
@@ -191,7 +199,7 @@ class Database:
 
     @asynccontextmanager
     async def dry_run(self) -> AsyncIterator[Tx]:
-        """A transaction that may write, and is rolled back."""
+        """Open a transaction that may write, and is rolled back."""
         async with self._write_lock, self.backend.writer.connect() as connection:
             await self.backend.begin_writing(connection)
             yield Tx(connection, self.backend, self.clock, self.clock.now())

@@ -10,12 +10,12 @@ _SCRIPTS = Path(__file__).parent / "migrations"
 
 
 def known_versions() -> list[str]:
-    """Migration ids, oldest first. Each script's name starts with its id."""
+    """List the migrations' ids, oldest first. Each script's name starts with its id."""
     return sorted(script.name[:4] for script in (_SCRIPTS / "versions").glob("[0-9]*.py"))
 
 
 def stored_version(connection: sa.Connection) -> str | None:
-    """None for an empty database. One that this release does not know is refused."""
+    """Return the last migration's id, or None if there is none. Refuse an unknown one."""
     if not sa.inspect(connection).has_table("alembic_version"):
         return None
     version: str | None = connection.scalar(sa.text("SELECT version_num FROM alembic_version"))
@@ -28,7 +28,7 @@ def stored_version(connection: sa.Connection) -> str | None:
 
 
 def migrate(connection: sa.Connection, target: str | None = None) -> None:
-    """Apply what is missing, inside the caller's transaction."""
+    """Apply the missing migrations up to `target`, inside the caller's transaction."""
     target = target or known_versions()[-1]
     if stored_version(connection) == target:
         return

@@ -1,4 +1,4 @@
-"""Postgres: many processes, whose writes take turns as they do in SQLite."""
+"""The Postgres backend, for many processes, whose writes take turns as they do in SQLite."""
 
 from collections.abc import AsyncIterator
 from typing import Any
@@ -21,13 +21,16 @@ _CONNECTING = {
     "keepalives_count": 3,
     "client_encoding": "utf8",
 }
-# Or a process that is paused in a transaction would hold up every other.
+# Without this, a process that is paused in a transaction would hold up every other.
 _PATIENCE = "SET LOCAL idle_in_transaction_session_timeout = '10s'"
 _POOL = {"max_overflow": 0, "pool_timeout": 120, "hide_parameters": True}
 
 
 class Postgres:
-    """`aside` is for what workers tell each other, which must not wait behind their work."""
+    """The connections to one Postgres database, and how statements run on them.
+
+    `aside` is for what workers tell each other, which must not wait behind their work.
+    """
 
     is_postgres = True
     insert = staticmethod(postgresql.insert)
@@ -56,7 +59,7 @@ class Postgres:
         return Outcome.of(await connection.execute(built(statement), values))
 
     async def scrub(self, connection: AsyncConnection) -> None:
-        """Frees deleted rows for reuse, and renews the planner's samples of their words."""
+        """Free deleted rows for reuse, and renew the planner's samples of their words."""
         await connection.execution_options(isolation_level="AUTOCOMMIT")
         await connection.exec_driver_sql(f"VACUUM (ANALYZE) {', '.join(metadata.tables)}")
 
@@ -66,6 +69,7 @@ class Postgres:
             await connection.execute(sa.select(sa.func.pg_notify(_CHANNEL, news)))
 
     async def announcements(self) -> AsyncIterator[str]:
+        """Yield every announcement, until the connection breaks."""
         connecting = psycopg.AsyncConnection.connect(self._url, autocommit=True, **_CONNECTING)  # type: ignore[arg-type]
         async with await connecting as connection:
             await connection.execute(f"LISTEN {_CHANNEL}")
@@ -74,7 +78,7 @@ class Postgres:
 
 
 def blocking_engine(url: str) -> sa.Engine:
-    """For code that runs in threads."""
+    """Make a synchronous SQLAlchemy engine, for DBOS's threads."""
     engine = sa.create_engine(
         _for_psycopg(url), connect_args=_CONNECTING, pool_size=4, pool_pre_ping=True, **_POOL
     )

@@ -1,4 +1,8 @@
-"""Statements that are built once, for what runs with every message."""
+"""Statements that are built once, for what runs with every message.
+
+On SQLite they go straight to the driver, by way of parts of SQLAlchemy's compiler that are not
+public. So pyproject.toml pins its minor version, and a test holds each to SQLAlchemy's results.
+"""
 
 import sqlite3
 from collections.abc import Callable, Mapping, Sequence
@@ -12,6 +16,8 @@ Values = Mapping[str, Any]
 
 
 class Outcome(NamedTuple):
+    """The rows that a statement returned, and how many it changed."""
+
     rows: Sequence[Row]
     touched: int
 
@@ -31,7 +37,7 @@ class Prepared:
         self._compiled: dict[tuple[str, ...], _Compiled] = {}
 
     def run(self, database: sqlite3.Connection, dialect: sa.Dialect, values: Any) -> Outcome:
-        """As SQLAlchemy would: once for a mapping of values, or for each in a list."""
+        """Run it as SQLAlchemy would: once for a mapping of values, or for each in a list."""
         rows: list[Row] = []
         touched = 0
         for each in values if isinstance(values, list) else [values or {}]:
@@ -45,6 +51,7 @@ Statement = sa.Executable | Prepared
 
 
 def built(statement: Statement) -> sa.Executable:
+    """Return the SQLAlchemy statement itself, whether or not it is wrapped in a `Prepared`."""
     return statement.statement if isinstance(statement, Prepared) else statement
 
 
@@ -69,6 +76,7 @@ class _Compiled:
         self._row: Callable[[Any], Row] | None = None
 
     def run(self, database: sqlite3.Connection, values: Values, rows: list[Row]) -> int:
+        """Run it once, add what it returns to `rows`, and return how many rows it changed."""
         state = self._compiled.construct_expanded_state(self._defaults | dict(values))
         parameters = []
         for name in state.positiontup or ():
@@ -80,11 +88,13 @@ class _Compiled:
         cursor = database.execute(state.statement, parameters)
         for found in map(list, cursor.fetchall()):
             if self._row is None:
-                names = [description[0] for description in cursor.description]
-                self._row = sa.result_tuple(
-                    names, [(column, column.key) for column in self._columns]
-                )
+                self._row = self._row_maker([description[0] for description in cursor.description])
             for position, read in self._readers:
                 found[position] = read(found[position])
             rows.append(self._row(found))
         return cursor.rowcount
+
+    def _row_maker(self, names: list[str]) -> Callable[[Any], Row]:
+        """A row is also read by column, or by a column's key where no field has that name."""
+        aliases = [(c,) if c.key in names else (c, c.key) for c in self._columns]
+        return sa.result_tuple(names, aliases)

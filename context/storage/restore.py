@@ -17,7 +17,7 @@ _SQLITE_FILES = ("", "-wal", "-shm")
 
 
 async def is_occupied(location: Location, clock: Clock) -> bool:
-    """A SQLite file is not opened, since it may be damaged."""
+    """Whether a location holds data. A SQLite file is not opened, since it may be damaged."""
     if isinstance(location, Path):
         return location.exists()
     async with backup.as_it_is(location, clock) as db:
@@ -31,6 +31,7 @@ async def is_occupied(location: Location, clock: Clock) -> bool:
 
 
 async def has_workers(location: Location, clock: Clock) -> bool:
+    """Whether any worker holds a lease on this Postgres database."""
     if isinstance(location, Path) or not await is_occupied(location, clock):
         return False
     in_force = leases.c.until > sa.func.timezone("utc", sa.func.now())
@@ -39,7 +40,7 @@ async def has_workers(location: Location, clock: Clock) -> bool:
 
 
 async def restore(file: Path, location: Location, folder: Path, clock: Clock) -> Path | None:
-    """The file must have been verified. Returns where the replaced data is, if there was any."""
+    """Restore a verified backup, and return where the replaced data is, if there was any."""
     kept = backup.dated(folder, "replaced", clock.now())
     occupied = await is_occupied(location, clock)
     with backup.scratch_file(location.parent if isinstance(location, Path) else folder) as draft:
@@ -62,7 +63,10 @@ async def _copy_rows(source: Database, url: str, kept: Path | None) -> None:
 
 
 def _swap(draft: Path, location: Path, kept: Path) -> None:
-    """The old log goes too, even without its database: SQLite would apply it to the new one."""
+    """Move the old database to `kept`, and the draft into its place.
+
+    The old log goes too, even without its database: SQLite would apply it to the new one.
+    """
     kept.parent.mkdir(parents=True, exist_ok=True, mode=0o700)
     for suffix in _SQLITE_FILES:
         if (old := Path(f"{location}{suffix}")).exists():

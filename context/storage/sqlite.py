@@ -1,4 +1,8 @@
-"""SQLite: one private file, which one writer at a time changes."""
+"""The SQLite backend: one private file, which one writer at a time changes.
+
+Quick statements run on the event loop, on connections that are kept open. Stock SQLAlchemy and
+aiosqlite would double the CPU time of a turn.
+"""
 
 import asyncio
 import math
@@ -23,15 +27,16 @@ from context.storage.prepared import Outcome, Prepared, Statement, built
 _READERS = 4
 _BUSY_PAUSE_SECONDS = 0.005
 _QUICK_ROWS = 50
-_STEPS_A_LOOK = 2_000
+_STEPS_BETWEEN_CHECKS = 2_000
 _FAIR_SHARE_SECONDS = 0.02
 _PATIENCE_SECONDS = 30
 
 
 class _Connection(aiosqlite.Connection):
-    """Uses aiosqlite's thread only for slow work, as the trips there cost more than a statement.
+    """A connection that uses its thread only for slow work: a trip costs more than a statement.
 
-    On the event loop, a query is interrupted once `deadline` has passed.
+    On the event loop, a query is interrupted once `deadline` has passed. `_execute` and `_thread`
+    are private to aiosqlite, so pyproject.toml pins its minor version.
     """
 
     def __init__(self, path: Path, patience: float) -> None:
@@ -42,7 +47,9 @@ class _Connection(aiosqlite.Connection):
 
     def _open(self, path: Path, patience: float) -> sqlite3.Connection:
         self.raw = _connect(path, patience)
-        self.raw.set_progress_handler(lambda: time.monotonic() > self.deadline, _STEPS_A_LOOK)
+        self.raw.set_progress_handler(
+            lambda: time.monotonic() > self.deadline, _STEPS_BETWEEN_CHECKS
+        )
         return self.raw
 
     async def _execute(self, fn: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
@@ -56,8 +63,8 @@ class _Connection(aiosqlite.Connection):
             raise
 
 
-class _Lender:
-    """Keeps its connections between transactions, as a trip through a pool costs a few queries."""
+class _Pool:
+    """Lends open connections. Borrowing from SQLAlchemy's pool costs as much as a few queries."""
 
     def __init__(self, path: Path, size: int, patience: float) -> None:
         async def connect() -> aiosqlite.Connection:
@@ -93,6 +100,8 @@ class _Lender:
 
 
 class Sqlite:
+    """The connections to one SQLite file, and how statements run on them."""
+
     is_postgres = False
     insert = staticmethod(sqlite.insert)
     begin_snapshot = "BEGIN"
@@ -101,12 +110,12 @@ class Sqlite:
         create_file(path)
         self._path = path
         self._paused_at = 0.0
-        self.writer = _Lender(path, 1, patience=0)
-        self.readers = _Lender(path, _READERS, _PATIENCE_SECONDS)
+        self.writer = _Pool(path, 1, patience=0)
+        self.readers = _Pool(path, _READERS, _PATIENCE_SECONDS)
         self.engines = (self.writer, self.readers)
 
     async def begin_writing(self, connection: AsyncConnection) -> None:
-        """Locking at once makes this process wait here for another, rather than fail halfway."""
+        """Take the write lock now, to wait here for another process rather than fail halfway."""
         await self._share_the_loop()
         deadline = time.monotonic() + _PATIENCE_SECONDS
         while True:
@@ -128,6 +137,7 @@ class Sqlite:
     async def execute(
         self, connection: AsyncConnection, statement: Statement, values: Any
     ) -> Outcome:
+        """Run a statement on the event loop if it is quick, and otherwise on the thread."""
         await self._share_the_loop()
         plain = built(statement)
         # A write cannot be interrupted, so those that may be long start on the thread.
@@ -148,11 +158,13 @@ class Sqlite:
             return Outcome.of(await connection.execute(plain, values))
 
     async def _share_the_loop(self) -> None:
+        """Let other tasks run now and then, since statements on the event loop never yield."""
         if time.monotonic() - self._paused_at > _FAIR_SHARE_SECONDS:
             await asyncio.sleep(0)
             self._paused_at = time.monotonic()
 
     async def scrub(self, connection: AsyncConnection) -> None:
+        """Rewrite the file and empty its log, so that no deleted bytes are left."""
         run = connection.exec_driver_sql
         with _on_thread(connection):
             await run(f"PRAGMA busy_timeout={1000 * _PATIENCE_SECONDS}")
@@ -178,6 +190,7 @@ async def _on_loop(connection: AsyncConnection, statement: Statement, values: An
 
 @contextmanager
 def _translated() -> Iterator[None]:
+    """Raise the driver's errors as SQLAlchemy's, which are what callers catch."""
     try:
         yield
     except sqlite3.Error as error:

@@ -1,5 +1,6 @@
 import asyncio
 import sqlite3
+import threading
 from contextlib import closing
 
 import pytest
@@ -12,7 +13,8 @@ from context.errors import Refusal
 from context.people import agents, owners
 from context.people.owners import Kind
 from context.startup import open_database
-from context.storage import schema
+from context.storage import meta, schema
+from context.storage.database import Tx
 
 
 async def test_the_migrations_build_the_schema(db):
@@ -59,3 +61,61 @@ async def test_a_failed_savepoint_undoes_its_writes_and_its_plans(db):
                 raise Refusal
     async with db.read() as tx:
         assert [owner.handle for owner in await owners.everyone(tx)] == ["local:kept"]
+
+
+@pytest.mark.sqlite
+async def test_quick_statements_stay_on_the_loop_and_slow_ones_leave_it(db):
+    """This holds the connection to the private names of aiosqlite that it overrides."""
+    threads = set()
+    count_to = sa.text(
+        "WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < :last) "
+        "SELECT note_thread(max(i)) AS last FROM n"
+    ).columns(sa.column("last"))
+
+    def note_thread(value):
+        threads.add(threading.current_thread())
+        return value
+
+    async with db.read() as tx:
+        driver = (await tx.connection.get_raw_connection()).driver_connection
+        await driver.create_function("note_thread", 1, note_thread)
+        query = sa.select(count_to.subquery())
+        assert await tx.all(query, {"last": 3}) == [(3,)]
+        assert threads.pop() is threading.current_thread()
+        assert await tx.all(query, {"last": 2_000_000}) == [(2_000_000,)]
+        (thread,) = threads
+    # A daemon, so that a connection that was never closed cannot keep the process alive.
+    assert thread is not threading.current_thread() and thread.daemon
+
+
+@pytest.mark.sqlite
+async def test_a_write_that_is_cancelled_on_the_thread_is_undone(db):
+    entered, release = threading.Event(), threading.Event()
+
+    def hold():
+        entered.set()
+        return release.wait(30)
+
+    async def write():
+        async with db.write() as tx:
+            driver = (await tx.connection.get_raw_connection()).driver_connection
+            await driver.create_function("hold", 0, hold)
+            await meta.put(tx, "cancelled", "x")
+            await tx.change(sa.delete(schema.meta).where(sa.func.hold() == 0))
+
+    task = asyncio.create_task(write())
+    assert await asyncio.to_thread(entered.wait, 30)
+    task.cancel()
+    await asyncio.sleep(0)
+    release.set()
+    with pytest.raises(asyncio.CancelledError):
+        await task
+    async with db.write() as tx:
+        assert await meta.get(tx, "cancelled") is None
+
+
+@pytest.mark.parametrize("write", [Tx.insert_all, Tx.insert_absent, Tx.add_to])
+async def test_writing_no_rows_writes_nothing(write, on_postgres, db):
+    async with db.write() as tx:
+        await write(tx, schema.spending, [])
+        assert not await tx.all(sa.select(schema.spending))

@@ -7,10 +7,10 @@ import os
 from contextlib import AsyncExitStack
 from typing import Any
 
+import httpx2
 from mcp import Client, MCPError, StdioServerParameters, types
 from mcp.client.stdio import stdio_client
 from mcp.client.streamable_http import streamable_http_client
-from mcp.shared._httpx_utils import create_mcp_http_client
 
 from bot.features.mcp.config import Config
 from context.errors import Refusal
@@ -20,6 +20,8 @@ for _name in ("mcp", "client"):
     logging.getLogger(_name).setLevel(logging.CRITICAL)
 
 _MAX_PAGES = 50
+# As in the SDK's own client: a server may hold a response's stream open.
+_HTTP_TIMEOUT = httpx2.Timeout(30, read=300)
 
 
 class Lost(Exception):
@@ -108,7 +110,8 @@ class Connection:
     async def _transport(self, stack: AsyncExitStack) -> Any:
         config = self.config
         if config.url:
-            http = await stack.enter_async_context(create_mcp_http_client(headers=config.headers))
+            http = httpx2.AsyncClient(headers=config.headers, timeout=_HTTP_TIMEOUT)
+            await stack.enter_async_context(http)
             return streamable_http_client(config.url, http_client=http)
         # The SDK passes on only harmless variables, such as PATH, besides those given.
         server = StdioServerParameters(
