@@ -37,7 +37,7 @@ _HELP_CHARS = 256
 
 
 @dataclass(frozen=True)
-class Platform:
+class AdapterFactory:
     """A chat platform: how to make its adapter, and the forms of its ids."""
 
     name: str
@@ -53,10 +53,10 @@ class Plugin:
     commands: Sequence[Command] = ()
     tools: Sequence[Tool] = ()
     checks: Sequence[Builtin] = ()
-    adapters: Sequence[Platform] = ()
+    adapters: Sequence[AdapterFactory] = ()
 
     def __post_init__(self) -> None:
-        kinds = {"command": Command, "tool": Tool, "check": Builtin, "adapter": Platform}
+        kinds = {"command": Command, "tool": Tool, "check": Builtin, "adapter": AdapterFactory}
         for decorator, kind in kinds.items():
             for each in getattr(self, f"{decorator}s"):
                 if not isinstance(each, kind):
@@ -157,12 +157,14 @@ def check(
     return declare
 
 
-def adapter(*, person_id: str, room_id: str) -> Callable[[Callable[[], Adapter | None]], Platform]:
+def adapter(
+    *, person_id: str, room_id: str
+) -> Callable[[Callable[[], Adapter | None]], AdapterFactory]:
     """Declare a platform: `def name()`, which returns its adapter, or None if it is not set up.
 
     `person_id` and `room_id` are regular expressions for what follows `name:` in a handle.
     """
-    return lambda create: Platform(
+    return lambda create: AdapterFactory(
         create.__name__, create, re.compile(person_id), re.compile(room_id)
     )
 
