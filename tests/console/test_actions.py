@@ -368,6 +368,17 @@ async def test_seven_days_are_the_same_everywhere_and_are_split_locally(launch, 
         assert "the last 7 days, since" in told.err and "4 calls, 15 tokens" in told.err
 
 
+async def test_what_an_erased_project_spent_stays_in_the_total(bot, operator):
+    await bot.cli("project", "create", "diary", "--user", ALICE)
+    payer = usage.Payer(Scope(1, operator.id_of("diary")), "note")
+    async with bot.services.db.write() as tx:
+        tx.now -= timedelta(days=7, minutes=-3)
+        await usage.record(tx, payer, usage.Usage("m", 5, 0, 0, None))
+    await bot.cli("user", "erase", ALICE, "--yes")
+    printed = json.loads(await bot.cli("usage", "--days", "7", "--json"))
+    assert printed == [{"purpose": "note", "calls": 1, "tokens": 5, "usd": 0}]
+
+
 async def test_this_month_is_the_same_everywhere_even_for_calls_outside_the_caps(bot, operator):
     now = bot.clock.now()
     first = now.replace(day=1, hour=0, minute=0, second=0, microsecond=0)
