@@ -320,7 +320,7 @@ async def test_the_console_changes_a_type_after_showing_what_the_command_line_sh
     form = {"csrf": operator.csrf, "was_type": "open", "type": "predefined", "access": "pairing"}
     asked = await operator.http.post("/agents/1/options", data=form)
     assert " ".join(lines.split()).replace(" ", "") in words_of(asked).replace(" ", "")
-    assert await shown() == ("open", "default") and operator.audited() == []
+    assert await shown() == ("open", "default") and await operator.audited() == []
 
     confirmation = asked.text.partition("What will change")[2]
     fields = re.findall(r'name="(\w+)" value="([^"]*)"', confirmation)
