@@ -28,9 +28,19 @@ FEATURES_FIELDS = {
 }
 _ATTRIBUTES = {
     "bot.turns.services:Features": FEATURES_FIELDS,
+    "bot.turns.services:Services": {"errands": "background", "peers": "worker"},
     "bot.turns.run:Run": {"letter": "message"},
+    "context.chat.conversations:Conversation": {"shelf": "scope"},
+    "context.files.store:File": {"shelf": "scope"},
+    "context.people.agents:Agent": {"shelf": "scope"},
+    "context.projects.projects:Project": {"shelf": "scope"},
+    "context.storage.database:Database": {"rehearse": "dry_run"},
     "bot.features.heartbeat.subject:Subject": {"shelf": "scope"},
-    "context.workspace.workspace:Workspace": {"shelf": "scope", "shelves": "scopes"},
+    "context.workspace.workspace:Workspace": {
+        "shelf": "scope",
+        "shelves": "scopes",
+        "shelf_for": "scope_for",
+    },
 }
 
 
@@ -68,7 +78,9 @@ def add_old_attributes() -> None:
         module, _, name = where.partition(":")
         for old, new in renamed.items():
             setattr(getattr(import_module(module), name), old, _alias(new))
-    features = import_module("bot.turns.services").Features
+    services = import_module("bot.turns.services")
+    services.Services.finder = property(import_module("bot.features.search.finder").finder_of)
+    features = services.Features
     construct = features.__init__
 
     @wraps(construct)

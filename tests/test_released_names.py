@@ -70,6 +70,7 @@ async def weather(services: Services, subject: Subject, cursor: Any) -> Finding:
 
 async def test_the_three_examples_run(monkeypatch, launch, telegram, model):
     async def rider(run, prompt):
+        assert run.conversation.shelf == run.workspace.shelf and run.services.finder
         return "RIDDEN"
 
     given = {name: getattr(FEATURES, name) for name in FIELDS}

@@ -6,7 +6,7 @@ import json
 import logging
 import re
 from collections.abc import Awaitable, Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from datetime import timedelta
 from functools import wraps
 from typing import Any, TypeVar
@@ -14,7 +14,7 @@ from typing import Any, TypeVar
 from adapters.protocol import Adapter
 from bot.features.heartbeat.builtin import builtin
 from bot.features.heartbeat.subject import Subject
-from bot.plugin.contexts import CheckContext, Context
+from bot.plugin.contexts import CheckContext, Context, context_for
 from bot.turns import commands, tools
 from bot.turns.checks import Builtin, Finding
 from bot.turns.commands import Command
@@ -82,11 +82,12 @@ def command(
 
         async def handler(run: Run, argument: str) -> str:
             receipts: list[str] = []
+            context = await context_for(run, receipts)
             try:
-                reply = await _called(str, function, Context(run, receipts), argument)
+                reply = await _called(str, function, context, argument)
             except Refusal as refusal:
                 reply = str(refusal)
-            return "\n\n".join(filter(None, [reply, "\n".join(receipts)]))
+            return "\n\n".join(filter(None, [reply, _lines(receipts)]))
 
         handler.__name__, handler.__doc__ = function.__name__, summary
         return commands.command(usage, admin=admin)(handler)
@@ -117,13 +118,14 @@ def tool(
         @wraps(function)
         async def handler(run: Run, **arguments: Any) -> Result:
             receipts: list[str] = []
+            context = await context_for(run, receipts)
             try:
-                text = await _called(str, function, Context(run, receipts), **arguments)
+                text = await _called(str, function, context, **arguments)
             except Refusal as refusal:
                 if isinstance(refusal, _Crash) and reach is Reach.ACTS_OUTSIDE:
-                    raise NoAnswer(str(refusal)) from None
-                return tools.failed(_for_model(str(refusal)), receipt="\n".join(receipts))
-            return Result(_for_model(text), "\n".join(receipts))
+                    raise NoAnswer(str(refusal), _lines(receipts)) from None
+                return tools.failed(_for_model(str(refusal)), receipt=_lines(receipts))
+            return Result(_for_model(text), _lines(receipts))
 
         vars(handler)["__signature__"] = signature.replace(parameters=parameters)
         return tools.tool(lambda here: here.is_private or not direct_only, reach=reach)(handler)
@@ -139,6 +141,8 @@ def check(
     It runs for those whose HEARTBEAT.md names it. Its docstring tells the model what to do with
     anything that it finds.
     """
+    if not isinstance(every, timedelta) or every <= timedelta():
+        raise TypeError("A check needs a period, as in `@check(every=timedelta(hours=6))`.")
 
     def declare(function: Callable[[CheckContext, Any], Awaitable[Finding]]) -> Builtin:
         _description(function)
@@ -146,8 +150,7 @@ def check(
         @wraps(function)
         async def look(services: Services, subject: Subject, cursor: Any) -> Finding:
             async with services.db.read() as tx:
-                # It is in no thread, so in a support room it may read no customer's.
-                workspace = replace(await subject.workspace(tx), conversation_id=0)
+                workspace = await subject.workspace(tx)
             finding = await _called(Finding, function, CheckContext(services, workspace), cursor)
             # A cursor that cannot be stored must fail this check, and not the whole heartbeat.
             return Finding(finding.text, json.loads(json.dumps(finding.cursor)))
@@ -175,6 +178,10 @@ def _description(function: Callable[..., object]) -> str:
     return text
 
 
+def _lines(receipts: Sequence[str]) -> str:
+    return "\n".join(dict.fromkeys(receipts))
+
+
 def _for_model(text: str) -> str:
     return clipped(credentials.screen(text[: 2 * _RESULT_CHARS]).text, _RESULT_CHARS)
 
@@ -187,17 +194,21 @@ async def _called(
     returns: type[T], function: Callable[..., Awaitable[T]], /, *values: Any, **named: Any
 ) -> T:
     """Call a plugin's function, so that a fault in it costs only this call."""
+    name, limit = function.__name__, asyncio.timeout(TIME_LIMIT_SECONDS)
     try:
-        async with asyncio.timeout(TIME_LIMIT_SECONDS):
+        async with limit:
             result = await function(*values, **named)
-        if not isinstance(result, returns):
-            log.error("%s must return a %s", function.__name__, returns.__name__)
-            raise _Crash(f"`{function.__name__}` failed. The operator's log has the cause.")
-        return result
     except (Refusal, Superseded):
         raise
-    except TimeoutError:
-        raise _Crash(f"`{function.__name__}` took too long, so I stopped it.") from None
-    except (Exception, SystemExit):
-        log.exception("%s of the plugin %s failed", function.__name__, function.__module__)
-        raise _Crash(f"`{function.__name__}` failed. The operator's log has the cause.") from None
+    except (Exception, SystemExit, asyncio.CancelledError):
+        if (task := asyncio.current_task()) and task.cancelling():
+            raise
+        if limit.expired():
+            log.error("%s of the plugin %s took too long", name, function.__module__)
+            raise _Crash(f"`{name}` took too long, so I stopped it.") from None
+        log.exception("%s of the plugin %s failed", name, function.__module__)
+    else:
+        if isinstance(result, returns):
+            return result
+        log.error("%s of the plugin %s must return %s", name, function.__module__, returns.__name__)
+    raise _Crash(f"`{name}` failed. The operator's log has the cause.")

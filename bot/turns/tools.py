@@ -57,7 +57,11 @@ class Reach(Enum):
 
 
 class NoAnswer(Refusal):
-    """A call went out, and no answer came back."""
+    """A call went out, and no answer came back. `receipt` tells of what it did before that."""
+
+    def __init__(self, detail: str = "", receipt: str = "") -> None:
+        super().__init__(detail)
+        self.receipt = receipt
 
 
 @dataclass(frozen=True)

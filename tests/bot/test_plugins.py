@@ -42,13 +42,13 @@ PROBE = '''
     @command("PATH")
     async def poke(context, argument):
         """Write a file"""
-        await context.write(argument, "password: hunter2abc9\\nPOKED")
+        await context.update(argument, lambda _: "password: hunter2abc9\\nPOKED")
         return "Done."
 
     @command("TEXT")
     async def seek(context, argument):
         """Search"""
-        hits = [hit.text for hit in await context.search(argument) if hit.path == "MEMORY.md"]
+        hits = [hit.text for hit in await context.search(argument) ]
         return f"{hits} {context.speaker.handle} {context.audience.is_private}"
 
     @command("HOW")
@@ -58,6 +58,10 @@ PROBE = '''
             await asyncio.Event().wait()
         if argument == "loudly":
             raise RuntimeError("PRIVATE words")
+        if argument == "late":
+            raise TimeoutError
+        if argument == "cancelled":
+            raise asyncio.CancelledError
 
     @command(admin=True)
     async def reset(context, argument):
@@ -75,7 +79,19 @@ PROBE = '''
         """Read the diary."""
         raise Refusal("It is locked.")
 
-    plugin = Plugin(commands=[peek, poke, seek, fail, reset], tools=[order, diary])
+    reached, go_on = asyncio.Event(), asyncio.Event()
+
+    @tool()
+    async def copy(context):
+        """Copy memory, slowly."""
+        text = await context.read("MEMORY.md")
+        await context.remember("Copying began")
+        reached.set()
+        await go_on.wait()
+        await context.update("memory/copy.md", lambda _: text)
+        return "Copied."
+
+    plugin = Plugin(commands=[peek, poke, seek, fail, reset], tools=[order, diary, copy])
 '''
 PAGER = """
     import asyncio
@@ -183,7 +199,7 @@ async def test_a_plugin_writes_only_memory_and_the_write_is_screened_and_erased(
 async def test_a_fault_in_a_command_costs_only_that_command(install, launch, telegram, monkeypatch):
     install(probe=PROBE)
     bot = await launch(telegram)
-    for how in ("loudly", "silently"):
+    for how in ("loudly", "silently", "late", "cancelled"):
         assert await bot.ask(1, f"/fail {how}") == "fail failed. The operator's log has the cause."
     monkeypatch.setattr(declaring, "TIME_LIMIT_SECONDS", 0.01)
     assert "took too long" in await bot.ask(1, "/fail slowly")
@@ -199,7 +215,8 @@ async def test_a_tool_that_acts_outside_asks_first_and_its_crash_is_an_unknown_o
     model.will(call("order", count="2"))
     assert "May I use order?" in await bot.ask(1, "Order two")
     assert await bot.file("MEMORY.md") is None
-    assert "can't tell whether it took effect" in await bot.ask(1, "/yes")
+    reply = await bot.ask(1, "/yes")
+    assert "can't tell whether it took effect" in reply and "MEMORY.md: Ordered 3" in reply
     assert "Ordered 3" in await bot.file("MEMORY.md")
 
 
@@ -211,6 +228,54 @@ async def test_a_tool_can_refuse_and_can_stay_out_of_rooms(install, launch, tele
     assert model.last.results == ["Error: It is locked."]
     await bot.ask(1, "Read it", room=1)
     assert "order" in model.last.tools and "diary" not in model.last.tools
+
+
+async def test_commands_in_several_threads_lose_none_of_each_others_writes(install, launch, slack):
+    install(garden=GARDEN)
+    bot = await launch(slack)
+    await asyncio.gather(*(slack.send(n, f"!plant p{n}", room=1) for n in range(1, 7)))
+    await bot.drain()
+    kept = await bot.file("memory/plants.md", "--room", slack.room(1))
+    assert sorted(kept.splitlines()) == [f"- p{n}" for n in range(1, 7)]
+
+
+async def test_a_plugin_is_given_no_transcript(install, launch, telegram, model):
+    install(probe=PROBE)
+    bot = await launch(telegram)
+    await bot.ask(1, "my brakes squeal", room=1)
+    path = re.search(r"transcripts/\S+\.md", await bot.ask(2, "/search brakes", room=1))[0]
+    assert await bot.ask(2, "/seek brakes", room=1) == "[] telegram:2 False"
+    assert await bot.ask(2, f"/peek {path}", room=1) == "(none)"
+
+
+async def copying(install, bot_on, model):
+    """A bot whose tool has read MEMORY.md, saved one line, and waits to write a copy."""
+    install(probe=PROBE)
+    bot = await bot_on()
+    await bot.ask(1, "!remember my word is CANARY")
+    model.will(call("copy"))
+    await bot.platforms[0].send(1, "Copy it")
+    await sys.modules["probe"].reached.wait()
+    return bot
+
+
+async def test_a_stopped_tools_write_still_has_its_receipt(install, launch, telegram, model):
+    bot = await copying(install, lambda: launch(telegram), model)
+    assert "Copying began" in await bot.ask(1, "/stop")
+    assert await bot.file("memory/copy.md") is None
+
+
+async def test_a_write_cannot_bring_back_what_was_removed_meanwhile(
+    install, launch, telegram, model
+):
+    bot = await copying(install, lambda: launch(telegram), model)
+    async with bot.services.db.write() as tx:
+        person = await owners.find_any(tx, "telegram:1")
+        await owners.count_purge(tx, [person.id])
+    sys.modules["probe"].go_on.set()
+    await bot.drain()
+    assert "was removed from memory meanwhile" in model.last.results[0]
+    assert await bot.file("memory/copy.md") is None
 
 
 async def test_an_adapter_serves_a_new_platform_whose_ids_an_operator_can_type(
@@ -239,6 +304,7 @@ BROKEN = {
     "capital": (SHOUT.replace("shout", "Shout"), "small letters"),
     "takes_over": (SHOUT.replace("shout", "forget"), "already a command called forget"),
     "twice": (SHOUT, "already a command called shout"),
+    "timeless": (GARDEN.replace("timedelta(hours=12)", "3600"), "needs a period"),
     "untyped": (PROBE.replace("count: int", "count"), "'count' of order needs a type"),
 }
 

@@ -35,12 +35,13 @@ class NeedsYes(Exception):
     reason: str
 
 
-def _unknown_outcome(name: str, detail: str = "") -> Result:
+def _unknown_outcome(name: str, detail: str = "", receipt: str = "") -> Result:
+    warning = f"⚠️ `{name}` was interrupted, so I can't tell whether it took effect"
     return failed(
         f"This call was interrupted, and may or may not have had its effect. {detail} "
         "Check before you try it again.",
         Failure.UNKNOWN,
-        f"⚠️ `{name}` was interrupted, so I can't tell whether it took effect",
+        f"{receipt}\n{warning}".strip(),
     )
 
 
@@ -103,7 +104,9 @@ class Toolbox:
                 await turns.set_state(tx, run.turn, State.OPEN)
                 return await self._add(tx, await tool.handler(tx, run, **arguments), step)
         except NoAnswer as error:
-            return await self._store(_unknown_outcome(function["name"], str(error)), step)
+            return await self._store(
+                _unknown_outcome(function["name"], str(error), error.receipt), step
+            )
         except Refusal as refusal:
             return await self._store(failed(str(refusal)), step)
 
