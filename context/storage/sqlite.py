@@ -10,6 +10,7 @@ import sqlite3
 import time
 from collections.abc import AsyncIterator, Callable, Iterator
 from contextlib import asynccontextmanager, closing, contextmanager, suppress
+from contextvars import ContextVar
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -67,22 +68,18 @@ class _Pool:
     """Lends open connections. Borrowing from SQLAlchemy's pool costs as much as a few queries."""
 
     def __init__(self, path: Path, size: int, patience: float) -> None:
-        async def connect() -> aiosqlite.Connection:
-            return await _Connection(path, patience)
-
-        self._engine = create_async_engine(
-            sa.URL.create("sqlite+aiosqlite", database=str(path)),
-            async_creator=connect,
-            poolclass=sa.NullPool,
-            hide_parameters=True,
-        )
+        self._path, self._patience = path, patience
         self._room = asyncio.Semaphore(size)
         self._idle: list[AsyncConnection] = []
 
     @asynccontextmanager
     async def connect(self) -> AsyncIterator[AsyncConnection]:
         async with self._room:
-            connection = self._idle.pop() if self._idle else await self._engine.connect()
+            connection = (
+                self._idle.pop()
+                if self._idle
+                else await _open_connection(self._path, self._patience)
+            )
             try:
                 yield connection
             finally:
@@ -179,6 +176,28 @@ class Sqlite:
                     await run("PRAGMA busy_timeout=0")
         if is_busy:
             raise Refusal(f"Another program is holding {self._path} open. Close it, and try again.")
+
+
+_opening: ContextVar[tuple[Path, float]] = ContextVar("opening")
+_ENGINE = create_async_engine(
+    "sqlite+aiosqlite://",
+    async_creator=lambda: _Connection(*_opening.get()),
+    poolclass=sa.NullPool,
+    hide_parameters=True,
+    query_cache_size=2_000,
+)
+"""An engine keeps the statements that it has compiled, so every file and pool shares this one.
+
+Its very first connection takes an asyncio lock, so two event loops must not race to make that.
+"""
+
+
+async def _open_connection(path: Path, patience: float) -> AsyncConnection:
+    token = _opening.set((path, patience))
+    try:
+        return await _ENGINE.connect()
+    finally:
+        _opening.reset(token)
 
 
 async def _on_loop(connection: AsyncConnection, statement: Statement, values: Any) -> Outcome:

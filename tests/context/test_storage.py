@@ -26,7 +26,9 @@ async def test_the_migrations_build_the_schema(db):
     assert [d for d in differences if "line_terms" not in repr(d)] == []
 
 
-async def test_simultaneous_first_starts_make_one_default_agent(tmp_path):
+async def test_simultaneous_first_starts_make_one_default_agent(tmp_path, used_home):
+    """Threads stand in for processes, so `used_home` makes this process's first connection."""
+
     async def start():
         async with open_database(tmp_path / "new/kithbot.db", Clock()) as db, db.read() as tx:
             return [(a.key, a.type, a.is_default) for a in await agents.everyone(tx)]
