@@ -73,6 +73,7 @@ def test_another_file_with_the_name_of_the_old_queue_is_kept(home):
     assert sql(home / "kithbot-queue.db", "SELECT count(*) FROM mine") == [(0,)]
 
 
+@pytest.mark.slow
 async def test_a_chat_neither_imports_dbos_nor_makes_a_queue_file(home, model):
     outcome = await piped_chat(["hello"], PYTHONPROFILEIMPORTTIME="1")
     assert "hello" in outcome.out

@@ -110,6 +110,7 @@ def test_an_adapter_needs_only_what_it_needed_then():
 
 @pytest.mark.slow
 @pytest.mark.parametrize("module", [name for name in NAMES if name.startswith("bot.")])
+@pytest.mark.slow
 def test_each_module_can_be_a_programs_first_import(module):
     code = f"from {module} import {', '.join(NAMES[module].split())}"
     assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0

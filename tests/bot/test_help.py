@@ -150,6 +150,7 @@ async def test_an_imported_file_is_reported_and_displaces_nothing(bot, model, tm
     assert "only the listed tools" in model.last.system
 
 
+@pytest.mark.slow
 async def test_only_secrets_that_a_tool_can_send_are_listed(launch, telegram, model, tmp_path):
     bot = await launch(telegram)
     whose = ("--user", "telegram:1")

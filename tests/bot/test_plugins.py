@@ -325,6 +325,7 @@ async def test_plugins_that_fail_to_load_are_named_and_the_bot_starts(
 
 
 @pytest.mark.slow
+@pytest.mark.slow
 async def test_in_a_real_process(install, home, model):
     site = install(loud=SHOUT, imports=BROKEN["imports"][0])
     outcome = await piped_chat(

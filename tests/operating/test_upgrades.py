@@ -22,7 +22,7 @@ INTERRUPTED = "Error: This call was interrupted, and may or may not have had its
 AGENT, ALICE, BOB, ROOM, PROJECT = range(1, 6)
 
 
-@pytest.fixture(params=["sqlite", "postgres"])
+@pytest.fixture(params=["sqlite", pytest.param("postgres", marks=pytest.mark.slow)])
 async def upgrade(request, old, tmp_path, telegram, model):
     """Starts the bot on the sample, as the test has changed it."""
     bot = Bot([telegram])
