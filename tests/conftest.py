@@ -1,5 +1,6 @@
 import asyncio
 import gc
+import logging
 import os
 import shutil
 import socket
@@ -52,6 +53,17 @@ def isolated(monkeypatch, tmp_path):
     monkeypatch.setattr(socket, "getaddrinfo", loopback_only)
     yield
     assert not outside
+
+
+@pytest.fixture(autouse=True)
+def logging_as_it_was():
+    """Some commands set logging up, which would silence it for later tests."""
+    loggers = [logging.getLogger(name) for name in ("", "adapters", "bot", "context")]
+    before = [(logger, logger.level, logger.handlers[:]) for logger in loggers]
+    yield
+    for logger, level, handlers in before:
+        logger.setLevel(level)
+        logger.handlers[:] = handlers
 
 
 def pytest_addoption(parser):

@@ -225,6 +225,7 @@ async def test_a_command_does_not_wait_for_a_retry_that_hangs(bot, telegram, mod
     await wait_with(bot, model, "hello")
     model.will(retry := Held("At last."))
     bot.clock.ahead += timedelta(minutes=1)
+    await sweep(bot.services)
     await retry.asked.wait()
     await telegram.send(1, "/help")
     await telegram.post_with("Anything else is conversation")

@@ -88,7 +88,7 @@ async def test_slack_messages_missed_in_an_outage_are_answered_once(slack, launc
 async def test_a_lasting_fault_turns_health_red_and_spares_the_other(
     slack, telegram, launch, monkeypatch, caplog
 ):
-    monkeypatch.setattr(health, "_LASTING", -health._LASTING)
+    monkeypatch.setattr(health, "_FAILING_AFTER", -health._FAILING_AFTER)
     bot = await launch(slack, telegram)
     await bot.ask(1, "hi", on=telegram)
     url = f"{await bot.serve_http()}/healthz"

@@ -90,7 +90,7 @@ async def test_a_stuck_queue_shows_in_health_and_metrics(telegram, launch, monke
 
 
 async def test_a_rejected_token_is_unhealthy(telegram, slack, launch, monkeypatch, caplog):
-    monkeypatch.setattr(health, "_LASTING", timedelta())
+    monkeypatch.setattr(health, "_FAILING_AFTER", timedelta())
     telegram.fail("getMe", error(401, "Unauthorized"))
     root = await (await launch(telegram, slack)).serve_http()
     assert await health_once(root, 503) == '{"status": "failing", "failing": ["telegram"]}'
