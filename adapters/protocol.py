@@ -114,7 +114,7 @@ class Adapter(Platform, Protocol):
 
         Keep each chat's messages in order, and leave out the bot's own. Pass `Reconnected` whenever
         events start to arrive. An adapter that gets its events by webhook only watches its health
-        here. `adapters.reconnecting.keep_connected` is a ready-made loop.
+        here. `keep_connected` is a ready-made loop.
         """
 
     async def webhook(

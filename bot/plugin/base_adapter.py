@@ -6,8 +6,14 @@ from datetime import datetime
 
 from adapters.errors import Rejected
 from adapters.health import Health
+from adapters.markdown import styled
 from adapters.messages import Address, Draft, Incoming, Media, Outgoing, Panel, Profile, Sent
 from adapters.protocol import Adapter, Receiver, WebAnswer
+
+
+def plain_text(markdown: str) -> str:
+    """Markdown without its styles and escapes, for a platform that shows only plain text."""
+    return styled.plain(styled.parse(markdown))
 
 
 class BaseAdapter(Adapter, ABC):

@@ -6,7 +6,7 @@ import json
 import logging
 import re
 from collections.abc import Awaitable, Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import timedelta
 from functools import wraps
 from typing import Any, TypeVar
@@ -78,7 +78,7 @@ def command(
     """
 
     def declare(function: Callable[[Context, str], Awaitable[str]]) -> Command:
-        summary = " ".join(_description(function).partition("\n\n")[0].split())[:_HELP_CHARS]
+        _check_parameters(function, "argument")
 
         async def handler(run: Run, argument: str) -> str:
             receipts: list[str] = []
@@ -89,24 +89,30 @@ def command(
                 reply = str(refusal)
             return "\n\n".join(filter(None, [reply, _lines(receipts)]))
 
-        handler.__name__, handler.__doc__ = function.__name__, summary
+        handler.__name__, handler.__doc__ = function.__name__, _summary(function)
         return commands.command(usage, admin=admin)(handler)
 
     return declare
 
 
 def tool(
-    *, reach: Reach = Reach.INSIDE, direct_only: bool = False
+    reach: Reach = Reach.INSIDE, *, direct_only: bool = False, background: bool = False
 ) -> Callable[[Callable[..., Awaitable[str]]], Tool]:
     """Declare a tool for the model: `async def name(context, ...)`, which returns text.
 
     Its other parameters are its schema, and its docstring is its description. `reach` says whether
     it reads from, or acts on, anything outside the bot. With `direct_only`, rooms do not get it.
+    With `background`, checks and timed jobs get it even if it reaches nothing outside.
     """
+    if not isinstance(reach, Reach):
+        raise TypeError("`@tool()` needs its parentheses, and `reach` must be a `Reach`.")
 
     def declare(function: Callable[..., Awaitable[str]]) -> Tool:
         _description(function)
         signature = inspect.signature(function, eval_str=True)
+        first = next(iter(signature.parameters.values()), None)
+        if not first or first.annotation not in (first.empty, Any, Context, CheckContext):
+            raise TypeError(f"{function.__name__} must take the context first.")
         parameters = list(signature.parameters.values())[1:]
         for each in parameters:
             if each.annotation is each.empty or each.name in ("tx", "run"):
@@ -128,7 +134,9 @@ def tool(
             return Result(_for_model(text), _lines(receipts))
 
         vars(handler)["__signature__"] = signature.replace(parameters=parameters)
-        return tools.tool(lambda here: here.is_private or not direct_only, reach=reach)(handler)
+        return tools.tool(
+            lambda here: here.is_private or not direct_only, reach=reach, background=background
+        )(handler)
 
     return declare
 
@@ -145,7 +153,7 @@ def check(
         raise TypeError("A check needs a period, as in `@check(every=timedelta(hours=6))`.")
 
     def declare(function: Callable[[CheckContext, Any], Awaitable[Finding]]) -> Builtin:
-        _description(function)
+        _check_parameters(function, "cursor")
 
         @wraps(function)
         async def look(services: Services, subject: Subject, cursor: Any) -> Finding:
@@ -155,7 +163,7 @@ def check(
             # A cursor that cannot be stored must fail this check, and not the whole heartbeat.
             return Finding(finding.text, json.loads(json.dumps(finding.cursor)))
 
-        return builtin(every, outside=True)(look)
+        return replace(builtin(every, outside=True)(look), summary=_summary(function))
 
     return declare
 
@@ -176,6 +184,17 @@ def _description(function: Callable[..., object]) -> str:
     if not inspect.iscoroutinefunction(function) or not (text := inspect.getdoc(function)):
         raise TypeError(f"{function.__name__} must be an `async def` with a docstring.")
     return text
+
+
+def _summary(function: Callable[..., object]) -> str:
+    return " ".join(_description(function).partition("\n\n")[0].split())[:_HELP_CHARS]
+
+
+def _check_parameters(function: Callable[..., object], second: str) -> None:
+    try:
+        inspect.signature(function).bind(None, None)
+    except TypeError:
+        raise TypeError(f"{function.__name__} must take `(context, {second})`.") from None
 
 
 def _lines(receipts: Sequence[str]) -> str:

@@ -16,7 +16,10 @@ class Finding:
 
 @dataclass(frozen=True)
 class Builtin:
-    """A check that code makes. `advice` tells the model what to do about it, with `tools`."""
+    """A check that code makes. `advice` tells the model what to do about it, with `tools`.
+
+    A plugin's check has a `summary`, since no manual tells people or the model that it exists.
+    """
 
     name: str
     cooldown: timedelta
@@ -24,3 +27,4 @@ class Builtin:
     advice: str
     tools: tuple[str, ...]
     is_outside: bool
+    summary: str = ""

@@ -83,7 +83,11 @@ async def _turn_away(
     access = agent_choice.access_of(services.settings, agent)
     pairing = access == "pairing"
     code = stranger.code or (await _unused_code(tx) if pairing else None)
-    await owners.record_access_request(tx, stranger, code, {**vars(place), "message": incoming.id})
+    where = vars(place)
+    if access == "invited" and stranger.access is Access.PENDING and stranger.requested_in:
+        # Otherwise they could turn a request that an admin is about to approve into one for this.
+        where = stranger.requested_in
+    await owners.record_access_request(tx, stranger, code, {**where, "message": incoming.id})
 
     who = "you" if stranger.kind is Kind.PERSON else "this room"
     text = f"I can't talk here until an admin has approved {who}. "

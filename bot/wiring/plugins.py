@@ -1,10 +1,12 @@
 """Loads the installed plugins. One that cannot be loaded is named and left out."""
 
 import logging
-from collections.abc import Sequence
+import traceback
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
 from importlib.metadata import EntryPoint, entry_points
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 import bot.features
@@ -38,8 +40,17 @@ def installed() -> Installed:
         try:
             found.loaded[name] = _load(entry, list(found.loaded.values()))
         except (Exception, SystemExit) as error:
-            found.failures[name] = one_line(error)
+            found.failures[name] = one_line(error) + _place_of(error, entry)
     return found
+
+
+def _place_of(error: BaseException, entry: EntryPoint) -> str:
+    """The last line of the plugin's own code that an error passed through."""
+    package, place = entry.module.partition(".")[0], ""
+    for frame, line in traceback.walk_tb(error.__traceback__):
+        if frame.f_globals.get("__name__", "").partition(".")[0] == package:
+            place = f" ({Path(frame.f_code.co_filename).name}, line {line})"
+    return place
 
 
 def _load(entry: EntryPoint, earlier: "Sequence[Plugin]") -> "Plugin":
@@ -94,8 +105,8 @@ def log_failures() -> None:
         log.error("The plugin %s was not loaded: %s", name, cause)
 
 
-def adapters() -> "list[Adapter]":
-    """An adapter for each plugin's platform that is set up."""
+def adapters(report: Callable[[str], object] = log.error) -> "list[Adapter]":
+    """An adapter for each plugin's platform that is set up. `report` hears of any that fails."""
     made = []
     for name, plugin in installed().loaded.items():
         for platform in plugin.adapters:
@@ -103,6 +114,11 @@ def adapters() -> "list[Adapter]":
                 if adapter := platform.create():
                     made.append(adapter)
             except (Exception, SystemExit) as error:
-                cause = one_line(error)
-                log.error("The plugin %s cannot serve %s: %s", name, platform.name, cause)
+                report(f"The plugin {name} cannot serve {platform.name}: {one_line(error)}")
     return made
+
+
+def has_platform() -> bool:
+    """Whether any plugin's platform is set up, or is meant to be and fails."""
+    failures: list[str] = []
+    return bool(adapters(failures.append) or failures)

@@ -216,7 +216,9 @@ async def everyone(tx: Tx) -> list[Owner]:
 async def speakers_in(tx: Tx, conversation_id: int) -> list[Owner]:
     """List the people who spoke in a conversation's latest turns."""
     latest = _latest_speakers(turns.c.conversation_id == conversation_id)
-    rows = await tx.all(_OWNERS.where(owners.c.id.in_(latest)).order_by(owners.c.id))
+    # A room is the speaker of its own checks.
+    people = _OWNERS.where(owners.c.id.in_(latest), owners.c.kind == Kind.PERSON)
+    rows = await tx.all(people.order_by(owners.c.id))
     return list(_one_each(rows).values())
 
 

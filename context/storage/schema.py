@@ -574,6 +574,7 @@ usage = _table(
     _required("completion_tokens", sa.Integer),
     sa.Column("cost_usd", sa.Double),
     _required("created_at", Moment),
+    sa.Index(None, "created_at"),
     sa.Index(None, "owner_id", "created_at"),
     sa.Index(
         "ix_usage_speaker",

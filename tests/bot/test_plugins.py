@@ -111,7 +111,7 @@ PAGER = """
                 await receive(Incoming(text, where, "pager:17", text, datetime.now(UTC)))
 
         async def send(self, to, message):
-            sent.put_nowait((to.chat, message.markdown))
+            sent.put_nowait((to.chat, plain_text(message.markdown)))
             yield Sent(message.key, last=True)
 
     @adapter(person_id=r"\\d+", room_id=r"#\\w+")
@@ -127,9 +127,11 @@ PAGER = """
 
 
 @pytest.fixture
-def install(tmp_path, monkeypatch):
+def install(tmp_path, monkeypatch, caplog):
     """Puts packages on the path, laid out as pip would leave them."""
     site, names = tmp_path / "site", []
+    # `doctor` turns the log down.
+    caplog.set_level("ERROR", "bot")
     monkeypatch.setattr(owners, "_HANDLES", dict(owners._HANDLES))
     monkeypatch.setattr(plan, "_WORDING", dict(plan._WORDING))
 
@@ -162,6 +164,10 @@ async def test_the_guides_plugin_adds_a_command_a_tool_and_a_check(
         model.will(call("count_plants", containing="fe"))
         await bot.ask(who, "How many ferns?")
         assert model.last.results == [count]
+    assert "watering" in model.last.system
+    assert "- watering: Remind them to water" in (await bot.ask(1, "/help checks")).replace(
+        "•", "-"
+    )
     await put(bot, "- Check the watering (every 3 hours)\nQuiet hours: none")
     model.will(call("notify", text="Water the fern."), purpose="check")
     assert await after(bot, hours=1) == ["Water the fern."]
@@ -230,6 +236,16 @@ async def test_a_tool_can_refuse_and_can_stay_out_of_rooms(install, launch, tele
     assert "order" in model.last.tools and "diary" not in model.last.tools
 
 
+async def test_a_timed_job_gets_only_the_tools_marked_for_it(install, launch, telegram, model):
+    install(garden=GARDEN, probe=PROBE)
+    bot = await on_monday(launch, telegram)
+    model.will(call("remind", text="Count my plants", at="2036-01-08T12:00", is_prompt=True))
+    await bot.ask(1, "Count them tomorrow")
+    await after(bot, days=2)
+    tools = model.seen("job")[0].tools
+    assert "count_plants" in tools and "copy" not in tools
+
+
 async def test_commands_in_several_threads_lose_none_of_each_others_writes(install, launch, slack):
     install(garden=GARDEN)
     bot = await launch(slack)
@@ -292,6 +308,8 @@ async def test_an_adapter_serves_a_new_platform_whose_ids_an_operator_can_type(
         pager.incoming.put_nowait("again")
         assert await pager.sent.get() == ("17", "You said: again")
     assert "cannot serve fax: KeyError: 'FAX_NUMBER'" in caplog.text
+    examined = (await asyncio.to_thread(cli, "doctor")).out
+    assert "cannot serve fax" in examined and "No platform is set up" not in examined
     assert (await asyncio.to_thread(cli, "user", "approve", "pager:x")).status == 1
 
 
@@ -305,6 +323,10 @@ BROKEN = {
     "takes_over": (SHOUT.replace("shout", "forget"), "already a command called forget"),
     "twice": (SHOUT, "already a command called shout"),
     "timeless": (GARDEN.replace("timedelta(hours=12)", "3600"), "needs a period"),
+    "bare_tool": (PROBE.replace("@tool()", "@tool"), "needs its parentheses"),
+    "contextless": (PROBE.replace("order(context, ", "order("), "must take the context first"),
+    "argumentless": (SHOUT.replace(", argument: str", ""), "must take `(context, argument)`"),
+    "misspelt": (SHOUT.replace("Plugin(c", "Plugn(c"), "misspelt.py, line 9"),
     "untyped": (PROBE.replace("count: int", "count"), "'count' of order needs a type"),
 }
 

@@ -106,3 +106,15 @@ async def test_a_room_does_not_follow_the_agents_file_and_checks_feed_no_memory(
     assert [post.chat for post in telegram.posts] == ["1"]
     assert [request.purpose for request in model.requests] == ["check"] * 20
     assert not await bot.file("MEMORY.md")
+
+
+async def test_a_room_whose_check_has_run_is_not_listed_among_its_people(launch, telegram, model):
+    bot = await on_monday(launch, telegram)
+    await bot.ask(1, "hello", room=1)
+    await put(bot, "- Look at the kiln (hourly)", "--room", telegram.room(1))
+    await after(bot, minutes=91)
+    assert model.seen("check")
+    await bot.ask(1, "/new", room=1)
+    await bot.ask(1, "hello again", room=1)
+    people = model.last.system.partition('<data name="people here">')[2].partition("</data>")[0]
+    assert len(people.strip().splitlines()) == 1

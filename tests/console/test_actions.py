@@ -15,7 +15,9 @@ from zoneinfo import ZoneInfo
 
 import pytest
 
-from context.people import owners, state
+from adapters.messages import Address, Incoming
+from bot.turns import intake
+from context.people import agents, owners, state
 from context.spending import usage
 from context.storage.scope import Scope
 from tests.console.driving import operating, words_of
@@ -389,3 +391,42 @@ async def test_this_month_is_the_same_everywhere_even_for_calls_outside_the_caps
     assert "no cap: 2 calls, 3 tokens, $3.00" in in_chat and period in in_chat
     for path in ("/", f"/people/{operator.id_of(ALICE)}"):
         assert "This month$3.00" in await operator.read(path)
+
+
+@pytest.mark.parametrize("front_end", ACTORS)
+async def test_a_stranger_cannot_turn_their_request_into_one_for_an_internal_agent(
+    bot, operator, front_end
+):
+    await bot.cli("agent", "set", "assistant", "--access", "pairing")
+    await bot.cli("agent", "create", "inner", "--type", "predefined")
+    await bot.cli("agent", "set", "inner", "--access", "invited")
+    await bot.ask(1, "let me in")
+    async with bot.services.db.write() as tx:
+        await state.change_agent(tx, (await agents.named(tx, "inner")).id, bots={"x": "x:inner"})
+    await bot.pass_time(minutes=2)
+    second = Incoming("9", Address("x:inner", "1"), ALICE, "hello", bot.clock.now())
+    await intake.receive(bot.services, second)
+    assert "Invited" not in await approve(front_end, operator, ALICE)
+
+
+async def test_a_pairing_code_never_invites(bot):
+    await bot.cli("agent", "set", "assistant", "--access", "pairing")
+    code = re.search(r"user approve (\w+)", await bot.ask(1, "let me in"))[1]
+    await bot.cli("agent", "set", "assistant", "--access", "invited")
+    assert "kithbot agent invite assistant" in await bot.cli("user", "approve", code)
+    await bot.pass_time(minutes=2)
+    assert "The ID to give them" in await bot.ask(1, "hi")
+
+
+async def test_lifting_a_block_invites_nobody(bot):
+    await bot.cli("agent", "set", "assistant", "--access", "invited")
+    await bot.cli("user", "block", ALICE)
+    assert "kithbot agent invite assistant" in await bot.cli("user", "approve", ALICE)
+    assert "The ID to give them" in await bot.ask(1, "hi")
+
+
+async def test_an_export_has_the_first_files_of_an_agent_that_they_have_not_met(bot, tmp_path):
+    await bot.ask(1, "hi")
+    await bot.cli("agent", "create", "other", "--type", "open")
+    await bot.cli("export", str(tmp_path / "out"), "--user", ALICE, "--agent", "other")
+    assert (tmp_path / "out/SOUL.md").exists()

@@ -28,6 +28,11 @@ async def look_up(tx: Tx, code_or_handle: str) -> Owner:
     )
 
 
+def is_code(code_or_handle: str) -> bool:
+    """Whether `look_up` takes this text for a pairing code."""
+    return bool(code_or_handle) and not owners.kind_of(code_or_handle.strip().strip("`"))
+
+
 async def approve(
     tx: Tx,
     settings: Settings,
@@ -36,12 +41,14 @@ async def approve(
     *,
     agent: Agent | None = None,
     announce: bool = True,
+    by_code: bool = False,
 ) -> str:
     """Let a person or room in, and lift any block.
 
     If the approval is for an agent whose access is `invited`, they are invited too. That agent is
-    `agent` or, by default, the one that would answer them. With `announce`, someone who was
-    waiting is told.
+    `agent` or, by default, the one that would answer them. Where it is in doubt that the operator
+    meant that agent, the reply only says how to invite them. An approval `by_code` is for a
+    pairing request, which no such agent makes. With `announce`, someone who was waiting is told.
     """
     await owners.set_access(tx, owner, Access.APPROVED)
     await audit.record(tx, actor, Access.APPROVED, owner.handle)
@@ -57,8 +64,8 @@ async def approve(
     answering = agent_choice.agent_for(settings, known, account, approved)
     if is_usable(wanted := agent or answering):
         return said
-    if not (agent or account) and any(each.state.bots and is_usable(each) for each in known):
-        # They may be a customer of that other bot, who must not be let into an internal agent.
+    may_be_a_customer = not account and any(map(is_usable, known))
+    if not agent and (by_code or may_be_a_customer or owner.access is Access.BLOCKED):
         how = f"kithbot agent invite {wanted.key} {owner.handle}"
         return f"{said} To let them use {wanted.key} too, run: {how}"
     await invite(tx, wanted, approved, actor)

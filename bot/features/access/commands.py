@@ -17,7 +17,8 @@ async def approve(tx: Tx, run: Run, argument: str) -> str:
     owner = await actions.look_up(tx, argument) if argument else here
     agent, is_here = run.workspace.agent, owner.id == here.id
     # An access request names its own agent, which need not be the one that the admin talks to.
-    is_for_this_agent = is_here or (agent.options.access == "invited" and not owner.requested_in)
+    has_asked = owner.requested_in or actions.is_code(argument)
+    is_for_this_agent = is_here or (agent.options.access == "invited" and not has_asked)
     said = await actions.approve(
         tx,
         run.services.settings,
@@ -25,6 +26,7 @@ async def approve(tx: Tx, run: Run, argument: str) -> str:
         run.speaker.handle,
         agent=agent if is_for_this_agent else None,
         announce=not is_here,
+        by_code=actions.is_code(argument),
     )
     return literal(said)
 

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
+from adapters.markdown.styled import literal
 from bot.turns.calls.policy import builtin_names
 from bot.turns.commands import Command, prefix
 from bot.turns.run import Run
@@ -114,10 +115,16 @@ def _checks(run: Run) -> str:
         if workspace.is_private or workspace.admin_speaking
         else "In a room, changing it takes an admin."
     )
+    added = "".join(
+        f"\n- `{check.name}`: {literal(check.summary)}"
+        for check in run.services.features.checks.values()
+        if check.summary
+    )
     return (
         f"I run each line of {paths.HEARTBEAT} from time to time, and write only if something "
         f"needs you. A line says what and how often: `- Look at the status page (daily)`. {how} "
         "Mail and a calendar can be checked once the operator has added the account."
+        + (added and f"\n\nEach of these runs from a line that has just its name:\n{added}")
     )
 
 

@@ -6,6 +6,7 @@ In chat, people do these to their own files, under narrower rules and with no au
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 
+from context.chat import conversations
 from context.errors import Refusal
 from context.features.transfer import exporting
 from context.files import onboarding, store, undo
@@ -91,8 +92,8 @@ async def export(
     files = None
     async with db.dry_run() as tx:
         workspace = await open_workspace(tx)
-        if workspace.owner.seen_at is None:
-            # A newcomer's files may exist only in this dry run.
+        if not await conversations.home(tx, workspace.scope):
+            # They have not met this agent, so their first files may exist only in this dry run.
             files = await exporting.files_of(tx, workspace)
     if files is None:
         # A long transcript is read outside the dry run, which keeps every writer waiting.

@@ -84,7 +84,7 @@ def kithbot(ctx: click.Context) -> None:
     if ctx.invoked_subcommand is None:
         from bot.settings import load_settings
 
-        has_platform = load_settings().has_platform or plugins.adapters()
+        has_platform = load_settings().has_platform or plugins.has_platform()
         ctx.invoke(_load("serve" if has_platform else "chat"))
 
 

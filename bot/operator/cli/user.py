@@ -69,7 +69,14 @@ def approve(who: str | None, target: Target) -> None:
     async def work(tx: Tx) -> str:
         owner = await _named(tx, who, target)
         agent = await target.agent(tx) if target.agent_key else None
-        return await access.approve(tx, load_settings(), owner, audit.COMMAND_LINE, agent=agent)
+        return await access.approve(
+            tx,
+            load_settings(),
+            owner,
+            audit.COMMAND_LINE,
+            agent=agent,
+            by_code=access.is_code(who or ""),
+        )
 
     click.echo(transact(work))
 

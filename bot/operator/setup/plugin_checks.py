@@ -13,5 +13,11 @@ async def check(settings: Settings) -> AsyncIterator[Diagnostic]:
         yield Diagnostic(Verdict.OK, f"{name} is loaded.")
     for name, cause in found.failures.items():
         yield failure(
-            f"{name} was not loaded: {cause}", "Upgrade or uninstall it. The bot runs without it."
+            f"{name} was not loaded: {cause}",
+            "Correct, upgrade or uninstall it. The bot runs without it.",
         )
+    failures: list[str] = []
+    for adapter in plugins.adapters(failures.append):
+        yield Diagnostic(Verdict.OK, f"The platform {adapter.platform} is set up.")
+    for text in failures:
+        yield failure(text, "Check that plugin's settings.")

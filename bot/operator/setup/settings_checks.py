@@ -11,6 +11,7 @@ from adapters.diagnostics import Diagnostic, failure, ok, warning
 from bot.operator.server.address import local_url
 from bot.operator.setup import agent_checks, env_file
 from bot.settings import Settings
+from bot.wiring import plugins
 
 _LOOPBACK = ("127.0.0.1", "::1", "localhost")
 
@@ -39,7 +40,9 @@ async def check_settings(settings: Settings) -> AsyncIterator[Diagnostic]:
     for finding in (_check_file(), *_misspelt(), *env_file.overridden(os.environ)):
         yield finding
     yield ok(f"The time zone is {settings.zone}, and access is {settings.access}.")
-    if not (settings.has_platform or await agent_checks.any_own_bot(settings)):
+    if not (
+        settings.has_platform or plugins.has_platform() or await agent_checks.any_own_bot(settings)
+    ):
         yield warning("No platform is set up, so only `kithbot chat` works.", "Run `kithbot init`.")
     elif not settings.admins:
         yield warning(

@@ -47,4 +47,6 @@ def _advice(run: Run) -> Iterator[str]:
         yield "Use `delegate` only for work that they want one of their projects to do."
     if keeps_files and workspace.may_have_own(paths.HEARTBEAT):
         yield f"For a periodic check, `write_file` what and how often in {paths.HEARTBEAT}."
+        if added := [each.name for each in run.services.features.checks.values() if each.summary]:
+            yield f"Ready-made checks to name there, which `help` explains: {', '.join(added)}."
     yield "Call `help` before saying how to use you, or that you cannot do something."

@@ -1,4 +1,4 @@
-"""Records whom each turn quotes, which until now only the text of its added context showed."""
+"""Records whom each turn quotes, and indexes model calls by their time."""
 
 import re
 
@@ -14,6 +14,7 @@ _BATCH_ROWS = 1_000
 
 
 def upgrade() -> None:
+    op.create_index("ix_usage_created_at", "usage", ["created_at"])
     quotations = op.create_table(
         "quotations",
         sa.Column("turn_id", ID, nullable=False),
