@@ -75,10 +75,11 @@ async def main_job_in_a_terminal(model, **how):
     model.will("Here is the draft.", purpose="task")
     lines = ["/project create site", "/task Draft the launch post"]
     again, room = await asyncio.gather(
-        piped_chat(["who am I?"], "--user", "alice", **how),
+        # Without /new, the profile moves to the system prompt only if the project comes first.
+        piped_chat(["/new", "who am I?"], "--user", "alice", **how),
         piped_chat(lines, "--user", "alice", "--room", "general", **how),
     )
-    assert again.out == "You said: who am I?\n"
+    assert again.out.splitlines()[1:] == ["You said: who am I?"]
     assert "**Name:** Ali" in model.last.system
     assert "They talked." in model.last.system
     assert room.out.index("Handed to site") < room.out.index("Here is the draft.")
