@@ -7,16 +7,22 @@ PYTEST := PYTHONDONTWRITEBYTECODE= $(BIN)/pytest -q -n auto --maxprocesses 4 --d
 ON_POSTGRES ?= tests/context/test_storage.py $(addprefix tests/bot/test_,$(addsuffix .py,\
 	durability files isolation search tasks))
 
-.PHONY: run test test-slow test-postgres test-embedded constraints
+.PHONY: run test lint test-quick test-slow test-postgres test-embedded constraints
 
 run: .venv/run.stamp
 	@$(BIN)/kithbot
 
+# Side by side, since the tests spend part of their time waiting.
 test: .venv/dev.stamp
+	@$(MAKE) --no-print-directory -j2 lint test-quick
+
+lint: .venv/dev.stamp
 	$(BIN)/ruff format --check .
 	$(BIN)/ruff check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+test-quick: .venv/dev.stamp
 	$(PYTEST)
 
 # What starts real processes, servers or a browser: chaos, workers, the wheel, Postgres and IMAP.

@@ -30,7 +30,7 @@ class Fake:
     @asynccontextmanager
     async def serving(self):
         runner = web.AppRunner(
-            self.app, access_log=None, handler_cancellation=True, shutdown_timeout=0.05
+            self.app, access_log=None, handler_cancellation=True, shutdown_timeout=0.001
         )
         await runner.setup()
         try:
