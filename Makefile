@@ -26,6 +26,7 @@ test-quick: .venv/dev.stamp
 	$(PYTEST)
 
 # What starts real processes, servers or a browser: chaos, workers, the wheel, Postgres and IMAP.
+# Also what waits out real timeouts.
 test-slow: .venv/dev.stamp
 	$(PYTEST) -m slow
 

@@ -91,6 +91,7 @@ async def test_slack_replaces_a_socket_that_stops_answering_pings(slack, start):
     assert slack.connections >= 2
 
 
+@pytest.mark.slow
 async def test_a_quiet_socket_outlasts_the_request_timeout_and_is_healthy(slack, start):
     rig = await start(slack, ping_interval=4, timeout=3)
     await rig.healthy()
@@ -160,6 +161,7 @@ async def test_slack_needs_an_app_token_or_a_signing_secret(slack, start):
         await start(slack, by_webhook=True, signing_secret=" ")
 
 
+@pytest.mark.slow
 async def test_telegram_recovers_from_a_stalled_poll_and_passing_errors(telegram, start):
     rig = await start(telegram, listen=False, timeout=1, poll_seconds=1)
     limited = fake_telegram.error(429, "Too Many Requests", retry_after=1)

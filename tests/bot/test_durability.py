@@ -115,6 +115,7 @@ async def test_parts_that_were_sent_are_not_sent_again(bot, telegram, model):
     assert " ".join(telegram.texts()).split() == words
 
 
+@pytest.mark.slow
 async def test_telegram_resends_once_when_the_outcome_is_unknown(telegram, launch):
     bot = await launch(telegram, adapter_options={"timeout": 1})
     telegram.fail("sendMessage", SWALLOW, SWALLOW)
@@ -181,6 +182,7 @@ async def test_the_real_process_survives_a_kill_and_stops_gracefully(telegram, s
     assert not any(word in log for word in ("fake-", "last words", "Traceback", "ERROR"))
 
 
+@pytest.mark.slow
 async def test_a_failed_check_of_slacks_history_is_not_a_resend(slack, launch):
     bot = await launch(slack, adapter_options={"timeout": 1})
     slack.fail("chat.postMessage", IGNORE)

@@ -53,6 +53,7 @@ async def test_a_failure_is_plain_and_logged_and_the_next_turn_works(
     assert await bot.ask(1, "again") == "You said: again"
 
 
+@pytest.mark.slow
 async def test_a_model_that_never_answers_times_out(telegram, model, launch):
     bot = await launch(telegram, KITHBOT_MODEL_TIMEOUT="0.4s")
     model.will(*[lambda _: never()] * 6)

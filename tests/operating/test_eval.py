@@ -77,7 +77,7 @@ async def test_an_agent_is_copied_without_anyones_memory(bot, model):
     assert "like a pirate" in model.last.system and "CANARY" not in model.last.everything
 
 
-@pytest.mark.parametrize("status", [401, 503])
+@pytest.mark.parametrize("status", [401, pytest.param(503, marks=pytest.mark.slow)])
 async def test_a_model_that_cannot_be_reached_is_not_marked_as_weak(model, status):
     model.otherwise = Fault(status)
     outcome = await evaluate()

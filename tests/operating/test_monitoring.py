@@ -108,6 +108,8 @@ async def test_a_database_that_does_not_answer_is_unhealthy(telegram, launch, mo
 
 
 async def test_finished_jobs_are_pruned(on_postgres, bot):
+    # The sweep prunes a second after the start, which would race with the count below.
+    bot.services.background.start("sweep", asyncio.sleep(0))
     for text in ("one", "two", "three"):
         await bot.ask(1, text)
 
