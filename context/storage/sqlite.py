@@ -1,7 +1,7 @@
 """The SQLite backend: one private file, which one writer at a time changes.
 
 Quick statements run on the event loop, on connections that are kept open. Stock SQLAlchemy and
-aiosqlite would double the CPU time of a turn.
+aiosqlite would make a turn much slower: see docs/measurements.md.
 """
 
 import asyncio
