@@ -4,9 +4,11 @@ from datetime import timedelta
 import aiohttp
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
+from sqlalchemy.exc import OperationalError
 
 from bot.operator.server import health
 from bot.runtime import engine
+from context.storage import meta
 from tests.fakes.model import Fault
 from tests.fakes.telegram import error
 
@@ -120,3 +122,14 @@ async def test_finished_jobs_are_pruned(on_postgres, bot):
     await bot.services.engine.prune()
     # The last job may be recorded only just after it has ended.
     assert before >= 2 and await remembered() <= 1
+
+
+async def test_a_server_that_cannot_record_its_address_carries_on(bot, monkeypatch, caplog):
+    async def away(*_):
+        raise OperationalError("", {}, OSError("the database system is starting up"))
+
+    monkeypatch.setattr(meta, "put", away)
+    url = await bot.serve_http()
+    async with aiohttp.ClientSession() as http, http.get(f"{url}/healthz") as response:
+        assert response.status == 200
+    assert "Cannot record the server's address" in caplog.text

@@ -12,6 +12,7 @@ from bot.operator.server.address import LISTENING_AT, local_url
 from bot.turns.services import Services
 from context.errors import Refusal
 from context.storage import meta
+from context.storage.database import OUTAGES, cause
 
 log = logging.getLogger(__name__)
 
@@ -38,11 +39,19 @@ async def serving(services: Services) -> AsyncIterator[tuple[str, int] | None]:
         if not listening and any(adapter.webhook_path for adapter in services.platforms):
             raise Refusal("Webhooks need the HTTP server. Set KITHBOT_HTTP to a free address.")
         if listening:
-            async with services.db.write() as tx:
-                await meta.put(tx, LISTENING_AT, str(local_url(*listening)))
+            await _record_address(services, *listening)
         yield listening
     finally:
         await runner.cleanup()
+
+
+async def _record_address(services: Services, host: str, port: int) -> None:
+    """Store the address for `kithbot console`. An outage just now must not end the process."""
+    try:
+        async with services.db.write() as tx:
+            await meta.put(tx, LISTENING_AT, str(local_url(host, port)))
+    except OUTAGES as error:
+        log.warning("Cannot record the server's address for `kithbot console`: %s", cause(error))
 
 
 async def _listen(runner: web.AppRunner, address: tuple[str, int] | None) -> tuple[str, int] | None:
