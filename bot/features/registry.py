@@ -41,7 +41,7 @@ from bot.features.reminders import prompt as reminder_prompt
 from bot.features.reminders import tools as reminder_tools
 from bot.features.reminders.commands import reminders_command
 from bot.features.removal import commands as removal
-from bot.features.removal import retention
+from bot.features.removal import erasing, retention, scrubbing
 from bot.features.search import commands as search
 from bot.features.search import indexer, recall
 from bot.features.secrets import access as secrets
@@ -68,7 +68,7 @@ _COMMANDS = (
     memory.edit,
     memory.undo_command,
     memory.export,
-    removal.erase,
+    erasing.erase,
     confirming.yes,
     confirming.no,
     projects.project_command,
@@ -150,7 +150,7 @@ FEATURES = Features(
         notes.NOTE,
         compaction.SUMMARY,
         distilling.DISTIL,
-        removal.SCRUB,
+        scrubbing.SCRUB,
         retention.EXPIRE,
         publishing.PUBLISH,
         reading.READING,

@@ -1,4 +1,4 @@
-"""The operator action that erases a person. `commands` has how people erase themselves."""
+"""The operator action that erases a person. `erasing` has how people erase themselves."""
 
 from context.features.removal import erasure
 from context.operator import audit

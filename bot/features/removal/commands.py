@@ -1,4 +1,4 @@
-"""The `forget` command and tool, and the `erase` command.
+"""The `forget` command and tool.
 
 Each asks first, and reports success only when the words have left the disk.
 """
@@ -9,27 +9,23 @@ from dataclasses import replace
 from datetime import timedelta
 
 from adapters.markdown.styled import literal
-from bot.runtime.engine import Queue
+from bot.features.removal.scrubbing import report_once_scrubbed
 from bot.turns.commands import command, prefix
 from bot.turns.confirming import question
 from bot.turns.run import Run
-from bot.turns.scheduled import scheduled_job
-from bot.turns.services import Services
 from bot.turns.tools import Result, tool
-from context.chat import outbox, transcript, turns
+from context.chat import transcript, turns
 from context.chat.outbox import OutboxMessage
 from context.chat.transcript import Message, Role
 from context.chat.turns import State, Turn, TurnKind
 from context.errors import Refusal
-from context.features.removal import erasure, forgetting, requests
+from context.features.removal import forgetting, requests
 from context.features.removal.forgetting import Match
 from context.features.removal.phrase import Phrase
-from context.storage import scheduler
 from context.storage.database import Tx
 from context.text import BULLET, excerpt, lines_of
 
 _SHOWN = 12
-_WHOLE_DATABASE = 0
 _LOOKBACK = timedelta(days=1)
 _NO_LINE = "No line here has all of those words. Try fewer."
 _ASKED = "They are shown the lines and asked to confirm. Nothing is removed unless they do."
@@ -40,7 +36,7 @@ async def _forget(tx: Tx, run: Run, argument: str) -> str:
     for request in await _requests_for(tx, run, argument):
         await requests.blank(tx, request, {_ASKED: "They said yes, and it was removed."})
     await forgetting.remove(tx, run.workspace, Phrase(argument), run.speaker.id)
-    await _report_once_scrubbed(
+    await report_once_scrubbed(
         tx, run, "Forgotten. Earlier backups and the chat platform's own copies remain."
     )
     return ""
@@ -139,43 +135,3 @@ async def _requests_for(tx: Tx, run: Run, text: str) -> list[Turn]:
             ):
                 found.append(request)
     return found
-
-
-async def _erase(tx: Tx, run: Run, argument: str) -> str:
-    await erasure.erase(tx, run.speaker, run.turn.id)
-    await _report_once_scrubbed(tx, run, f"Erased. {erasure.WHAT_REMAINS}")
-    return ""
-
-
-@command(on_yes=_erase)
-async def erase(run: Run, argument: str) -> OutboxMessage:
-    """Remove all that is yours, and what you said in rooms, after asking"""
-    ask = (
-        "Shall I erase your files, memory and conversations with me, and what you said in rooms? "
-        f"There is no undo. {erasure.WHAT_REMAINS}"
-    )
-    return question(run, ask, "Erase everything")
-
-
-async def _report_once_scrubbed(tx: Tx, run: Run, text: str) -> None:
-    """Hold a message in the outbox until the database has been scrubbed."""
-    await outbox.hold(tx, run.message(text))
-    await scheduler.replan(tx, SCRUB.name, _WHOLE_DATABASE, scheduler.ANYONE, tx.now)
-    run.services.enqueue(tx, SCRUB, _WHOLE_DATABASE)
-
-
-async def _scrub(services: Services, row_id: int) -> None:
-    """Wipe deleted text from the database's files, then release the messages held for that."""
-    async with services.db.read() as tx:
-        waiting = await outbox.held(tx)
-    await services.db.scrub()
-    async with services.db.write() as tx:
-        places = await outbox.release(tx, waiting)
-        if not await outbox.held(tx):
-            await scheduler.finish(tx, SCRUB.name, row_id)
-    for place in places:
-        await services.delivery.wake(place)
-
-
-# Someone is waiting for it, so it avoids the queue that daily notes use.
-SCRUB = scheduled_job("scrub", _scrub, Queue.TURNS)

@@ -3,7 +3,7 @@
 import logging
 from datetime import timedelta
 
-from bot.features.removal.commands import SCRUB
+from bot.features.removal.scrubbing import SCRUB
 from bot.turns.scheduled import scheduled_job
 from bot.turns.services import Services
 from context.features.removal import expiry
