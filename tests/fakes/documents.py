@@ -1,7 +1,8 @@
-"""Small PDF and DOCX files, made without a word processor."""
+"""PDF and DOCX files made without a word processor, and small inputs that are costly to read."""
 
 import io
 import zipfile
+import zlib
 
 from pypdf import PdfWriter
 from pypdf.generic import DictionaryObject, NameObject, StreamObject
@@ -38,7 +39,54 @@ def docx(*paragraphs):
         f'<w:p><w:pPr><w:pStyle w:val="{style}"/></w:pPr><w:r><w:t>{text}</w:t></w:r></w:p>'
         for style, text in paragraphs
     )
-    with zipfile.ZipFile(data := io.BytesIO(), "w") as archive:
+    return _docx_of(body)
+
+
+def _docx_of(body):
+    with zipfile.ZipFile(data := io.BytesIO(), "w", zipfile.ZIP_DEFLATED) as archive:
         document = f'<w:document xmlns:w="{_WORD}"><w:body>{body}</w:body></w:document>'
         archive.writestr("word/document.xml", document)
     return data.getvalue()
+
+
+def pdf_of_strokes(strokes=3_000_000, pages=1):
+    """Pages that share one drawing. Three million strokes take 82 KB, and 800 MiB to read."""
+    drawing = zlib.compress(b"0 0 m 1 1 l S\n" * strokes)
+    kids = b" ".join(b"%d 0 R" % (4 + number) for number in range(pages))
+    objects = [
+        b"<</Type/Catalog/Pages 2 0 R>>",
+        b"<</Type/Pages/MediaBox[0 0 600 800]/Count %d/Kids[%s]>>" % (pages, kids),
+        b"<</Filter/FlateDecode/Length %d>>\nstream\n%s\nendstream" % (len(drawing), drawing),
+        *[b"<</Type/Page/Parent 2 0 R/Contents 3 0 R>>"] * pages,
+    ]
+    data, offsets = bytearray(b"%PDF-1.4\n"), []
+    for number, body in enumerate(objects, 1):
+        offsets.append(b"%010d 00000 n \n" % len(data))
+        data += b"%d 0 obj\n%s\nendobj\n" % (number, body)
+    size, start = len(objects) + 1, len(data)
+    data += b"xref\n0 %d\n0000000000 65535 f \n%s" % (size, b"".join(offsets))
+    data += b"trailer\n<</Size %d/Root 1 0 R>>\nstartxref\n%d\n%%%%EOF\n" % (size, start)
+    return bytes(data)
+
+
+def pdf_of_drawings(pages=2_000):
+    """Pages that each take little memory to read, and together take minutes."""
+    return pdf_of_strokes(200_000, pages)
+
+
+def docx_of_paragraphs(paragraphs=50_000):
+    """A few KB that unpack to very many one-letter paragraphs."""
+    return _docx_of("<w:p><w:r><w:t>a</w:t></w:r></w:p>" * paragraphs)
+
+
+def html_of_breaks(breaks=10_000):
+    return b"<html><body><p>" + b"a<br>\n" * breaks + b"</p></body></html>"
+
+
+def wide_table(chars=4_000):
+    """About `chars` of Markdown: half in one wide cell, and half in very short rows."""
+    return f"|{'w' * (chars // 2)}|b|\n|-|-|\n" + "||b\n" * (chars // 8)
+
+
+def deep_emphasis(depth=700):
+    return f"{'*' * depth}word{'*' * depth}"
