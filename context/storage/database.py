@@ -170,11 +170,6 @@ class Database:
         for engine in self.backend.engines:
             await engine.dispose()
 
-    async def scrub(self) -> None:
-        """Clear what was deleted from the bytes of the files. Writers wait."""
-        async with self._write_lock, self.backend.writer.connect() as connection:
-            await self.backend.scrub(connection)
-
     @asynccontextmanager
     async def read(self) -> AsyncIterator[Tx]:
         """Open a read, in which each statement sees what has been committed by then."""

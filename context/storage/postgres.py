@@ -9,7 +9,6 @@ from sqlalchemy.dialects import postgresql
 from sqlalchemy.ext.asyncio import AsyncConnection, create_async_engine
 
 from context.storage.prepared import Outcome, Statement, built
-from context.storage.schema import metadata
 
 _READERS = 4
 _CHANNEL = "kithbot"
@@ -57,11 +56,6 @@ class Postgres:
         self, connection: AsyncConnection, statement: Statement, values: Any
     ) -> Outcome:
         return Outcome.of(await connection.execute(built(statement), values))
-
-    async def scrub(self, connection: AsyncConnection) -> None:
-        """Free deleted rows for reuse, and renew the planner's samples of their words."""
-        await connection.execution_options(isolation_level="AUTOCOMMIT")
-        await connection.exec_driver_sql(f"VACUUM (ANALYZE) {', '.join(metadata.tables)}")
 
     async def announce(self, news: str) -> None:
         """Tell every listening process, if it happens to be connected."""

@@ -22,7 +22,6 @@ from sqlalchemy.dialects import sqlite
 from sqlalchemy.exc import OperationalError
 from sqlalchemy.ext.asyncio import AsyncConnection, create_async_engine
 
-from context.errors import Refusal
 from context.storage.prepared import Outcome, Prepared, Statement, built
 
 _READERS = 4
@@ -159,23 +158,6 @@ class Sqlite:
         if time.monotonic() - self._paused_at > _FAIR_SHARE_SECONDS:
             await asyncio.sleep(0)
             self._paused_at = time.monotonic()
-
-    async def scrub(self, connection: AsyncConnection) -> None:
-        """Rewrite the file and empty its log, so that no deleted bytes are left."""
-        run = connection.exec_driver_sql
-        with _on_thread(connection):
-            await run(f"PRAGMA busy_timeout={1000 * _PATIENCE_SECONDS}")
-            try:
-                await run("INSERT INTO line_terms(line_terms) VALUES ('optimize')")
-                await connection.commit()
-                # secure_delete would miss the copies left as SQLite moves rows between pages.
-                await run("VACUUM")
-                is_busy = (await run("PRAGMA wal_checkpoint(TRUNCATE)")).scalar()
-            finally:
-                if not connection.invalidated:
-                    await run("PRAGMA busy_timeout=0")
-        if is_busy:
-            raise Refusal(f"Another program is holding {self._path} open. Close it, and try again.")
 
 
 _opening: ContextVar[tuple[Path, float]] = ContextVar("opening")

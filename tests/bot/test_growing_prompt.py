@@ -12,6 +12,7 @@ from bot.turns.tools import Reach, Result, schema_for, tool
 from context.chat import prefixes
 from context.features.removal import forgetting
 from context.features.removal.phrase import Phrase
+from context.storage.scrub import scrub
 from tests.fakes.model import Calls, call
 from tests.fakes.signing import grows, signatures_in, signed
 from tests.fakes.team import Held, give, join, posts_with, replying_to, with_project
@@ -248,7 +249,7 @@ async def test_removed_words_leave_other_threads_and_the_disk(launch, slack, mod
     elif how == "edit":
         await slack.edit(2, said, "I am fine", room=1)
     await bot.pass_time(hours=2 * (how == "retention"))
-    await bot.services.db.scrub()
+    await scrub(bot.services.db)
     assert b"xylophobia" not in bot.stored_bytes()
     await bot.ask(1, "Hello again", room=1, thread_ts=root)
     assert "xylophobia" not in model.last.everything

@@ -5,6 +5,7 @@ from context.operator import audit
 from context.people import owners
 from context.people.owners import Kind
 from context.storage.database import Database
+from context.storage.scrub import scrub
 
 
 async def erase(db: Database, handle: str, actor: str) -> str:
@@ -14,5 +15,5 @@ async def erase(db: Database, handle: str, actor: str) -> str:
             return f"Nothing is stored about {handle}."
         await erasure.erase(tx, person)
         await audit.record(tx, actor, "erased", handle)
-    await db.scrub()
+    await scrub(db)
     return f"Erased {handle}. {erasure.WHAT_REMAINS}"

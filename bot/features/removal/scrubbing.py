@@ -7,6 +7,7 @@ from bot.turns.services import Services
 from context.chat import outbox
 from context.storage import scheduler
 from context.storage.database import Tx
+from context.storage.scrub import scrub
 
 _WHOLE_DATABASE = 0
 
@@ -22,7 +23,7 @@ async def _scrub(services: Services, row_id: int) -> None:
     """Wipe deleted text from the database's files, then release the messages held for that."""
     async with services.db.read() as tx:
         waiting = await outbox.held(tx)
-    await services.db.scrub()
+    await scrub(services.db)
     async with services.db.write() as tx:
         places = await outbox.release(tx, waiting)
         if not await outbox.held(tx):

@@ -1,1 +1,1 @@
-"""Removes people's words for good. `Database.scrub` then clears them from the database's files."""
+"""Removes people's words for good. `storage.scrub` then clears them from the database's files."""
