@@ -150,6 +150,7 @@ FEATURES = Features(
         notes.NOTE,
         compaction.SUMMARY,
         distilling.DISTIL,
+        indexer.KEYWORDS,
         scrubbing.SCRUB,
         retention.EXPIRE,
         publishing.PUBLISH,

@@ -49,12 +49,19 @@ async def learn_profiles(run: Run) -> Run:
     if not adapter or not unknown:
         return run
     profiles = await asyncio.gather(*(_profile(adapter, person) for person in unknown))
+    unfinished = []
     async with db.write() as tx:
         for person, profile in zip(unknown, profiles, strict=True):
             if profile:
                 named = await owners.save_card(tx, person, **vars(profile))
-                await index.rename_speaker(tx, person.id, person.speaker_name, named.speaker_name)
-        return await Run.open(run.services, tx, run.turn)
+                renaming = person.id, person.speaker_name, named.speaker_name
+                unfinished.append((renaming, await index.rename_speaker(tx, *renaming)))
+        run = await Run.open(run.services, tx, run.turn)
+    for renaming, after in unfinished:
+        while after:
+            async with db.write() as tx:
+                after = await index.rename_speaker(tx, *renaming, after)
+    return run
 
 
 async def _profile(adapter: Platform, person: Owner) -> Profile | None:

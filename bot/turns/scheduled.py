@@ -1,7 +1,8 @@
 """Makes a job for work that falls due at a set time, and backs off when it fails."""
 
 import logging
-from collections.abc import Awaitable, Callable, Collection
+from collections.abc import AsyncIterator, Awaitable, Callable, Collection
+from contextlib import asynccontextmanager
 
 from bot.model.failures import ModelFailure
 from bot.runtime.engine import Queue
@@ -9,6 +10,7 @@ from bot.turns.services import Job, Services
 from context.errors import Refusal
 from context.storage import scheduler
 from context.storage.database import Tx
+from context.storage.outages import is_outage
 
 log = logging.getLogger(__name__)
 
@@ -23,18 +25,25 @@ def scheduled_job(
             return await scheduler.is_due(tx, name, row_id)
 
     async def run(services: Services, row_id: int) -> None:
-        try:
+        async with backing_off(services, name, row_id):
             while await is_due(services, row_id):
                 await step(services, row_id)
-        except Exception as error:
-            async with services.db.write() as tx:
-                wait = await scheduler.postpone(tx, name, row_id)
-            unforeseen = not isinstance(error, ModelFailure | Refusal)
-            log.warning(
-                "The %s job %d waits %s: %s", name, row_id, wait, error, exc_info=unforeseen
-            )
 
     async def due(tx: Tx, accounts: Collection[str]) -> list[int]:
         return await scheduler.due(tx, name, accounts, tx.now)
 
     return Job(name, queue, run, due)
+
+
+@asynccontextmanager
+async def backing_off(services: Services, name: str, row_id: int) -> AsyncIterator[None]:
+    """Put a scheduled job off if the block fails. An outage of the database is no failure of it."""
+    try:
+        yield
+    except Exception as error:
+        if is_outage(error):
+            raise
+        async with services.db.write() as tx:
+            wait = await scheduler.postpone(tx, name, row_id)
+        unforeseen = not isinstance(error, ModelFailure | Refusal)
+        log.warning("The %s job %d waits %s: %s", name, row_id, wait, error, exc_info=unforeseen)

@@ -12,7 +12,7 @@ from context.clock import find_zone
 from context.errors import Refusal
 from context.files import distillations
 from context.files.fields import read_field
-from context.files.revisions import FORGET, TEMPLATE, Origin, describe
+from context.files.revisions import FORGET, IMPORT, TEMPLATE, Origin, describe
 from context.heartbeat import state as heartbeats
 from context.people import owners, state
 from context.search import index
@@ -169,7 +169,9 @@ async def revise(
     # The revision shows that something was forgotten, but not what.
     earlier = file if origin.source == FORGET else before
     await tx.insert_all(revisions, [_revision(file, earlier, origin)])
-    await index.update_file(tx, scope, file.id, path, _searchable(before), _searchable(file))
+    texts = _searchable(before), _searchable(file)
+    # Imported files come in numbers, however short each is.
+    await index.update_file(tx, scope, file.id, path, *texts, later=origin == IMPORT)
     if paths.note_date(path) and origin.source not in distillations.NOT_NEWS:
         await distillations.plan(tx, scope)
     if paths.is_knowledge(path):

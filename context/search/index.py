@@ -4,29 +4,50 @@ A line's id is made of its source (a file or a conversation) and then its positi
 neighbouring lines have neighbouring ids.
 """
 
+from collections.abc import Sequence
+from dataclasses import replace
 from datetime import date, datetime
 
 import sqlalchemy as sa
 
 from context.chat.conversations import Conversation
+from context.search import keywords
+from context.search.keywords import POSITION_BITS, Line
 from context.search.passages import Entry, passages
-from context.search.terms import passage_terms, pieces, terms_of, tokens
-from context.storage import paths
+from context.search.terms import PIECE_CHARS, pieces
+from context.storage import meta, paths, schema
 from context.storage.database import Tx
 from context.storage.prepared import Prepared
 from context.storage.schema import lines, turns, vectors
 from context.storage.scope import Scope
 from context.text import headings, lines_of, shared_start
 
-POSITION_BITS = 24
 ASSISTANT = "Assistant"
+MESSAGE_LINES, FILE_LINES = 32, 10_000
+"""How many lines of a message or a file get a row each. Later ones share rows."""
 _FIRST_POSITION = 16
 """The position of a source's first line. The gap keeps two sources from being neighbours."""
+_FURTHER_SOURCES = 2**37
+"""Sources from here on continue conversations that have used up their positions."""
+_RENAMED_AT_ONCE = 100
+
+_MOVED_TO = sa.select(sa.cast(schema.meta.c.value, sa.BigInteger)).where(
+    schema.meta.c.key == sa.bindparam("moved")
+)
+_SOURCE = sa.select(
+    sa.func.coalesce(
+        _MOVED_TO.scalar_subquery(), sa.bindparam("first_source", type_=sa.BigInteger)
+    ).label("source")
+).subquery()
+_earlier = lines.alias()
+_LAST_ID = sa.select(sa.func.max(_earlier.c.id)).where(
+    _earlier.c.id >= _SOURCE.c.source * 2**POSITION_BITS,
+    _earlier.c.id < (_SOURCE.c.source + 1) * 2**POSITION_BITS,
+)
 _LAST_LINE = Prepared(
-    sa.select(*lines.c["id", "day", "number"])
-    .where(lines.c.id >= sa.bindparam("start"), lines.c.id < sa.bindparam("stop"))
-    .order_by(lines.c.id.desc())
-    .limit(1)
+    sa.select(_SOURCE.c.source, *lines.c["id", "day", "number"]).outerjoin_from(
+        _SOURCE, lines, lines.c.id == _LAST_ID.correlate(_SOURCE).scalar_subquery()
+    )
 )
 
 
@@ -50,35 +71,57 @@ def _entries(content: str) -> list[Entry]:
     return entries
 
 
-def _row(
-    scope: Scope, path: str, day: date | None, line_id: int, entry: Entry
-) -> dict[str, object]:
-    read = passage_terms if paths.is_knowledge(path) else terms_of
-    terms = " ".join(tokens(scope, read(entry.text, entry.section)))
-    return {**vars(scope), **vars(entry), "id": line_id, "path": path, "day": day, "terms": terms}
+def _bounded(entries: Sequence[Entry], most: int) -> list[Entry]:
+    """Join the entries after the first `most` into long ones, so that short lines cost little."""
+    kept = list(entries[:most])
+    texts: list[str] = []
+    size = 0
+    for at in range(most, len(entries)):
+        texts.append(entries[at].text)
+        size += len(texts[-1]) + 1
+        if at + 1 == len(entries) or size + len(entries[at + 1].text) > PIECE_CHARS:
+            kept.append(replace(entries[at + 1 - len(texts)], text=" ".join(texts)))
+            texts, size = [], 0
+    return kept
+
+
+def message_lines(text: str) -> list[str]:
+    """Split a message into what the index holds of it, without the speaker's name."""
+    entries = [Entry(0, piece) for line in lines_of(text) for piece in pieces(line)]
+    return [entry.text for entry in _bounded(entries, MESSAGE_LINES)]
+
+
+def _row(scope: Scope, path: str, day: date | None, line_id: int, entry: Entry) -> Line:
+    return {**vars(scope), **vars(entry), "id": line_id, "path": path, "day": day}
 
 
 async def update_file(
-    tx: Tx, scope: Scope, file_id: int, path: str, before: str, after: str
+    tx: Tx, scope: Scope, file_id: int, path: str, before: str, after: str, *, later: bool = False
 ) -> None:
-    """Index a file again from its first changed line on. Unchanged text keeps its vector."""
+    """Index a file again from its first changed line on.
+
+    Unchanged text keeps its terms and vector. With `later`, no terms are worked out now.
+    """
     old, new = map(passages if paths.is_knowledge(path) else _entries, (before, after))
-    kept = shared_start(old, new)
+    if old == new:
+        return
+    kept = min(shared_start(old, new), FILE_LINES)
     ids = _ids_of(2 * file_id)[kept:]
-    known: dict[tuple[str, str], bytes] = {}
-    if kept < len(old):
-        stored = sa.select(lines.c.text, lines.c.section, vectors.c.vector).join(vectors)
-        known = {
-            (row.text, row.section): row.vector for row in await tx.all(stored.where(_within(ids)))
-        }
+    stored = sa.select(*lines.c["text", "section", "terms", "path"], vectors.c.vector)
+    stale = await tx.all(stored.outerjoin_from(lines, vectors).where(_within(ids)))
+    if stale:
         await tx.change(lines.delete().where(_within(ids)))
-    rows, carried = [], []
-    for line_id, entry in zip(ids, new[kept:], strict=False):
-        vector = known.get((entry.text, entry.section))
-        day = paths.note_date(path) or paths.date_in(entry.text)
-        rows.append(_row(scope, path, day, line_id, entry) | {"embedded": bool(vector)})
-        carried += [{**vars(scope), "line_id": line_id, "vector": vector}] if vector else []
-    await tx.insert_all(lines, rows)
+    known = {(row.text, row.section): row for row in stale if row.path == path}
+    rows, carried, dated = [], [], paths.note_date(path)
+    for line_id, entry in zip(ids, _bounded(new, FILE_LINES)[kept:], strict=False):
+        row = _row(scope, path, dated or paths.date_in(entry.text), line_id, entry)
+        row["embedded"] = False
+        if same := known.get((entry.text, entry.section)):
+            row.update(terms=same.terms, embedded=bool(same.vector))
+            if same.vector:
+                carried.append({**vars(scope), "line_id": line_id, "vector": same.vector})
+        rows.append(row)
+    await keywords.insert(tx, rows, later=later)
     await tx.insert_all(vectors, carried)
 
 
@@ -92,22 +135,30 @@ async def add_message(
     tx: Tx, conversation: Conversation, turn_id: int, speaker: str, text: str, local_time: datetime
 ) -> None:
     """Add what someone said to that day's transcript of the conversation."""
-    said = [f"{speaker}: {piece}" for line in lines_of(text) for piece in pieces(line)]
+    said = [f"{speaker}: {line}" for line in message_lines(text)]
     if not said:
         return
-    ids = _ids_of(2 * conversation.id + 1)
-    last = await tx.first(_LAST_LINE, {"start": ids.start, "stop": ids.stop})
+    moved = f"index source {conversation.id}"
+    values = {"moved": moved, "first_source": 2 * conversation.id + 1}
+    last = (await tx.all(_LAST_LINE, values))[0]
     # A late message, or a change of time zone, must not reopen an earlier day.
-    day = max(local_time.date(), last.day if last else date.min)
-    first_id = last.id + 1 if last else ids.start
-    first_number = last.number + 1 if last and last.day == day else 1
+    day = max(local_time.date(), last.day or date.min)
+    first_number = last.number + 1 if last.day == day else 1
+    ids = _ids_of(last.source)
+    first_id = last.id + 1 if last.id else ids.start
+    if first_id + len(said) > ids.stop:
+        # No other conversation has this turn, so none can choose the same source.
+        latest = sa.select(sa.func.max(turns.c.id)).filter_by(conversation_id=conversation.id)
+        source = _FURTHER_SOURCES + (await tx.all(latest))[0][0]
+        await meta.put(tx, moved, str(source))
+        first_id = _ids_of(source).start
     path = paths.transcript(conversation.id, day)
     rows = [
         _row(conversation.scope, path, day, first_id + n, Entry(first_number + n, line))
         | {"turn_id": turn_id}
         for n, line in enumerate(said)
     ]
-    await tx.insert_all(lines, rows)
+    await keywords.insert(tx, rows)
 
 
 async def replace_message(
@@ -118,32 +169,48 @@ async def replace_message(
     old = sorted(await tx.all(lines.delete().where(*theirs).returning(lines)))
     if not old:
         return
-    new = [piece for line in lines_of(text) for piece in pieces(line)]
+    new = message_lines(text)
     rows = [
         _row(conversation.scope, row.path, row.day, row.id, Entry(row.number, f"{speaker}: {said}"))
         | {"turn_id": turn_id}
         for row, said in zip(old, new, strict=False)
     ]
-    await tx.insert_all(lines, rows)
+    await keywords.insert(tx, rows)
     that_day = datetime.combine(old[0].day, datetime.min.time())
     await add_message(tx, conversation, turn_id, speaker, "\n".join(new[len(old) :]), that_day)
 
 
-async def rename_speaker(tx: Tx, speaker_id: int, old: str, new: str) -> None:
-    """Change a speaker's name in their transcript lines.
+async def rename_speaker(tx: Tx, speaker_id: int, old: str, new: str, after: int = 0) -> int:
+    """Change a speaker's name in some of their transcript lines, after the line with this id.
 
-    Slack says who someone is only after their first messages have been stored.
+    Returns the id to go on from, or 0 once there are no more. Slack says who someone is only after
+    their first messages have been stored.
     """
     theirs = sa.select(turns.c.id).where(turns.c.speaker_id == speaker_id)
-    named = lines.c.text.startswith(f"{old}: ", autoescape=True)
+    named = sa.select(lines).where(
+        lines.c.turn_id.in_(theirs), lines.c.text.startswith(f"{old}: ", autoescape=True)
+    )
+    # Adding 0 keeps the planner from walking through everyone's lines in order of id.
+    found = await tx.all(
+        named.where(lines.c.id + 0 > after).order_by(lines.c.id + 0).limit(_RENAMED_AT_ONCE)
+    )
+    await tx.change(lines.delete().where(lines.c.id.in_([row.id for row in found])))
     rows = []
-    for row in await tx.all(
-        lines.delete().where(lines.c.turn_id.in_(theirs), named).returning(lines)
-    ):
+    for row in found:
         entry = Entry(row.number, new + row.text[len(old) :])
         scope = Scope(row.agent_id, row.owner_id)
         rows.append(_row(scope, row.path, row.day, row.id, entry) | {"turn_id": row.turn_id})
-    await tx.insert_all(lines, rows)
+    await keywords.insert(tx, rows)
+    return found[-1].id if len(found) == _RENAMED_AT_ONCE else 0
+
+
+async def move_transcripts(tx: Tx, from_id: int, to_id: int) -> None:
+    """Give one person's transcript lines to another. Their terms name the owner, and follow."""
+    theirs = lines.c.owner_id == from_id, lines.c.turn_id.is_not(None)
+    firsts = sa.select(sa.func.min(lines.c.id)).where(*theirs)
+    source = lines.c.id.bitwise_rshift(sa.literal_column(str(POSITION_BITS)))
+    await keywords.plan(tx, [row[0] for row in await tx.all(firsts.group_by(source))])
+    await tx.change(lines.update().where(*theirs).values(owner_id=to_id))
 
 
 async def transcripts(tx: Tx, scope: Scope, path: str | None = None) -> dict[str, str]:

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from context.search.index import POSITION_BITS
+from context.search.keywords import POSITION_BITS
 from context.search.postings import Postings, Word
 from context.search.terms import speaker_and_body
 from context.search.vectors import Floats, Ids, Vectors

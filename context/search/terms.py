@@ -69,5 +69,9 @@ def tokens(scope: Scope, terms: Iterable[str]) -> list[str]:
     They are plain ASCII, so no text is read as query syntax, and a search reads nobody else's
     entries.
     """
-    prefix = f"{scope.agent_id:x}g{scope.owner_id:x}g"
+    prefix = token_prefix(scope)
     return [f"{prefix}{zlib.crc32(term.encode()):x}" for term in terms]
+
+
+def token_prefix(scope: Scope) -> str:
+    return f"{scope.agent_id:x}g{scope.owner_id:x}g"

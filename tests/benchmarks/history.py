@@ -9,7 +9,7 @@ from datetime import timedelta
 from context.chat import conversations
 from context.chat.conversations import Place
 from context.people import agents, owners
-from context.search.index import POSITION_BITS
+from context.search.keywords import POSITION_BITS
 from context.search.terms import terms_of, tokens
 from context.startup import open_database
 from context.storage import schema

@@ -1,17 +1,19 @@
-"""Computes lines' embeddings in the background. Keywords are indexed as text is written."""
+"""Computes lines' embeddings in the background, and the keywords of long texts."""
 
 import asyncio
 import logging
 import time
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Collection
 from contextlib import asynccontextmanager
 from functools import partial
 
 from bot.features.search.finder import finder_of
 from bot.model.embeddings import Embedder, EmbeddingFailure
-from bot.turns.services import Services
-from context.search import vectors
-from context.storage.database import Database
+from bot.runtime.engine import Queue
+from bot.turns.scheduled import backing_off
+from bot.turns.services import Job, Services
+from context.search import keywords, vectors
+from context.storage.database import Database, Tx
 
 log = logging.getLogger(__name__)
 
@@ -89,3 +91,21 @@ async def lifespan(services: Services) -> AsyncIterator[None]:
         indexing = partial(keep_embedding, services.db, embedder)
         services.background.start("index", services.worker.while_holding(_LEASE, indexing))
     yield
+
+
+async def _add_keywords(services: Services, _: int) -> None:
+    while True:
+        async with services.db.read() as tx:
+            job = await keywords.next_job(tx)
+        if not job:
+            return
+        async with backing_off(services, keywords.JOB_NAME, job.row_id):
+            await keywords.carry_out(services.db, job)
+
+
+async def _lacks_keywords(tx: Tx, accounts: Collection[str]) -> list[int]:
+    return [0] if await keywords.next_job(tx) else []
+
+
+# One run does every source in turn, so that at most one of its writes is ahead of anyone else's.
+KEYWORDS = Job(keywords.JOB_NAME, Queue.TASKS, _add_keywords, _lacks_keywords)

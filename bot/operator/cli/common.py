@@ -20,6 +20,7 @@ from context.errors import Refusal
 from context.people import agents, owners
 from context.people.agents import Agent
 from context.people.owners import Kind, Owner
+from context.search import keywords
 from context.startup import open_database
 from context.storage.database import Database, Tx, cause, shown
 from context.text import printable
@@ -61,7 +62,10 @@ def transact(work: Callable[[Tx], Awaitable[T]], *, keep: bool = True) -> T:
 
     async def in_transaction(db: Database) -> T:
         async with db.write() if keep else db.dry_run() as tx:
-            return await work(tx)
+            result = await work(tx)
+        if keep:
+            await keywords.catch_up(db)
+        return result
 
     return with_database(in_transaction)
 

@@ -11,7 +11,7 @@ from bot.operator.cli.launch import prepare
 from bot.runtime.logs import without_secrets
 from bot.settings import Settings
 from context.errors import Refusal
-from context.search import vectors
+from context.search import keywords, vectors
 from context.storage.database import Database
 
 _REPORT_SECONDS = 2
@@ -22,6 +22,7 @@ _REPORT_SECONDS = 2
 def index(target: Target) -> None:
     """Bring the search index up to date, embeddings included. It is always done for everyone."""
     settings = prepare("INFO")
+    with_database(keywords.catch_up)
     if settings.embeddings == "off":
         click.echo("Keywords are up to date, and embeddings are off.")
         return

@@ -19,6 +19,7 @@ from context.operator import audit
 from context.operator.audit import COMMAND_LINE
 from context.people import agents
 from context.people.agents import Agent
+from context.search import keywords
 from context.storage.database import Database, Tx
 from context.text import printable
 
@@ -80,6 +81,7 @@ async def _add_all(
             name, source = names.give(each), str(each.source)
             async with db.write() as tx:
                 added = await actions.add_document(tx, agent, name, markdown, COMMAND_LINE, source)
+            await keywords.catch_up(db)
         except Refusal as refusal:
             counts["failed"] += 1
             _say(f"failed    {refusal}")

@@ -13,11 +13,10 @@ from context.files.store import File
 from context.people import agents, options, owners, state
 from context.people.owners import Owner
 from context.projects import projects, status
-from context.search.terms import terms_of, tokens
+from context.search import index
 from context.spending import usage
 from context.storage import paths, schema
 from context.storage.database import Tx
-from context.storage.schema import lines
 from context.storage.scope import Scope, in_scopes
 
 _LINK = Origin("link")
@@ -39,7 +38,7 @@ async def join(tx: Tx, first: Owner, second: Owner) -> None:
         await _join_files(tx, into, source)
         await _join_originals(tx, into, source)
         await _join_projects(tx, agent, first, second)
-    await _move_transcripts(tx, first, second)
+    await index.move_transcripts(tx, second.id, first.id)
     for table in _MOVED:
         await _repoint(tx, table.c.owner_id, first, second)
     for table in schema.metadata.sorted_tables:
@@ -146,24 +145,6 @@ async def _join_projects(tx: Tx, agent: agents.Agent, first: Owner, second: Owne
                 await store.write(tx, project.scope, path, file.content, IMPORT)
                 await store.delete(tx, project.scope, file.path, IMPORT)
         await tx.update(schema.projects, project.id, home_id=first.id, name=name)
-
-
-async def _move_transcripts(tx: Tx, first: Owner, second: Owner) -> None:
-    """Index the second's transcript lines again, since search terms include their owner."""
-    said = lines.delete().where(lines.c.owner_id == second.id, lines.c.turn_id.is_not(None))
-    moved = [
-        row._asdict()
-        | {
-            "owner_id": first.id,
-            "embedded": False,
-            "terms": " ".join(
-                tokens(Scope(row.agent_id, first.id), terms_of(row.text, row.section))
-            ),
-        }
-        for row in await tx.all(said.returning(lines))
-    ]
-    if moved:
-        await tx.change(lines.insert(), moved)
 
 
 async def _join_options(tx: Tx, first: Owner, second: Owner, handles: list[str]) -> None:

@@ -1,0 +1,132 @@
+"""Works out the terms of index lines: at once for a little text, and afterwards for a lot.
+
+Finding terms is the slow part of indexing, and must not keep other writers waiting. So a long text
+is stored in the index without them, and `catch_up` adds them in short transactions.
+"""
+
+import asyncio
+from collections.abc import Collection, Sequence
+from typing import Any
+
+import sqlalchemy as sa
+
+from context.search.terms import passage_terms, terms_of, token_prefix, tokens
+from context.storage import paths, scheduler
+from context.storage.database import Database, Row, Tx
+from context.storage.schema import lines, scheduled_jobs, vectors
+from context.storage.scope import Scope
+
+JOB_NAME = "keywords"
+"""Its row is the id of a line. That line, and later ones of its source, may lack their terms."""
+POSITION_BITS = 24
+"""A line's id is its source, and then this many bits for its position there."""
+_PENDING = "-"
+"""Stands in for a line's terms, and matches no search."""
+_CHARS_AT_ONCE = 10_000
+_LINES_AT_ONCE = 200
+
+Line = dict[str, Any]
+"""A row of `lines`."""
+
+
+def _terms(line: Line) -> str:
+    read = passage_terms if paths.is_knowledge(line["path"]) else terms_of
+    scope = Scope(line["agent_id"], line["owner_id"])
+    return " ".join(tokens(scope, read(line["text"], line["section"])))
+
+
+def _size(line: Line) -> int:
+    return len(line["text"]) + len(line["section"])
+
+
+async def insert(tx: Tx, rows: Sequence[Line], *, later: bool = False) -> None:
+    """Store lines, given in order of id, and see to the terms of those that have none."""
+    lacking = [row for row in rows if row.get("terms", _PENDING) == _PENDING]
+    later = later or len(lacking) > _LINES_AT_ONCE or sum(map(_size, lacking)) > _CHARS_AT_ONCE
+    for row in lacking:
+        row["terms"] = _PENDING if later else _terms(row)
+    await tx.insert_all(lines, list(rows))
+    if later:
+        firsts = {row["id"] >> POSITION_BITS: row["id"] for row in reversed(lacking)}
+        await plan(tx, firsts.values())
+
+
+async def plan(tx: Tx, first_ids: Collection[int]) -> None:
+    """Have the terms checked from each of these lines to the end of its source."""
+    # This makes new rows, so a run that is under way does not take them for finished.
+    await scheduler.replan_many(tx, JOB_NAME, dict.fromkeys(first_ids, tx.now))
+
+
+async def next_job(tx: Tx) -> Row | None:
+    """Return the newest job that is due, so that a message does not wait behind an import."""
+    query = sa.select(*scheduled_jobs.c["id", "row_id"]).filter_by(name=JOB_NAME)
+    is_due = (scheduled_jobs.c.failures == 0) | (scheduled_jobs.c.due_at <= tx.now)
+    return await tx.first(query.where(is_due).order_by(scheduled_jobs.c.id.desc()).limit(1))
+
+
+async def catch_up(db: Database) -> None:
+    """Add all the terms that are missing."""
+    while True:
+        async with db.read() as tx:
+            job = await next_job(tx)
+        if not job:
+            return
+        await carry_out(db, job)
+
+
+async def carry_out(db: Database, job: Row) -> None:
+    """Add the missing terms of one source, a few lines at a time, and remove its job."""
+    start, stop = job.row_id, ((job.row_id >> POSITION_BITS) + 1) << POSITION_BITS
+    while start < stop:
+        async with db.read() as tx:
+            batch, end = await _next_lines(tx, start, stop)
+        found = {_identity(line): _terms(line) for line in batch if _is_stale(line)}
+        await asyncio.sleep(0)
+        if found or end == stop:
+            async with db.write() as tx:
+                await _save(tx, start, end, found)
+                if end == stop:
+                    await tx.change(scheduled_jobs.delete().where(scheduled_jobs.c.id == job.id))
+        start = end
+
+
+async def _next_lines(tx: Tx, start: int, stop: int) -> tuple[list[Line], int]:
+    """Return a batch of lines, and the id at which the next batch starts."""
+    query = sa.select(lines).where(lines.c.id.between(start, stop - 1)).order_by(lines.c.id)
+    rows = [row._asdict() for row in await tx.all(query.limit(_LINES_AT_ONCE + 1))]
+    size = 0
+    for count, row in enumerate(rows):
+        if count == _LINES_AT_ONCE or size > _CHARS_AT_ONCE:
+            return rows[:count], row["id"]
+        size += _size(row)
+    return rows, stop
+
+
+def _is_stale(line: Line) -> bool:
+    """Whether a line's terms are still to be found, or are those of an earlier owner."""
+    prefix = token_prefix(Scope(line["agent_id"], line["owner_id"]))
+    return bool(line["terms"]) and not line["terms"].startswith(prefix)
+
+
+def _identity(line: Line) -> tuple[object, ...]:
+    return line["id"], line["owner_id"], line["text"], line["section"]
+
+
+async def _save(tx: Tx, start: int, end: int, found: dict[tuple[object, ...], str]) -> None:
+    """Store terms, except for lines that have changed or gone since they were read."""
+    if not found:
+        return
+    query = sa.select(lines, vectors.c.vector).outerjoin_from(lines, vectors)
+    query = query.where(lines.c.id.between(start, end - 1)).order_by(lines.c.id)
+    rows, carried = [], []
+    for stored in await tx.all(query.limit(_LINES_AT_ONCE)):
+        line = stored._asdict()
+        vector = line.pop("vector")
+        if _is_stale(line) and _identity(line) in found:
+            rows.append(line | {"terms": found[_identity(line)]})
+            scope = {"agent_id": line["agent_id"], "owner_id": line["owner_id"]}
+            carried += [{**scope, "line_id": line["id"], "vector": vector}] if vector else []
+    # SQLite's full-text table follows inserts and deletes, and not updates.
+    await tx.change(lines.delete().where(lines.c.id.in_([row["id"] for row in rows])))
+    await tx.insert_all(lines, rows)
+    await tx.insert_all(vectors, carried)
