@@ -112,9 +112,10 @@ class Adapter(Platform, Protocol):
     async def listen(self, receive: Receiver) -> None:
         """Pass each event to `receive` until cancelled, reconnecting as needed.
 
-        Keep each chat's messages in order, and leave out the bot's own. Pass `Reconnected` whenever
-        events start to arrive. An adapter that gets its events by webhook only watches its health
-        here. `keep_connected` is a ready-made loop.
+        Keep each chat's messages in order, and leave out the bot's own. Pass `Reconnected` when
+        events start to arrive, at first and after any break, and only then call `health.works`. An
+        adapter that gets its events by webhook only watches its health here. `keep_connected` is a
+        ready-made loop.
         """
 
     async def webhook(

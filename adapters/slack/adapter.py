@@ -4,11 +4,9 @@ import logging
 from collections.abc import AsyncIterator, Mapping, Sequence
 from datetime import datetime
 
-import aiohttp
 from slack_bolt.async_app import AsyncBoltRequest
 from slack_bolt.response import BoltResponse
 from slack_sdk.signature import SignatureVerifier
-from slack_sdk.web.async_client import AsyncWebClient
 
 from adapters.errors import BadCredentials
 from adapters.health import Health
@@ -25,6 +23,7 @@ from adapters.messages import (
 )
 from adapters.protocol import Receiver, WebAnswer, native_id
 from adapters.slack import blocks, files, history
+from adapters.slack.clients import new_client, new_session
 from adapters.slack.connection import Connection
 from adapters.slack.directory import Directory, Payload
 from adapters.slack.events import Reader
@@ -56,13 +55,8 @@ class SlackAdapter:
         secret = (signing_secret or "").strip()
         self._verifier = SignatureVerifier(secret) if secret and self.webhook_path else None
         self._warned_of_signature = False
-        self._session = aiohttp.ClientSession(
-            timeout=aiohttp.ClientTimeout(total=timeout, connect=timeout / 2)
-        )
-        # The SDK's own retry would post a second copy after a dropped connection.
-        self._client = client = AsyncWebClient(
-            bot_token, api_url or AsyncWebClient.BASE_URL, session=self._session, retry_handlers=[]
-        )
+        self._session = new_session(timeout)
+        self._client = client = new_client(bot_token, api_url, self._session)
         self._directory = Directory(client)
         self._reader = Reader(client, self._directory)
         self._poster = Poster(client, self._directory)

@@ -6,9 +6,13 @@ The SDK's own socket client is not used, since it neither backs off nor reports 
 import asyncio
 import json
 import logging
-from collections.abc import Awaitable, Callable, Coroutine
+import math
+import time
+from collections.abc import Awaitable, Callable, Coroutine, Sequence
 from contextlib import suppress
-from typing import Any
+from email.utils import parsedate_to_datetime
+from functools import partial
+from typing import Any, Self, TypeVar
 
 import aiohttp
 from aiohttp import ClientWebSocketResponse as Socket
@@ -30,6 +34,42 @@ OnConnected = Callable[[], Coroutine[Any, Any, None]]
 
 _TOKEN_CHECK_SECONDS = 60
 _ACK_SECONDS = 3
+_RETRIED_FOR_SECONDS = 240
+"""Slack repeats an HTTP request for five minutes, so a shorter break loses nothing."""
+
+T = TypeVar("T")
+
+
+class _Link:
+    """One socket, and the task that reads it.
+
+    `greeted` gets Slack's count of the app's sockets. `expiring` is set when Slack asks for a new
+    one.
+    """
+
+    def __init__(self, socket: Socket, read: Callable[[Self], Coroutine[Any, Any, None]]) -> None:
+        self.socket = socket
+        self.greeted = asyncio.Future[int]()
+        self.expiring = asyncio.Future[None]()
+        self._reading = asyncio.create_task(read(self))
+
+    @property
+    def is_open(self) -> bool:
+        return not (self.socket.closed or self._reading.done())
+
+    async def until(self, news: asyncio.Future[T]) -> T:
+        """Wait for `greeted` or `expiring`, or raise if the socket closes first."""
+        await asyncio.wait([news, self._reading], return_when=asyncio.FIRST_COMPLETED)
+        if news.done():
+            return news.result()
+        self._reading.result()
+        raise NotSent("the socket was closed, or stopped answering pings")
+
+    async def close(self) -> None:
+        try:
+            await self.socket.close()
+        finally:
+            await cancel_all([self._reading])
 
 
 class Connection:
@@ -47,6 +87,7 @@ class Connection:
         self._app_token = app_token
         self._ping_interval = ping_interval
         self._recheck = asyncio.Event()
+        self._retried_until = -math.inf
         self._tasks: set[asyncio.Task[None]] = set()
 
     def recheck_token(self) -> None:
@@ -63,7 +104,10 @@ class Connection:
         return str(opened["url"])
 
     async def keep_connected(self, handle: Handler, on_connected: OnConnected) -> None:
-        """Stay connected until cancelled. `on_connected` runs whenever events start to arrive."""
+        """Stay connected until cancelled.
+
+        `on_connected` runs at first, and after each break in which events may have been lost.
+        """
 
         async def session() -> None:
             await self._check_token()
@@ -73,80 +117,113 @@ class Connection:
                 else self._over_http(on_connected)
             )
 
+        self._retried_until = -math.inf
         try:
             await keep_connected("Slack", self._health, session)
         finally:
             await cancel_all(self._tasks)
 
     async def _check_token(self) -> None:
-        with using("SLACK_BOT_TOKEN"):
-            await self._client.auth_test()
+        """Check the bot token, and take Slack's time from the answer."""
+        try:
+            with using("SLACK_BOT_TOKEN"):
+                answer = await self._client.auth_test()
+        except BadCredentials:
+            self._retried_until = -math.inf
+            raise
+        with suppress(ValueError):
+            dates = (value for name, value in answer.headers.items() if name.lower() == "date")
+            self._health.set_platform_time(parsedate_to_datetime(next(dates, "")))
 
     async def _pause_between_checks(self) -> None:
         with suppress(TimeoutError):
-            await asyncio.wait_for(self._recheck.wait(), _TOKEN_CHECK_SECONDS)
+            async with asyncio.timeout(_TOKEN_CHECK_SECONDS):
+                await self._recheck.wait()
         self._recheck.clear()
 
     async def _over_http(self, on_connected: OnConnected) -> None:
-        self._spawn(on_connected())
+        if time.monotonic() > self._retried_until:
+            await on_connected()
         while True:
+            self._retried_until = time.monotonic() + _RETRIED_FOR_SECONDS
             self._health.works()
             await self._pause_between_checks()
             await self._check_token()
 
     async def _over_socket(self, handle: Handler, on_connected: OnConnected) -> None:
+        """Listen until the connection breaks.
+
+        Slack asks for a new socket every few hours. That is opened before the old one is closed,
+        so events always have somewhere to go.
+        """
+        links: list[_Link] = []
+        watch = asyncio.create_task(self._close_once_revoked(links))
+        try:
+            while True:
+                links.append(link := _Link(await self._open_socket(), partial(self._read, handle)))
+                sockets = await link.until(link.greeted)
+                *old, _ = links
+                _warn_of_other_sockets(sockets - len(old))
+                if not (sockets > 1 and old and old[0].is_open):
+                    await on_connected()
+                self._health.works()
+                if old:
+                    if self._tasks:
+                        await asyncio.wait(self._tasks, timeout=_ACK_SECONDS)
+                    await old[0].close()
+                    del links[0]
+                await link.until(link.expiring)
+        finally:
+            await cancel_all([watch])
+            for link in links:
+                await link.close()
+
+    async def _open_socket(self) -> Socket:
         url = await self.socket_url()
         with translated():
-            socket = await self._session.ws_connect(
+            return await self._session.ws_connect(
                 url,
                 heartbeat=self._ping_interval,
                 autoping=False,
-                proxy=self._client.proxy,
                 timeout=aiohttp.ClientWSTimeout(ws_close=1),
             )
-        watch = asyncio.create_task(self._close_once_revoked(socket))
-        try:
-            with translated():
-                await self._read(socket, handle, on_connected)
-        finally:
-            watch.cancel()
-            await socket.close()
 
-    async def _close_once_revoked(self, socket: Socket) -> None:
-        """Close the socket if the bot token is revoked.
+    async def _close_once_revoked(self, links: Sequence[_Link]) -> None:
+        """Close the sockets if the bot token is revoked.
 
-        It has its own token, so it would stay open.
+        They have their own token, so they would stay open.
         """
-        while not socket.closed:
+        while True:
             await self._pause_between_checks()
             try:
                 await self._check_token()
             except PlatformError as error:
-                if isinstance(error, BadCredentials):
-                    await socket.close()
+                for link in list(links) if isinstance(error, BadCredentials) else ():
+                    await link.socket.close()
 
-    async def _read(self, socket: Socket, handle: Handler, on_connected: OnConnected) -> None:
-        """Handle the socket's frames. Return when Slack asks for a new socket, every few hours."""
-        async for frame in socket:
-            if frame.type is WSMsgType.PING:
-                await socket.pong(frame.data)
-            elif frame.type is WSMsgType.PONG:
-                self._health.works()
-            elif frame.type is WSMsgType.TEXT:
-                match frame.json():
-                    case {"envelope_id": envelope, "payload": payload}:
-                        self._spawn(_answer(socket, envelope, payload, handle))
-                    case {"type": "hello"} as hello:
-                        _warn_of_other_sockets(hello.get("num_connections", 1))
+    async def _read(self, handle: Handler, link: _Link) -> None:
+        """Handle a socket's frames until it closes."""
+        socket = link.socket
+        with translated():
+            async for frame in socket:
+                if frame.type is WSMsgType.PING:
+                    await socket.pong(frame.data)
+                if frame.type in (WSMsgType.PING, WSMsgType.PONG):
+                    # Catching up starts from the last `works`, so that must not pass an event
+                    # that is still being stored.
+                    if link.greeted.done() and not self._tasks:
                         self._health.works()
-                        self._spawn(on_connected())
-                    case {"type": "disconnect", "reason": "link_disabled"}:
-                        raise NotSent("Socket Mode is turned off in the app's settings")
-                    case {"type": "disconnect", "reason": "warning" | "refresh_requested"}:
-                        if self._tasks:
-                            await asyncio.wait(self._tasks, timeout=_ACK_SECONDS)
-                        return
-        raise NotSent("the socket was closed, or stopped answering pings")
+                elif frame.type is WSMsgType.TEXT:
+                    match frame.json():
+                        case {"envelope_id": envelope, "payload": payload}:
+                            self._spawn(_answer(socket, envelope, payload, handle))
+                        case {"type": "hello"} as hello if not link.greeted.done():
+                            link.greeted.set_result(hello.get("num_connections", 1))
+                        case {"type": "disconnect", "reason": "link_disabled"}:
+                            raise NotSent("Socket Mode is turned off in the app's settings")
+                        case {"type": "disconnect", "reason": "warning" | "refresh_requested"}:
+                            if not link.expiring.done():
+                                link.expiring.set_result(None)
 
     def _spawn(self, work: Coroutine[Any, Any, None]) -> None:
         def done(task: asyncio.Task[None]) -> None:

@@ -1,6 +1,8 @@
 """Checks a Slack app's tokens and scopes, without opening a socket or taking an event."""
 
 import json
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
 from importlib.resources import files
 from typing import Any
 from urllib.parse import quote
@@ -9,6 +11,7 @@ from slack_sdk.web.async_client import AsyncWebClient
 
 from adapters.diagnostics import Diagnostic, failure, ok
 from adapters.errors import BadCredentials, PlatformError, Rejected
+from adapters.slack.clients import new_client, new_session
 from adapters.slack.failures import translated
 
 _APPS = "https://api.slack.com/apps"
@@ -34,8 +37,11 @@ def manifest_link() -> str:
     return f"{_APPS}?new_app=1&manifest_json={quote(compact, safe='')}"
 
 
-def _client(token: str, api_url: str | None) -> AsyncWebClient:
-    return AsyncWebClient(token, api_url or AsyncWebClient.BASE_URL, timeout=15, retry_handlers=[])
+@asynccontextmanager
+async def _client(token: str, api_url: str | None) -> AsyncIterator[AsyncWebClient]:
+    async with new_session(15) as session:
+        with translated():
+            yield new_client(token, api_url, session)
 
 
 def _failure(setting: str, error: PlatformError, fix: str) -> Diagnostic:
@@ -55,8 +61,8 @@ async def check_bot_token(token: str, api_url: str | None) -> list[Diagnostic]:
     if problem := _malformed("SLACK_BOT_TOKEN", token, "xoxb-"):
         return [failure(problem, _BOT_TOKEN)]
     try:
-        with translated():
-            me = await _client(token, api_url).auth_test()
+        async with _client(token, api_url) as client:
+            me = await client.auth_test()
     except PlatformError as error:
         return [_failure("SLACK_BOT_TOKEN", error, _BOT_TOKEN)]
     found = [ok(f"The bot is @{me.get('user')} in {me.get('team') or me.get('team_id')}.")]
@@ -84,8 +90,8 @@ async def check_events(app_token: str, signing_secret: str, api_url: str | None)
     if problem := _malformed("SLACK_APP_TOKEN", app_token, "xapp-"):
         return failure(problem, _APP_TOKEN)
     try:
-        with translated():
-            await _client(app_token, api_url).apps_connections_open(app_token=app_token)
+        async with _client(app_token, api_url) as client:
+            await client.apps_connections_open(app_token=app_token)
     except PlatformError as error:
         return _failure("SLACK_APP_TOKEN", error, _APP_TOKEN)
     return ok("The app token can open Socket Mode.")
@@ -93,8 +99,8 @@ async def check_events(app_token: str, signing_secret: str, api_url: str | None)
 
 async def member_name(token: str, api_url: str | None, member_id: str) -> str:
     """Return a workspace member's name. Raise `Rejected` unless the id is an active person's."""
-    with translated():
-        member = (await _client(token, api_url).users_info(user=member_id))["user"]
+    async with _client(token, api_url) as client:
+        member = (await client.users_info(user=member_id))["user"]
     if member.get("is_bot") or member.get("deleted"):
         raise Rejected("that is a bot, or a closed account")
     return str(member.get("real_name") or member.get("name") or member_id)

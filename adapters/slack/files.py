@@ -47,9 +47,7 @@ async def download(
         if not _may_see_token(url, URL(client.base_url)):
             raise Rejected("Slack does not hold the file itself")
         headers = {"Authorization": f"Bearer {client.token}"}
-        async with session.get(
-            url, headers=headers, proxy=client.proxy, timeout=_DOWNLOAD_TIMEOUT
-        ) as got:
+        async with session.get(url, headers=headers, timeout=_DOWNLOAD_TIMEOUT) as got:
             if got.status >= 500 or got.status == 429:
                 raise NotSent(f"Slack said {got.status}")
             # A token that may not read the file gets the sign-in page, with status 200.

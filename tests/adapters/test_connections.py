@@ -104,8 +104,10 @@ async def test_slack_changes_sockets_when_asked_and_warns_of_a_rival(slack, star
     rig = await start(slack)
     (first,) = await slack.until(lambda: slack.sockets)
     await first.send_json({"type": "disconnect", "reason": "refresh_requested"})
-    await rig.until(lambda: len(rig.of(Reconnected)) == 2)
-    assert "Not hearing" not in caplog.text
+    await slack.until(lambda: slack.sockets and first not in slack.sockets)
+    await slack.send(1, "hello")
+    assert len(rig.said) == len(rig.of(Reconnected)) == 1
+    assert "Not hearing" not in caplog.text and "another program" not in caplog.text
 
     rival = await start(slack)
     await rival.healthy()

@@ -3,6 +3,7 @@
 import hmac
 import json
 import time
+from email.utils import formatdate
 from urllib.parse import urlencode
 
 from aiohttp import WSMsgType, web
@@ -240,8 +241,9 @@ class FakeSlack(SlackApi):
             return error("token_revoked")
 
         async def perform():
-            scopes = {"x-oauth-scopes": ",".join(sorted(self.scopes))}
-            return web.json_response(self._perform(method, params) | {"ok": True}, headers=scopes)
+            headers = {"x-oauth-scopes": ",".join(sorted(self.scopes))}
+            headers["Date"] = formatdate(self.clock.now().timestamp(), usegmt=True)
+            return web.json_response(self._perform(method, params) | {"ok": True}, headers=headers)
 
         return await self.respond(method, params, perform)
 
