@@ -66,8 +66,12 @@ class _Opening:
 
 
 async def _begin(services: Services, tx: Tx, batch: Batch) -> _Opening | None:
-    """Count an attempt at a batch. None if its speaker or room has been blocked meanwhile."""
-    run = await Run.open(services, tx, await turns.begin_attempt(tx, batch.turns[-1].id))
+    """Count an attempt at a batch. None if it must wait, or its speaker or room is now blocked."""
+    run = await Run.open(services, tx, batch.turns[-1])
+    # Its files could not be fetched. The sweep finds it again once its platform has connected.
+    if not services.platform(run.conversation.account):
+        return None
+    run = replace(run, turn=await turns.begin_attempt(tx, run.turn.id))
     if Access.BLOCKED in (run.speaker.access, run.workspace.owner.access):
         for turn in batch.turns:
             await turns.update(tx, turn, state=State.REFUSED)
