@@ -3,6 +3,7 @@
 import asyncio
 import logging
 import time
+from collections import defaultdict
 from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
 from dataclasses import replace
 from datetime import datetime, timedelta
@@ -14,6 +15,7 @@ from adapters.cancelling import cancel_all
 from adapters.errors import Blocked, ChatMoved, NotSent, OutcomeUnknown, PlatformError, Rejected
 from adapters.messages import Address, Attachment, Button, Outgoing, RoomMoved, Sent
 from adapters.protocol import Adapter
+from bot.runtime.streaks import SendHealth
 from bot.runtime.worker import Worker, serving
 from context.chat import outbox
 from context.chat.conversations import Place
@@ -52,6 +54,13 @@ class Delivery:
         self._senders: dict[Place, asyncio.Task[None]] = {}
         self._woken: set[Place] = set()
         self._next_slots: dict[str, float] = {}
+        self._health = defaultdict[str, SendHealth](SendHealth)
+
+    @property
+    def trouble(self) -> str:
+        """Why an account's sends keep failing, or an empty string if none's do."""
+        found = ((account, each.streak.trouble) for account, each in self._health.items())
+        return "; ".join(f"{account}: {why}" for account, why in found if why)
 
     async def post(self, tx: Tx, outgoing: OutboxMessage) -> int:
         """Store a message, to be sent once the transaction has committed."""
@@ -171,6 +180,7 @@ class Delivery:
         )
         to = Address(**vars(outgoing.place), reply_to=reply_to)
         async for sent in self._adapters[to.account].send(to, message):
+            self._health[to.account].works(to.chat)
             yield sent
 
     async def _send_edit(self, outgoing: OutboxMessage, original_id: int) -> Sent:
@@ -186,6 +196,9 @@ class Delivery:
     async def _retry_or_give_up(self, pending: Pending, error: PlatformError) -> None:
         """Plan the next try after a failure, or give up."""
         now, chat = self._db.clock.now(), pending.outgoing.place.chat
+        # An edit may fail only because its message is still waiting.
+        if not pending.outgoing.replaces_id:
+            self._health[pending.outgoing.place.account].fails(chat, error)
         unknown = isinstance(error, OutcomeUnknown)
         if (
             isinstance(error, Rejected)

@@ -1,5 +1,6 @@
 """Stores what arrives and enqueues it, so that the adapter may acknowledge it."""
 
+from collections.abc import Awaitable, Callable
 from dataclasses import asdict, replace
 from datetime import timedelta
 
@@ -30,13 +31,20 @@ MAX_MESSAGE_CHARS = 50_000
 _ALBUM_LOOKBACK = 30
 
 
-async def receive(services: Services, event: Event) -> None:
-    """Store one event from a platform. Once this returns, the adapter may acknowledge it."""
+async def receive(
+    services: Services, event: Event, unless: Callable[[Tx], Awaitable[bool]] | None = None
+) -> None:
+    """Store one event from a platform. Once this returns, the adapter may acknowledge it.
+
+    A message is dropped if `unless` says so, in the transaction that would have stored it.
+    """
     if not isinstance(event, Incoming):
         await services.features.event_handlers[type(event)](services, event)
         return
-    async with services.db.write() as tx:
-        await _take(services, tx, event)
+    with services.intake_health.watching():
+        async with services.db.write() as tx:
+            if not (unless and await unless(tx)):
+                await _take(services, tx, event)
 
 
 async def _take(services: Services, tx: Tx, incoming: Incoming) -> None:

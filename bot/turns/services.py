@@ -13,6 +13,7 @@ from bot.runtime.alerts import Alerts
 from bot.runtime.background import BackgroundTasks
 from bot.runtime.delivery import Delivery
 from bot.runtime.engine import Engine, Queue
+from bot.runtime.streaks import IntakeHealth
 from bot.runtime.worker import Worker, serving
 from bot.settings import Settings
 from bot.turns.checks import Builtin
@@ -89,6 +90,7 @@ class Services:
     background: BackgroundTasks = field(default_factory=BackgroundTasks)
     platforms: list[Adapter] = field(default_factory=list)
     stop_signals: dict[int, asyncio.Event] = field(default_factory=dict)
+    intake_health: IntakeHealth = field(default_factory=IntakeHealth)
     waits_for_model: bool = True
     _state: dict[object, Any] = field(default_factory=dict)
 

@@ -128,8 +128,9 @@ async def test_a_server_that_cannot_record_its_address_carries_on(bot, monkeypat
     async def away(*_):
         raise OperationalError("", {}, OSError("the database system is starting up"))
 
-    monkeypatch.setattr(meta, "put", away)
-    url = await bot.serve_http()
+    with monkeypatch.context() as outage:
+        outage.setattr(meta, "put", away)
+        url = await bot.serve_http()
     async with aiohttp.ClientSession() as http, http.get(f"{url}/healthz") as response:
         assert response.status == 200
     assert "Cannot record the server's address" in caplog.text

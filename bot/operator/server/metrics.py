@@ -5,7 +5,7 @@ import hmac
 from aiohttp import web
 from prometheus_client import CONTENT_TYPE_LATEST, CollectorRegistry, Gauge, generate_latest
 
-from bot.operator.server.health import troubles
+from bot.operator.server.health import PARTS, troubles
 from bot.runtime.metrics import REGISTRY
 from bot.turns.services import Services
 from context.chat.turns import TurnKind
@@ -37,7 +37,7 @@ async def _readings(services: Services) -> CollectorRegistry:
             gauge.labels(key).set(value)
 
     failing = await troubles(services)
-    parts = ["database", "queue", *(adapter.platform for adapter in services.platforms)]
+    parts = [*PARTS, *(adapter.platform for adapter in services.platforms)]
     report("healthy", "As /healthz has it.", "part", {p: p not in failing for p in parts})
     if "database" in failing:
         return registry
