@@ -7,6 +7,7 @@ from pathlib import Path
 from context.clock import Clock
 from context.files.seeding import seed_agent
 from context.people import agents
+from context.storage import scrub
 from context.storage.backup import save_before_migration
 from context.storage.database import Database, Location
 from context.storage.sqlite import remove_old_queue
@@ -24,6 +25,7 @@ async def open_database(
     try:
         await save_before_migration(database, backups)
         await database.open()
+        await scrub.prepare(database)
         if isinstance(location, Path):
             remove_old_queue(location)
         async with database.write() as tx:

@@ -5,6 +5,7 @@ import io
 import json
 import os
 import sqlite3
+import subprocess
 import sys
 from contextlib import AsyncExitStack, closing
 from dataclasses import dataclass
@@ -94,6 +95,12 @@ def sql(database, query, *values):
         return cursor.fetchall() if cursor.description else []
 
 
+def bytes_under(folder):
+    """Another process reads them, since closing a file here would drop SQLite's locks on it."""
+    files = [file for file in folder.rglob("*") if file.is_file()]
+    return subprocess.run(["cat", os.devnull, *files], capture_output=True, check=False).stdout
+
+
 class Bot:
     def __init__(self, platforms):
         self.platforms = platforms
@@ -166,8 +173,7 @@ class Bot:
         return sql(self.settings.database, query, *values)
 
     def stored_bytes(self):
-        files = self.settings.home.rglob("*")
-        return b"".join(file.read_bytes() for file in files if file.is_file())
+        return bytes_under(self.settings.home)
 
     @property
     def today(self):

@@ -87,6 +87,7 @@ def copy_file(source: Path, target: Path) -> None:
     """Copy a SQLite file without its deleted bytes, and without the mark of a backup."""
     target.touch(mode=0o600)
     with closing(_reading(source)) as connection:
+        connection.execute("PRAGMA secure_delete=ON")
         connection.execute("VACUUM INTO ?", [str(target)])
     with closing(sqlite3.connect(target)) as connection:
         connection.execute("PRAGMA application_id=0")

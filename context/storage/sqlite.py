@@ -253,5 +253,7 @@ def _connect(path: Path, patience: float) -> sqlite3.Connection:
     )
     connection.execute("PRAGMA synchronous=NORMAL")
     connection.execute("PRAGMA foreign_keys=ON")
+    # The scrub relies on this, which only some builds of SQLite have by default.
+    connection.execute("PRAGMA secure_delete=ON")
     connection.execute(f"PRAGMA busy_timeout={1000 * patience:.0f}")
     return connection

@@ -3,18 +3,17 @@
 import logging
 from datetime import timedelta
 
-from bot.features.removal.scrubbing import SCRUB
 from bot.turns.scheduled import scheduled_job
 from bot.turns.services import Services
 from context.features.removal import expiry
-from context.storage import scheduler
+from context.storage import scheduler, scrub
 from context.storage.database import Tx
 
 log = logging.getLogger(__name__)
 
 _WHOLE_DATABASE = 0
 _APART = timedelta(hours=1)
-# A scrub holds up writers, so one serves a whole day's removals.
+# A scrub reads the whole database, so one serves a whole day's removals.
 _SCRUB_WITHIN = timedelta(days=1)
 _TURNS_AT_ONCE = 200
 
@@ -42,9 +41,7 @@ async def _remove_some(services: Services, period: timedelta) -> bool:
     async with services.db.write() as tx:
         removed = await expiry.remove(tx, found, before)
         if removed + await expiry.remove_undelivered(tx, before):
-            await scheduler.plan(
-                tx, SCRUB.name, _WHOLE_DATABASE, scheduler.ANYONE, tx.now + _SCRUB_WITHIN
-            )
+            await scrub.owe(tx, _SCRUB_WITHIN)
             log.info("Removed %d turns from before %s", removed, f"{before:%Y-%m-%d %H:%M} UTC")
     return len(found) == _TURNS_AT_ONCE
 

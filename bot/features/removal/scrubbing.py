@@ -5,32 +5,35 @@ from bot.turns.run import Run
 from bot.turns.scheduled import scheduled_job
 from bot.turns.services import Services
 from context.chat import outbox
-from context.storage import scheduler
+from context.chat.outbox import OutboxMessage
+from context.storage import scheduler, scrub
 from context.storage.database import Tx
-from context.storage.scrub import scrub
-
-_WHOLE_DATABASE = 0
 
 
 async def report_once_scrubbed(tx: Tx, run: Run, text: str) -> None:
+    """Reply once what this transaction removes has been scrubbed."""
+    await send_once_scrubbed(tx, run.services, run.message(text))
+
+
+async def send_once_scrubbed(tx: Tx, services: Services, outgoing: OutboxMessage) -> None:
     """Hold a message in the outbox until the database has been scrubbed."""
-    await outbox.hold(tx, run.message(text))
-    await scheduler.replan(tx, SCRUB.name, _WHOLE_DATABASE, scheduler.ANYONE, tx.now)
-    run.services.enqueue(tx, SCRUB, _WHOLE_DATABASE)
+    await outbox.hold(tx, outgoing)
+    await scrub.owe(tx)
+    services.enqueue(tx, SCRUB, scrub.WHOLE_DATABASE)
 
 
 async def _scrub(services: Services, row_id: int) -> None:
     """Wipe deleted text from the database's files, then release the messages held for that."""
     async with services.db.read() as tx:
         waiting = await outbox.held(tx)
-    await scrub(services.db)
+    await scrub.settle(services.db)
     async with services.db.write() as tx:
         places = await outbox.release(tx, waiting)
-        if not await outbox.held(tx):
+        if not (await outbox.held(tx) or await scrub.is_owed(tx)):
             await scheduler.finish(tx, SCRUB.name, row_id)
     for place in places:
         await services.delivery.wake(place)
 
 
 # Someone is waiting for it, so it avoids the queue that daily notes use.
-SCRUB = scheduled_job("scrub", _scrub, Queue.TURNS)
+SCRUB = scheduled_job(scrub.JOB, _scrub, Queue.TURNS)
