@@ -4,12 +4,27 @@ import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
+from context.errors import Refusal
+
+MAX_FILE_CHARS = 1_000_000
 _LINE = re.compile(r"[^\r\n]*(?:\r\n|\r|\n)|[^\r\n]+")
 _HEADING = re.compile(r" {0,3}(#{1,6})[ \t\xa0]+(\S.*)")
 _FENCE = re.compile(r" {0,3}(```|~~~)")
 BULLET = re.compile(r"^\s*(?:[-*+•]|\d+[.)])\s+")
 _TITLE_CHARS = 200
 _TITLE_WORD = re.compile(r"\w+")
+
+
+def decode(data: bytes, name: str) -> str:
+    """Decode a file that someone saved, refusing anything but UTF-8 text."""
+    try:
+        text = data.decode("utf-8-sig")
+    except UnicodeDecodeError as error:
+        line = data.count(b"\n", 0, error.start) + 1
+        raise Refusal(f"{name} is not UTF-8 text (line {line}). Save it as UTF-8.") from None
+    if "\0" in text:
+        raise Refusal(f"{name} is not UTF-8 text (it has NUL bytes). Save it as UTF-8.")
+    return text
 
 
 def lines_of(text: str) -> list[str]:

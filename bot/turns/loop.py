@@ -3,13 +3,11 @@
 import asyncio
 import logging
 from collections import Counter
-from collections.abc import Awaitable, Callable, Coroutine, Iterator, Mapping
+from collections.abc import Awaitable, Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from itertools import takewhile
-from typing import Any, TypeVar
 
-from adapters.cancelling import cancel_all
 from bot.model.failures import ModelFailure
 from bot.model.gateway import CallBudget, Request, WireMessage
 from bot.runtime import metrics
@@ -22,6 +20,7 @@ from bot.turns.prompt.building import Prompt, build_prompt, is_purged
 from bot.turns.prompt.history import digest_of
 from bot.turns.run import Run
 from bot.turns.services import Services
+from bot.turns.stopping import unless_stopped
 from context.chat import transcript, turns
 from context.chat.reasoning import is_signed, without_reasoning
 from context.chat.transcript import Message, Role
@@ -33,7 +32,6 @@ log = logging.getLogger(__name__)
 MAX_ATTEMPTS = 5
 """A turn that keeps killing the process is given up, rather than causing a crash loop."""
 _MAX_IDENTICAL_CALLS = 3
-T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -227,31 +225,22 @@ class _Loop:
             assert on_text
             on_text("\n\n".join([*earlier, text]))
 
-        answer = await self._unless_stopped(
-            run.services.gateway.complete(request, self._budget, show if on_text else None)
+        answer = await unless_stopped(
+            self._stopped,
+            run.services.gateway.complete(request, self._budget, show if on_text else None),
         )
         if is_signed(answer.wire):
             return replace(answer, prompt_digest=digest_of(sent, prompt.schemas, prompt.images))
         return answer
-
-    async def _unless_stopped(self, work: Coroutine[Any, Any, T]) -> T:
-        call, stop = asyncio.create_task(work), asyncio.create_task(self._stopped.wait())
-        try:
-            await asyncio.wait([call, stop], return_when=asyncio.FIRST_COMPLETED)
-        finally:
-            stop.cancel()
-            if is_cut_short := not call.done():
-                await cancel_all([call])
-        if is_cut_short:
-            raise Superseded
-        return call.result()
 
     async def _answer_calls(self) -> bool:
         """Run the last reply's calls that have no result yet. True if one ended the turn."""
         start, ended = last_reply(self._steps), False
         for step, call in enumerate(self._steps[start].tool_calls, start + 1):
             if step == len(self._steps):
-                self._steps.append(await self._unless_stopped(self._toolbox.use(self._steps)))
+                self._steps.append(
+                    await unless_stopped(self._stopped, self._toolbox.use(self._steps))
+                )
             ended |= self._toolbox.ends_turn(meant_by(call)["name"], self._steps[step])
         # Or the person would never hear of a call that failed beside it.
         has_failed = any(step.failure for step in self._steps[start + 1 :])

@@ -11,6 +11,7 @@ from adapters.protocol import Adapter, Platform
 from bot.model.gateway import Gateway
 from bot.runtime.alerts import Alerts
 from bot.runtime.background import BackgroundTasks
+from bot.runtime.conversion.queue import ConversionQueue
 from bot.runtime.delivery import Delivery
 from bot.runtime.engine import Engine, Queue
 from bot.runtime.streaks import IntakeHealth
@@ -88,6 +89,7 @@ class Services:
     worker: Worker
     relay: Callable[[str], Platform | None]
     background: BackgroundTasks = field(default_factory=BackgroundTasks)
+    conversions: ConversionQueue = field(default_factory=ConversionQueue)
     platforms: list[Adapter] = field(default_factory=list)
     stop_signals: dict[int, asyncio.Event] = field(default_factory=dict)
     intake_health: IntakeHealth = field(default_factory=IntakeHealth)

@@ -21,8 +21,9 @@ from context.storage.database import Tx
 from context.storage.prepared import Prepared
 from context.storage.schema import files, revisions
 from context.storage.scope import Scope, given, in_given_scopes, in_scopes
+from context.text import MAX_FILE_CHARS as MAX_FILE_CHARS
+from context.text import decode as decode
 
-MAX_FILE_CHARS = 1_000_000
 IS_DOCUMENT = files.c.path.startswith(paths.KNOWLEDGE) & files.c.content.is_not(None)
 """The condition for a file that is a document of a knowledge base, and is not deleted."""
 
@@ -118,18 +119,6 @@ def read_text(stream: BinaryIO, name: str) -> str:
     if len(data) > most_bytes:
         raise Refusal(f"{name} is over the limit of {MAX_FILE_CHARS:,} characters.")
     return decode(data, name)
-
-
-def decode(data: bytes, name: str) -> str:
-    """Decode a file that someone saved, refusing anything but UTF-8 text."""
-    try:
-        text = data.decode("utf-8-sig")
-    except UnicodeDecodeError as error:
-        line = data.count(b"\n", 0, error.start) + 1
-        raise Refusal(f"{name} is not UTF-8 text (line {line}). Save it as UTF-8.") from None
-    if "\0" in text:
-        raise Refusal(f"{name} is not UTF-8 text (it has NUL bytes). Save it as UTF-8.")
-    return text
 
 
 async def revise(

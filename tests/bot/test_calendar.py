@@ -7,7 +7,7 @@ from zoneinfo import ZoneInfo
 import pytest
 from aiohttp import web
 
-from bot.features.heartbeat.checks.agenda import coming
+from bot.features.heartbeat.checks.ics import coming
 from context.errors import Refusal
 from tests.fakes.days import after, meet, on_monday, put
 from tests.fakes.model import call

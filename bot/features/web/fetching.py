@@ -1,12 +1,11 @@
 """The `web_fetch` tool, which reads a web page as text."""
 
-import asyncio
 from collections.abc import Callable
 from functools import partial
 from urllib.parse import quote
 
 from bot.features.secrets.access import keyring
-from bot.runtime.blocking import in_daemon_thread
+from bot.features.web.extracting import main_text
 from bot.runtime.network import download
 from bot.runtime.network.download import Page
 from bot.turns.run import Run
@@ -41,18 +40,14 @@ async def web_fetch(run: Run, url: str, start: int = 0, header: str = "") -> Res
         {name.strip(): keys.fill(value.strip())} if header else {},
         has_secret=bool(REFERENCE.search(url + header)),
     )
-    try:
-        async with asyncio.timeout(download.SECONDS):
-            text = keys.hide(await in_daemon_thread(lambda: _readable(page, keys.hide)))
-    except TimeoutError:
-        raise Refusal("The page is too intricate to turn into text.") from None
+    text = keys.hide(await _readable(run, page, keys.hide))
     start = max(start, 0)
     end = start + _PART_CHARS
     more = f"\n[{len(text):,} characters in all; the rest is from start={end}]"
     return Result(text[start:end] + more * (end < len(text)))
 
 
-def _readable(page: Page, hide: Callable[[str], str]) -> str:
+async def _readable(run: Run, page: Page, hide: Callable[[str], str]) -> str:
     """Turn a downloaded page into text, or HTML into Markdown. `hide` masks secrets."""
     if not page.kind.startswith("text/") and not page.kind.endswith(_TEXT_KINDS):
         raise Refusal(f"That is {page.kind[:60]}, which cannot be read as text.")
@@ -62,12 +57,10 @@ def _readable(page: Page, hide: Callable[[str], str]) -> str:
         raise Refusal("The page names a character set that does not exist.") from None
     if "html" not in page.kind:
         return text
-    import trafilatura
-
-    # Given bytes, the library reads the page's own charset. Secrets are masked first, since
-    # Markdown's escapes would stop them from being recognised.
-    source = hide(text) if page.charset or hide(text) != text else page.data
-    found = trafilatura.extract(
-        source, output_format="markdown", include_links=True, favor_recall=True
-    )
-    return found or trafilatura.html2txt(source) or "The page has no readable text."
+    # Secrets are masked first: the child must not see them, and Markdown's escapes would stop them
+    # from being recognised.
+    hidden = hide(text)
+    source = hidden if page.charset or hidden != text else page.data
+    queue, name = run.services.conversions, "The page"
+    async with queue.place("this page", run.speaker.id, run.conversation.owner_id):
+        return await queue.convert(name, main_text, source)

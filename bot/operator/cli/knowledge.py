@@ -10,8 +10,10 @@ from bot.features.knowledge import actions
 from bot.operator.cli.common import json_option, print_listing, remark, transact, with_database
 from bot.operator.cli.index import embed_waiting
 from bot.operator.cli.launch import prepare
+from bot.runtime.conversion.process import LARGE, Converter
 from context.errors import Refusal
 from context.features.knowledge import documents, folders, gaps
+from context.features.knowledge.converting import to_markdown
 from context.features.knowledge.documents import Document
 from context.features.knowledge.folders import Found
 from context.features.knowledge.gaps import Gap
@@ -52,7 +54,8 @@ def add(given: Sequence[str], prune: bool, key: str | None) -> None:
         async with db.read() as tx:
             agent = await agents.named(tx, key)
             known = await documents.listing(tx, agent)
-        counts = await _add_all(db, agent, wanted, known)
+        async with Converter(LARGE) as converter:
+            counts = await _add_all(db, converter, agent, wanted, known)
         for document in folders.gone_from(map(Path, given), known):
             counts.update(await _prune_or_warn(db, agent, document, prune=prune))
         return counts
@@ -70,14 +73,18 @@ def add(given: Sequence[str], prune: bool, key: str | None) -> None:
 
 
 async def _add_all(
-    db: Database, agent: Agent, wanted: Sequence[Found], known: Sequence[Document]
+    db: Database,
+    converter: Converter,
+    agent: Agent,
+    wanted: Sequence[Found],
+    known: Sequence[Document],
 ) -> Counter[str]:
     """Add each file in its own transaction, so that a running bot never waits for long."""
     counts, names = Counter[str](), folders.Names(known)
     for number, each in enumerate(wanted, 1):
         _say(f"Reading {number:,} of {len(wanted):,}: {each.name}", err=True)
         try:
-            markdown = each.markdown()
+            markdown = await converter.call(each.name, to_markdown, each.name, each.read())
             name, source = names.give(each), str(each.source)
             async with db.write() as tx:
                 added = await actions.add_document(tx, agent, name, markdown, COMMAND_LINE, source)

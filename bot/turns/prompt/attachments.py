@@ -10,11 +10,13 @@ from adapters.errors import PlatformError
 from adapters.markdown.styled import literal
 from adapters.messages import Media, MediaKind
 from bot.model.failures import ModelFailure
+from bot.runtime.conversion.process import OverLimit
 from bot.turns.prompt.sections import Section
 from bot.turns.run import Run
+from bot.turns.stopping import unless_stopped
 from context.chat import quotations, transcript
 from context.chat.transcript import Exchange
-from context.chat.turns import State
+from context.chat.turns import State, TurnKind
 from context.errors import Refusal
 from context.features.knowledge import converting
 from context.features.removal import retracting
@@ -36,6 +38,10 @@ def _in_view(exchanges: Sequence[Exchange]) -> list[Exchange]:
     return [each for each in recent if each.messages and each.messages[0].media]
 
 
+def _is_stopped(exchange: Exchange) -> bool:
+    return exchange.turn.state is State.STOPPED and exchange.turn.kind is TurnKind.CHAT
+
+
 def _medium(stored: dict[str, Any]) -> Media:
     return Media(MediaKind(stored["kind"]), *(stored[k] for k in ("name", "mime", "size", "ref")))
 
@@ -49,10 +55,16 @@ async def read(run: Run, exchanges: Sequence[Exchange]) -> bool:
         if stored["kind"] != MediaKind.IMAGE and not stored.get("is_read")
     ]
     room = min(_DOCUMENT_CHARS, run.services.gateway.capacity // 3) // max(len(unread), 1)
+    # A document that `stop` cut short is not taken up again by the next message.
+    stopped_at = max((each.turn.id for each in exchanges if _is_stopped(each)), default=0)
     for count, (said, index) in enumerate(unread):
         medium = _medium((said.messages[0].media or ())[index])
         text = trouble = ""
+        is_told = said.turn.state is State.OPEN
         try:
+            if medium.kind is MediaKind.DOCUMENT and said.turn.id <= stopped_at:
+                is_told = True
+                raise Refusal(f"I was stopped before I had read {medium.name}. Send it again.")
             if count >= _MOST_FILES:
                 raise Refusal(
                     f"I read at most {_MOST_FILES} files at a time, so not {medium.name}."
@@ -60,11 +72,11 @@ async def read(run: Run, exchanges: Sequence[Exchange]) -> bool:
             screened = credentials.screen((await _words_of(run, medium))[: room + 1_000])
             text, trouble = screened.text, screened.notice
         except (Refusal, ModelFailure) as error:
-            trouble = str(error)
+            trouble, is_told = str(error), is_told or isinstance(error, OverLimit)
         if len(text) > room:
             trouble = f"I read only the first {room:,} characters of {medium.name}. {trouble}"
         await _store(run, said, index, Section(medium.name, text, room, is_data=True))
-        if trouble and said.turn.state is State.OPEN:
+        if trouble and is_told:
             await tell(run, trouble)
     return bool(unread)
 
@@ -118,7 +130,14 @@ async def _words_of(run: Run, medium: Media) -> str:
     if medium.kind is MediaKind.OTHER:
         raise Refusal(f"I cannot open {medium.name}. I take images, voice notes and documents.")
     converting.check(medium.name, medium.size)
-    return await asyncio.to_thread(converting.to_markdown, medium.name, await _fetch(run, medium))
+    stopped = run.services.stop_signals.get(run.turn.id) or asyncio.Event()
+    return await unless_stopped(stopped, _converted(run, medium))
+
+
+async def _converted(run: Run, medium: Media) -> str:
+    queue, name = run.services.conversions, medium.name
+    async with queue.place(name, run.speaker.id, run.conversation.owner_id):
+        return await queue.convert(name, converting.to_markdown, name, await _fetch(run, medium))
 
 
 async def _fetch(run: Run, medium: Media) -> bytes:

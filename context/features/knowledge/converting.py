@@ -1,12 +1,14 @@
-"""Converts a document to Markdown. Each format's libraries are imported on first use."""
+"""Converts a document to Markdown.
+
+A child process imports this for each document, so a format's libraries are imported on first use.
+"""
 
 import re
 from collections.abc import Callable
 from pathlib import PurePosixPath
 
 from context.errors import Refusal
-from context.files.store import MAX_FILE_CHARS, decode
-from context.text import excerpt
+from context.text import MAX_FILE_CHARS, decode, excerpt
 
 MAX_BYTES = 50 * 2**20
 FORMATS = "Markdown, text, HTML, PDF and DOCX"
@@ -69,12 +71,12 @@ def check(name: str, size: int) -> None:
 def to_markdown(name: str, data: bytes) -> str:
     """Convert a file, in the format that its name's suffix gives.
 
-    This blocks, for some seconds on a long PDF.
+    A small file can take any amount of time and memory, so call this in a child process.
     """
     check(name, len(data))
     try:
         text = _READERS[suffix_of(name)](name, data)
-    except Refusal:
+    except (Refusal, MemoryError):
         raise
     except Exception as error:
         # A damaged file can make a parser raise nearly anything.

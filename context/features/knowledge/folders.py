@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from context.errors import Refusal
-from context.features.knowledge.converting import check, is_readable, suffix_of, to_markdown
+from context.features.knowledge.converting import check, is_readable, suffix_of
 from context.features.knowledge.documents import Document, absolute, name_of, path_of
 
 MAX_FILES = 20_000
@@ -39,15 +39,15 @@ class Found:
             return ""
         return suffix_of(self.name) or "without a suffix"
 
-    def markdown(self) -> str:
-        """Read the file and convert it, or raise a `Refusal` that says why not."""
+    def read(self) -> bytes:
+        """Read the file, or raise a `Refusal` that says why not."""
         try:
             if self.source.is_dir():
                 raise Refusal(f"{self.name} cannot be opened. Check its permissions.")
             check(self.name, self.source.stat().st_size)
             if not self.source.is_file():
                 raise Refusal(f"{self.name} is not an ordinary file.")
-            return to_markdown(self.name, self.source.read_bytes())
+            return self.source.read_bytes()
         except OSError as error:
             raise Refusal(f"{self.name} cannot be read: {error.strerror}.") from None
 

@@ -1,7 +1,6 @@
 """Converts PDF to Markdown. Headings come from its bookmarks or, if it has none, its pages."""
 
 import re
-import threading
 import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
@@ -12,7 +11,7 @@ from pypdfium2 import PdfDocument, PdfiumError
 from pypdfium2.raw import FPDF_ERR_PASSWORD
 
 from context.errors import Refusal
-from context.files.store import MAX_FILE_CHARS
+from context.text import MAX_FILE_CHARS
 
 MAX_PAGES = 2_000
 _MARGIN_LINES = 2
@@ -24,8 +23,6 @@ _ITEM = re.compile(r"[•◦▪–*-] |\d{1,2}[.)] ")
 _MARKUP = re.compile(r"#|```|~~~")
 _BROKEN_WORD = "\x02"
 """The character that PDFium leaves where a word was hyphenated over two lines."""
-# PDFium must not be entered by two threads, even for different documents.
-_PDFIUM = threading.Lock()
 
 
 @dataclass(frozen=True)
@@ -38,7 +35,7 @@ class _Bookmark:
 
 def from_pdf(name: str, data: bytes) -> str:
     """Convert a PDF, refusing one that has a password, is too long, or has no text."""
-    with _PDFIUM, closing(_open(name, data)) as document:
+    with closing(_open(name, data)) as document:
         pages = _without_margins(list(_pages(name, document)))
         bookmarks = _bookmarks(document)
     if not any(pages):

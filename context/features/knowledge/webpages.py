@@ -11,11 +11,12 @@ from bs4.element import NavigableString
 from markdownify import MarkdownConverter
 
 from context.errors import Refusal
-from context.files.store import decode
+from context.text import decode
 
 _MOST_MARKUP_BYTES = 20 * 2**20
 _NOT_CONTENT = "head, script, style, template, noscript, svg, nav, [role=navigation], [hidden]"
 _ELSEWHERE = re.compile(r"https?://|mailto:", re.IGNORECASE)
+_WRAPPED = re.compile(r"\n|\xa0")
 _PERMALINKS = ("¶", "#", "§", "🔗")
 _LEAST_MENU_LINKS = 3
 _PROTECTED = b"\xd0\xcf\x11\xe0"
@@ -69,9 +70,7 @@ def _markdown(html: str) -> str:
             link.unwrap()
     for heading in page.select("h1, h2, h3, h4, h5, h6"):
         heading.string = " ".join(heading.get_text().split())
-    for text in page.find_all(string=re.compile(r"\n|\xa0")):
-        if type(text) is NavigableString and not text.find_parent("pre"):
-            text.replace_with(re.sub(r"\s+", " ", text))
+    _unwrap_lines(page)
     converter = MarkdownConverter(
         heading_style="atx",
         bullets="-",
@@ -80,6 +79,21 @@ def _markdown(html: str) -> str:
         table_infer_header=True,
     )
     return converter.convert_soup(page)
+
+
+def _unwrap_lines(page: BeautifulSoup) -> None:
+    """Turn line ends and hard spaces into spaces, outside `<pre>`."""
+    wrapped = {id(each): each for each in page.find_all(string=_WRAPPED)}
+    wrapped = {key: each for key, each in wrapped.items() if type(each) is NavigableString}
+    for parent in {id(each.parent): each.parent for each in wrapped.values()}.values():
+        if parent and parent.name != "pre" and not parent.find_parent("pre"):
+            # Replacing them one by one would search all the siblings for each.
+            children = [
+                re.sub(r"\s+", " ", str(each)) if id(each) in wrapped else each
+                for each in parent.contents
+            ]
+            parent.clear()
+            parent.extend(children)
 
 
 def _is_menu(listing: Tag) -> bool:

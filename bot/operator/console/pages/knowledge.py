@@ -10,6 +10,7 @@ from bot.features.knowledge import actions
 from bot.operator.console.pages.entities import agent_with
 from bot.operator.console.privacy import questions_to
 from bot.operator.console.visit import Routes, Visit, whole_number
+from bot.runtime.conversion.process import LARGE
 from context.errors import Refusal
 from context.features.knowledge import converting, documents, gaps
 from context.operator.paging import Page
@@ -18,6 +19,7 @@ from context.people.agents import Agent
 routes = Routes()
 T = TypeVar("T")
 _PER_PAGE = 50
+_OPERATORS = "console"
 
 
 def _page_of(rows: Sequence[T], number: int) -> Page[T]:
@@ -54,8 +56,10 @@ async def upload(visit: Visit) -> web.Response:
 
 
 async def _add(visit: Visit, agent: Agent, upload: web.FileField) -> str:
-    name = upload.filename
-    markdown = await asyncio.to_thread(lambda: converting.to_markdown(name, upload.file.read()))
+    name, queue = upload.filename, visit.services.conversions
+    async with queue.place(name, _OPERATORS, _OPERATORS):
+        data = await asyncio.to_thread(upload.file.read)
+        markdown = await queue.convert(name, converting.to_markdown, name, data, limits=LARGE)
     async with visit.db.write() as tx:
         added = await actions.add_document(tx, agent, name, markdown, visit.login.actor)
     return f"{added.action.capitalize()}: {added.name}. {added.notice}".strip()

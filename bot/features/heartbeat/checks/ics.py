@@ -1,0 +1,61 @@
+"""Finds the coming events in an ICS feed. This runs in a child process, so it imports little."""
+
+from datetime import date, datetime, time, timedelta, tzinfo
+from typing import Any
+
+from context.errors import Refusal
+from context.text import excerpt
+
+_AHEAD = timedelta(hours=24)
+_MAX_EVENTS = 100
+
+
+def coming(feed: bytes, now: datetime) -> list[str]:
+    """A line for each of the next day's events, in the zone of `now`.
+
+    All-day and floating events are taken to be in that zone too.
+    """
+    import icalendar
+    import recurring_ical_events
+
+    try:
+        # This clears the zones that the library keeps by name from earlier feeds. Outlook gives
+        # different zones the one name "Customized Time Zone".
+        icalendar.timezone.tzp.use_zoneinfo()
+        parsed = icalendar.Calendar.from_ical(feed)
+        # Finding today's instances of these would mean counting every minute since their start.
+        parsed.subcomponents = [each for each in parsed.subcomponents if not _is_incessant(each)]
+        if parsed.name != "VCALENDAR":
+            raise ValueError(parsed.name)
+        events = recurring_ical_events.of(parsed, skip_bad_series=True).between(now, now + _AHEAD)
+    except (ValueError, KeyError, AttributeError):
+        raise Refusal("Its address does not give a calendar in ICS form.") from None
+    events = [event for event in events if str(event.get("STATUS", "")).upper() != "CANCELLED"]
+    events.sort(key=lambda event: _local(event.start, now.tzinfo))
+    return [_line(event, now.tzinfo) for event in events[:_MAX_EVENTS]]
+
+
+def _is_incessant(component: Any) -> bool:
+    return any(often in str(component.get("RRULE", "")) for often in ("SECONDLY", "MINUTELY"))
+
+
+def _local(when: date, zone: tzinfo | None) -> datetime:
+    if not isinstance(when, datetime):
+        return datetime.combine(when, time(), zone)
+    return when.astimezone(zone) if when.tzinfo else when.replace(tzinfo=zone)
+
+
+def _line(event: Any, zone: tzinfo | None) -> str:
+    first, last = event.start, event.end
+    # Outlook may write a whole day as midnight to midnight, in its organiser's zone.
+    if isinstance(first, datetime) and event.get("X-MICROSOFT-CDO-ALLDAYEVENT") == "TRUE":
+        first, last = first.date(), last.date()
+    start, end = _local(first, zone), _local(last, zone)
+    is_timed = isinstance(first, datetime)
+    when = f"{start:%H:%M}–{end:%H:%M}" if is_timed else "all day"
+    if end - start > timedelta(days=1):
+        # An all-day event ends on the day after its last.
+        when += f", until {end if is_timed else end - timedelta(days=1):%a %Y-%m-%d}"
+    line = f"{start:%a %Y-%m-%d} {when}: {excerpt(str(event.get('SUMMARY', 'Untitled')))}"
+    place = excerpt(str(event.get("LOCATION", "")), 100)
+    return f"{line} ({place})" if place else line
