@@ -155,7 +155,16 @@ class RoomMoved:
     new_handle: str
 
 
-Event = Incoming | Revised | Dismissed | HomeOpened | Reconnected | Advice | RoomMoved
+@dataclass(frozen=True)
+class Unreadable:
+    """An update that the adapter cannot parse, and never will. `cause` is the error's type."""
+
+    account: str
+    id: str
+    cause: str
+
+
+Event = Incoming | Revised | Dismissed | HomeOpened | Reconnected | Advice | RoomMoved | Unreadable
 
 
 @dataclass(frozen=True)

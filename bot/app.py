@@ -22,6 +22,7 @@ from bot.runtime.engine import Engine, LocalEngine
 from bot.runtime.worker import Worker, serving
 from bot.settings import Settings
 from bot.turns import intake
+from bot.turns.failed_jobs import run_job
 from bot.turns.services import Services
 from bot.turns.sweep import keep_sweeping, sweep
 from bot.wiring import plugins
@@ -64,7 +65,7 @@ async def running(
 
         async def work(name: str, row_id: int) -> None:
             with metrics.timed(metrics.JOBS, name):
-                await jobs[name].run(services, row_id)
+                await run_job(services, jobs[name], row_id)
 
         stack.push_async_callback(_close_adapters, adapters)
         stack.push_async_callback(services.delivery.stop, grace_seconds / 3)

@@ -10,13 +10,16 @@ from slack_bolt.async_app import AsyncAck, AsyncApp, AsyncBoltContext, AsyncBolt
 from slack_bolt.authorization import AuthorizeResult
 from slack_bolt.response import BoltResponse
 
-from adapters.messages import Address, Advice, HomeOpened, Incoming
+from adapters.errors import PlatformError
+from adapters.messages import Address, Advice, Event, HomeOpened, Incoming, Unreadable
 from adapters.protocol import Receiver
 from adapters.slack import blocks
 from adapters.slack.directory import Payload, is_direct
 from adapters.slack.events import Reader, command_event
 from adapters.slack.failures import translated
 from adapters.slack.status import Status
+
+log = logging.getLogger(__name__)
 
 _ANYTHING = re.compile(".*")
 _RECEIVER = "kithbot_receiver"
@@ -62,7 +65,7 @@ class Listeners:
             self._recheck_token()
         # A message that needs a name looked up must not be overtaken by the next.
         async with self._channel_locks.setdefault(channel, asyncio.Lock()):
-            if ours := await self._reader.event(event):
+            if ours := await self._read(event, body):
                 await receive(ours)
         if event["type"] == "agent_session_stopped":
             self._status.end(Address("", channel, event.get("thread_ts", "")), force=True)
@@ -70,6 +73,17 @@ class Listeners:
         if is_shared and channel not in self._known_as_shared:
             await receive(_shared_channel(channel))
             self._known_as_shared.add(channel)
+
+    async def _read(self, event: Payload, body: Payload) -> Event | None:
+        """Parse an event. A failed look-up is raised, since it may work when Slack tries again."""
+        try:
+            return await self._reader.event(event)
+        except PlatformError:
+            raise
+        except Exception as error:
+            event_id = str(body.get("event_id", ""))
+            log.exception("Skipped Slack event %s, which is unreadable", event_id)
+            return Unreadable(self._directory.account, event_id, type(error).__name__)
 
     async def _on_command(self, command: Payload, ack: AsyncAck, context: AsyncBoltContext) -> None:
         """Handle a slash command, which can be typed where the bot cannot post.

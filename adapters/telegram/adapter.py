@@ -23,6 +23,7 @@ from adapters.messages import (
     Profile,
     Reconnected,
     Sent,
+    Unreadable,
 )
 from adapters.protocol import Receiver, WebAnswer, native_id
 from adapters.reconnecting import keep_connected
@@ -181,11 +182,11 @@ class TelegramAdapter:
         try:
             update = Update.de_json(raw, self._bot)
             event = self._reader.event(update)
-        except (TypeError, ValueError, LookupError, AttributeError) as error:
+        except Exception as error:
             # Telegram would send it again and again, ahead of everything else.
-            log.error(
-                "Skipped Telegram update %s, which is unreadable: %r", raw["update_id"], error
-            )
+            log.exception("Skipped Telegram update %s, which is unreadable", raw["update_id"])
+            cause = type(error).__name__
+            await receive(Unreadable(self._reader.account, str(raw["update_id"]), cause))
             return
         if event:
             await receive(event)

@@ -1,6 +1,14 @@
 """Everything the bot can do. A new command, tool, hook or job is one line here."""
 
-from adapters.messages import Advice, Dismissed, HomeOpened, Reconnected, Revised, RoomMoved
+from adapters.messages import (
+    Advice,
+    Dismissed,
+    HomeOpened,
+    Reconnected,
+    Revised,
+    RoomMoved,
+    Unreadable,
+)
 from bot.features.access import commands as access
 from bot.features.agents.commands import agent_command
 from bot.features.chat import commands
@@ -48,7 +56,7 @@ from bot.features.secrets import access as secrets
 from bot.features.spending.commands import usage_command
 from bot.features.support import customers, follow_up, relaying, rooms, staff
 from bot.features.web import fetching
-from bot.turns import chat, confirming
+from bot.turns import chat, confirming, failed_events
 from bot.turns.hooks import Hooks
 from bot.turns.prompt import backstory, basics, guidance
 from bot.turns.services import Features
@@ -119,6 +127,7 @@ FEATURES = Features(
         Dismissed: changes.dismissed,
         RoomMoved: changes.room_moved,
         Advice: changes.advice,
+        Unreadable: failed_events.unreadable,
         HomeOpened: home.opened,
         Reconnected: catching_up.reconnected,
     },

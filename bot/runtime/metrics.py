@@ -37,6 +37,8 @@ _TURNS = _histogram("turn_seconds", "From a message to the end of its turn.", "k
 JOBS = _histogram("job_seconds", "Runs of the engine's jobs.", "job", "outcome")
 MODEL_CALLS = _histogram("model_call_seconds", "Tries at a model.", "model", "purpose", "outcome")
 _TOKENS = _counter("model_tokens", "Cached tokens are part of the prompt's.", "model", "kind")
+SET_ASIDE = _counter("set_aside", "Work that kept failing, and is no longer tried.", "kind")
+LIMITED = _counter("limited_messages", "Messages over the rate limit.", "kind")
 _DOLLARS = _counter("model_cost_dollars", "Where the model's price is known.", "model")
 
 

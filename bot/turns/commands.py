@@ -14,6 +14,7 @@ from context.errors import Refusal
 from context.storage.database import Tx
 
 Handler = Callable[..., Awaitable[str | OutboxMessage]]
+Urgency = Callable[[Tx, Run, str], Awaitable[bool]]
 _CALL = re.compile(r"([/!])([A-Za-z]\w*)(?:\s+(.*))?", re.DOTALL)
 
 
@@ -23,7 +24,8 @@ class Command:
 
     One that runs `at_intake` does not wait for the turn ahead of it. With `on_yes`, the handler
     asks a question, and `on_yes` runs if the speaker agrees. An admin may send one that `lets_in`
-    from a room that has not been approved yet.
+    from a room that has not been approved yet. If `urgent` says so, it is carried out even for
+    someone who is over the rate limit.
     """
 
     name: str
@@ -36,6 +38,7 @@ class Command:
     on_yes: Handler | None = None
     staff_room: bool = False
     lets_in: bool = False
+    urgent: Urgency | None = None
 
     @property
     def takes_tx(self) -> bool:
@@ -69,6 +72,7 @@ def command(
     on_yes: Handler | None = None,
     staff_room: bool = False,
     lets_in: bool = False,
+    urgent: Urgency | None = None,
 ) -> Callable[[Handler], Command]:
     """Declare a command. The function gives its name, and its docstring the help.
 
@@ -88,6 +92,7 @@ def command(
             on_yes,
             staff_room,
             lets_in,
+            urgent,
         )
 
     return declare

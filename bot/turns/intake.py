@@ -2,16 +2,18 @@
 
 from collections.abc import Awaitable, Callable
 from dataclasses import asdict, replace
-from datetime import timedelta
 
 from adapters.markdown.styled import literal
 from adapters.messages import Address, Addressee, Event, Incoming
 from adapters.protocol import native_id
-from bot.turns import commands
+from bot.runtime import metrics
+from bot.turns import commands, limits
 from bot.turns.chat import ANSWER
 from bot.turns.commands import Call
+from bot.turns.failed_events import try_or_set_aside
 from bot.turns.gate import admit
 from bot.turns.interception import Arrival, Interception
+from bot.turns.limits import MAX_MESSAGE_CHARS
 from bot.turns.prompt.backstory import quotation
 from bot.turns.run import Run
 from bot.turns.services import Services
@@ -19,15 +21,13 @@ from context.chat import conversations, quotations, transcript, turns
 from context.chat.conversations import Conversation, Place
 from context.chat.outbox import OutboxMessage
 from context.chat.transcript import Message, Role
-from context.chat.turns import State, TurnKind
+from context.chat.turns import State, Turn, TurnKind
 from context.people import owners
-from context.people.owners import Owner
 from context.search import index
 from context.secrets import credentials
 from context.secrets.credentials import Screened
 from context.storage.database import Tx
 
-MAX_MESSAGE_CHARS = 50_000
 _ALBUM_LOOKBACK = 30
 
 
@@ -38,23 +38,27 @@ async def receive(
 
     A message is dropped if `unless` says so, in the transaction that would have stored it.
     """
-    if not isinstance(event, Incoming):
-        await services.features.event_handlers[type(event)](services, event)
-        return
-    with services.intake_health.watching():
-        async with services.db.write() as tx:
-            if not (unless and await unless(tx)):
-                await _take(services, tx, event)
+
+    async def handle() -> None:
+        if not isinstance(event, Incoming):
+            await services.features.event_handlers[type(event)](services, event)
+            return
+        screened = credentials.screen(event.text[:MAX_MESSAGE_CHARS])
+        with services.intake_health.watching():
+            async with services.db.write() as tx:
+                if not (unless and await unless(tx)):
+                    await _take(services, tx, event, screened)
+
+    await try_or_set_aside(services, event, handle)
 
 
-async def _take(services: Services, tx: Tx, incoming: Incoming) -> None:
+async def _take(services: Services, tx: Tx, incoming: Incoming, screened: Screened) -> None:
     """Check a message's access, and work out its conversation and whether it is for the bot."""
     key = transcript.event_key(_place(incoming), incoming.id)
     if await transcript.has_event(tx, key):
         return
     incoming = await _readdressed(tx, incoming)
     place = _place(incoming)
-    screened = credentials.screen(incoming.text[:MAX_MESSAGE_CHARS])
     call = commands.called_by(replace(incoming, text=screened.text), services.features.commands)
     if not (admitted := await admit(services, tx, incoming, place, call)):
         return
@@ -86,8 +90,7 @@ async def _store(
     kind = TurnKind.COMMAND if call else interception.kind if interception else kind
     at_once = bool(call and call.command.at_intake)
     state, excuse = State.OPEN if kind in ANSWER.kinds else State.DONE, ""
-    if kind is not TurnKind.OVERHEARD and not at_once:
-        state, excuse = await _over_limits(services, tx, incoming, speaker) or (state, "")
+    state, excuse = await limits.exceeded(services, tx, incoming, speaker, kind) or (state, "")
     turn = await turns.create(
         tx,
         conversation,
@@ -99,6 +102,12 @@ async def _store(
         sent_at=incoming.sent_at,
         is_discreet=incoming.is_discreet,
     )
+    if call and state is not State.OPEN and await _is_urgent(services, tx, turn, call):
+        state, excuse = State.OPEN, ""
+        await turns.reopen(tx, turn)
+        turn = replace(turn, state=state)
+    if state is State.LIMITED:
+        metrics.LIMITED.labels(kind).inc()
     message = _as_stored(tx, arrival, screened.text, is_command=bool(call))
     await transcript.add(tx, turn, 0, message)
     if incoming.quotation:
@@ -125,6 +134,12 @@ async def _store(
         services.enqueue(tx, ANSWER, conversation.id)
     elif interception and interception.then:
         await interception.then(services, tx, turn)
+
+
+async def _is_urgent(services: Services, tx: Tx, turn: Turn, call: Call) -> bool:
+    """Whether a command is carried out even though its sender is over a limit."""
+    urgent = call.command.urgent
+    return bool(urgent and await urgent(tx, await Run.open(services, tx, turn), call.argument))
 
 
 def _as_stored(tx: Tx, arrival: Arrival, text: str, *, is_command: bool) -> Message:
@@ -169,23 +184,3 @@ async def _readdressed(tx: Tx, incoming: Incoming) -> Incoming:
         address = Address(incoming.address.account, native_id(handle))
         return replace(incoming, address=address, room=replace(incoming.room, handle=handle))
     return incoming
-
-
-async def _over_limits(
-    services: Services, tx: Tx, incoming: Incoming, speaker: Owner
-) -> tuple[State, str] | None:
-    """The state and notice for a message over the rate or size limit, or else None."""
-    limit = services.settings.rate_limit
-    if limit and not speaker.is_local:
-        # By when they were sent, so that a backlog after an outage is not taken for a flood.
-        start = incoming.sent_at - timedelta(minutes=1)
-        recent = await turns.states_between(tx, speaker.id, start, incoming.sent_at)
-        if len(recent) - recent.count(State.LIMITED) >= limit:
-            warning = f"That is more than {limit} messages a minute. Please wait, then resend it."
-            return State.LIMITED, "" if State.LIMITED in recent else warning
-    if len(incoming.text) > MAX_MESSAGE_CHARS:
-        return State.REFUSED, (
-            f"That message has {len(incoming.text):,} characters, and I can take "
-            f"{MAX_MESSAGE_CHARS:,}. Please send it in parts."
-        )
-    return None

@@ -7,6 +7,7 @@ from contextlib import asynccontextmanager
 from bot.model.failures import ModelFailure
 from bot.runtime.engine import Queue
 from bot.turns.services import Job, Services
+from bot.turns.set_aside import MAX_TRIES
 from context.errors import Refusal
 from context.storage import scheduler
 from context.storage.database import Tx
@@ -43,7 +44,13 @@ async def backing_off(services: Services, name: str, row_id: int) -> AsyncIterat
     except Exception as error:
         if is_outage(error):
             raise
+        unforeseen = not isinstance(error, ModelFailure | Refusal)
         async with services.db.write() as tx:
             wait = await scheduler.postpone(tx, name, row_id)
-        unforeseen = not isinstance(error, ModelFailure | Refusal)
+            if unforeseen and await scheduler.failures_of(tx, name, row_id) >= MAX_TRIES:
+                cause = type(error).__name__
+                text = (
+                    f"A `{name}` job keeps failing with `{cause}`, so I try it less and less often."
+                )
+                await services.alerts.once(tx, f"job {name} {cause}", text)
         log.warning("The %s job %d waits %s: %s", name, row_id, wait, error, exc_info=unforeseen)

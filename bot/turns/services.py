@@ -30,6 +30,7 @@ if TYPE_CHECKING:
     from bot.turns.hooks import Hooks
     from bot.turns.interception import Interceptor
     from bot.turns.prompt.building import ContextProvider, SectionSource, ToolSource
+    from bot.turns.run import Run
     from bot.turns.tools import Tool
 
 T = TypeVar("T")
@@ -40,7 +41,7 @@ class Job:
     """A kind of work that the engine runs for one row at a time.
 
     `due` finds the rows that need it, among the given accounts' conversations. `kinds` lists the
-    open turns that it carries on.
+    open turns that it carries on, and `give_up` ends one of them that is set aside.
     """
 
     name: str
@@ -48,6 +49,7 @@ class Job:
     run: Callable[[Services, int], Awaitable[None]]
     due: Callable[[Tx, Collection[str]], Awaitable[Collection[int]]]
     kinds: Collection[TurnKind] = ()
+    give_up: Callable[[Tx, Run], Awaitable[None]] | None = None
 
 
 @dataclass(frozen=True)

@@ -3,11 +3,14 @@
 import asyncio
 import itertools
 import logging
+from collections.abc import Collection
 from datetime import timedelta
 
 from bot.runtime.engine import Queue
-from bot.turns.services import Services
+from bot.turns.services import Job, Services
 from context.chat import outbox, retries, turns
+from context.storage.database import Tx
+from context.storage.outages import is_outage
 
 log = logging.getLogger(__name__)
 
@@ -22,7 +25,7 @@ async def sweep(services: Services) -> None:
     """Enqueue the jobs and wake the senders that are due, and pass on stops from elsewhere."""
     accounts = services.served
     async with services.db.read() as tx:
-        due = [(job, await job.due(tx, accounts)) for job in services.features.jobs]
+        due = [(job, await _due(tx, job, accounts)) for job in services.features.jobs]
         places = await outbox.places_due(tx, accounts)
         # Another process may have stopped a turn that is running here.
         signals = dict(services.stop_signals)
@@ -42,6 +45,17 @@ async def sweep(services: Services) -> None:
     await services.engine.take_over()
     for place in places:
         await services.delivery.wake(place)
+
+
+async def _due(tx: Tx, job: Job, accounts: Collection[str]) -> Collection[int]:
+    """The rows that need a job. A fault in finding them must not hold up the other jobs."""
+    try:
+        return await job.due(tx, accounts)
+    except Exception as error:
+        if is_outage(error):
+            raise
+        log.exception("Could not look for %s jobs", job.name)
+        return ()
 
 
 async def drain(services: Services, *queues: Queue) -> None:

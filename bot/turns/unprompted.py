@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from bot.runtime.engine import Queue
 from bot.turns import outages
-from bot.turns.loop import Ending, finish, stop_signal
+from bot.turns.loop import BROKEN, Ending, finish, stop_signal
 from bot.turns.reports import add_report
 from bot.turns.run import Run
 from bot.turns.services import Job, Services
@@ -94,4 +94,7 @@ def unprompted_job(
     async def due(tx: Tx, accounts: Collection[str]) -> list[int]:
         return [turn.id for turn in await retries.ready_on(tx, accounts, [kind])]
 
-    return Job(kind, queue, work, due, (kind,))
+    async def give_up(tx: Tx, run: Run) -> None:
+        await conclude(tx, run, BROKEN)
+
+    return Job(kind, queue, work, due, (kind,), give_up)

@@ -11,7 +11,7 @@ import sqlalchemy as sa
 from context.chat.conversations import Conversation
 from context.storage.database import Row, Tx
 from context.storage.prepared import Prepared
-from context.storage.schema import conversations, turns
+from context.storage.schema import conversations, messages, turns
 
 
 class TurnKind(StrEnum):
@@ -98,6 +98,17 @@ _STATES = Prepared(
         turns.c.kind.in_([TurnKind.CHAT, TurnKind.COMMAND, TurnKind.STEER, TurnKind.RELAY]),
     )
 )
+_OVERHEARD = Prepared(
+    sa.select(sa.func.count(), sa.func.sum(sa.func.length(messages.c.text)))
+    .join_from(turns, messages)
+    .where(
+        turns.c.speaker_id == sa.bindparam("speaker"),
+        turns.c.sent_at > sa.bindparam("start"),
+        turns.c.sent_at <= sa.bindparam("end"),
+        turns.c.kind == TurnKind.OVERHEARD,
+        turns.c.state != State.LIMITED,
+    )
+)
 _THIS_OPEN_TURN = (turns.c.id == sa.bindparam("turn")) & _IS_OPEN
 _IF_OPEN = turns.update().where(_THIS_OPEN_TURN).returning(turns)
 _SAME_ATTEMPT = turns.c.began_at.is_not_distinct_from(sa.bindparam("began"))
@@ -161,6 +172,14 @@ async def open_on(
     return [as_turn(row) for row in rows]
 
 
+async def open_for(
+    tx: Tx, row_id: int, kinds: Collection[TurnKind], *, by_conversation: bool
+) -> list[Turn]:
+    """List the open turns of these kinds that have this id, or are in this conversation."""
+    column = turns.c.conversation_id if by_conversation else turns.c.id
+    return await _select(tx, _IS_OPEN, column == row_id, turns.c.kind.in_(kinds))
+
+
 async def unfinished_for(tx: Tx, owner_id: int) -> list[Turn]:
     """List the open and waiting turns in all of an audience's conversations."""
     return await _select(tx, turns.c.state.in_(UNFINISHED), conversations.c.owner_id == owner_id)
@@ -200,6 +219,16 @@ async def states_between(tx: Tx, speaker_id: int, start: datetime, end: datetime
     """List the state of each turn that someone addressed to the bot in a period."""
     rows = await tx.all(_STATES, {"speaker": speaker_id, "start": start, "end": end})
     return [State(row.state) for row in rows]
+
+
+async def overheard_between(
+    tx: Tx, speaker_id: int, start: datetime, end: datetime
+) -> tuple[int, int]:
+    """Count the messages and characters that someone said to others, within the rate limit."""
+    count, chars = (await tx.all(_OVERHEARD, {"speaker": speaker_id, "start": start, "end": end}))[
+        0
+    ]
+    return count, chars or 0
 
 
 async def find(tx: Tx, turn_id: int) -> Turn | None:

@@ -86,10 +86,15 @@ async def finish(tx: Tx, name: str, row_id: int) -> None:
     await tx.change(scheduled_jobs.delete().where(_named(name, row_id)))
 
 
+async def failures_of(tx: Tx, name: str, row_id: int) -> int:
+    """Count how often a job has failed since it was planned."""
+    row = await tx.first(sa.select(scheduled_jobs.c.failures).where(_named(name, row_id)))
+    return int(row.failures) if row else 0
+
+
 async def postpone(tx: Tx, name: str, row_id: int) -> timedelta:
     """Put a job off after a failure, and return the wait, which doubles each time."""
-    row = await tx.first(sa.select(scheduled_jobs.c.failures).where(_named(name, row_id)))
-    failures = row.failures if row else 0
+    failures = await failures_of(tx, name, row_id)
     wait = min(timedelta(minutes=2 ** min(failures, 9)), _LONGEST_WAIT)
     later = {"due_at": tx.now + wait, "failures": failures + 1}
     await tx.change(scheduled_jobs.update().where(_named(name, row_id)).values(later))

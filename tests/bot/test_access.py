@@ -3,7 +3,7 @@ from datetime import timedelta
 
 import pytest
 
-from bot.turns.intake import MAX_MESSAGE_CHARS
+from bot.turns.limits import MAX_MESSAGE_CHARS
 
 
 @pytest.fixture

@@ -18,10 +18,15 @@ async def new(tx: Tx, run: Run, argument: str) -> str:
     return "Fresh start. I still have my notes and memory."
 
 
-@command("[TASK]", at_intake=True)
+async def _would_stop(tx: Tx, run: Run, argument: str) -> bool:
+    return bool(await _turns_to_stop(tx, run, argument))
+
+
+# Starting work is rate limited, so the stops that end some need no limit of their own.
+@command("[TASK]", at_intake=True, urgent=_would_stop)
 async def stop(tx: Tx, run: Run, argument: str) -> str:
     """Stop the reply or task under way"""
-    running = await _turns_to_stop(tx, run, argument.removeprefix("task").strip(" #"))
+    running = await _turns_to_stop(tx, run, argument)
     receipts: list[str] = []
     for turn in running:
         await turns.update(tx, turn, state=State.STOPPED)
@@ -43,14 +48,14 @@ async def stop(tx: Tx, run: Run, argument: str) -> str:
     return "\n\n".join(["Stopped.", *receipts]) if running else "Nothing is running."
 
 
-async def _turns_to_stop(tx: Tx, run: Run, number: str) -> list[Turn]:
+async def _turns_to_stop(tx: Tx, run: Run, argument: str) -> list[Turn]:
     """Choose the turns that `stop` applies to.
 
     First comes the task that it names or replies to, then the speaker's own replies or latest task,
     and then someone else's.
     """
     everywhere = await turns.unfinished_for(tx, run.conversation.owner_id)
-    if number.isdecimal():
+    if (number := argument.removeprefix("task").strip(" #")).isdecimal():
         project_tasks = await tasks.unfinished(
             tx, [project.id for project in run.workspace.projects]
         )

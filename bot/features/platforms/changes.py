@@ -3,7 +3,7 @@
 from adapters.markdown.styled import literal
 from adapters.messages import Advice, Dismissed, Revised, RoomMoved
 from bot.runtime.delivery import follow_room
-from bot.turns.intake import MAX_MESSAGE_CHARS
+from bot.turns.limits import MAX_MESSAGE_CHARS
 from bot.turns.services import Services
 from context.chat import transcript
 from context.chat.conversations import Place

@@ -12,7 +12,7 @@ from bot.features.projects.tools import ask
 from bot.runtime.engine import Queue
 from bot.turns import outages
 from bot.turns.calls.toolbox import last_reply
-from bot.turns.loop import Ending, finish, stop_signal
+from bot.turns.loop import BROKEN, Ending, finish, stop_signal
 from bot.turns.presence import learn_profiles
 from bot.turns.run import Run
 from bot.turns.services import Job, Services
@@ -171,4 +171,10 @@ async def _startable(tx: Tx, accounts: Collection[str]) -> list[int]:
     ]
 
 
-TASK = Job("task", Queue.TASKS, _run_task, _startable, (TurnKind.TASK,))
+async def _give_up(tx: Tx, run: Run) -> None:
+    task = await _current(tx, run.turn.id)
+    run = replace(run, under_id=task.confirmation_id)
+    await _report(tx, run, task, BROKEN, await BROKEN.store(tx, run))
+
+
+TASK = Job("task", Queue.TASKS, _run_task, _startable, (TurnKind.TASK,), _give_up)

@@ -3,6 +3,7 @@
 A reminder's message and its next due time commit together, so it fires once.
 """
 
+import logging
 from collections import defaultdict
 from collections.abc import Sequence
 from datetime import timedelta
@@ -15,9 +16,11 @@ from bot.turns.loop import Ending
 from bot.turns.run import Run
 from bot.turns.scheduled import scheduled_job
 from bot.turns.services import Services
+from bot.turns.set_aside import MAX_TRIES, if_possible, report
 from bot.turns.unprompted import announce, unprompted_job
 from context.chat import conversations, transcript, turns
 from context.chat.conversations import Conversation
+from context.chat.outbox import OutboxMessage
 from context.chat.transcript import Message, Role
 from context.chat.turns import State, TurnKind
 from context.features.reminders import reminders
@@ -25,38 +28,83 @@ from context.features.reminders.reminders import Reminder, zone_for
 from context.heartbeat.state import AWAY_AFTER
 from context.people import agents, owners
 from context.people.owners import Access, Owner
+from context.storage import scheduler
 from context.storage.database import Tx
+from context.storage.outages import is_outage
 from context.storage.scope import Scope
 
+log = logging.getLogger(__name__)
+
 _LATE_AFTER = timedelta(minutes=2)
+_Lines = dict[Conversation, list[tuple[Reminder, str]]]
 
 
 async def _fire(services: Services, owner_id: int) -> None:
     """Fire everything that is due for one owner, with one message for each conversation."""
     async with services.db.write() as tx:
-        plain: dict[Conversation, list[tuple[Reminder, str]]] = defaultdict(list)
+        plain: _Lines = defaultdict(list)
+        is_last_try = await scheduler.failures_of(tx, reminders.JOB_NAME, owner_id) >= MAX_TRIES - 1
         for reminder in await reminders.due_for(tx, owner_id):
-            known = await owners.by_id(tx, {owner_id, reminder.author_id})
-            audience, author = known[owner_id], known[reminder.author_id]
-            zone = zone_for(tx.clock, author, audience, reminder.timezone)
-            due_at = (reminder.due_at or tx.now).astimezone(zone)
-            # However many occurrences were missed, only this one fires.
-            following = reminders.next_after(reminder.schedule, tx.now, zone, reminder.due_at)
-            await reminders.update(tx, reminder, due_at=following, fired_at=tx.now)
-            conversation = await _conversation_of(tx, reminder, audience)
-            if not conversation or not audience.is_reachable or author.access is Access.BLOCKED:
-                continue
-            is_late = tx.now - due_at > _LATE_AFTER
-            late = f" (late: it was due {due_at:%a %d %b %H:%M})" if is_late else ""
-            if reminder.is_prompt:
-                await _start_job(services, tx, conversation, reminder, audience, late)
+            if is_last_try:
+                await _fire_or_pause(services, tx, reminder)
             else:
-                whose = "" if author.id == owner_id else f" (from {literal(author.label)})"
-                text = "\n".join(map(literal, reminder.text.splitlines()))
-                plain[conversation].append((reminder, f"⏰ {text}{whose}{late}"))
+                await _fire_one(services, tx, reminder, plain)
         for conversation, lines in plain.items():
             await _send(services, tx, conversation, lines)
         await reminders.replan(tx, owner_id)
+
+
+async def _fire_one(services: Services, tx: Tx, reminder: Reminder, plain: _Lines) -> None:
+    """Move a reminder on, and start its job or add its line to `plain`."""
+    owner_id = reminder.owner_id
+    known = await owners.by_id(tx, {owner_id, reminder.author_id})
+    audience, author = known[owner_id], known[reminder.author_id]
+    zone = zone_for(tx.clock, author, audience, reminder.timezone)
+    due_at = (reminder.due_at or tx.now).astimezone(zone)
+    # However many occurrences were missed, only this one fires.
+    following = reminders.next_after(reminder.schedule, tx.now, zone, reminder.due_at)
+    await reminders.update(tx, reminder, due_at=following, fired_at=tx.now)
+    conversation = await _conversation_of(tx, reminder, audience)
+    if not conversation or not audience.is_reachable or author.access is Access.BLOCKED:
+        return
+    is_late = tx.now - due_at > _LATE_AFTER
+    late = f" (late: it was due {due_at:%a %d %b %H:%M})" if is_late else ""
+    if reminder.is_prompt:
+        await _start_job(services, tx, conversation, reminder, audience, late)
+    else:
+        whose = "" if author.id == owner_id else f" (from {literal(author.label)})"
+        text = "\n".join(map(literal, reminder.text.splitlines()))
+        plain[conversation].append((reminder, f"⏰ {text}{whose}{late}"))
+
+
+async def _fire_or_pause(services: Services, tx: Tx, reminder: Reminder) -> None:
+    """Fire a reminder by itself, and pause it if that fails, so that it holds up no other."""
+    plain: _Lines = defaultdict(list)
+    try:
+        async with tx.savepoint():
+            await _fire_one(services, tx, reminder, plain)
+            for conversation, lines in plain.items():
+                await _send(services, tx, conversation, lines)
+    except Exception as error:
+        if is_outage(error):
+            raise
+        log.exception("Reminder %d could not be fired", reminder.id)
+        await reminders.update(tx, reminder, paused=True)
+        await report(services, tx, "reminder", str(reminder.id), type(error).__name__)
+        async with if_possible(tx, f"say that reminder {reminder.id} is paused"):
+            await _say_paused(services, tx, reminder)
+
+
+async def _say_paused(services: Services, tx: Tx, reminder: Reminder) -> None:
+    known = await owners.by_id(tx, {reminder.owner_id, reminder.author_id})
+    audience, author = known[reminder.owner_id], known[reminder.author_id]
+    conversation = await _conversation_of(tx, reminder, audience)
+    if conversation and audience.is_reachable and author.access is not Access.BLOCKED:
+        text = (
+            f"Something went wrong on my side with reminder {reminder.id}, so I paused it. "
+            "`!reminders` shows it."
+        )
+        await services.delivery.post(tx, OutboxMessage(conversation.place, text, audience.id))
 
 
 async def _conversation_of(tx: Tx, reminder: Reminder, audience: Owner) -> Conversation | None:

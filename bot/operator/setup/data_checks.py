@@ -4,6 +4,7 @@ import os
 import shutil
 import sqlite3
 from collections.abc import AsyncIterator
+from datetime import timedelta
 from pathlib import Path
 
 import sqlalchemy as sa
@@ -13,7 +14,7 @@ from adapters.diagnostics import Diagnostic, failure, ok, warning
 from bot.settings import Settings
 from context.clock import Clock
 from context.errors import Refusal
-from context.operator import backlog
+from context.operator import backlog, set_aside
 from context.secrets.vault import KEY_FILE
 from context.storage import backup, schema
 from context.storage.database import Database, Tx, cause, shown
@@ -74,6 +75,11 @@ async def _check_database(db: Database, settings: Settings) -> AsyncIterator[Dia
             yield warning(
                 f"Messages that could not be delivered: {failed:,}.",
                 "Run `kithbot console`, and retry them under Operations.",
+            )
+        if count := await set_aside.count_since(tx, tx.now - timedelta(days=7)):
+            yield warning(
+                f"Set aside in the last week, after failing again and again: {count:,}.",
+                "Run `kithbot console`, and search the audit log for “set aside”.",
             )
 
 
