@@ -57,8 +57,21 @@ async def missed(
     for chat in dict.fromkeys([*(each.chat for each in threads), *(each["id"] for each in ours)]):
         roots = {each.thread for each in threads if each.chat == chat and each.thread}
         for message in await _since(reader, chat, roots, since):
-            if incoming := await reader.message(message | {"channel": chat}):
+            if incoming := await _if_readable(reader, message | {"channel": chat}):
                 yield incoming
+
+
+async def _if_readable(reader: Reader, message: Payload) -> Incoming | None:
+    """Parse a message, or log and skip one that would stop every catch-up at the same place."""
+    try:
+        return await reader.message(message)
+    except PlatformError:
+        raise
+    except Exception:
+        log.exception(
+            "Skipped %s in slack:%s, which is unreadable", message["ts"], message["channel"]
+        )
+        return None
 
 
 async def _since(reader: Reader, chat: str, roots: set[str], since: datetime) -> list[Payload]:

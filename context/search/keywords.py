@@ -4,7 +4,6 @@ Finding terms is the slow part of indexing, and must not keep other writers wait
 is stored in the index without them, and `catch_up` adds them in short transactions.
 """
 
-import asyncio
 from collections.abc import Collection, Sequence
 from typing import Any
 
@@ -12,6 +11,7 @@ import sqlalchemy as sa
 
 from context.search.terms import passage_terms, terms_of, token_prefix, tokens
 from context.storage import paths, scheduler
+from context.storage.batching import let_others_write
 from context.storage.database import Database, Row, Tx
 from context.storage.schema import lines, scheduled_jobs, vectors
 from context.storage.scope import Scope
@@ -81,13 +81,13 @@ async def carry_out(db: Database, job: Row) -> None:
         async with db.read() as tx:
             batch, end = await _next_lines(tx, start, stop)
         found = {_identity(line): _terms(line) for line in batch if _is_stale(line)}
-        await asyncio.sleep(0)
         if found or end == stop:
             async with db.write() as tx:
                 await _save(tx, start, end, found)
                 if end == stop:
                     await tx.change(scheduled_jobs.delete().where(scheduled_jobs.c.id == job.id))
         start = end
+        await let_others_write()
 
 
 async def _next_lines(tx: Tx, start: int, stop: int) -> tuple[list[Line], int]:

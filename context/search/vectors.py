@@ -2,7 +2,7 @@
 
 import asyncio
 from collections import OrderedDict
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -21,6 +21,7 @@ Floats = NDArray[np.floating]
 
 _MODEL_KEY = "embedding model"
 _CACHE_BYTES = 256 * 2**20
+_DELETED_AT_ONCE = 1_000
 _PENDING = lines.c.embedded == sa.false()
 
 
@@ -41,14 +42,21 @@ async def model_in_use(tx: Tx) -> str | None:
     return await meta.get(tx, _MODEL_KEY)
 
 
-async def use_model(tx: Tx, model: str) -> None:
-    """Record the embedding model.
+async def use_model(tx: Tx, model: str) -> bool:
+    """Take a step towards using an embedding model, and return whether it is now in use.
 
-    A change deletes all vectors, since two models' do not compare.
+    A change first deletes all vectors, since two models' do not compare. No model is in use
+    meanwhile, so call this again, in a new transaction, until it is done.
     """
-    if await meta.put(tx, _MODEL_KEY, model):
-        await tx.change(vectors.delete())
-        await tx.change(lines.update().where(lines.c.embedded).values(embedded=False))
+    if await model_in_use(tx) == model:
+        return True
+    some = sa.select(vectors.c.line_id).limit(_DELETED_AT_ONCE)
+    if ids := [row.line_id for row in await tx.all(some)]:
+        await tx.change(vectors.delete().where(vectors.c.line_id.in_(ids)))
+        await tx.change(lines.update().where(lines.c.id.in_(ids)).values(embedded=False))
+    is_done = len(ids) < _DELETED_AT_ONCE
+    await meta.put(tx, _MODEL_KEY, model if is_done else "")
+    return is_done
 
 
 async def any_scope(tx: Tx) -> Scope | None:
@@ -70,9 +78,12 @@ async def count_pending(tx: Tx) -> int:
     return int((await tx.all(sa.select(sa.func.count()).where(_PENDING)))[0][0])
 
 
-async def next_batch(tx: Tx, size: int, after_owner: int) -> Batch | None:
+async def next_batch(
+    tx: Tx, size: int, after_owner: int, without: Collection[int] = ()
+) -> Batch | None:
     """Return the next lines to embed. Owners take turns, so that one import holds up nobody."""
     pending = sa.select(*lines.c["id", "text", "section", "agent_id", "owner_id"]).where(_PENDING)
+    pending = pending.where(lines.c.owner_id.not_in(without)) if without else pending
     pending = pending.order_by(lines.c.owner_id, lines.c.agent_id, lines.c.id).limit(size)
     rows = await tx.all(pending.where(lines.c.owner_id > after_owner)) or await tx.all(pending)
     if not rows:

@@ -1,12 +1,13 @@
 """Work that always fails is set aside, visibly. An outage of the database sets nothing aside."""
 
 import sqlite3
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 
 import pytest
 import sqlalchemy as sa
 
 from adapters.messages import Address, Incoming
+from adapters.slack.events import Reader
 from bot.features.memory import notes
 from bot.features.projects import steering
 from bot.features.reminders import firing
@@ -229,3 +230,15 @@ async def test_a_statement_past_the_databases_limits_is_no_outage(db):
         async with db.read() as tx:
             await tx.all(too_wide)
     assert not is_outage(raised.value) and is_outage(FULL)
+
+
+async def test_slack_goes_past_a_message_that_cannot_be_parsed(slack, launch, fail):
+    bot = await launch(slack)
+    fail(Reader, "message", lambda reader, message: "poison" in message["text"])
+    since = datetime.now(UTC) - timedelta(minutes=1)
+    await slack.send(1, "poison")
+    await slack.send(1, "hello")
+    [entry] = set_aside(bot)
+    assert entry.startswith("update slack:")
+    [adapter] = bot.services.platforms
+    assert [each.text async for each in adapter.missed(since, [])] == ["hello"]

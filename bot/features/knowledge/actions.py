@@ -3,7 +3,7 @@
 from collections.abc import Collection
 
 from context.features.knowledge import documents, gaps
-from context.features.knowledge.documents import Added
+from context.features.knowledge.documents import Added, Document
 from context.operator import audit
 from context.people.agents import Agent
 from context.storage.database import Tx
@@ -30,10 +30,15 @@ async def _recorded(tx: Tx, agent: Agent, added: Added, actor: str) -> Added:
 
 async def remove_documents(tx: Tx, agent: Agent, name: str, actor: str) -> list[str]:
     """Remove a document or a folder of them, and return their names."""
-    removed = await documents.remove(tx, agent, name)
-    for each in removed:
-        await audit.record(tx, actor, "knowledge remove", f"{agent.key} {each}")
-    return removed
+    meant = await documents.named(tx, agent, name)
+    for document in meant:
+        await remove_document(tx, agent, document, actor)
+    return [document.name for document in meant]
+
+
+async def remove_document(tx: Tx, agent: Agent, document: Document, actor: str) -> None:
+    await documents.remove(tx, agent, document)
+    await audit.record(tx, actor, "knowledge remove", f"{agent.key} {document.name}")
 
 
 async def dismiss_gap(tx: Tx, agent: Agent, turn_ids: Collection[int], actor: str) -> None:

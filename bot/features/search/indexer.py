@@ -13,6 +13,7 @@ from bot.runtime.engine import Queue
 from bot.turns.scheduled import backing_off
 from bot.turns.services import Job, Services
 from context.search import keywords, vectors
+from context.storage.batching import let_others_write
 from context.storage.database import Database, Tx
 
 log = logging.getLogger(__name__)
@@ -38,20 +39,49 @@ async def adopt(db: Database, embedder: Embedder) -> None:
             log.info(
                 "The embedding model is now %s, so every line is indexed again", embedder.model
             )
-        async with db.write() as tx:
-            await vectors.use_model(tx, embedder.model)
+        while True:
+            async with db.write() as tx:
+                if await vectors.use_model(tx, embedder.model):
+                    return
+            await let_others_write()
 
 
-async def catch_up(db: Database, embedder: Embedder) -> AsyncIterator[int]:
+class _Backoff:
+    """The owners whose lines failed to embed. They wait, so that they hold up nobody else's."""
+
+    def __init__(self) -> None:
+        self._waits: dict[int, tuple[float, float]] = {}
+
+    @property
+    def waiting(self) -> list[int]:
+        return [owner for owner, (until, _) in self._waits.items() if until > time.monotonic()]
+
+    def failed(self, owner_id: int) -> None:
+        _, pause = self._waits.get(owner_id, (0, 2 * _IDLE_SECONDS))
+        pause = min(4 * pause, _LONGEST_PAUSE_SECONDS)
+        self._waits[owner_id] = time.monotonic() + pause, pause
+
+    def worked(self, owner_id: int) -> None:
+        self._waits.pop(owner_id, None)
+
+
+async def catch_up(
+    db: Database, embedder: Embedder, backoff: _Backoff | None = None
+) -> AsyncIterator[int]:
     """Embed the lines that have no vector yet, yielding the size of each batch."""
-    owner_id = 0
+    owner_id, backoff = 0, backoff or _Backoff()
     while True:
         async with db.read() as tx:
-            batch = await vectors.next_batch(tx, _BATCH_LINES, owner_id)
+            batch = await vectors.next_batch(tx, _BATCH_LINES, owner_id, backoff.waiting)
             # Another process may have moved on to another model.
             if not batch or await vectors.model_in_use(tx) != embedder.model:
                 return
-        found = await embedder.embed(batch.texts, batch.scope)
+        try:
+            found = await embedder.embed(batch.texts, batch.scope)
+        except EmbeddingFailure:
+            backoff.failed(batch.scope.owner_id)
+            raise
+        backoff.worked(batch.scope.owner_id)
         async with db.write() as tx:
             await vectors.save(tx, embedder.model, batch, found)
         owner_id = batch.scope.owner_id
@@ -60,13 +90,13 @@ async def catch_up(db: Database, embedder: Embedder) -> AsyncIterator[int]:
 
 async def keep_embedding(db: Database, embedder: Embedder) -> None:
     """Embed new lines until cancelled, pausing longer after each failure."""
-    adopted, pause = False, _IDLE_SECONDS
+    adopted, pause, backoff = False, _IDLE_SECONDS, _Backoff()
     while True:
         try:
             if not adopted:
                 await adopt(db, embedder)
                 adopted = True
-            await _catch_up_logging_progress(db, embedder)
+            await _catch_up_logging_progress(db, embedder, backoff)
             pause = _IDLE_SECONDS
         except Exception as error:
             log.warning("%s", error, exc_info=not isinstance(error, EmbeddingFailure))
@@ -74,9 +104,9 @@ async def keep_embedding(db: Database, embedder: Embedder) -> None:
         await asyncio.sleep(pause)
 
 
-async def _catch_up_logging_progress(db: Database, embedder: Embedder) -> None:
+async def _catch_up_logging_progress(db: Database, embedder: Embedder, backoff: _Backoff) -> None:
     done, reported = 0, time.monotonic()
-    async for count in catch_up(db, embedder):
+    async for count in catch_up(db, embedder, backoff):
         done += count
         if time.monotonic() - reported > _REPORT_SECONDS:
             reported = time.monotonic()

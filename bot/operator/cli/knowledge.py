@@ -22,6 +22,7 @@ from context.operator.audit import COMMAND_LINE
 from context.people import agents
 from context.people.agents import Agent
 from context.search import keywords
+from context.storage.batching import let_others_write
 from context.storage.database import Database, Tx
 from context.text import printable
 
@@ -89,6 +90,7 @@ async def _add_all(
             async with db.write() as tx:
                 added = await actions.add_document(tx, agent, name, markdown, COMMAND_LINE, source)
             await keywords.catch_up(db)
+            await let_others_write()
         except Refusal as refusal:
             counts["failed"] += 1
             _say(f"failed    {refusal}")
@@ -104,7 +106,8 @@ async def _prune_or_warn(db: Database, agent: Agent, gone: Document, *, prune: b
         _say(f"{gone.name} has left its folder, and is still used. --prune removes it.", err=True)
         return []
     async with db.write() as tx:
-        await actions.remove_documents(tx, agent, gone.path, COMMAND_LINE)
+        await actions.remove_document(tx, agent, gone, COMMAND_LINE)
+    await let_others_write()
     _say(f"removed   {gone.name}")
     return ["removed"]
 
@@ -137,16 +140,16 @@ def list_documents(key: str | None, as_json: bool) -> None:
 def remove(names: Sequence[str], key: str | None) -> None:
     """Remove documents or folders, named as they are listed or as they were added."""
 
-    async def work(tx: Tx) -> list[str]:
-        agent = await agents.named(tx, key)
-        return [
-            removed
-            for name in dict.fromkeys(names)
-            for removed in await actions.remove_documents(tx, agent, name, COMMAND_LINE)
-        ]
+    async def work(db: Database) -> None:
+        async with db.read() as tx:
+            agent = await agents.named(tx, key)
+            meant = {
+                each.path: each for name in names for each in await documents.named(tx, agent, name)
+            }
+        for document in meant.values():
+            await _prune_or_warn(db, agent, document, prune=True)
 
-    for name in transact(work):
-        _say(f"removed   {name}")
+    with_database(work)
 
 
 @knowledge.command("gaps")

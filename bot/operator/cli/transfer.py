@@ -21,13 +21,14 @@ from bot.operator.cli.common import (
 from bot.turns.prompt.budgets import clipping_notice
 from context.errors import Refusal
 from context.features.transfer import documents, folder
+from context.features.transfer.batches import import_all
 from context.features.transfer.documents import SourceFile
-from context.features.transfer.importing import Import
 from context.features.transfer.report import Action, Outcome
 from context.operator import audit
+from context.search import keywords
 from context.secrets.credentials import Screened
 from context.storage import paths
-from context.storage.database import Tx
+from context.storage.database import Database
 
 T = TypeVar("T")
 _FEWEST_BETWEEN_REPORTS = 100
@@ -45,18 +46,19 @@ def import_(path: Path, dry_run: bool, target: Target, as_json: bool) -> None:
     # Reading comes first, so that a running bot waits only for the writing.
     read, unreadable = documents.read_all(_with_progress("Read", found.files.items()))
 
-    async def work(tx: Tx) -> list[Outcome]:
-        workspace = await target.workspace(tx)
-        run = Import(tx, workspace, read)
-        await run.begin()
-        await audit.record(tx, audit.COMMAND_LINE, "imported", workspace.owner.handle)
-        return [
-            _with_clipping(outcome, document)
-            for document in _with_progress("Tried" if dry_run else "Stored", run.documents)
-            for outcome in await run.bring_in(document)
-        ]
+    async def work(db: Database) -> list[Outcome]:
+        outcomes: list[Outcome] = []
+        done = 0
+        async for document, its in import_all(db, target.workspace, read, dry_run=dry_run):
+            outcomes += [_with_clipping(outcome, document) for outcome in its]
+            _report_progress("Tried" if dry_run else "Stored", done := done + 1, len(read))
+        if not dry_run:
+            if len(read) >= _FEWEST_BETWEEN_REPORTS:
+                remark("Indexing them for search")
+            await keywords.catch_up(db)
+        return outcomes
 
-    outcomes = [*transact(work, keep=not dry_run), *found.left_out, *unreadable]
+    outcomes = [*with_database(work), *found.left_out, *unreadable]
     if as_json:
         click.echo(json.dumps([vars(each) for each in outcomes], indent=2))
     else:
@@ -65,12 +67,15 @@ def import_(path: Path, dry_run: bool, target: Target, as_json: bool) -> None:
 
 
 def _with_progress(verb: str, items: Collection[T]) -> Iterator[T]:
-    """Yield the items, and report progress in plain lines that suit a log as well as a terminal."""
-    step = max(len(items) // 10, _FEWEST_BETWEEN_REPORTS)
     for done, item in enumerate(items, 1):
         yield item
-        if done % step == 0:
-            remark(f"{verb} {done:,} of {len(items):,} files")
+        _report_progress(verb, done, len(items))
+
+
+def _report_progress(verb: str, done: int, total: int) -> None:
+    """Report progress now and then, in plain lines that suit a log as well as a terminal."""
+    if done % max(total // 10, _FEWEST_BETWEEN_REPORTS) == 0:
+        remark(f"{verb} {done:,} of {total:,} files")
 
 
 def _with_clipping(outcome: Outcome, document: SourceFile) -> Outcome:

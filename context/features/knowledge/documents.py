@@ -110,14 +110,16 @@ async def listing(tx: Tx, agent: Agent) -> list[Document]:
     return [Document(name_of(row.path), *row) for row in await tx.all(query.order_by(files.c.path))]
 
 
-async def remove(tx: Tx, agent: Agent, name: str) -> list[str]:
-    """Remove a document or a folder of them, and return their names. Revisions are kept."""
-    meant = _matching(name, await listing(tx, agent))
-    if not meant:
-        raise Refusal(f"{agent.key} has no document {name!r}. See `kithbot knowledge list`.")
-    for document in meant:
-        await store.delete(tx, agent.scope, document.path, OPERATOR)
-    return [document.name for document in meant]
+async def named(tx: Tx, agent: Agent, name: str) -> list[Document]:
+    """Find a document or a folder of them, or raise a `Refusal`."""
+    if meant := _matching(name, await listing(tx, agent)):
+        return meant
+    raise Refusal(f"{agent.key} has no document {name!r}. See `kithbot knowledge list`.")
+
+
+async def remove(tx: Tx, agent: Agent, document: Document) -> None:
+    """Remove a document. Its revisions are kept."""
+    await store.delete(tx, agent.scope, document.path, OPERATOR)
 
 
 def _matching(given: str, known: Sequence[Document]) -> list[Document]:

@@ -1,4 +1,4 @@
-"""Imports a folder's files in one transaction. Importing them again changes nothing."""
+"""Imports a folder's files, one at a time. Importing them again changes nothing."""
 
 import re
 from collections.abc import Iterable, Sequence
@@ -29,12 +29,13 @@ _JSON_IMPORTERS = {paths.HEARTBEAT_STATE: last_checks.bring_in, JOBS: jobs.bring
 class Import:
     """One import into a workspace.
 
-    Call `begin`, then `bring_in` for each of `documents` in order.
+    In each transaction, call `enter`, and then `bring_in` for the next of `documents`.
     """
 
-    def __init__(self, tx: Tx, workspace: Workspace, documents: Sequence[SourceFile]) -> None:
-        self._tx = tx
-        self._workspace = workspace
+    _tx: Tx
+    _workspace: Workspace
+
+    def __init__(self, documents: Sequence[SourceFile]) -> None:
         # The JSON files come last, since they need the time zone and the checks.
         self.documents = sorted(documents, key=lambda each: each.name.lower() in _JSON_IMPORTERS)
         names = (each.name for each in documents if each.name.lower() not in _JSON_IMPORTERS)
@@ -42,11 +43,24 @@ class Import:
         self._project_names = set(map(paths.project_name, self._paths.values())) - {None}
         self._earlier: dict[str, originals.Original] = {}
 
-    async def begin(self) -> None:
-        """End any onboarding, and load what was imported before."""
+    async def enter(self, tx: Tx, workspace: Workspace, batch: Iterable[SourceFile]) -> None:
+        """Go on in this transaction: end any onboarding, and see which files came before."""
+        self._tx, self._workspace = tx, workspace
         # Someone who brings a workspace needs no onboarding.
-        await onboarding.finish(self._tx, self._workspace.scope, IMPORT)
-        self._earlier = await originals.standing(self._tx, self._workspace.scope)
+        await onboarding.finish(tx, workspace.scope, IMPORT)
+        names = {
+            name
+            for each in batch
+            for name in (each.name, each.name.lower(), self._paths.get(each.name, each.name))
+        }
+        self._earlier = await originals.standing(tx, workspace.scope, names)
+
+    def needed_by(self, batch: Iterable[SourceFile]) -> list[SourceFile]:
+        """List the files that change how these are imported."""
+        if not any(each.name.lower() in _JSON_IMPORTERS for each in batch):
+            return []
+        needed = (paths.USER, paths.HEARTBEAT)
+        return [each for each in self.documents if self._paths.get(each.name) in needed]
 
     async def bring_in(self, document: SourceFile) -> Iterable[Outcome]:
         """Import one file, and report what became of it, or of each job in it."""

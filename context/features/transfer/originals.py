@@ -38,14 +38,17 @@ async def keep(
     await tx.upsert(originals, {**vars(scope), "name": name}, digest=digest, data=data, **stored)
 
 
-async def standing(tx: Tx, scope: Scope) -> dict[str, Original]:
-    """Return what an owner has imported and not undone, by name."""
+async def standing(
+    tx: Tx, scope: Scope, only: Collection[str] | None = None
+) -> dict[str, Original]:
+    """Return what an owner has imported and not undone, by name, or `only` these names."""
     undone = sa.exists().where(
         revisions.c.file_id == originals.c.file_id,
         revisions.c.version == originals.c.version,
         revisions.c.undone,
     )
-    rows = await tx.all(_COLUMNS.where(in_scopes(originals, scope), ~undone))
+    query = _COLUMNS.where(in_scopes(originals, scope), ~undone)
+    rows = await tx.all(query if only is None else query.where(originals.c.name.in_(only)))
     return {row.name: Original(*row) for row in rows}
 
 
