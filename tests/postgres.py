@@ -1,13 +1,15 @@
 """A Postgres server of the tests' own, on loopback, from whichever is installed."""
 
+import asyncio
 import itertools
 import os
 import shutil
 import socket
 import subprocess
 import tempfile
-from contextlib import contextmanager
+from contextlib import asynccontextmanager, contextmanager, suppress
 from pathlib import Path
+from urllib.parse import urlsplit
 
 import psycopg
 
@@ -62,3 +64,27 @@ class PostgresServer:
     def _run(self, program, *arguments):
         command = [Path(_INITDB).with_name(program), "-D", self._folder, *arguments]
         subprocess.run(command, user=self._user, cwd="/", check=True, stdout=subprocess.DEVNULL)
+
+
+@asynccontextmanager
+async def at_a_distance(url, milliseconds):
+    """The URL of a loopback proxy for a database, which adds this much to each round trip."""
+    loop, port = asyncio.get_running_loop(), urlsplit(url).port
+
+    async def carry(reader, writer, delay):
+        with suppress(ConnectionError):
+            while data := await reader.read(2**16):
+                if delay:
+                    loop.call_later(delay, writer.write, data)
+                else:
+                    writer.write(data)
+        loop.call_later(delay, writer.close)
+
+    async def connect(near_reader, near_writer):
+        far_reader, far_writer = await asyncio.open_connection("127.0.0.1", port)
+        await asyncio.gather(
+            carry(near_reader, far_writer, milliseconds / 1000), carry(far_reader, near_writer, 0)
+        )
+
+    async with await asyncio.start_server(connect, "127.0.0.1", 0) as proxy:
+        yield url.replace(f":{port}/", f":{proxy.sockets[0].getsockname()[1]}/")

@@ -81,7 +81,7 @@ class Embedder:
             await self._meter.check(Payer(scope, "embedding"), self.model)
         async with asyncio.timeout(_HOSTED_SECONDS):
             response = await provider.embed(self.model, texts)
-        async with self._db.write() as tx:
+        async with self._db.write(scope.owner_id) as tx:
             await usage.record(
                 tx, Payer(scope, "embedding"), provider.usage_of(self.model, response)
             )

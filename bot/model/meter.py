@@ -65,7 +65,7 @@ class Meter:
         for total in sorted(totals, key=lambda total: total.period != "month"):
             share = share_used(self._settings, total)
             if share >= BACKGROUND_SHARE:
-                async with self._db.write() as tx:
+                async with self._db.write(total.owner_id) as tx:
                     await self._warn(tx, total, share)
             if share >= (BACKGROUND_SHARE if payer.is_background else 1):
                 raise ModelFailure(_refusal(total, share, self._settings))
@@ -78,7 +78,7 @@ class Meter:
     async def record(self, payer: Payer, used: Usage, *, answered: bool = True) -> None:
         """Record a call's usage. An answer also clears the model's alerts on its key and credit."""
         metrics.count_usage(used)
-        async with self._db.write() as tx:
+        async with self._db.write(payer.scope.owner_id) as tx:
             await usage.record(tx, payer, used, counted=not is_embedded(used.model))
             # At a model's first answer too, since the alert may be from before a restart.
             if answered and self._rejections.get(used.model) != 0:

@@ -134,7 +134,7 @@ class Delivery:
                 record = partial(
                     outbox.record_part, pending=pending, sent_id=sent.id, last=sent.last
                 )
-                await self._record(record)
+                await self._record(record, pending.outgoing.owner_id)
                 if sent.last:
                     return True
                 if self._sending_since(pending.outgoing.place) != since:
@@ -213,14 +213,20 @@ class Delivery:
         log.warning("Message %d to %s waits %g s: %s", pending.id, chat, seconds, error)
         until = now + timedelta(seconds=seconds)
         await self._record(
-            partial(outbox.postpone, pending=pending, until=until, outcome_unknown=unknown)
+            partial(outbox.postpone, pending=pending, until=until, outcome_unknown=unknown),
+            pending.outgoing.owner_id,
         )
 
-    async def _record(self, change: Callable[[Tx], Awaitable[None]]) -> None:
-        """Store a send's outcome, however many tries it takes: an unrecorded send is repeated."""
+    async def _record(
+        self, change: Callable[[Tx], Awaitable[None]], owner_id: int | None = None
+    ) -> None:
+        """Store a send's outcome, however many tries it takes: an unrecorded send is repeated.
+
+        With `owner_id`, only that owner is locked.
+        """
         while True:
             try:
-                async with self._db.write() as tx:
+                async with self._db.write(*filter(None, [owner_id])) as tx:
                     return await change(tx)
             except SQLAlchemyError as error:
                 log.error("Cannot record a delivery, and will try again: %s", error)

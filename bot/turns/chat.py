@@ -36,7 +36,7 @@ async def _answer_all(services: Services, conversation_id: int) -> None:
     """Answer a conversation's open turns in order, until none is left or due."""
     tried = None
     while True:
-        async with services.db.write() as tx:
+        async with services.db.write(conversation_id=conversation_id) as tx:
             if await retries.of_messages(tx, conversation_id):
                 batch = await waiting.next_due(services, tx, conversation_id)
             else:
@@ -101,7 +101,7 @@ async def _obey_commands(services: Services, conversation_id: int) -> None:
             return
     tried = None
     while True:
-        async with services.db.write() as tx:
+        async with services.db.write(conversation_id=conversation_id) as tx:
             command = await waiting.next_command(services, tx, conversation_id)
             if not command.turns or command.turns[0].id == tried:
                 return
@@ -146,7 +146,7 @@ async def _answer_unless_stopped(opening: _Opening, batch: Batch, stopped: async
     except Exception:
         log.exception("Turn %d failed", run.turn.id)
     try:
-        async with run.services.db.write() as tx:
+        async with run.write() as tx:
             await _conclude(tx, run, batch, ending, drafter)
     except Superseded:
         await _close_draft(run, drafter)
@@ -177,7 +177,7 @@ async def _converse(run: Run, drafter: Drafter, stopped: asyncio.Event) -> Endin
 async def _close_draft(run: Run, drafter: Drafter) -> None:
     """Leave a stopped reply's draft as far as it got, unless another run has taken the turn."""
     if drafter.id:
-        async with run.services.db.write() as tx:
+        async with run.write() as tx:
             turn = await turns.find(tx, run.turn.id)
             if turn and turn.state in (State.STOPPED, State.REFUSED):
                 cut = run.message(f"{drafter.text if turn.state is State.STOPPED else ''} …")

@@ -77,5 +77,5 @@ class Drafter:
         draft = Draft(run.turn.id, run.speaker.handle, self.text, self.id)
         if (shown := await self._platform.draft(self._to, draft)) != self.id:
             self.id = shown
-            async with run.services.db.write() as tx:
+            async with run.write() as tx:
                 await turns.update(tx, run.turn, draft_id=shown)

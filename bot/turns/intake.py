@@ -45,11 +45,19 @@ async def receive(
             return
         screened = credentials.screen(event.text[:MAX_MESSAGE_CHARS])
         with services.intake_health.watching():
-            async with services.db.write() as tx:
+            async with services.db.write(handles=_to_lock(services, event)) as tx:
                 if not (unless and await unless(tx)):
                     await _take(services, tx, event, screened)
 
     await try_or_set_aside(services, event, handle)
+
+
+def _to_lock(services: Services, incoming: Incoming) -> list[str]:
+    """The handles to lock for a message. `stop` gets none, which makes its write exclusive."""
+    call = commands.called_by(incoming, services.features.commands)
+    if call and call.command.at_intake:
+        return []
+    return [incoming.sender, *([incoming.room.handle] if incoming.room else [])]
 
 
 async def _take(services: Services, tx: Tx, incoming: Incoming, screened: Screened) -> None:

@@ -163,7 +163,7 @@ class _Loop:
             if not reply.tool_calls:
                 purges = self._prompt.purges
                 return Ending(State.DONE, reply.text, reply.model, reply=reply, purges=purges)
-            async with self._run.services.db.write() as tx:
+            async with self._run.write() as tx:
                 await turns.set_state(tx, self._run.turn, State.OPEN)
                 reply = await _fit_to_store(tx, reply, self._prompt.purges)
                 await transcript.add(tx, self._run.turn, len(self._steps), reply)

@@ -50,7 +50,7 @@ async def learn_profiles(run: Run) -> Run:
         return run
     profiles = await asyncio.gather(*(_profile(adapter, person) for person in unknown))
     unfinished = []
-    async with db.write() as tx:
+    async with db.write(run.conversation.owner_id, *(person.id for person in unknown)) as tx:
         for person, profile in zip(unknown, profiles, strict=True):
             if profile:
                 named = await owners.save_card(tx, person, **vars(profile))

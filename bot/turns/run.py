@@ -1,6 +1,7 @@
 """One attempt at a turn: who is asking, for whom, and what it may touch."""
 
 from collections.abc import Callable
+from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass, field, replace
 
 from bot.turns.reports import add_report
@@ -62,6 +63,14 @@ class Run:
             # A task is logged in its project's memory, which every customer would then be shown.
             workspace = replace(workspace, projects=())
         return cls(services, turn, conversation, speaker, workspace)
+
+    def write(self) -> AbstractAsyncContextManager[Tx]:
+        """Open a transaction that locks only this run's audience and speaker."""
+        return self.services.db.write(self.conversation.owner_id, self.speaker.id)
+
+    async def lock_projects(self, tx: Tx) -> None:
+        """Lock the projects that this run can reach, which others may be changing."""
+        await tx.lock(*(project.id for project in self.workspace.visible_projects))
 
     @property
     def payer(self) -> Payer:

@@ -83,7 +83,8 @@ def unprompted_job(
                     return
                 run = await in_background(tx, run, prepare)
             ending = await finish(run, stopped, _MAX_MODEL_CALLS)
-            async with services.db.write() as tx:
+            async with run.write() as tx:
+                await run.lock_projects(tx)
                 # A check comes round again, and has a back-off of its own.
                 if kind is TurnKind.JOB and outages.is_outage(run, ending):
                     if await outages.wait(tx, run, ending, retry):

@@ -89,7 +89,7 @@ async def with_its_history(run: Run, first: Turn) -> Run:
     """Give a run the history from before `new`, if `new` overtook its waiting messages."""
     if run.conversation.history_after < first.id:
         return run
-    async with run.services.db.write() as tx:
+    async with run.write() as tx:
         start = await turns.history_start_before(tx, first)
         await turns.update(tx, run.turn, history_after=start)
     return replace(run, conversation=replace(run.conversation, history_after=start, summary=""))
@@ -100,7 +100,7 @@ async def go_ahead_of_later(run: Run) -> None:
 
     Otherwise this turn's reply would follow them, and their own requests would end with it.
     """
-    async with run.services.db.write() as tx:
+    async with run.write() as tx:
         planned = await retries.of_messages(tx, run.conversation.id)
         later = {turn_id for turn_id in planned if turn_id > run.turn.id}
         if later and (prefix := await prefixes.current(tx, run.turn)):

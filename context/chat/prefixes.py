@@ -16,6 +16,7 @@ from context.storage.prepared import Prepared
 from context.storage.schema import prefix_sources, prefixes
 
 KEPT_FOR = timedelta(days=7)
+_PRUNED_AT_ONCE = 20
 """How long a prefix outlives its last change, so that an operator can see what a turn was sent."""
 
 Position = tuple[int, int]
@@ -77,7 +78,13 @@ _NEWEST = (
 )
 _CURRENT = Prepared(_NEWEST)
 _GROW = Prepared(prefixes.update().where(prefixes.c.id == sa.bindparam("prefix")))
-_PRUNE = Prepared(prefixes.delete().where(prefixes.c.changed_at < sa.bindparam("before")))
+_EXPIRED = sa.select(prefixes.c.id).where(prefixes.c.changed_at < sa.bindparam("before"))
+# They are other owners', so any that another writer holds is left rather than waited for.
+_PRUNE = Prepared(
+    prefixes.delete().where(
+        prefixes.c.id.in_(_EXPIRED.limit(_PRUNED_AT_ONCE).with_for_update(skip_locked=True))
+    )
+)
 
 
 def _key(turn: Turn) -> dict[str, int]:

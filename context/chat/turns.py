@@ -146,6 +146,8 @@ async def create(
     sent_at: datetime | None = None,
     is_discreet: bool = False,
 ) -> Turn:
+    # So that a conversation's turns commit in the order of their ids.
+    await tx.lock(conversation.owner_id)
     row = await tx.insert(
         turns,
         conversation_id=conversation.id,

@@ -129,6 +129,7 @@ async def revise(
     Every edit comes through here. It stores the revision and updates what depends on the file: the
     search index, distillation, heartbeats and the owner's time zone.
     """
+    await tx.lock(scope.owner_id)
     query = sa.select(files).where(in_scopes(files, scope), files.c.path == path)
     row = await tx.first(query)
     before = File(*row) if row else None

@@ -42,6 +42,7 @@ async def change(
     tx: Tx, owner_id: int, by_kind: Mapping[str, type[R]], values: Mapping[str, object]
 ) -> R:
     """Validate and store new values. Defaults are left out, and other records' keys are kept."""
+    await tx.lock(owner_id)
     row = await _row(tx, owner_id)
     record, before = by_kind[row.kind], row.options or {}
     if stray := [name for name in values if name not in record.model_fields]:

@@ -138,6 +138,7 @@ async def add_message(
     said = [f"{speaker}: {line}" for line in message_lines(text)]
     if not said:
         return
+    await tx.lock(conversation.owner_id)
     moved = f"index source {conversation.id}"
     values = {"moved": moved, "first_source": 2 * conversation.id + 1}
     last = (await tx.all(_LAST_LINE, values))[0]

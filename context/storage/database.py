@@ -1,8 +1,7 @@
 """The database and its transactions, with the same interface on SQLite and on Postgres."""
 
-import asyncio
-from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
-from contextlib import asynccontextmanager
+from collections.abc import AsyncIterator, Awaitable, Callable, Collection, Sequence
+from contextlib import AbstractAsyncContextManager, asynccontextmanager
 from dataclasses import dataclass, field
 from datetime import datetime
 from functools import cache
@@ -13,6 +12,7 @@ import sqlalchemy as sa
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from context.clock import Clock
+from context.storage.locks import Locks, WriteQueue
 from context.storage.migrate import migrate
 from context.storage.prepared import Prepared, Statement
 from context.storage.prepared import Row as Row
@@ -33,6 +33,7 @@ class Tx:
     """One transaction. Every store function takes one, so callers choose what commits together.
 
     `now` is when it began. The actions in `after_commit` run only once it has committed.
+    `locked` has owners that it is known to have locked, or is None if it is exclusive.
     """
 
     connection: AsyncConnection
@@ -40,6 +41,18 @@ class Tx:
     clock: Clock
     now: datetime
     after_commit: list[Callable[[], Awaitable[None]]] = field(default_factory=list)
+    locked: set[int] | None = None
+
+    async def lock(self, *owner_ids: int) -> None:
+        """Keep other writers from these owners too. Do it before reading what will be changed.
+
+        Lock people and rooms as the transaction opens, and projects after that. In another order
+        two writers can deadlock, which Postgres ends by failing one of them with an outage.
+        """
+        if self.locked is not None and (missing := set(owner_ids) - self.locked):
+            assert not isinstance(self.backend, Sqlite)
+            await self.backend.lock(self.connection, missing)
+            self.locked |= missing
 
     async def all(self, statement: Statement, values: Any = None) -> Sequence[Row]:
         return (await self.backend.execute(self.connection, statement, values)).rows
@@ -142,7 +155,7 @@ def cause(error: Exception) -> str:
 
 
 class Database:
-    """A database with many readers, and one writer at a time among all processes."""
+    """A database with many readers, and one writer at a time for each owner among all processes."""
 
     def __init__(self, location: Location, clock: Clock) -> None:
         self.location = location
@@ -154,8 +167,7 @@ class Database:
             from context.storage.postgres import Postgres
 
             self.backend = Postgres(location)
-        # First come, first served, which keeps messages in the order they arrived.
-        self._write_lock = asyncio.Lock()
+        self._queue = WriteQueue()
 
     @property
     def is_postgres(self) -> bool:
@@ -184,17 +196,33 @@ class Database:
             yield tx
 
     @asynccontextmanager
-    async def write(self) -> AsyncIterator[Tx]:
-        """Open a transaction that commits at the end of the block, unless that raises."""
-        async with self.dry_run() as tx:
+    async def write(
+        self, *owner_ids: int, handles: Collection[str] = (), conversation_id: int | None = None
+    ) -> AsyncIterator[Tx]:
+        """Open a transaction that commits at the end of the block, unless that raises.
+
+        With no arguments it is exclusive. Otherwise, on Postgres, it runs beside the transactions
+        of other owners than those with these ids or handles, or with this conversation.
+        """
+        async with self._writing(Locks(owner_ids, handles, conversation_id)) as tx:
             yield tx
             await self.backend.commit(tx.connection)
         for action in tx.after_commit:
             await action()
 
+    def dry_run(self) -> AbstractAsyncContextManager[Tx]:
+        """Open an exclusive transaction that may write, and is rolled back."""
+        return self._writing(Locks())
+
     @asynccontextmanager
-    async def dry_run(self) -> AsyncIterator[Tx]:
-        """Open a transaction that may write, and is rolled back."""
-        async with self._write_lock, self.backend.writer.connect() as connection:
-            await self.backend.begin_writing(connection)
-            yield Tx(connection, self.backend, self.clock, self.clock.now())
+    async def _writing(self, locks: Locks) -> AsyncIterator[Tx]:
+        if isinstance(self.backend, Sqlite):
+            # Its one connection for writing is lent first come, first served.
+            async with self.backend.writer.connect() as connection:
+                await self.backend.begin_writing(connection)
+                yield Tx(connection, self.backend, self.clock, self.clock.now())
+        else:
+            async with self._queue.wait_for(locks), self.backend.writer.connect() as connection:
+                await self.backend.begin_writing(connection, locks)
+                locked = set(locks.owner_ids) if locks.keys else None
+                yield Tx(connection, self.backend, self.clock, self.clock.now(), locked=locked)

@@ -15,10 +15,9 @@ from tests.benchmarks.history import fill
 from tests.fakes.model import FakeModel, held_until
 from tests.fakes.telegram import FakeTelegram
 from tests.harness import logged, process
-from tests.postgres import PostgresServer
+from tests.postgres import PostgresServer, at_a_distance
 
 _TURNS = 60
-_CROWD = 200
 _NEWCOMERS_FROM = 1_000_000
 
 
@@ -48,7 +47,7 @@ def cpu(processes):
     return sum(sum(each.cpu_times()[:2]) for each in processes)
 
 
-async def measure(telegram, model, processes):
+async def measure(telegram, model, processes, crowd):
     for _ in range(10):
         await answered(telegram, [1], "hello")
     times, before = [], cpu(processes)
@@ -66,10 +65,10 @@ async def measure(telegram, model, processes):
         return "Hello."
 
     model.otherwise, model.requests = after_a_second, []
-    seconds = await answered(telegram, range(_NEWCOMERS_FROM, _NEWCOMERS_FROM + _CROWD), "hello")
+    seconds = await answered(telegram, range(_NEWCOMERS_FROM, _NEWCOMERS_FROM + crowd), "hello")
     keys = [request.key for request in model.requests]
     print(
-        f"{_CROWD} new people, 1 s model: {seconds:.1f} s, "
+        f"{crowd} new people, 1 s model: {seconds:.1f} s, "
         f"largest process {max(each.memory_info().rss for each in processes) // 2**20} MiB, "
         f"turns by process {[keys.count(key) for key in sorted(set(keys))]}"
     )
@@ -102,10 +101,13 @@ async def main(options):
             if options.people:
                 await fill(Settings.parse(os.environ).database, options.people)
             async with AsyncExitStack() as stack:
+                if options.distance is not None:
+                    proxy = at_a_distance(os.environ["KITHBOT_DATABASE_URL"], options.distance)
+                    os.environ["KITHBOT_DATABASE_URL"] = await stack.enter_async_context(proxy)
                 commands = [started("serve", "0", **telegram.settings)]
                 commands += [started("worker", str(n + 1)) for n in range(options.workers)]
                 processes = [await stack.enter_async_context(each) for each in commands]
-                await measure(telegram, model, processes)
+                await measure(telegram, model, processes, options.crowd)
                 if options.workers:
                     await take_over(telegram, model, processes[-1])
 
@@ -114,5 +116,7 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser()
     parser.add_argument("--postgres", action="store_true")
     parser.add_argument("--workers", type=int, default=0, help="more processes, on Postgres")
+    parser.add_argument("--distance", type=float, help="milliseconds added to a trip to Postgres")
+    parser.add_argument("--crowd", type=int, default=200, help="how many new people write at once")
     parser.add_argument("--people", type=int, default=0, help="first give so many a year's history")
     asyncio.run(main(parser.parse_args()))

@@ -40,7 +40,7 @@ async def plan_if_outgrown(run: Run, prompt: Prompt) -> None:
     size = sum(exchange.size for exchange in prompt.history)
     budget = max(min([BUDGET_CHARS, *prompt.history_room]), 0)
     if size > budget or len(prompt.history) >= _BUDGET_TURNS:
-        async with run.services.db.write() as tx:
+        async with run.write() as tx:
             conversation = run.conversation
             await scheduler.plan(tx, SUMMARY.name, conversation.id, conversation.account, tx.now)
             run.services.enqueue(tx, SUMMARY, conversation.id)
@@ -61,7 +61,7 @@ def _older(history: Sequence[Exchange]) -> list[Exchange]:
 
 async def _summarise(services: Services, conversation_id: int) -> None:
     """Fold older turns into the summary. Discard it if something was forgotten meanwhile."""
-    async with services.db.write() as tx:
+    async with services.db.write(conversation_id=conversation_id) as tx:
         before = await conversations.find(tx, conversation_id)
         if not before or not (older := _older(await transcript.latest(tx, before, HISTORY_TURNS))):
             await scheduler.finish(tx, SUMMARY.name, conversation_id)
@@ -77,7 +77,7 @@ async def _summarise(services: Services, conversation_id: int) -> None:
     if not listed and share_found(reply, stems(f"{before.summary} {script}")) < _GROUNDED:
         raise Refusal("the model wrote no summary")
     text = "\n".join(f"- {point}" for point in summarising.points_of(reply))[:_SUMMARY_CHARS]
-    async with services.db.write() as tx:
+    async with services.db.write(conversation_id=conversation_id) as tx:
         now = await conversations.find(tx, conversation_id)
         unpurged = await owners.purges(tx, before.owner_id) == purges
         if now and now.history_after == before.history_after and unpurged:

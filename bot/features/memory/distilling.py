@@ -45,7 +45,7 @@ async def _distil(services: Services, row_id: int) -> None:
         ),
     ]
     proposals = parse(await summarising.ask(services, before.scope, "distillation", records, _ASK))
-    async with services.db.write() as tx:
+    async with services.db.write(before.owner_id) as tx:
         unpurged = await owners.purges(tx, before.owner_id) == purges
         if unpurged and await distillations.find(tx, row_id) == before:
             await apply(tx, workspace, proposals, notes, memory)

@@ -44,7 +44,7 @@ async def note_now(services: Services, tx: Tx, conversation: Conversation) -> No
 
 async def _write_one(services: Services, conversation_id: int) -> None:
     """Write the note for the oldest stretch of a conversation that has none."""
-    async with services.db.write() as tx:
+    async with services.db.write(conversation_id=conversation_id) as tx:
         conversation = await conversations.find(tx, conversation_id)
         workspace = conversation and await summarising.workspace_of(tx, conversation.scope)
         if not (
@@ -59,7 +59,7 @@ async def _write_one(services: Services, conversation_id: int) -> None:
 
     record = Section("conversation", script, keep_end=True)
     reply = await summarising.ask(services, workspace.scope, "note", [record], _ASK)
-    async with services.db.write() as tx:
+    async with services.db.write(conversation_id=conversation_id) as tx:
         if await owners.purges(tx, conversation.owner_id) == purges:
             await _commit(tx, conversation, workspace, stretch, reply)
 

@@ -71,6 +71,7 @@ async def _pass_on(services: Services, tx: Tx, steer: Turn) -> None:
 
 async def wake(services: Services, tx: Tx, task: Task, steer: Turn) -> str:
     """Make sure that the task will read a steer, reopening it if needed. Return what to say."""
+    await tx.lock(task.project.id)
     waiting_for_yes = await actions.stage(
         tx, task.turn, len(await transcript.of_turn(tx, task.turn))
     )

@@ -59,7 +59,8 @@ async def _run_task(services: Services, turn_id: int) -> None:
             ending = Ending(
                 State.FAILED, f"It reached the project's limit of {limits.max_minutes:g} minutes."
             )
-        async with services.db.write() as tx:
+        async with run.write() as tx:
+            await run.lock_projects(tx)
             await _conclude(tx, run, await _current(tx, turn_id), ending)
 
 
@@ -73,7 +74,7 @@ async def _current(tx: Tx, turn_id: int) -> Task:
 
 async def _checkpoint(run: Run, steps_at_start: int, steps: list[Message]) -> Ending | None:
     """Between steps, show progress and take in steers. Return an ending if the run must stop."""
-    async with run.services.db.write() as tx:
+    async with run.write() as tx:
         task = await _current(tx, run.turn.id)
         limits = task.project.options
         if limits.paused:

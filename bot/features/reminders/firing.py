@@ -41,7 +41,7 @@ _Lines = dict[Conversation, list[tuple[Reminder, str]]]
 
 async def _fire(services: Services, owner_id: int) -> None:
     """Fire everything that is due for one owner, with one message for each conversation."""
-    async with services.db.write() as tx:
+    async with services.db.write(owner_id) as tx:
         plain: _Lines = defaultdict(list)
         is_last_try = await scheduler.failures_of(tx, reminders.JOB_NAME, owner_id) >= MAX_TRIES - 1
         for reminder in await reminders.due_for(tx, owner_id):

@@ -82,7 +82,7 @@ async def catch_up(
             backoff.failed(batch.scope.owner_id)
             raise
         backoff.worked(batch.scope.owner_id)
-        async with db.write() as tx:
+        async with db.write(batch.scope.owner_id) as tx:
             await vectors.save(tx, embedder.model, batch, found)
         owner_id = batch.scope.owner_id
         yield len(batch.lines)

@@ -100,7 +100,8 @@ class Toolbox:
             await self._clear(tool, function, arguments, steps)
             if not tool.takes_tx:
                 return await self._use_slow(tool, arguments, step)
-            async with run.services.db.write() as tx:
+            async with run.write() as tx:
+                await run.lock_projects(tx)
                 await turns.set_state(tx, run.turn, State.OPEN)
                 return await self._add(tx, await tool.handler(tx, run, **arguments), step)
         except NoAnswer as error:
@@ -138,7 +139,7 @@ class Toolbox:
         # A run's first call may have had a no, which stands even if the reason to ask has gone.
         if not reason and tool.reach is not Reach.ACTS_OUTSIDE and len(steps) != self._first_step:
             return
-        async with self._run.services.db.write() as tx:
+        async with self._run.write() as tx:
             await turns.set_state(tx, self._run.turn, State.OPEN)
             stage = await actions.stage(tx, self._run.turn, len(steps))
             if stage is Stage.BEGUN:
@@ -160,7 +161,7 @@ class Toolbox:
         return await self._store(replace(result, text=record), step, outside=True)
 
     async def _store(self, result: Result, step: int, *, outside: bool = False) -> Message:
-        async with self._run.services.db.write() as tx:
+        async with self._run.write() as tx:
             await turns.set_state(tx, self._run.turn, State.OPEN)
             return await self._add(tx, result, step, outside=outside)
 

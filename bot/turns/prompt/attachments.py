@@ -109,7 +109,7 @@ async def pictures(run: Run, exchanges: Sequence[Exchange]) -> tuple[list[str], 
 
 async def tell(run: Run, trouble: str) -> None:
     """Tell the person and the model that a file was not read, so the model does not pretend."""
-    async with run.services.db.write() as tx:
+    async with run.write() as tx:
         first = (await transcript.of_turn(tx, run.turn))[0]
         if (receipt := f"📎 {literal(trouble.strip())}") not in first.receipt:
             notice = Section("they have been told", trouble, is_data=True).render()
@@ -156,7 +156,7 @@ async def _fetch(run: Run, medium: Media) -> bytes:
 
 async def _store(run: Run, said: Exchange, index: int, words: Section) -> None:
     """Store a file's text: a voice note as the speaker's words, the rest as outside content."""
-    async with run.services.db.write() as tx:
+    async with run.write() as tx:
         first = next(iter(await transcript.of_turn(tx, said.turn)), None)
         if not first or not first.media or first.media[index].get("is_read"):
             return

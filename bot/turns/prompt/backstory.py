@@ -66,7 +66,7 @@ async def thread_so_far(run: Run, prompt: Prompt) -> str:
                 senders.append(said.sender)
     if not lines:
         return ""
-    async with run.services.db.write() as tx:
+    async with run.write() as tx:
         await turns.set_state(tx, run.turn, State.OPEN)
         await quotations.record(tx, run.turn, *senders)
     name = "earlier in this thread" + quotations.label(*senders)

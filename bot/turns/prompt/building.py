@@ -131,7 +131,7 @@ async def build_prompt(run: Run) -> Prompt:
         added_context = await _new_context(run, prompt)
         if prompt.is_prefix_saved and not added_context:
             return prompt
-        async with run.services.db.write() as tx:
+        async with run.write() as tx:
             await turns.set_state(tx, run.turn, State.OPEN)
             if await is_purged(tx, prompt.purges):
                 continue
