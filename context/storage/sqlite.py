@@ -82,17 +82,28 @@ class _Pool:
             try:
                 yield connection
             finally:
-                if connection.invalidated or _driver(connection).was_cancelled:
-                    await asyncio.shield(connection.close())
-                else:
+                if await _is_reusable(connection):
                     self._idle.append(connection)
-                    if connection.in_transaction():
-                        await connection.rollback()
-                    _driver(connection).raw.rollback()
+                else:
+                    await asyncio.shield(connection.close())
 
     async def dispose(self) -> None:
         while self._idle:
             await self._idle.pop().close()
+
+
+async def _is_reusable(connection: AsyncConnection) -> bool:
+    """Roll a connection back for its next user, and return whether that worked."""
+    if connection.invalidated or _driver(connection).was_cancelled:
+        return False
+    try:
+        # After a failed commit SQLAlchemy is not `in_transaction`, but still needs a rollback.
+        if connection.get_transaction():
+            await connection.rollback()
+        _driver(connection).raw.rollback()
+    except (sa.exc.DBAPIError, sqlite3.Error):
+        return False
+    return True
 
 
 class Sqlite:
