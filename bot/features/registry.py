@@ -160,6 +160,7 @@ FEATURES = Features(
         compaction.SUMMARY,
         distilling.DISTIL,
         indexer.KEYWORDS,
+        erasing.ERASE,
         scrubbing.SCRUB,
         retention.EXPIRE,
         publishing.PUBLISH,
@@ -185,7 +186,10 @@ FEATURES = Features(
     hooks=Hooks(
         on_arrival=(hear_all.on_arrival, rooms.in_its_thread),
         on_return=(beat.on_return,),
-        before_turn=(membership.with_joined_projects,),
+        before_turn=(
+            erasing.once_erased,
+            membership.with_joined_projects,
+        ),
         after_model=(compaction.plan_if_outgrown,),
         after_turn=(notes.note_when_quiet, progress.count_turn),
         on_stop=(lifecycle.on_stop,),

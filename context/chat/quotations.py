@@ -3,13 +3,49 @@
 People are named by handle, since someone can be quoted before the bot has met them.
 """
 
+import html
 from collections.abc import Collection
+from dataclasses import dataclass
 
 import sqlalchemy as sa
 
 from context.chat.turns import Turn
 from context.storage.database import Tx
 from context.storage.schema import conversations, quotations, turns
+
+_OPENING, _CLOSING = '<data name="', "\n</data>"
+
+
+@dataclass(frozen=True)
+class Block:
+    """One `<data>` block of a message's added context or, with no name, the text between two."""
+
+    name: str
+    text: str
+
+    @property
+    def body(self) -> str:
+        return self.text.partition("\n")[2].removesuffix(_CLOSING)
+
+    def quotes(self, handles: Collection[str]) -> bool:
+        """Whether its name has the label of any of these people. What it says does not count."""
+        return any(label(handle) in self.name for handle in handles)
+
+    def quotes_only(self, handles: Collection[str]) -> bool:
+        """Whether it quotes some of these people, and nobody else."""
+        labelled = {part.removesuffix(")") for part in self.name.split(" (")[1:] if ":" in part}
+        return self.quotes(handles) and labelled <= set(handles)
+
+
+def blocks(added_context: str) -> list[Block]:
+    """Split added context into its blocks. No block's text has a tag, since those are defused."""
+    first, *rest = added_context.split(_OPENING)
+    found = [Block("", first.strip())]
+    for piece in rest:
+        inside, closing, after = piece.partition(_CLOSING)
+        name = html.unescape(inside.partition('"')[0])
+        found += [Block(name, _OPENING + inside + closing), Block("", after.strip())]
+    return [block for block in found if block.text]
 
 
 def label(*handles: str) -> str:

@@ -1,6 +1,7 @@
 """Maintains the sections of a project's MEMORY.md that code writes. People may edit the rest."""
 
 import re
+from collections.abc import Container
 
 from context.files import todos
 from context.text import excerpt, lines_of, section_of, with_line_under, with_section
@@ -9,6 +10,7 @@ ABOUT, ACCESS, TODOS, NEXT_STEPS, LOG = "What it is", "Access", "Todos", "Next s
 _SHOWN_LOG_LINES = 10
 _TASK_LINE = re.compile(r"- Task (\d+) \((\w+)\): ")
 _KEPT_UNFINISHED = 10
+_NEXT = " Next: "
 
 
 def with_text(content: str, title: str, text: str) -> str:
@@ -29,8 +31,8 @@ def with_outcome(content: str, when: str, number: int, state: str, task: str, de
     entry = f"- {when} {state}: {excerpt(task)}" + f" → {excerpt(detail, 300)}" * bool(detail)
     if state == "done":
         pressing = todos.open_in(content)
-        step = (
-            f"finished. Next: {pressing[0].text}" if pressing else "finished, and no todo is open."
+        step = "finished" + (
+            f".{_NEXT}{pressing[0].text}" if pressing else ", and no todo is open."
         )
         step = f"“{excerpt(task, 80)}” is {step}"
     else:
@@ -43,6 +45,12 @@ def with_outcome(content: str, when: str, number: int, state: str, task: str, de
         return [*theirs, *standing[-_KEPT_UNFINISHED:], f"- Task {number} ({state}): {step}\n"]
 
     return with_line_under(with_section(content, NEXT_STEPS, updated), LOG, entry)
+
+
+def without_next_todo(line: str, among: Container[str]) -> str:
+    """Return a task's line without the todo that it names as the next, if that is among these."""
+    start, found, todo = line.partition(f"” is finished.{_NEXT}")
+    return start + found.removesuffix(_NEXT) if found and todo in among else line
 
 
 def without_old_log(content: str) -> str:

@@ -24,12 +24,16 @@ class ChangeKind(StrEnum):
 
 @dataclass(frozen=True)
 class Origin:
-    """What made a change, for whom and in which turn, and when its facts were stated."""
+    """What made a change, for whom and in which turn, and when its facts were stated.
+
+    `author_id` stated them. `writer_id` had them written down, where that may be someone else.
+    """
 
     source: str
     author_id: int | None = None
     turn_id: int | None = None
     said_at: datetime | None = None
+    writer_id: int | None = None
 
 
 OPERATOR = Origin("operator")
@@ -38,8 +42,11 @@ IMPORT = Origin("import")
 ONBOARDING = "ritual"
 FORGET = "forget"
 UNDO = "undo"
+TASK = "task"
 RECAP = "recap"
 """The source of a line that repeats what the bot said or recalled, not what anyone told it."""
+ERASED_EARLIER = 0
+"""The author of the revisions that older versions left in shared files when they erased someone."""
 
 
 @dataclass(frozen=True)
@@ -61,6 +68,7 @@ class Revision:
     said_at: datetime
     created_at: datetime
     undone: bool
+    writer_id: int | None = None
 
     @property
     def scope(self) -> Scope:

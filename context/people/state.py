@@ -23,6 +23,27 @@ class AgentState(Record):
     """The accounts of its own bots, by platform."""
 
 
+class ReplyAddress(Record):
+    """Where to answer a command whose turn may be gone by then."""
+
+    conversation_id: int
+    reply_to: str = ""
+
+
+class Erasure(Record):
+    """An erasure that is under way, with what it has learned of where copies may be."""
+
+    through_turn: int = 0
+    """The last message to erase."""
+    report_to: tuple[ReplyAddress, ...] = ()
+    audiences: tuple[int, ...] = ()
+    """The owners that were shown the erased words."""
+    readers: tuple[int, ...] = ()
+    """The conversations whose prompts held those owners' words."""
+    paths: tuple[str, ...] = ()
+    """The shared files that held them."""
+
+
 class OwnerState(Record):
     """A person's or room's state."""
 
@@ -39,7 +60,8 @@ class OwnerState(Record):
     wrong_codes: tuple[datetime, ...] = ()
     """The recent times at which a person entered a wrong link code."""
     erased_at: datetime | None = None
-    """When a person was erased. What they sent until then is never fetched again."""
+    """When they were erased. What was sent until then is never fetched again."""
+    erasure: Erasure | None = None
 
 
 _OF_OWNERS = dict.fromkeys(("person", "room"), OwnerState)

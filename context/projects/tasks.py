@@ -21,7 +21,7 @@ class Task:
 
     `confirmation_id` is the outbox message that acknowledged it. `steered_through` is the id of the
     last steering turn that it has read. `reported_steps` counts the messages that an earlier report
-    covered.
+    covered. `author_id` gave the task, whoever has continued it since.
     """
 
     id: int
@@ -34,6 +34,7 @@ class Task:
     reported_steps: int
     is_running: bool
     changed_at: datetime
+    author_id: int | None
 
     @property
     def state(self) -> str:
@@ -57,7 +58,7 @@ async def update(tx: Tx, task: Task, **values: object) -> Task:
 _OWN = ("confirmation_id", "steered_through", "reported_steps", "is_running", "changed_at")
 _TASKS = (
     sa.select(turns, tasks.c.id.label("number"), tasks.c.project_id, *tasks.c[_OWN])
-    .add_columns(messages.c.text, conversations.c.account)
+    .add_columns(messages.c.author_id, messages.c.text, conversations.c.account)
     .select_from(tasks.join(turns).join(messages).join(conversations))
     .where(messages.c.step == 0)
     .order_by(tasks.c.id)
@@ -80,7 +81,7 @@ async def _read(tx: Tx, query: Statement, **values: object) -> list[Task]:
     rows = await tx.all(query, values)
     known = await projects.by_id(tx, {row.project_id for row in rows}) if rows else {}
     return [
-        Task(r.number, as_turn(r), known[r.project_id], r.text, r.account, *r[-2 - len(_OWN) : -2])
+        Task(r.number, as_turn(r), known[r.project_id], r.text, r.account, *r[-3 - len(_OWN) : -2])
         for r in rows
     ]
 

@@ -138,7 +138,7 @@ files = _table(
 )
 
 # Each change to a file. `said_at` is when its facts were stated, which for a summary is before
-# it was written.
+# it was written. `Origin` explains `author_id` and `writer_id`.
 revisions = _table(
     "revisions",
     _belongs_to("file_id", "files"),
@@ -153,6 +153,7 @@ revisions = _table(
     _required("said_at", Moment),
     _required("created_at", Moment),
     _required("undone", sa.Boolean, False),
+    sa.Column("writer_id", Id),
     sa.UniqueConstraint("file_id", "version"),
 )
 

@@ -5,10 +5,10 @@ In chat, people do these to their own files, under narrower rules and with no au
 
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
+from functools import partial
 
-from context.chat import conversations
 from context.errors import Refusal
-from context.features.transfer import exporting
+from context.features.removal import personal_data
 from context.files import onboarding, store, undo
 from context.files.revisions import OPERATOR, Revision
 from context.files.store import File
@@ -19,6 +19,7 @@ from context.projects import projects
 from context.projects.projects import Project
 from context.secrets.credentials import Screened
 from context.storage import paths
+from context.storage.aside import read_aside
 from context.storage.database import Database, Tx
 from context.storage.scope import Scope
 from context.workspace.workspace import Workspace
@@ -88,17 +89,15 @@ async def undo_change(tx: Tx, folder: Folder, path: str, actor: str) -> list[Rev
 async def export(
     db: Database, open_workspace: Callable[[Tx], Awaitable[Workspace]], actor: str
 ) -> tuple[Workspace, dict[str, bytes]]:
-    """Return a person's or room's workspace, with all of its files and transcripts by path."""
-    files = None
+    """Return a person's or room's workspace, and their export by path, with operators' notes."""
     async with db.dry_run() as tx:
         workspace = await open_workspace(tx)
-        if not await conversations.home(tx, workspace.scope):
-            # They have not met this agent, so their first files may exist only in this dry run.
-            files = await exporting.files_of(tx, workspace)
-    if files is None:
-        # A long transcript is read outside the dry run, which keeps every writer waiting.
-        async with db.read() as tx:
-            files = await exporting.files_of(tx, workspace)
+        async with db.read() as committed:
+            is_new = not await store.paths_on(committed, workspace.scope)
+        # They have not met this agent, so their first files exist only in this dry run.
+        first = await store.load(tx, workspace.scope) if is_new else []
+    build = partial(personal_data.files_of, workspace=workspace, for_operator=True)
+    files = {file.path: file.content.encode() for file in first} | await read_aside(db, build)
     async with db.write() as tx:
         await audit.record(tx, actor, "exported", workspace.owner.handle)
     return workspace, files

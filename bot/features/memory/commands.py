@@ -5,6 +5,7 @@ import io
 import zipfile
 from collections.abc import Mapping
 from dataclasses import replace
+from functools import partial
 
 from adapters.markdown.styled import code_block, literal
 from bot.features.memory.prompt import recent_paths
@@ -14,10 +15,11 @@ from bot.turns.prompt.sections import clipped
 from bot.turns.run import Run
 from context.chat.outbox import OutboxMessage
 from context.errors import Refusal
-from context.features.transfer import exporting
+from context.features.removal import personal_data
 from context.files import revisions, store, undo
 from context.files.store import File
 from context.storage import paths
+from context.storage.aside import read_aside
 from context.storage.database import Tx
 
 _OVERVIEW_CHARS = 3_000
@@ -90,8 +92,9 @@ async def undo_command(tx: Tx, run: Run, argument: str) -> str:
 @command(admin_in_rooms=True)
 async def export(run: Run, argument: str) -> OutboxMessage:
     """Send the files and transcripts that I keep here"""
+    build = partial(personal_data.files_of, workspace=run.workspace, for_operator=False)
+    files = await read_aside(run.services.db, build)
     async with run.services.db.read() as tx:
-        files = await exporting.files_of(tx, run.workspace)
         name = f"kithbot-{run.workspace.local_time(tx):%Y-%m-%d}.zip"
     outgoing = run.message(f"Here are the {len(files):,} files that I keep here.")
     return replace(outgoing, file_name=name, file_data=await asyncio.to_thread(zipped, files))

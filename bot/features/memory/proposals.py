@@ -36,9 +36,8 @@ class Note:
     def of(cls, text: str, day: date, revision: Revision) -> "Note":
         # A line added today to an old note is as old as that note, in whichever zone.
         said_at = min(revision.said_at, datetime.combine(day, time.max, UTC) + timedelta(hours=12))
-        return cls(
-            text, day, said_at, Origin("distil", revision.author_id, revision.turn_id, said_at)
-        )
+        origin = Origin("distil", revision.author_id, revision.turn_id, said_at, revision.writer_id)
+        return cls(text, day, said_at, origin)
 
 
 class _Change(BaseModel):

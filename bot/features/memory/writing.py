@@ -1,5 +1,7 @@
 """Adds lines to memory. Each says when it was said and, in a room, by whom."""
 
+from dataclasses import replace
+
 from adapters.markdown.styled import literal
 from bot.features.memory.provenance import standing_memory, traced
 from bot.turns.run import Run
@@ -59,6 +61,6 @@ async def origin_of(tx: Tx, run: Run, text: str, source: str) -> Origin:
     """Trace a line that the model writes to its source: this message, an earlier one, or recall."""
     earlier = await transcript.before(tx, run.conversation, run.turn, _RECENT_TURNS)
     current = Exchange(run.turn, await transcript.of_turn(tx, run.turn))
-    return traced(
-        text, [*earlier, current], run.origin(source), await standing_memory(tx, run.workspace)
-    )
+    memory = await standing_memory(tx, run.workspace)
+    origin = traced(text, [*earlier, current], run.origin(source), memory)
+    return replace(origin, writer_id=run.speaker.id)

@@ -10,7 +10,7 @@ from context.chat import retries
 from context.chat.turns import Turn
 from context.errors import Refusal
 from context.files import project_memory, store
-from context.files.revisions import Origin
+from context.files.revisions import TASK, Origin
 from context.projects import status, tasks
 from context.projects.tasks import Task
 from context.storage.database import Tx
@@ -74,7 +74,7 @@ async def stop_running(
         return project_memory.with_outcome(content, when, task.id, outcome, task.text, detail)
 
     try:
-        origin = Origin("task", task.turn.speaker_id, task.turn.id)
+        origin = Origin(TASK, task.author_id, task.turn.id, writer_id=task.turn.speaker_id)
         await store.revise(tx, project.scope, project.memory_path, logged, origin)
     except Refusal as refusal:
         log.error("Task %d could not be logged: %s", task.id, refusal)

@@ -1,25 +1,138 @@
-"""The `erase` command. It asks first, and reports success once the words have left the disk."""
+"""The `erase` command, and the job that carries an erasure out.
 
-from bot.features.removal.scrubbing import report_once_scrubbed
-from bot.turns.commands import command
+The command asks first, and success is reported once the words have left the disk.
+"""
+
+import asyncio
+from collections import Counter
+from functools import partial
+
+from adapters.errors import PlatformError
+from adapters.markdown.styled import literal
+from bot.features.removal import actions
+from bot.features.removal.scrubbing import SCRUB
+from bot.runtime.engine import Queue
+from bot.turns.commands import command, prefix, prefix_on
 from bot.turns.confirming import question
 from bot.turns.run import Run
+from bot.turns.scheduled import scheduled_job
+from bot.turns.services import Services
+from context.chat.conversations import Conversation
 from context.chat.outbox import OutboxMessage
-from context.features.removal import erasure
+from context.errors import Refusal
+from context.features.removal import erasure, mentions
+from context.people import owners
+from context.people.owners import Kind, Owner
+from context.people.state import ReplyAddress
+from context.storage import scheduler
 from context.storage.database import Tx
+
+_THIS_ROOM = "room"
+_MOST_ROOMS = 20
+_LOOKUP_SECONDS = 3
+
+
+async def _target(tx: Tx, run: Run, argument: str) -> Owner:
+    """Return the room that the argument names, if the speaker may erase it, or else the speaker."""
+    wanted = argument.strip("`")
+    is_here = wanted.lower() == _THIS_ROOM
+    if not (is_here or owners.kind_of(wanted)) or wanted == run.speaker.handle:
+        return run.speaker
+    if not run.workspace.admin_speaking:
+        raise Refusal(f"Only an admin can erase a room. `{prefix(run)}erase` alone erases you.")
+    room = await owners.find(tx, Kind.ROOM, run.workspace.owner.handle if is_here else wanted)
+    if room is None or (is_here and run.workspace.is_private):
+        raise Refusal(
+            f"That is no room that I know. Send `{prefix(run)}erase room` there, or give its ID "
+            "from `kithbot user list`. `kithbot user erase` erases another person."
+        )
+    return room
 
 
 async def _erase(tx: Tx, run: Run, argument: str) -> str:
-    await erasure.erase(tx, run.speaker, run.turn.id)
-    await report_once_scrubbed(tx, run, f"Erased. {erasure.WHAT_REMAINS}")
+    owner = await _target(tx, run, argument)
+    actor = run.speaker.handle if owner.kind is Kind.ROOM else None
+    address = ReplyAddress(conversation_id=run.conversation.id, reply_to=run.turn.reply_to)
+    await actions.begin(tx, owner, actor, run.turn.id, address)
+    run.services.enqueue(tx, ERASE, owner.id)
     return ""
 
 
-@command(on_yes=_erase)
+@command("[room or ID]", on_yes=_erase)
 async def erase(run: Run, argument: str) -> OutboxMessage:
-    """Remove all that is yours, and what you said in rooms, after asking"""
-    ask = (
-        "Shall I erase your files, memory and conversations with me, and what you said in rooms? "
-        f"There is no undo. {erasure.WHAT_REMAINS}"
+    """Remove all that is yours, and what you said in rooms, after asking. Admins can name a room"""
+    async with run.services.db.read() as tx:
+        owner = await _target(tx, run, argument)
+    what = "your files, memory and conversations with me, and what you said and saved in rooms"
+    if owner.kind is Kind.ROOM:
+        what = f"the files, memory and conversations of {literal(owner.label)}, for everyone in it"
+    ask = f"Shall I erase {what}? There is no undo. {erasure.what_remains(owner)}"
+    return question(run, ask, "Erase the room" if owner.kind is Kind.ROOM else "Erase everything")
+
+
+async def _finish(services: Services, owner_id: int) -> None:
+    await actions.finish(services.db, owner_id, partial(_still_named, services))
+    async with services.db.write() as tx:
+        owner = (await owners.by_id(tx, [owner_id])).get(owner_id)
+        if not (owner and owner.state.erasure):
+            await scheduler.finish(tx, ERASE.name, owner_id)
+        services.enqueue(tx, SCRUB, 0)
+
+
+# Someone is waiting for it, so it avoids the queue that daily notes use.
+ERASE = scheduled_job(erasure.JOB_NAME, _finish, Queue.TURNS)
+
+
+async def once_erased(run: Run, text: str) -> Run:
+    """Hold a turn until its speaker's or room's erasure has ended, so that it starts afresh."""
+    if not (pending := {o.id for o in (run.speaker, run.workspace.owner) if o.state.erasure}):
+        return run
+    for owner_id in pending:
+        await _finish(run.services, owner_id)
+    async with run.services.db.write() as tx:
+        return await Run.open(run.services, tx, run.turn)
+
+
+async def _still_named(services: Services, person: Owner, asked_in: Conversation) -> str:
+    """Say in which rooms a person is still named. It is stored until sent, so it has no name."""
+    if person.kind is not Kind.PERSON:
+        return ""
+    rooms = await _readable_rooms(services, person, asked_in)
+    found = await mentions.find(services.db, mentions.names_of(person), rooms) if rooms else []
+    counts = Counter(each.workspace.owner.id for each in found)
+    lines = [f"- {literal(rooms[room_id].label)}: {count:,}" for room_id, count in counts.items()]
+    start = ["Lines that are not yours and still have your name:", "", *lines, ""] * bool(lines)
+    how = (
+        f"An admin can remove lines that name you with `{prefix_on(asked_in.account)}forget NAME` "
+        "in a room, or from all rooms with `kithbot user mentions NAME --remove`."
     )
-    return question(run, ask, "Erase everything")
+    return "\n".join([*start, how])
+
+
+async def _readable_rooms(
+    services: Services, person: Owner, asked_in: Conversation
+) -> dict[int, Owner]:
+    """Choose the rooms that all who will see the report may read, among those the person was in."""
+    is_direct = asked_in.owner_id == person.id
+    been_in = person.state.erasure.audiences if person.state.erasure else ()
+    async with services.db.read() as tx:
+        known = await owners.by_id(tx, been_in if is_direct else [asked_in.owner_id])
+        account = await owners.as_known_at(tx, person, asked_in.account, asked_in.chat)
+    rooms = [
+        room
+        for room in known.values()
+        if room.kind is Kind.ROOM and not room.policy.threads_are_private
+    ][:_MOST_ROOMS]
+
+    async def is_member(room: Owner) -> bool:
+        adapter = services.platform(asked_in.account)
+        if not (adapter and room.handle.startswith(f"{adapter.platform}:")):
+            return False
+        try:
+            async with asyncio.timeout(_LOOKUP_SECONDS):
+                return await adapter.is_member(room.handle, account.handle)
+        except (PlatformError, TimeoutError):
+            return False
+
+    inside = await asyncio.gather(*map(is_member, rooms)) if is_direct else [True] * len(rooms)
+    return {room.id: room for room, is_in in zip(rooms, inside, strict=True) if is_in}

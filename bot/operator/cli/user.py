@@ -1,19 +1,15 @@
 """The `kithbot user` commands, which act on people and rooms."""
 
-import sys
-
 import click
 
 from bot.features.access import actions as access
-from bot.features.removal import actions as removal
 from bot.features.support import actions as support
-from bot.operator.cli import notes
+from bot.operator.cli import erasing, notes
 from bot.operator.cli.common import (
     Target,
     json_option,
     print_listing,
     transact,
-    with_database,
     with_target,
 )
 from bot.operator.cli.options import given, print_options, with_options
@@ -26,9 +22,9 @@ from context.people.owners import Access, Kind, Owner
 from context.storage.database import Tx
 
 
-@click.group(commands=[notes.note, notes.list_handovers])
+@click.group(commands=[notes.note, notes.list_handovers, erasing.erase, erasing.list_mentions])
 def user() -> None:
-    """List, approve and block people and rooms; keep notes on people, and erase them."""
+    """List, approve, block and erase people and rooms, and keep notes on people."""
 
 
 @user.command("list")
@@ -91,20 +87,6 @@ def block(who: str | None, target: Target) -> None:
         return await access.block(tx, await _named(tx, who, target), audit.COMMAND_LINE)
 
     click.echo(transact(work))
-
-
-@user.command()
-@click.argument("who", metavar="ID", required=False)
-@click.option("--yes", is_flag=True, help="Do not ask first.")
-@with_target
-def erase(who: str | None, yes: bool, target: Target) -> None:
-    """Remove all of a person's data, and what they said in rooms, under every agent."""
-    handle = owners.checked_handle(Kind.PERSON, who or target.user or "")
-    if not yes and not sys.stdin.isatty():
-        raise Refusal(f"Erasing {handle} cannot be undone. Add --yes if you mean it.")
-    if not yes:
-        click.confirm(f"Erase {handle}? There is no undo.", abort=True, err=True)
-    click.echo(with_database(lambda db: removal.erase(db, handle, audit.COMMAND_LINE)))
 
 
 @user.command()

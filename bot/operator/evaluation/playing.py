@@ -10,6 +10,7 @@ from adapters.messages import Address, Draft, Incoming, Outgoing, Profile, Room,
 from adapters.protocol import native_id
 from adapters.terminal.adapter import TerminalAdapter
 from adapters.terminal.screen import Screen
+from bot.features.removal import actions as removal
 from bot.operator.evaluation import judging
 from bot.operator.evaluation.judging import Stored
 from bot.operator.evaluation.scenarios import Scenario
@@ -112,7 +113,8 @@ class Player:
         async with self.services.db.write() as tx:
             used = await costs.total_ever(tx, audience.id)
             # Otherwise their reminders and notes could fall due in a later scenario.
-            await erasure.erase(tx, person)
+            await erasure.begin(tx, person)
+        await removal.finish(self.services.db, person.id)
         return Outcome(scenario.name, problems, steps, used.calls, used.tokens, used.usd)
 
     async def _say(self, line: str, person: Owner, audience: Owner) -> Step:

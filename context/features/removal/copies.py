@@ -1,14 +1,26 @@
-"""Removes the places that may repeat deleted words: stored prefixes and the model's reasoning."""
+"""Removes what may repeat deleted words: stored prefixes, reasoning, and what turns looked up."""
 
 from collections.abc import Collection
+from dataclasses import dataclass
+from functools import cached_property
+from html import escape
+from typing import Any
 
 import sqlalchemy as sa
 
-from context.chat import prefixes
+from context.chat import prefixes, quotations
 from context.chat.reasoning import without_reasoning
+from context.chat.transcript import Role
+from context.chat.turns import TurnKind
+from context.features.removal.belongings import GONE
 from context.people import owners
-from context.storage.database import Tx
-from context.storage.schema import conversations, messages, tasks, turns
+from context.storage import paths
+from context.storage.database import Row, Tx
+from context.storage.schema import conversations, messages, outbox, tasks, turns
+
+_PAGE_ROWS = 1_000
+_MESSAGES = sa.select(messages, turns.c.kind, turns.c.conversation_id, conversations.c.owner_id)
+_MESSAGES = _MESSAGES.select_from(messages.join(turns).join(conversations))
 
 
 async def remove(tx: Tx, owner_ids: Collection[int], first_turn_id: int = 0) -> None:
@@ -30,6 +42,11 @@ async def remove(tx: Tx, owner_ids: Collection[int], first_turn_id: int = 0) -> 
     for row in await tx.all(replies):
         if (plain := without_reasoning(row.wire)) != row.wire:
             await tx.update(messages, row.id, wire=plain, prompt_digest="")
+    await remove_prefixes(tx, owner_ids)
+
+
+async def remove_prefixes(tx: Tx, owner_ids: Collection[int]) -> None:
+    """Delete the prefixes that may hold these owners' words, and count a purge."""
     await prefixes.remove(tx, owner_ids)
     await owners.count_purge(tx, owner_ids)
 
@@ -38,3 +55,93 @@ async def projects_of(tx: Tx, turn_ids: Collection[int] | sa.Select[int]) -> set
     """Return the projects of any tasks among these turns, which their members' prompts list."""
     query = sa.select(tasks.c.project_id).where(tasks.c.turn_id.in_(turn_ids))
     return {row.project_id for row in await tx.all(query)}
+
+
+def without_arguments(message: Row) -> dict[str, Any]:
+    """Return the values that empty a message's tool calls, if it has any."""
+    # The calls stay, or their results would have nothing to answer.
+    calls = [
+        {"id": call["id"], "function": {"name": call["function"]["name"], "arguments": "{}"}}
+        for call in (message.wire or {}).get("tool_calls", ())
+    ]
+    return {"wire": {"tool_calls": calls}, "model": "", "prompt_digest": ""} if calls else {}
+
+
+@dataclass(frozen=True)
+class Erased:
+    """Where an erased owner's words were shown, and so may have been copied into others' turns.
+
+    A copy is known by the path or label that code gave it, and never by its words.
+    """
+
+    audiences: Collection[int]
+    readers: Collection[int]
+    paths: Collection[str]
+    handles: Collection[str]
+
+    @cached_property
+    def _project_paths(self) -> list[str]:
+        """The paths that a project's members can also read from their direct chats."""
+        return [*filter(paths.project_name, self.paths), paths.STATUS]
+
+    async def find(self, tx: Tx) -> list[int]:
+        """List the messages that hold a copy. It reads whole rooms, so keep it off the loop."""
+        shown = conversations.c.owner_id.in_(self.audiences) | conversations.c.id.in_(self.readers)
+        if any(map(paths.project_name, self.paths)):
+            texts = messages.c.text, messages.c.added_context, sa.cast(messages.c.wire, sa.Text)
+            shown = sa.or_(shown, *(text.contains("projects/") for text in texts))
+        query = _MESSAGES.with_only_columns(messages.c.id).where(shown)
+        ids = [row.id for row in await tx.all(query)]
+        found = []
+        for start in range(0, len(ids), _PAGE_ROWS):
+            page = _MESSAGES.where(messages.c.id.in_(ids[start : start + _PAGE_ROWS]))
+            found += [row.id for row in await tx.all(page) if self._changes(row)]
+        return found
+
+    async def remove(self, tx: Tx, message_ids: Collection[int]) -> None:
+        """Remove the copies from these messages."""
+        for row in await tx.all(_MESSAGES.where(messages.c.id.in_(message_ids))):
+            if values := self._changes(row):
+                await tx.update(messages, row.id, **values)
+
+    async def remove_exports(self, tx: Tx) -> None:
+        """Delete the audiences' exports that have not been delivered."""
+        asked = sa.exists().where(turns.c.id == outbox.c.turn_id, turns.c.kind == TurnKind.COMMAND)
+        unsent = outbox.c.state.in_(["pending", "failed"]), outbox.c.file_name.is_not(None)
+        await tx.change(
+            outbox.delete().where(*unsent, outbox.c.owner_id.in_(self.audiences), asked)
+        )
+
+    def _changes(self, row: Row) -> dict[str, Any]:
+        is_audience = row.owner_id in self.audiences
+        files = [*self._project_paths, *(self.paths if is_audience else ())]
+        files += [paths.MEMORY_INDEX] * (paths.MEMORY in files)
+        starts = [paths.TRANSCRIPTS] * is_audience
+        hits = (*(f"[{path}#L" for path in files), *(f"[{start}" for start in starts))
+        values: dict[str, Any] = {}
+        if row.added_context:
+            blocks = quotations.blocks(row.added_context)
+            kept = [self._left_of(block, hits, tuple(starts)) for block in blocks]
+            if kept != [block.text for block in blocks]:
+                values["added_context"] = "\n\n".join(filter(None, kept))
+        names = (*(f'name="{escape(path)}"' for path in files), *(f'name="{s}' for s in starts))
+        is_read = row.role == Role.TOOL and any(mark in row.text for mark in (*hits, *names))
+        # A check that reads a channel is given its messages.
+        is_given = is_audience and row.kind == TurnKind.CHECK and row.step == 0
+        if (is_read or is_given) and row.text != GONE:
+            values["text"] = GONE
+        calls = (row.wire or {}).get("tool_calls", ())
+        if any(path in call["function"]["arguments"] for call in calls for path in files):
+            values |= without_arguments(row)
+        elif row.wire and (is_audience or row.conversation_id in self.readers):
+            plain = without_reasoning(row.wire)
+            values |= {"wire": plain, "prompt_digest": ""} if plain != row.wire else {}
+        return values
+
+    def _left_of(
+        self, block: quotations.Block, hits: tuple[str, ...], starts: tuple[str, ...]
+    ) -> str:
+        """Return a block without the lines that were recalled, or nothing if it quotes them."""
+        if block.quotes(self.handles) or block.name.startswith(starts):
+            return ""
+        return "\n".join(line for line in block.text.split("\n") if not line.startswith(hits))

@@ -139,9 +139,14 @@ async def listing(tx: Tx, *, closed: bool = False, limit: int = 200) -> list[dic
     ]
 
 
-async def remove_for(tx: Tx, customer: Owner) -> Collection[int]:
-    """Delete a customer's hand-overs and staff's threads on them. Returns the staff rooms' ids."""
-    theirs = await _select(tx, handovers.c.customer_id == customer.id)
+async def remove_for(tx: Tx, owner: Owner) -> Collection[int]:
+    """Delete the hand-overs of a customer or room, and staff's threads on them.
+
+    Returns the staff rooms' ids.
+    """
+    theirs = await _select(
+        tx, (handovers.c.customer_id == owner.id) | (conversations.c.owner_id == owner.id)
+    )
     for each in theirs:
         await tx.change(turns.delete().where(_relayed(each)))
         if each.root:
@@ -149,5 +154,7 @@ async def remove_for(tx: Tx, customer: Owner) -> Collection[int]:
             in_thread = (thread == each.root) | thread.endswith(f"/{each.root}")
             in_room = conversations.c.owner_id == each.room_id
             await tx.change(conversations.delete().where(in_room, in_thread))
-    await tx.change(handovers.delete().where(handovers.c.customer_id == customer.id))
+    await tx.change(handovers.delete().where(handovers.c.id.in_([each.id for each in theirs])))
+    # A staff room's customers go back to the bot, and keep their own messages.
+    await tx.change(handovers.delete().where(handovers.c.room_id == owner.id))
     return {each.room_id for each in theirs}

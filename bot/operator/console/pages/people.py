@@ -2,7 +2,7 @@
 
 import asyncio
 import re
-from collections.abc import Container
+from collections.abc import Container, Sequence
 
 from aiohttp import web
 
@@ -19,7 +19,8 @@ from bot.operator.console.spreadsheet import as_csv
 from bot.operator.console.visit import Routes, Visit, download, found, whole_number
 from bot.turns.agent_choice import access_of
 from context.errors import Refusal
-from context.features.removal import erasure
+from context.features.removal import erasure, mentions
+from context.features.removal.mentions import Mention
 from context.features.support import operator_notes
 from context.operator import operations, people, work
 from context.people import agents, owners
@@ -31,6 +32,8 @@ from context.workspace.workspace import Workspace
 routes = Routes()
 _LOCAL_ADDRESS = re.compile(r"(/\w[\w/]*)(\?[!-~]*)?", re.ASCII)
 _LATEST_TURNS = 5
+_SHOWN_MENTIONS = 200
+_MOST_NAMES = 10
 
 
 def _filters(visit: Visit) -> tuple[str, str, str]:
@@ -102,7 +105,7 @@ async def person_page(visit: Visit) -> web.Response:
             month=await spending.report(tx, owner_id=owner.id),
             capped=await spending.towards_cap(tx, config, owner.id),
             default_cap=config.cap_person if entity.private_to else config.cap_project,
-            what_remains=erasure.WHAT_REMAINS,
+            what_remains=erasure.what_remains(owner),
             **await settings.of(tx, entity),
         )
 
@@ -169,11 +172,35 @@ async def export(visit: Visit) -> web.Response:
 @routes.action("/people/{id}/erase", person_page)
 async def erase(visit: Visit) -> web.Response:
     async with visit.db.read() as tx:
+        owner = await _owner(tx, visit, Kind.PERSON, Kind.ROOM)
+    if visit.typed("confirm").strip() != owner.handle:
+        raise Refusal(f"Nothing was erased. To confirm, type {owner.handle} exactly.")
+    outcome = await removal.erase(visit.db, owner.kind, owner.handle, visit.login.actor)
+    if outcome.mentions:
+        return _mentions_page(visit, owner, outcome.names, outcome.mentions, outcome.notice)
+    return visit.done(f"/people/{owner.id}", outcome.notice)
+
+
+@routes.action("/people/{id}/mentions", person_page)
+async def find_mentions(visit: Visit) -> web.Response:
+    """List or remove the lines with a name. It is posted, so that no address or log has it."""
+    async with visit.db.read() as tx:
         person = await _owner(tx, visit, Kind.PERSON)
-    if visit.typed("confirm").strip() != person.handle:
-        raise Refusal(f"Nothing was erased. To confirm, type {person.handle} exactly.")
-    notice = await removal.erase(visit.db, person.handle, visit.login.actor)
-    return visit.done(f"/people/{person.id}", notice)
+    if not 0 < len(names := visit.typed("names").split()) <= _MOST_NAMES:
+        raise Refusal(f"Type 1 to {_MOST_NAMES} names to look for.")
+    lines = await mentions.find(visit.db, names)
+    if lines and visit.typed("remove"):
+        notice = await removal.remove_mentions(visit.db, lines, visit.login.actor)
+        return visit.done(f"/people/{person.id}", notice)
+    return _mentions_page(visit, person, names, lines)
+
+
+def _mentions_page(
+    visit: Visit, person: Owner, names: Sequence[str], lines: Sequence[Mention], said: str = ""
+) -> web.Response:
+    return visit.show(
+        "mentions.html", owner=person, words=names, mentions=lines, shown=_SHOWN_MENTIONS, said=said
+    )
 
 
 settings.add_forms(routes, "/people/{id}", person_page)

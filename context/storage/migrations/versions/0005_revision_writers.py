@@ -1,0 +1,24 @@
+"""Records a second person behind a revision, and marks the revisions of people already erased."""
+
+import sqlalchemy as sa
+from alembic import op
+
+revision = "0005"
+down_revision = "0004"
+
+ID = sa.BigInteger().with_variant(sa.Integer(), "sqlite")
+
+
+def upgrade() -> None:
+    op.add_column("revisions", sa.Column("writer_id", ID))
+    # These sources always had an author, until an erasure cleared it and left the lines.
+    op.execute(
+        "UPDATE revisions SET author_id = 0 WHERE author_id IS NULL AND turn_id IS NOT NULL "
+        "AND source IN ('command', 'model', 'remember', 'write_file', 'task')"
+    )
+    # A task's log names whoever last continued it, and quotes whoever gave it.
+    op.execute(
+        "UPDATE revisions SET writer_id = author_id, author_id = COALESCE((SELECT author_id "
+        "FROM messages WHERE messages.turn_id = revisions.turn_id AND step = 0), author_id) "
+        "WHERE source = 'task'"
+    )
