@@ -92,9 +92,11 @@ async def _fetch(services: Services, adapter: Adapter, account: str, since: date
 
 
 async def _was_erased(adapter: Adapter, incoming: Incoming, tx: Tx) -> bool:
-    """Whether a message is from before its sender's erasure, and so must not be stored again."""
+    """Whether a message is from before its sender's or room's erasure, and so must stay out."""
     sender = await owners.find(tx, owners.Kind.PERSON, incoming.sender)
-    if not (erased_at := sender and sender.state.erased_at):
+    room = await owners.find(tx, owners.Kind.ROOM, incoming.room.handle) if incoming.room else None
+    erasures = (each.state.erased_at for each in (sender, room) if each)
+    if not (erased_at := max(filter(None, erasures), default=None)):
         return False
     # The erasure is dated by our clock, and the message by the platform's.
     ahead = tx.clock.now() - adapter.health.platform_time()
