@@ -50,7 +50,7 @@ async def test_her_tasks_and_todos_leave_a_shared_project(bot, model):
     await bot.ask(1, "/project create Site", room=1)
     model.will(call("todo", text="CANARY first", priority=1), "Added.")
     await bot.ask(1, "add it", room=1)
-    model.will("Done.", "Done.", "Done.", "Done.", purpose="task")
+    model.will("Done.", "Done.", "Done.", "It is CANARY now.", purpose="task")
     await bot.ask(1, "/task Write about CANARY", room=1)
     await bot.ask(2, "/task Paint the shed", room=1)
     model.will(call("todo", text="CANARY first", done=True), "Ticked.")
@@ -63,6 +63,8 @@ async def test_her_tasks_and_todos_leave_a_shared_project(bot, model):
     assert left.startswith("# site\n\n## What it is\n")
     assert "done: Paint the shed" in left
     assert bot.sql("SELECT id FROM tasks") == [(2,)]
+    model.will("Second coat on.", purpose="task")
+    assert "Second coat on." in await bot.ask(2, "/task #2 Once more", room=1)
 
 
 @pytest.mark.slow
@@ -70,7 +72,7 @@ async def test_a_project_line_leaves_a_members_direct_chat(bot, telegram, model)
     await bot.ask(1, "/project create Site", room=1)
     model.will(call("write_file", path="projects/site/canary.md", content="CANARY"), "Wrote.")
     await bot.ask(1, "write it", room=1)
-    await bot.ask(2, "hello", room=1)
+    telegram.members.add((telegram.room_chat(1), telegram.person(2)))
     model.will(call("memory_get", path="projects/site/canary.md"), "Read.")
     await bot.ask(2, "read it")
     assert "CANARY" in model.last.results[0]
@@ -97,17 +99,12 @@ async def test_the_operator_is_shown_what_still_names_her_and_can_remove_it(bot,
 
 
 @pytest.mark.slow
-async def test_she_is_told_only_of_rooms_that_she_is_still_in(bot, telegram, monkeypatch):
+async def test_she_is_told_only_of_rooms_that_she_is_still_in(bot, telegram):
     for room, count in [(1, 1), (2, 2)]:
         await bot.ask(1, "hello", room=room)
         for number in range(count):
             await bot.ask(2, f"Alice is late {number}", room=room, mention=False)
-
-    async def is_member(room, person):
-        return room == telegram.room(1)
-
-    (account,) = bot.services.served
-    monkeypatch.setattr(bot.services.platform(account), "is_member", is_member)
+    telegram.members.add((telegram.room_chat(1), telegram.person(1)))
     await bot.ask(1, "/erase")
     said = await bot.ask(1, "/yes")
     assert ": 1" in said
@@ -119,7 +116,7 @@ async def test_she_is_told_only_of_rooms_that_she_is_still_in(bot, telegram, mon
 @pytest.mark.parametrize("way", ["here", *(pytest.param(w, marks=pytest.mark.slow) for w in ("afar", "cli"))])
 async def test_a_room_is_erased(bot, telegram, way):
     await bot.ask(1, "/remember CANARY", room=1)
-    await bot.ask(2, "/project create Canary", room=1)
+    await bot.ask(2, "/project create Site", room=1)
     await bot.ask(1, "/remember KEPT", room=2)
     if way == "cli":
         assert "Erased" in await bot.cli("user", "erase", telegram.room(1), "--yes")
@@ -129,7 +126,8 @@ async def test_a_room_is_erased(bot, telegram, way):
         assert "for everyone" in await bot.ask(3, f"/erase {target}", **where)
         assert holding(bot, "CANARY")
         assert "Erased" in await bot.ask(3, "/yes", **where)
-    assert not holding(bot, "CANARY") + holding(bot, "anary")
+    assert not holding(bot, "CANARY")
+    assert not bot.sql("SELECT id FROM projects")
     assert holding(bot, "KEPT")
     assert bot.sql("SELECT subject FROM audit WHERE action = 'erased'") == [(telegram.room(1),)]
     assert "hi" in await bot.ask(1, "hi", room=1)

@@ -46,7 +46,7 @@ def texts_in(folder):
 
 @pytest.mark.slow
 async def test_the_export_has_all_that_erasure_removes(bot, telegram, model):
-    await bot.cli("agent", "create", "other")
+    await bot.cli("agent", "create", "other", "--type", "open")
     await bot.cli("user", "note", "telegram:1", "NOTEOPERATOR")
     await bot.cli("file", "put", "MEMORY.md", "--user", "telegram:1", stdin="HERSOLD\n")
     await bot.cli("file", "put", "MEMORY.md", "--user", "telegram:1", stdin="HERSNEW\n")

@@ -23,6 +23,9 @@ async def test_old_lines_go_by_their_revisions(old, upgrade):
         ("- done: CANARY task, which Bob continued\n", "task", BOB, 900),
         ("- KEPT by the operator\n", "operator", None, None),
     ]
+    room = {"kind": "room", "name": "", "language": "", "timezone": "", "profiled": 0, "purges": 0}
+    insert(old, "owners", id=ROOM, created_at=AT, **room)
+    insert(old, "identities", kind="room", handle="telegram:-5", owner_id=ROOM, access="approved")
     file = {"id": 900, "agent_id": AGENT, "owner_id": ROOM, "path": "memory/old.md"}
     content = "".join(line for line, *_ in written)
     insert(old, "files", **file, content=content, version=5, follows_template=0, updated_at=AT)

@@ -14,6 +14,7 @@ from bot.turns import outages
 from bot.turns.calls.toolbox import last_reply
 from bot.turns.loop import BROKEN, Ending, finish, stop_signal
 from bot.turns.presence import learn_profiles
+from bot.turns.reports import add_report
 from bot.turns.run import Run
 from bot.turns.services import Job, Services
 from context.chat import retries, transcript, turns
@@ -159,7 +160,11 @@ async def _report(tx: Tx, run: Run, task: Task, ending: Ending, steps: Sequence[
     receipts = "\n".join(dict.fromkeys(step.receipt for step in fresh if step.receipt))
     await run.say(tx, "\n\n".join(filter(None, [heading, result, receipts])))
     spoken = f"From the sub-agent, on “{excerpt(task.text)}” ({outcome}):\n{result}"
-    await run.join_history(tx, spoken, outside=any(step.is_outside for step in steps))
+    outside = any(step.is_outside for step in steps)
+    giver_id = None if task.author_id == run.speaker.id else task.author_id
+    await add_report(
+        tx, run.conversation, run.speaker.id, spoken, outside=outside, author_id=giver_id
+    )
     await notes.note_when_quiet(tx, run)
 
 

@@ -5,7 +5,8 @@ from dataclasses import dataclass, field
 
 import sqlalchemy as sa
 
-from context.chat.turns import TurnKind
+from context.chat.turns import UNFINISHED, TurnKind
+from context.chat.transcript import Role
 from context.people.owners import Kind, Owner
 from context.storage import schema
 from context.storage.schema import (
@@ -135,6 +136,14 @@ class Belongings:
                 ("text", "is_prompt", "schedule", "timezone", "paused", "due_at"),
             ),
             Part(
+                "steered work",
+                messages,
+                self._steered_work(steers),
+                otherwise="It is work on someone else's task.",
+                # The steps keep their places, and no call is left without its result.
+                blank={"role": Role.USER, "text": GONE, "wire": None, "receipt": "", "model": ""},
+            ),
+            Part(
                 "steering",
                 messages,
                 steers,
@@ -173,6 +182,23 @@ class Belongings:
                 "projects", schema.owners, schema.owners.c.id.in_(self.projects), otherwise=in_files
             ),
         ]
+
+    def _steered_work(self, steers: Condition) -> Condition:
+        """The steps that a sub-agent took, on another's finished task, after their words to it."""
+        said = messages.alias()
+        last_speaker = (
+            sa.select(said.c.author_id)
+            .where(said.c.turn_id == messages.c.turn_id, said.c.step < messages.c.step)
+            .where(said.c.author_id.is_not(None))
+            .order_by(said.c.step.desc())
+            .limit(1)
+        )
+        steered = sa.select(messages.c.turn_id).join(turns).correlate(None)
+        return sa.and_(
+            messages.c.turn_id.in_(steered.where(steers, turns.c.state.not_in(UNFINISHED))),
+            messages.c.role != Role.USER,
+            last_speaker.scalar_subquery() == self.owner.id,
+        )
 
 
 _TEN = sa.literal(10)
