@@ -26,7 +26,9 @@ async def add_report(
     turn = await turns.create(
         tx, conversation, TurnKind.REPORT, State.DONE, speaker_id=speaker_id, subject_id=subject_id
     )
-    await transcript.add(tx, turn, 0, Message(Role.ASSISTANT, text, tx.now, author_id, is_outside=outside))
+    await transcript.add(
+        tx, turn, 0, Message(Role.ASSISTANT, text, tx.now, author_id, is_outside=outside)
+    )
     audience = (await owners.by_id(tx, [conversation.owner_id]))[conversation.owner_id]
     local_time = tx.now.astimezone(audience.zone(tx.clock))
     await index.add_message(tx, conversation, turn.id, index.ASSISTANT, text, local_time)

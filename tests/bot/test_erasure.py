@@ -113,7 +113,9 @@ async def test_she_is_told_only_of_rooms_that_she_is_still_in(bot, telegram):
     assert "Alice" not in said
 
 
-@pytest.mark.parametrize("way", ["here", *(pytest.param(w, marks=pytest.mark.slow) for w in ("afar", "cli"))])
+@pytest.mark.parametrize(
+    "way", ["here", *(pytest.param(w, marks=pytest.mark.slow) for w in ("afar", "cli"))]
+)
 async def test_a_room_is_erased(bot, telegram, way):
     await bot.ask(1, "/remember CANARY", room=1)
     await bot.ask(2, "/project create Site", room=1)

@@ -80,7 +80,7 @@ async def test_the_export_has_all_that_erasure_removes(bot, telegram, model):
     before = stored(bot)
     await bot.cli("user", "erase", "telegram:1", "--yes")
     removed = before - stored(bot)
-    assert len(removed) == 16
+    assert len(removed) == 17
     assert {mark for mark in before if not mark.startswith("HIS")} == removed - {"HISQUOTED"}
     assert marks(texts_in("out")) == removed - {"HISQUOTED"}
     assert own == removed - {"HISQUOTED", "NOTEOPERATOR"}

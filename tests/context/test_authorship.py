@@ -30,8 +30,8 @@ def replayed(versions, path="MEMORY.md"):
         ([("ann", "x\n"), ("bob", "x\nx\n")], "x\n", ["x"]),
         ([("ann", "- [ ] buy figs\n"), ("bob", "- [x] buy figs\n")], "", ["- [ ] buy figs"]),
         ([("bob", "- [ ] buy figs\n"), ("ann", "- [x] buy figs\n")], "- [x] buy figs\n", []),
-        ([("bob", "- due on Monday\n"), ("ann", "- due on Friday\n")], "- due on Monday\n", ["- … Friday"]),
-        ([("ann", "- my figs\n"), ("bob", "- my figs are ripe\n")], "- … are ripe\n", ["- my figs"]),
+        ([("bob", "due on 5th\n"), ("ann", "due on 9th\n")], "due on 5th\n", ["… 9th"]),
+        ([("ann", "- my figs\n"), ("bob", "- my figs rot\n")], "- … rot\n", ["- my figs"]),
         ([("ann", "我住在北京\n"), ("bob", "我住在北京吗\n")], "…吗\n", ["我住在北京"]),
         (
             [("ann", "- tea (from Ann, 2026-01-02)\n"), ("bob", "- rain (from Bob, 2026-01-02)\n")],

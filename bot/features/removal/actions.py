@@ -14,7 +14,7 @@ from context.operator import audit
 from context.people import owners
 from context.people.owners import Kind, Owner
 from context.people.state import ReplyAddress
-from context.storage import scheduler, scrub
+from context.storage import scrub
 from context.storage.database import Database, Tx
 
 Postscript = Callable[[Owner, Conversation], Awaitable[str]]
@@ -37,7 +37,7 @@ async def erase(db: Database, kind: Kind, handle: str, actor: str) -> Outcome:
             return Outcome(f"Nothing is stored about {handle}.")
         await begin(tx, owner, actor)
     await finish(db, owner.id)
-    await scrub.scrub(db)
+    await scrub.settle(db)
     notice = f"Erased {handle}. {erasure.what_remains(owner)}"
     if kind is Kind.ROOM:
         return Outcome(notice)
@@ -72,7 +72,7 @@ async def finish(db: Database, owner_id: int, postscript: Postscript | None = No
                 await erasure.end(tx, owner)
                 for report in reports:
                     await outbox.hold(tx, report)
-                await scheduler.replan(tx, "scrub", 0, scheduler.ANYONE, tx.now)
+                await scrub.owe(tx)
 
 
 async def _reports(

@@ -24,7 +24,7 @@ from context.features.removal import erasure, mentions
 from context.people import owners
 from context.people.owners import Kind, Owner
 from context.people.state import ReplyAddress
-from context.storage import scheduler
+from context.storage import scheduler, scrub
 from context.storage.database import Tx
 
 _THIS_ROOM = "room"
@@ -76,7 +76,7 @@ async def _finish(services: Services, owner_id: int) -> None:
         owner = (await owners.by_id(tx, [owner_id])).get(owner_id)
         if not (owner and owner.state.erasure):
             await scheduler.finish(tx, ERASE.name, owner_id)
-        services.enqueue(tx, SCRUB, 0)
+        services.enqueue(tx, SCRUB, scrub.WHOLE_DATABASE)
 
 
 # Someone is waiting for it, so it avoids the queue that daily notes use.

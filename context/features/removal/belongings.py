@@ -5,8 +5,8 @@ from dataclasses import dataclass, field
 
 import sqlalchemy as sa
 
-from context.chat.turns import UNFINISHED, TurnKind
 from context.chat.transcript import Role
+from context.chat.turns import UNFINISHED, TurnKind
 from context.people.owners import Kind, Owner
 from context.storage import schema
 from context.storage.schema import (

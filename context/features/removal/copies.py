@@ -86,6 +86,7 @@ class Erased:
 
     async def find(self, tx: Tx) -> list[int]:
         """List the messages that hold a copy. It reads whole rooms, so keep it off the loop."""
+        shown: sa.ColumnElement[bool]
         shown = conversations.c.owner_id.in_(self.audiences) | conversations.c.id.in_(self.readers)
         if any(map(paths.project_name, self.paths)):
             texts = messages.c.text, messages.c.added_context, sa.cast(messages.c.wire, sa.Text)

@@ -90,7 +90,7 @@ async def find(tx: Tx, workspace: Workspace, phrase: Phrase) -> list[Match]:
     return list(found.values())
 
 
-async def remove(tx: Tx, workspace: Workspace, phrase: Phrase, author_id: int) -> None:
+async def remove(tx: Tx, workspace: Workspace, phrase: Phrase, author_id: int | None) -> None:
     """Take the matching lines out of files, history, messages, reminders and the outbox."""
     records = await _records(tx, workspace)
     for file in records.files:
