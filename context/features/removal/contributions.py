@@ -11,7 +11,7 @@ from context.features.removal.belongings import Belongings, Condition
 from context.features.transfer import originals
 from context.files import store
 from context.files.authorship import Authorship
-from context.files.revisions import FORGET, Origin
+from context.files.revisions import FORGET, TASK, Origin
 from context.files.store import File
 from context.people import owners
 from context.storage.database import Row, Tx
@@ -74,7 +74,8 @@ async def to_file(tx: Tx, file_id: int, wrote: Condition) -> Contribution | None
     for row in await tx.all(history.order_by(revisions.c.version)):
         is_theirs = bool(row.is_theirs)
         left = authorship.replay(row.removed, row.added, row.source, is_theirs=is_theirs)
-        written += left.written
+        # A task's log repeats the task, and may quote other people's.
+        written += left.written if row.source != TASK else ()
         is_all = is_all and (is_theirs or not (row.removed or row.added))
         values: dict[str, object] = {"removed": left.removed, "added": left.added}
         command = row.command and authorship.taken_from(row.command)

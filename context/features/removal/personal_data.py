@@ -80,8 +80,10 @@ async def _places(tx: Tx, owner_ids: set[int]) -> dict[int, str]:
 
 
 async def _messages(tx: Tx, theirs: Belongings, keys: Mapping[int, str]) -> Records:
-    """List what they sent, and the bot's replies. Tools' results are left out, as are steers."""
-    is_theirs = (messages.c.role == Role.ASSISTANT) | (messages.c.author_id == theirs.owner.id)
+    """List what they sent, and the bot's replies. Tools' results may quote anyone, so stay out."""
+    # The report on a task that they continued has its giver as author.
+    is_reply = (messages.c.role == Role.ASSISTANT) & messages.c.author_id.is_(None)
+    is_theirs = is_reply | (messages.c.author_id == theirs.owner.id)
     query = sa.select(messages, turns.c.kind, *conversations.c["agent_id", "owner_id", "thread"])
     query = query.select_from(messages.join(turns).join(conversations))
     rows = await tx.all(query.where(theirs.turns, is_theirs).order_by(turns.c.id, messages.c.step))
