@@ -1,50 +1,76 @@
-"""Cuts styled text into parts that fit a platform's limits."""
+"""Cuts a message into parts that fit a platform's limits."""
 
-from bisect import bisect_left
-from collections.abc import Callable, Sequence
+import asyncio
+from bisect import bisect_left, bisect_right
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
+from itertools import accumulate, islice
+from typing import Any, TypeVar
 
-from adapters.markdown.styled import Span
+from adapters.markdown.styled import GROWTH, Span, parse
+
+T = TypeVar("T")
+Fits = Callable[[Sequence[Span]], bool]
 
 _BREAKS = ("\n\n", "\n", " ")
 # No platform takes more in one message, so there is no need to measure further ahead.
 _LOOKAHEAD = 5000
+_SPARE_PARTS = 2
+_QUICK_CHARS = 2000
+# Not the loop's own pool, which looks up host names. Python would gain nothing from more threads.
+_RENDERER = ThreadPoolExecutor(1, "render")
 
 
-def split(spans: Sequence[Span], fits: Callable[[Sequence[Span]], bool]) -> list[list[Span]]:
+async def rendered(render: Callable[..., T], markdown: str, *arguments: Any) -> T:
+    """Call `render(markdown, *arguments)`, off the event loop unless the text is short."""
+    if len(markdown) <= _QUICK_CHARS:
+        return render(markdown, *arguments)
+    return await asyncio.get_running_loop().run_in_executor(_RENDERER, render, markdown, *arguments)
+
+
+def parts_of(markdown: str, fits: Fits, limit: int) -> list[list[Span]]:
+    """Parse and split Markdown, for a platform that takes `limit` characters in a message.
+
+    If its styles would need far more messages than its length does, it goes unstyled.
+    """
+    most = _SPARE_PARTS + GROWTH * len(markdown) // limit
+    parts = list(islice(split(parse(markdown), fits), most + 1))
+    return parts if len(parts) <= most else list(split([Span(markdown)], fits))
+
+
+def split(spans: Sequence[Span], fits: Fits) -> Iterator[list[Span]]:
     """Split spans into parts for which `fits` is true. Styles carry across a cut.
 
     Cuts fall between paragraphs if possible, then between lines, then between words.
     """
-    parts = []
-    rest = list(spans)
-    while text := "".join(span.text for span in rest):
-        cut = _next_cut(rest, text, fits)
-        if text[:cut].strip():
-            parts.append(_slice(rest, 0, cut))
-        rest = _slice(rest, cut, len(text))
-    return parts
+    text = "".join(span.text for span in spans)
+    starts = [0, *accumulate(len(span.text) for span in spans)]
+
+    def between(start: int, end: int) -> list[Span]:
+        taken = []
+        for index in range(bisect_right(starts, start) - 1, bisect_left(starts, end)):
+            span, offset = spans[index], starts[index]
+            if piece := span.text[max(start - offset, 0) : end - offset]:
+                taken.append(span if len(piece) == len(span.text) else replace(span, text=piece))
+        return taken
+
+    start = 0
+    while start < len(text):
+        end = _next_cut(text, start, lambda start, end: fits(between(start, end)))
+        if text[start:end].strip():
+            yield between(start, end)
+        start = end
 
 
-def _next_cut(spans: Sequence[Span], text: str, fits: Callable[[Sequence[Span]], bool]) -> int:
-    if len(text) <= _LOOKAHEAD and fits(spans):
-        return len(text)
-    lengths = range(1, min(len(text), _LOOKAHEAD) + 1)
-    longest = max(1, bisect_left(lengths, True, key=lambda end: not fits(_slice(spans, 0, end))))
+def _next_cut(text: str, start: int, fits: Callable[[int, int], bool]) -> int:
+    furthest = min(len(text), start + _LOOKAHEAD)
+    if furthest == len(text) and fits(start, furthest):
+        return furthest
+    ends = range(start + 1, furthest + 1)
+    longest = max(1, bisect_left(ends, True, key=lambda end: not fits(start, end)))
     for separator in _BREAKS:
-        found = text.rfind(separator, longest // 2, longest)
-        if found > 0 and fits(_slice(spans, 0, found + len(separator))):
+        found = text.rfind(separator, start + longest // 2, start + longest)
+        if found > start and fits(start, found + len(separator)):
             return found + len(separator)
-    return longest
-
-
-def _slice(spans: Sequence[Span], start: int, end: int) -> list[Span]:
-    taken = []
-    offset = 0
-    for span in spans:
-        if offset >= end:
-            break
-        if text := span.text[max(start - offset, 0) : end - offset]:
-            taken.append(span if text == span.text else replace(span, text=text))
-        offset += len(span.text)
-    return taken
+    return start + longest

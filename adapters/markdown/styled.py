@@ -1,15 +1,18 @@
 """Parses Markdown into spans of styled text, losing none of it."""
 
+import html
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from enum import Enum, auto
-from itertools import groupby
+from itertools import accumulate, groupby
+from operator import attrgetter
 from urllib.parse import quote
 
-from markdown_it import MarkdownIt
 from markdown_it.tree import SyntaxTreeNode as Node
+
+from adapters.markdown.tokens import tokens_of
 
 
 class Style(Enum):
@@ -35,23 +38,13 @@ class Span:
     language: str = ""
 
 
-class _Parser(MarkdownIt):
-    """A Markdown parser that leaves links as they were written."""
-
-    def normalizeLink(self, url: str) -> str:  # noqa: N802
-        return url
-
-    def normalizeLinkText(self, link: str) -> str:  # noqa: N802
-        return link
-
-
-# HTML and entities stay as typed: in a chat, `List<int>` and `&amp;` are text.
-PARSER = _Parser("commonmark", {"html": False}).enable(["table", "strikethrough"])
-PARSER.disable(["entity", "reference", "lheading"])
-
+GROWTH = 4
+"""How many times longer than its source a text may become, beyond `_SPARE_CHARS`."""
+_SPARE_CHARS = 4000
 _INLINE_STYLES = {"strong": Style.BOLD, "em": Style.ITALIC, "s": Style.STRIKE}
 _SAFE_LINK = re.compile(r"(https?://[^\s/]+|mailto:)\S*", re.IGNORECASE)
 _LONGEST_LINK = 1000
+_LONGEST_LANGUAGE = 200
 _MARKUP = re.compile(r"([\\`*_\[\]<>~|#+.)-])")
 
 
@@ -67,9 +60,18 @@ def code_block(text: str) -> str:
 
 
 def parse(markdown: str) -> list[Span]:
-    """Parse Markdown into spans. If parsing would lose any text, return the source unstyled."""
-    spans = _merged(_blocks(Node(PARSER.parse(markdown)).children, "\n\n", ""))
-    # Markdown drops some text (surplus table cells, very deep nesting). Then show the source.
+    """Parse Markdown into spans.
+
+    Return the source unstyled if it cannot be parsed, or would lose any text or grow much longer.
+    """
+    spans, room = [], _SPARE_CHARS + GROWTH * len(markdown)
+    for span in _blocks(Node(tokens_of(markdown) or []).children, "\n\n", ""):
+        # Tables are padded, nested lines are indented, and each span of a link has its address.
+        if (room := room - len(span.text) - len(span.url)) < 0:
+            return [Span(markdown)]
+        spans.append(span)
+    spans = _merged(spans)
+    # Markdown drops some text (surplus table cells). Then show the source.
     kept = "".join(span.text + span.url + span.language for span in spans)
     if Counter(filter(str.isalnum, markdown)) - Counter(kept) or not plain(spans).strip():
         return [Span(markdown)]
@@ -87,8 +89,8 @@ def web_address(url: str) -> str:
 
 
 def _merged(spans: Iterable[Span]) -> list[Span]:
-    alike = groupby((span for span in spans if span.text), lambda span: replace(span, text=""))
-    return [replace(look, text="".join(span.text for span in group)) for look, group in alike]
+    alike = groupby((span for span in spans if span.text), attrgetter("styles", "url", "language"))
+    return [Span("".join(span.text for span in group), *look) for look, group in alike]
 
 
 def _blocks(nodes: Sequence[Node], gap: str, indent: str) -> Iterator[Span]:
@@ -101,7 +103,7 @@ def _blocks(nodes: Sequence[Node], gap: str, indent: str) -> Iterator[Span]:
 def _block(node: Node, indent: str) -> Iterator[Span]:
     match node.type:
         case "fence" | "code_block":
-            language = node.info.strip()
+            language = node.info.strip()[:_LONGEST_LANGUAGE]
             yield Span(node.content.rstrip("\n"), frozenset({Style.BLOCK}), language=language)
         case "table":
             yield Span(_table(node), frozenset({Style.BLOCK}))
@@ -139,7 +141,8 @@ def _inline(parent: Node, look: Span, indent: str) -> Iterator[Span]:
 def _link(node: Node, look: Span, indent: str) -> Iterator[Span]:
     url = str(node.attrs.get("href") or node.attrs.get("src") or "")
     # Other schemes can act: a tg://user link pings someone.
-    safe = bool(_SAFE_LINK.fullmatch(url)) and len(web_address(url)) <= _LONGEST_LINK
+    is_short = len(html.escape(web_address(url), quote=False)) <= _LONGEST_LINK
+    safe = is_short and bool(_SAFE_LINK.fullmatch(url))
     inside = replace(look, url=url) if safe else look
     label = [span for span in _inline(node, inside, indent) if span.text]
     shown = "".join(span.text for span in label).strip()
@@ -151,11 +154,24 @@ def _link(node: Node, look: Span, indent: str) -> Iterator[Span]:
 
 
 def _table(table: Node) -> str:
+    """Lay a table out in columns or, if that would be mostly padding, with bars between cells."""
     rows = [
-        [plain(_inline(cell, Span(""), "")) for cell in row.children]
-        for part in table.children
-        for row in part.children
+        [_cell(cell) for cell in row.children] for part in table.children for row in part.children
     ]
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    for row in rows:
+        while row and not row[-1]:
+            row.pop()
+    barred = "\n".join(map(" | ".join, rows))
+    starts = [0, *accumulate(width + 2 for width in widths)]
+    padded = starts[-1] + sum(starts[len(row) - 1] + len(row[-1]) for row in rows if row)
+    if padded > max(_SPARE_CHARS, GROWTH * len(barred)):
+        return barred
     rows.insert(1, ["-" * width for width in widths])
-    return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows)
+    return "\n".join(
+        "  ".join([*map(str.ljust, row[:-1], widths), *row[-1:]]).rstrip() for row in rows
+    )
+
+
+def _cell(cell: Node) -> str:
+    return plain(_merged(_inline(cell, Span(""), "")))

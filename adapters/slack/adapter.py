@@ -115,7 +115,7 @@ class SlackAdapter:
             yield sent
 
     async def edit(self, to: Address, message_id: str, markdown: str) -> None:
-        await self._poster.edit(to.chat, message_id, text=first_part(markdown))
+        await self._poster.edit(to.chat, message_id, text=await first_part(markdown))
 
     async def typing(self, to: Address) -> None:
         # Slack has a status for threads, and nothing for the top level.

@@ -4,8 +4,8 @@ import html
 import re
 from collections.abc import Mapping, Sequence
 
-from adapters.markdown.splitting import split
-from adapters.markdown.styled import Span, Style, parse, web_address
+from adapters.markdown.splitting import parts_of
+from adapters.markdown.styled import Span, Style, web_address
 
 TEXT_LIMIT = 4000
 SECTION_LIMIT = 3000
@@ -17,7 +17,8 @@ _EVERYONE = ("here", "channel", "everyone")
 
 def to_parts(markdown: str, limit: int) -> list[str]:
     """Convert Markdown to mrkdwn, in parts of at most `limit` characters."""
-    return [_render(p) for p in split(parse(markdown), lambda spans: len(_render(spans)) <= limit)]
+    parts = parts_of(markdown, lambda spans: len(_render(spans)) <= limit, limit)
+    return [_render(spans) for spans in parts]
 
 
 def unnamed(mrkdwn: str) -> set[str]:

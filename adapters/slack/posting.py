@@ -9,6 +9,7 @@ from slack_sdk.web.async_client import AsyncWebClient
 
 from adapters.draft_budget import DraftBudget
 from adapters.errors import NotSent, OutcomeUnknown, Rejected
+from adapters.markdown.splitting import rendered
 from adapters.messages import Address, Attachment, Draft, Outgoing, Sent
 from adapters.protocol import native_id
 from adapters.slack import blocks, mrkdwn
@@ -36,7 +37,7 @@ class Poster:
             yield Sent(message.draft_id, last=True)
             return
         limit = mrkdwn.SECTION_LIMIT if message.buttons else mrkdwn.TEXT_LIMIT
-        parts = mrkdwn.to_parts(message.markdown, limit)
+        parts = await rendered(mrkdwn.to_parts, message.markdown, limit)
         for index in range(message.parts_sent, len(parts)):
             last_text = index == len(parts) - 1
             layout = blocks.with_buttons(parts[index], message.buttons) if last_text else None
@@ -56,11 +57,13 @@ class Poster:
         if draft.id:
             streaming = await self._streams.extend(to.chat, draft.id, markdown)
             if not streaming and self._draft_edits.take():
-                await self.edit(to.chat, draft.id, text=first_part(markdown))
+                await self.edit(to.chat, draft.id, text=await first_part(markdown))
             return draft.id
         if streamed := await self._streams.start(to, native_id(draft.person), markdown):
             return streamed
-        return await self._post(to, text=first_part(markdown)) if self._draft_edits.take() else ""
+        if not self._draft_edits.take():
+            return ""
+        return await self._post(to, text=await first_part(markdown))
 
     async def edit(self, chat: str, ts: str, **content: Any) -> None:
         channel = await self._directory.channel(chat)
@@ -153,6 +156,6 @@ class Poster:
         return next((str(message["ts"]) for message in ours), "")
 
 
-def first_part(markdown: str) -> str:
+async def first_part(markdown: str) -> str:
     """Convert as much Markdown as fits in one message."""
-    return mrkdwn.to_parts(markdown, mrkdwn.TEXT_LIMIT)[0]
+    return (await rendered(mrkdwn.to_parts, markdown, mrkdwn.TEXT_LIMIT))[0]

@@ -14,14 +14,16 @@ from adapters.slack.failures import translated
 _LONGEST = 12_000
 _MOST_OPEN = 200
 # Slack reads a stream's Markdown itself. These could ping, act, or be shown as something else.
-_NEEDS_ESCAPING = re.compile(
-    r"<|&#?\w+;|@(here|channel|everyone)|\]:|\]\((?!https?://)[^)]*\)", re.IGNORECASE
-)
+_NEEDS_ESCAPING = re.compile(r"<|&#?\w+;|@(here|channel|everyone)|\]:", re.IGNORECASE)
+_LINK_ELSEWHERE = re.compile(r"\]\((?!https?://)", re.IGNORECASE)
 
 
 def can_stream(markdown: str) -> bool:
     """Whether text is short enough to stream, and safe for Slack to read as Markdown."""
-    return len(markdown) <= _LONGEST and not _NEEDS_ESCAPING.search(markdown)
+    if len(markdown) > _LONGEST or _NEEDS_ESCAPING.search(markdown):
+        return False
+    # A link that is still being written does not count yet.
+    return not _LINK_ELSEWHERE.search(markdown, 0, markdown.rfind(")") + 1)
 
 
 class Streams:

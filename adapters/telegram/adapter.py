@@ -13,6 +13,7 @@ from telegram.constants import BotCommandLimit, ChatAction
 
 from adapters.errors import BadCredentials, PlatformError, Rejected, TooLarge
 from adapters.health import Health
+from adapters.markdown.splitting import rendered
 from adapters.messages import (
     Address,
     Draft,
@@ -122,7 +123,7 @@ class TelegramAdapter:
         return self._poster.send(to, message)
 
     async def edit(self, to: Address, message_id: str, markdown: str) -> None:
-        await self._poster.edit(to, message_id, to_parts(markdown)[0])
+        await self._poster.edit(to, message_id, (await rendered(to_parts, markdown))[0])
 
     async def typing(self, to: Address) -> None:
         with translated(to.chat):

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from telegram import MessageEntity
 from telegram.constants import MessageLimit
 
-from adapters.markdown.splitting import split
-from adapters.markdown.styled import Span, Style, parse, web_address
+from adapters.markdown.splitting import parts_of
+from adapters.markdown.styled import Span, Style, web_address
 
 _TYPES = {
     Style.BOLD: MessageEntity.BOLD,
@@ -28,7 +28,7 @@ class Part:
 
 def to_parts(markdown: str) -> list[Part]:
     """Convert Markdown to as many messages as Telegram's limits require."""
-    return [_part(spans) for spans in split(parse(markdown), _fits)]
+    return [_part(spans) for spans in parts_of(markdown, _fits, MessageLimit.MAX_TEXT_LENGTH)]
 
 
 def _units(text: str) -> int:

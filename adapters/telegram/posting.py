@@ -17,6 +17,7 @@ from telegram.error import BadRequest
 
 from adapters.draft_budget import DraftBudget
 from adapters.errors import Blocked, Rejected
+from adapters.markdown.splitting import rendered
 from adapters.markdown.styled import code_block, literal
 from adapters.messages import Address, Button, Draft, Outgoing, Sent
 from adapters.protocol import native_id
@@ -55,7 +56,7 @@ class Poster:
     async def draft(self, to: Address, draft: Draft) -> str:
         """Show a draft: natively in a direct chat, and in a group as a message that is edited."""
         is_allowed = self._drafts.take() and (is_direct(to) or self._group_drafts.take(to.chat))
-        if not (is_allowed and (parts := to_parts(draft.markdown))):
+        if not (is_allowed and (parts := await rendered(to_parts, draft.markdown))):
             return draft.id
 
         part = parts[-1] if is_direct(to) else parts[0]
@@ -92,7 +93,7 @@ class Poster:
 
     async def _send(self, to: Address, message: Outgoing) -> AsyncIterator[Sent]:
         keyboard, spelled_out = _keyboard(message.buttons)
-        parts = to_parts(message.markdown + spelled_out)
+        parts = await rendered(to_parts, message.markdown + spelled_out)
         for index in range(message.parts_sent, len(parts)):
             last_text = index == len(parts) - 1
             draft_id = message.draft_id if index == 0 else ""

@@ -6,8 +6,10 @@ from rich.console import Console, Group, RenderableType
 from rich.live import Live
 from rich.markdown import Markdown
 from rich.spinner import Spinner
+from rich.text import Text
 
-from adapters.markdown.styled import PARSER, parse, plain
+from adapters.markdown.styled import parse, plain
+from adapters.markdown.tokens import tokens_of
 
 # Escape sequences in a reply could rewrite the screen or the clipboard.
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
@@ -43,9 +45,12 @@ class Screen:
 
 
 def _rendered(markdown: str) -> RenderableType:
+    markdown = _CONTROL.sub("", markdown)
+    if (tokens := tokens_of(markdown)) is None:
+        return Text(markdown)
     view = Markdown("", hyperlinks=False)
     # Rich's own parser would drop anything that looks like an HTML tag.
-    view.parsed = PARSER.parse(_CONTROL.sub("", markdown))
+    view.parsed = tokens
     for block in view.parsed:
         for token in block.children or []:
             if token.type == "softbreak":
