@@ -50,7 +50,8 @@ def one_line(error: BaseException) -> str:
     return " ".join(text.split()).removesuffix(":")[:_LONGEST_ERROR]
 
 
-def _is_ours(module: str) -> bool:
+def is_ours(module: str) -> bool:
+    """Whether a module is Kithbot's own."""
     return module.partition(".")[0] in _PACKAGES
 
 
@@ -60,7 +61,7 @@ def may_quote(error: BaseException) -> bool:
     Any may, except ours and those about the machine or the provider's account.
     """
     return bool(str(error)) and not (
-        _is_ours(type(error).__module__)
+        is_ours(type(error).__module__)
         or isinstance(error, OSError | ImportError)
         or type(error).__name__ == "OperationalError"
         or getattr(error, "status_code", None) in _ABOUT_THE_ACCOUNT
@@ -112,13 +113,13 @@ class _Formatter(logging.Formatter):
         else:
             message = record.getMessage()
         # Libraries write the error into the message too.
-        for error in () if _is_ours(record.name) else filter(self._withholds, causes):
+        for error in () if is_ours(record.name) else filter(self._withholds, causes):
             for quoted in (repr(error), str(error)):
                 message = message.replace(quoted, self._named(error))
         return message
 
     def _argument(self, value: object) -> object:
-        if isinstance(value, BaseException) and not _is_ours(type(value).__module__):
+        if isinstance(value, BaseException) and not is_ours(type(value).__module__):
             return self._named(value)
         return value
 

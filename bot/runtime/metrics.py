@@ -36,6 +36,7 @@ def _counter(name: str, meaning: str, *labels: str) -> Counter:
 _TURNS = _histogram("turn_seconds", "From a message to the end of its turn.", "kind", "state")
 JOBS = _histogram("job_seconds", "Runs of the engine's jobs.", "job", "outcome")
 MODEL_CALLS = _histogram("model_call_seconds", "Tries at a model.", "model", "purpose", "outcome")
+LOOP_STALLS = _histogram("loop_stall_seconds", "Stalls of the event loop of over 250 ms.")
 _TOKENS = _counter("model_tokens", "Cached tokens are part of the prompt's.", "model", "kind")
 SET_ASIDE = _counter("set_aside", "Work that kept failing, and is no longer tried.", "kind")
 LIMITED = _counter("limited_messages", "Messages over the rate limit.", "kind")

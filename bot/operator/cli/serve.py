@@ -11,6 +11,7 @@ from bot.features.agents.bots import own_bots
 from bot.operator.cli.common import run
 from bot.operator.cli.launch import check_model, only_server, prepare, until_terminated
 from bot.operator.server.serving import serving
+from bot.runtime import stalls
 from bot.settings import Settings
 from bot.wiring import plugins
 from bot.wiring.platforms import platforms_for
@@ -80,5 +81,6 @@ async def _serve(settings: Settings, needs_platform: bool) -> None:
         if settings.gist_id or settings.supabase_url:
             async with services.db.write() as tx:
                 await status.plan_sync(tx)
-        async with connected(services, platforms) as listening, serving(services):
-            await listening
+        with stalls.watching():
+            async with connected(services, platforms) as listening, serving(services):
+                await listening
