@@ -9,7 +9,7 @@ from context.search.words import share_found, stems
 from context.storage import paths
 from context.text import excerpt, lines_of
 
-_OPEN = re.compile(r"\s*(?:[-*+•]|\d+[.)])?\s*\[\s?\]\s*(\S.*)")
+_OPEN = re.compile(r"\s*+(?:[-*+•]|\d+[.)])?\s*\[\s?\]\s*(\S.*)")
 _DUE = re.compile(r"(?:\bdue|\bby|\bdeadline|📅)[\s:(]*(\d{4}-\d\d-\d\d)", re.IGNORECASE)
 _PRIORITY = re.compile(r"\bP([0-3])\b")
 

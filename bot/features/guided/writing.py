@@ -18,7 +18,7 @@ from context.storage import paths
 _PERSONA_SHARE, _RECORD_SHARE, _HISTORY_SHARE, _MESSAGE_SHARE = 1 / 8, 1 / 20, 1 / 10, 1 / 2
 _ABOUT_TOOLS = ("", "skills", "secrets", paths.BOOTSTRAP)
 # Headings and fields with no value.
-_SAYS_NOTHING = re.compile(r"\s*(?:#+ .*|[-*] [^:]*:)?\s*")
+_SAYS_NOTHING = re.compile(r"\s*+(?:#+ .*|[-*] [^:]*:)?\s*")
 
 
 def system_text(role: str, sections: Sequence[Section], capacity: int) -> str:

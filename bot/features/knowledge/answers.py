@@ -22,7 +22,7 @@ from context.features.knowledge.gaps import Verdict
 from context.search.words import share_found, stems, topic_stems
 from context.storage.database import Tx
 
-_NOT_FOUND = re.compile(r" ?[*_`]*\[not found\][*_`]*\.?", re.IGNORECASE)
+_NOT_FOUND = re.compile(r" ?[*_`]{0,8}\[not found\][*_`]*\.?", re.IGNORECASE)
 _QUESTION = re.compile(r"[?？؟]|^\W*(?:how|what|where|when|why|which|can i|is there)\b", re.I)
 _LOOKING_UP = ("memory_search", "memory_get")
 _LEAST_TOPICS = 2

@@ -24,14 +24,16 @@ _CITATION = re.compile(
 _REFERENCE = re.compile(
     rf"(?:[\s,;`*\"]|{_LABEL}|(?:see|and) )*+"
     rf"(?P<name>[^#]+?(?:{'|'.join(map(re.escape, SUFFIXES))})(?:\.md)?)(?![\w/]|\.\w)"
-    r"(?:#L?(?P<line>\d{1,9})(?:-L?\d+)?|#[^,;]*)?",
+    r"(?:#L?(?P<line>\d{1,9})(?:-L?\d+)?|#[^,;]*)?"
+    # Text without a name is passed over whole, and not searched again from each character.
+    r"|[^#]+",
     re.IGNORECASE,
 )
 _MARK = "\0"
 _MARKS = re.compile(rf" ?{_MARK}(\d*){_MARK}")
 _ONLY_MARKS = re.compile(
-    rf"^(?:{_LABEL}\s*)?(?:[-*•,;. ]*{_MARK}\d*{_MARK})+[. ]*$\n?"
-    rf"|^{_LABEL} *\n(?=\s*[-*• ]*{_MARK})",
+    rf"^(?:{_LABEL}\s*+)?(?:[-*•,;. ]*{_MARK}\d*{_MARK})+[. ]*$\n?"
+    rf"|^{_LABEL} *\n(?=\s*+[-*• ]*{_MARK})",
     re.IGNORECASE | re.MULTILINE,
 )
 
@@ -60,14 +62,12 @@ class _Checker:
 
     def replace(self, found: re.Match[str]) -> str:
         cited = found[found.lastgroup] if found.lastgroup else ""
-        references = [
-            r for r in _REFERENCE.finditer(cited) if not self._is_not_a_document(r["name"])
-        ]
+        references = [r for r in _references(cited) if not self._is_not_a_document(r["name"])]
         if not references:
             return found[0]
         words = found["words"] or ""
         marks = [self._mark(r["name"], r["line"], cited) for r in references]
-        return ("" if _REFERENCE.match(words) else words) + "".join(dict.fromkeys(marks))
+        return ("" if _references(words) else words) + "".join(dict.fromkeys(marks))
 
     def _is_not_a_document(self, name: str) -> bool:
         """Whether a name is memory, a web page or an attachment, which may be cited too."""
@@ -93,6 +93,10 @@ class _Checker:
         if (named := label(best.path, best.section)) not in self.labels:
             self.labels.append(named)
         return f"{_MARK}{self.labels.index(named) + 1}{_MARK}"
+
+
+def _references(text: str) -> list[re.Match[str]]:
+    return [found for found in _REFERENCE.finditer(text) if found["name"]]
 
 
 def _refers_to(name: str, path: str) -> bool:
