@@ -49,7 +49,7 @@ from bot.features.reminders import prompt as reminder_prompt
 from bot.features.reminders import tools as reminder_tools
 from bot.features.reminders.commands import reminders_command
 from bot.features.removal import commands as removal
-from bot.features.removal import erasing, retention, scrubbing
+from bot.features.removal import erasing, forgetting, retention, scrubbing
 from bot.features.search import commands as search
 from bot.features.search import indexer, recall
 from bot.features.secrets import access as secrets
@@ -161,6 +161,7 @@ FEATURES = Features(
         distilling.DISTIL,
         indexer.KEYWORDS,
         erasing.ERASE,
+        forgetting.FORGET,
         scrubbing.SCRUB,
         retention.EXPIRE,
         publishing.PUBLISH,
@@ -182,7 +183,7 @@ FEATURES = Features(
             work.channel_sync,
         )
     },
-    at_start=(reading.follow_interval, retention.begin),
+    at_start=(reading.follow_interval, retention.begin, forgetting.resume),
     hooks=Hooks(
         on_arrival=(hear_all.on_arrival, rooms.in_its_thread),
         on_return=(beat.on_return,),

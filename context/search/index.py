@@ -181,6 +181,20 @@ async def replace_message(
     await add_message(tx, conversation, turn_id, speaker, "\n".join(new[len(old) :]), that_day)
 
 
+async def replace_turn(tx: Tx, turn_id: int, said: Sequence[tuple[str, str]]) -> None:
+    """Index these speakers' texts in place of all a turn's lines, which keep their places."""
+    old = sorted(await tx.all(lines.delete().where(lines.c.turn_id == turn_id).returning(lines)))
+    new = [f"{speaker}: {line}" for speaker, text in said for line in message_lines(text)]
+    if old and len(new) > len(old):
+        new[len(old) - 1 :] = [" ".join(new[len(old) - 1 :])]
+    rows = [
+        _row(Scope(row.agent_id, row.owner_id), row.path, row.day, row.id, Entry(row.number, text))
+        | {"turn_id": turn_id}
+        for row, text in zip(old, new, strict=False)
+    ]
+    await keywords.insert(tx, rows)
+
+
 async def rename_speaker(tx: Tx, speaker_id: int, old: str, new: str, after: int = 0) -> int:
     """Change a speaker's name in some of their transcript lines, after the line with this id.
 

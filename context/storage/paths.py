@@ -105,6 +105,12 @@ def is_view(path: str) -> bool:
     return path in (MEMORY_INDEX, STATUS, HEARTBEAT_STATE) or path.startswith(TRANSCRIPTS)
 
 
+def is_standard(path: str) -> bool:
+    """Whether a file has one of the usual names, and not one that somebody chose."""
+    name = PurePosixPath(path).name
+    return name.lower() in _WELL_KNOWN or name == SKILL or bool(_DATE.fullmatch(name[:-3]))
+
+
 def project_memory(name: str) -> str:
     return f"projects/{name}/{MEMORY}"
 

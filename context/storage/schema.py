@@ -461,6 +461,19 @@ link_codes = _table(
     sa.UniqueConstraint("owner_id"),
 )
 
+# Confirmed requests to forget `text`, until they are carried out. `turn_id` said yes.
+# `affected_ids` are the owners whose prompts may have shown the words.
+forgettings = _table(
+    "forgettings",
+    _belongs_to("conversation_id", "conversations"),
+    _required("turn_id", Id),
+    sa.Column("author_id", Id),
+    _required("reply_to", Text),
+    _required("text", Text),
+    _required("project_ids", sa.JSON),
+    _required("affected_ids", sa.JSON),
+)
+
 # Named secrets. `sealed` is the encrypted value.
 secrets = _table(
     "secrets",

@@ -7,11 +7,10 @@ from itertools import pairwise
 import pytest
 
 from bot import features
+from bot.features.removal import forgetting
 from bot.turns import drafts
 from bot.turns.tools import Reach, Result, schema_for, tool
 from context.chat import prefixes
-from context.features.removal import forgetting
-from context.features.removal.phrase import Phrase
 from context.storage.scrub import scrub
 from tests.fakes.model import Calls, call
 from tests.fakes.signing import grows, signatures_in, signed
@@ -323,7 +322,7 @@ async def test_a_prompt_that_was_read_before_a_forgetting_is_not_stored(
     async def forgets_meanwhile(run, prompt):
         if "zebra" in prompt.text(100_000):
             async with run.services.db.write() as tx:
-                await forgetting.remove(tx, run.workspace, Phrase("zebra"), run.speaker.id)
+                await forgetting.begin(tx, run, "zebra")
         return ""
 
     monkeypatch.setattr(

@@ -5,14 +5,15 @@ Each asks first, and reports success only when the words have left the disk.
 
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from datetime import timedelta
 
 from adapters.markdown.styled import literal
-from bot.features.removal.scrubbing import report_once_scrubbed
+from bot.features.removal.forgetting import begin
 from bot.turns.commands import command, prefix
 from bot.turns.confirming import question
 from bot.turns.run import Run
+from bot.turns.services import Services
 from bot.turns.tools import Result, tool
 from context.chat import transcript, turns
 from context.chat.outbox import OutboxMessage
@@ -22,6 +23,7 @@ from context.errors import Refusal
 from context.features.removal import forgetting, requests
 from context.features.removal.forgetting import Match
 from context.features.removal.phrase import Phrase
+from context.people import owners
 from context.storage.database import Tx
 from context.text import BULLET, excerpt, lines_of
 
@@ -35,32 +37,29 @@ async def _forget(tx: Tx, run: Run, argument: str) -> str:
     """Remove the matching lines, and the speaker's request for that, after their yes."""
     for request in await _requests_for(tx, run, argument):
         await requests.blank(tx, request, {_ASKED: "They said yes, and it was removed."})
-    await forgetting.remove(tx, run.workspace, Phrase(argument), run.speaker.id)
-    await report_once_scrubbed(
-        tx, run, "Forgotten. Earlier backups and the chat platform's own copies remain."
-    )
+    await begin(tx, run, argument)
     return ""
 
 
 @command("TEXT", admin_in_rooms=True, on_yes=_forget)
 async def forget_command(run: Run, argument: str) -> str | OutboxMessage:
     """Remove every line with these words for good, after showing them"""
-    async with run.services.db.read() as tx:
-        matches = await _matches(tx, run, argument)
-    return _preview(run, matches) if matches else _NO_LINE
+    matches = await _matches(run, argument)
+    return question(run, _preview(matches), "Forget") if matches else _NO_LINE
 
 
-async def _matches(tx: Tx, run: Run, text: str) -> list[Match]:
+async def _matches(run: Run, text: str) -> list[Match]:
     """Find the lines to forget, except for the request itself, which always matches."""
-    steps = await transcript.of_turn(tx, run.turn)
+    async with run.services.db.read() as tx:
+        steps = await transcript.of_turn(tx, run.turn)
     own = {
         line.strip() for step in steps if step.role is not Role.TOOL for line in lines_of(step.text)
     }
-    found = await forgetting.find(tx, run.workspace, Phrase(text))
+    found = await forgetting.find(run.services.db, run.workspace, Phrase(text))
     return [each for each in found if not (each.line in own and each.where.startswith("said "))]
 
 
-def _preview(run: Run, matches: Sequence[Match]) -> OutboxMessage:
+def _preview(matches: Sequence[Match]) -> str:
     """Build the question that shows the matching lines and asks for a yes."""
     lines = [
         f"- {literal(excerpt(BULLET.sub('', match.line, count=1)))} ({literal(match.where)})"
@@ -69,7 +68,20 @@ def _preview(run: Run, matches: Sequence[Match]) -> OutboxMessage:
     if len(matches) > _SHOWN:
         lines.append(f"- and {len(matches) - _SHOWN:,} more")
     ask = "Shall I remove these from my files, their history and our transcripts? There is no undo."
-    return question(run, "\n".join([ask, "", *lines]), "Forget")
+    return "\n".join([ask, "", *lines])
+
+
+@dataclass(frozen=True)
+class _Found:
+    """The question for a call to `forget`, and the audience's count of purges before the search."""
+
+    preview: str
+    purges: int
+
+
+def _found_by_turn(services: Services) -> dict[int, dict[str, _Found]]:
+    """What each running turn's calls found, so that its reply need not search in a transaction."""
+    return {}
 
 
 @tool(lambda workspace: not (workspace.subagent or workspace.unprompted), ends_turn=True)
@@ -81,11 +93,14 @@ async def forget(run: Run, text: str) -> Result:
             f"Anyone can remove all that they said themselves with `{prefix(run)}erase`."
         )
     async with run.services.db.read() as tx:
-        if not await _matches(tx, run, text):
-            raise Refusal(
-                f"{_NO_LINE} They must be words that were stored, in the same language. If only "
-                f"this message has them, sending `{prefix(run)}forget TEXT` removes it."
-            )
+        purges = await owners.purges(tx, run.workspace.owner.id)
+    if not (matches := await _matches(run, text)):
+        raise Refusal(
+            f"{_NO_LINE} They must be words that were stored, in the same language. If only "
+            f"this message has them, sending `{prefix(run)}forget TEXT` removes it."
+        )
+    found = run.services.state(_found_by_turn).setdefault(run.turn.id, {})
+    found[text.strip()] = _Found(_preview(matches), purges)
     # The receipt is stored, so it has none of the words. `ask_to_forget` adds the question.
     return Result(_ASKED, "Nothing is removed yet. A yes also removes your request.")
 
@@ -108,11 +123,15 @@ async def ask_to_forget(
     """After a call to `forget`, add the command's question to the reply and wait for a yes."""
     if not (texts := _asked_for(steps)):
         return outgoing
-    if not (matches := await _matches(tx, run, texts[0])):
-        return replace(outgoing, text=f"{outgoing.text}\n\n{_NO_LINE}")
     command_text = f"/{forget_command.name} {texts[0]}"
+    found = run.services.state(_found_by_turn).pop(run.turn.id, {}).get(texts[0])
+    if not found or found.purges != await owners.purges(tx, run.workspace.owner.id):
+        # After a restart or another removal, the command searches again and asks by itself.
+        command_turn = await run.record(tx, TurnKind.COMMAND, State.OPEN, command_text, run.turn.id)
+        run.services.resume(tx, command_turn)
+        return outgoing
     waiting = await run.record(tx, TurnKind.COMMAND, State.WAITING, command_text, run.turn.id)
-    asking = _preview(replace(run, turn=waiting), matches)
+    asking = question(replace(run, turn=waiting), found.preview, "Forget")
     # Answering one question closes the rest.
     others = "I can ask about one thing at a time, so tell me the rest afterwards." * (
         len(texts) > 1

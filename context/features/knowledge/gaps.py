@@ -13,7 +13,7 @@ import sqlalchemy as sa
 
 from context.chat.conversations import Conversation
 from context.chat.turns import State, TurnKind
-from context.features.removal.forgetting import GONE
+from context.features.removal.phrase import GONE
 from context.people.agents import Agent
 from context.search.words import topic_stems
 from context.storage.database import Row, Tx

@@ -1,37 +1,42 @@
-"""Finds and removes the lines that match a phrase, wherever one audience's words are kept."""
+"""Finds and removes the lines that match a phrase, wherever one audience's words are kept.
 
-import json
-from collections.abc import Iterator, Sequence
-from contextlib import suppress
+Rows are read a batch at a time and matched in a thread, and are changed in short transactions. A
+request stays stored until it has been carried out, and can be begun again at any point.
+"""
+
+import asyncio
+import time
+from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
+from contextlib import AbstractAsyncContextManager, nullcontext
 from dataclasses import dataclass
-from typing import Any
+from functools import partial
+from pathlib import PurePosixPath
 
 import sqlalchemy as sa
 
-from context.chat.transcript import Role
-from context.chat.turns import TurnKind, audiences_of
-from context.features.removal import copies
+from context.chat import conversations, prefixes
+from context.chat.outbox import OutboxMessage
+from context.chat.turns import State, Turn, audiences_of
+from context.features.removal import stores
 from context.features.removal.phrase import Phrase
-from context.features.transfer import originals
-from context.files import store
-from context.files.revisions import FORGET, TEMPLATE, Origin
-from context.files.store import File
-from context.storage.database import Row, Tx
-from context.storage.schema import (
-    conversations,
-    files,
-    lines,
-    messages,
-    outbox,
-    reminders,
-    revisions,
-    turns,
-)
-from context.storage.scope import in_scopes
+from context.features.removal.stores.base import Mark, Store, Target
+from context.people import agents, owners
+from context.storage import paths, schema
+from context.storage.database import Database, Row, Tx
+from context.storage.schema import files, forgettings, messages, projects, revisions, turns
+from context.storage.scope import Scope, in_scopes
 from context.workspace.workspace import Workspace
 
-GONE = "[forgotten]"
-_MESSAGE_TEXTS = ("text", "added_context", "receipt")
+_MOST_PASSES = 4
+_MOST_CATCH_UPS = 20
+_FEW_MESSAGES = 50
+_ROWS_CHANGED_AT_ONCE = 20
+_HOLD_SECONDS = 0.02
+
+_Opener = Callable[[], AbstractAsyncContextManager[Tx]]
+"""Opens a transaction, or lends the one that is open."""
+Report = Callable[[Tx, OutboxMessage, Sequence[str]], Awaitable[None]]
+"""Takes the last transaction, an empty reply to the request, and the places where words remain."""
 
 
 @dataclass(frozen=True)
@@ -42,140 +47,213 @@ class Match:
     line: str
 
 
-@dataclass(frozen=True)
-class _Records:
-    """Everything stored for one audience that may hold its words."""
-
-    files: Sequence[File]
-    revisions: Sequence[Row]
-    conversations: Sequence[Row]
-    messages: Sequence[Row]
-    reminders: Sequence[Row]
-    imported_jobs: Sequence[str]
-
-
-async def _records(tx: Tx, workspace: Workspace) -> _Records:
-    changes = sa.select(*revisions.c["id", "removed", "added"]).join(files)
-    changes = changes.where(in_scopes(files, *workspace.scopes))
-    theirs = in_scopes(conversations, workspace.scope)
-    said = sa.select(messages, turns.c.kind).select_from(messages.join(turns).join(conversations))
-    jobs = await originals.of_jobs(tx, workspace.scope)
-    return _Records(
-        [file for file in await store.load(tx, *workspace.scopes) if not file.follows_template],
-        await tx.all(changes.where(revisions.c.source != TEMPLATE.source)),
-        await tx.all(sa.select(*conversations.c["id", "summary"]).where(theirs)),
-        await tx.all(said.where(theirs).order_by(messages.c.id)),
-        await tx.all(
-            sa.select(*reminders.c["id", "text"]).where(in_scopes(reminders, workspace.scope))
-        ),
-        list(_strings(json.loads(jobs))) if jobs else [],
-    )
-
-
-async def find(tx: Tx, workspace: Workspace, phrase: Phrase) -> list[Match]:
-    """List each distinct matching line. Commands are left out, since the request itself is one."""
-    records = await _records(tx, workspace)
-    spoken = [m for m in records.messages if m.kind != TurnKind.COMMAND and m.role != Role.TOOL]
-    texts = [(file.path, file.content) for file in records.files]
-    texts += [(f"said {workspace.local_time(tx, m.sent_at):%Y-%m-%d}", m.text) for m in spoken]
-    texts += [("an attached file", m.added_context) for m in spoken if m.media]
-    texts += [("a reminder", row.text) for row in records.reminders]
-    texts += [("an imported job", text) for text in records.imported_jobs]
-    texts += [("a summary", row.summary) for row in records.conversations]
-    texts += [("an old version", text) for row in records.revisions for text in row[1:]]
+async def find(db: Database, workspace: Workspace, phrase: Phrase) -> list[Match]:
+    """List each distinct matching line."""
+    target = Target(phrase, workspace.scope, workspace.scopes, workspace.owner.zone(db.clock))
     found: dict[str, Match] = {}
-    for where, text in texts:
-        for line in phrase.lines_in(text):
-            found.setdefault(line.strip(), Match(where, line.strip()))
+
+    def note(store: Store, rows: list[Row]) -> None:
+        for where, text in (each for row in rows for each in store.texts(target, row)):
+            for line in map(str.strip, phrase.lines_in(text)):
+                found.setdefault(line, Match(where, line))
+
+    for store in stores.SHOWN:
+        async for rows in _dirty(db.read, target, store, None, later=False):
+            await asyncio.to_thread(note, store, rows)
     return list(found.values())
 
 
-async def remove(tx: Tx, workspace: Workspace, phrase: Phrase, author_id: int | None) -> None:
-    """Take the matching lines out of files, history, messages, reminders and the outbox."""
-    records = await _records(tx, workspace)
-    for file in records.files:
-        if phrase.lines_in(file.content):
-            await store.revise(
-                tx, file.scope, file.path, phrase.taken_from, Origin(FORGET, author_id)
-            )
-    await originals.drop_outdated(tx, workspace.scopes)
-    if any(map(phrase.lines_in, records.imported_jobs)):
-        await originals.drop_jobs(tx, workspace.scope)
-    for table, rows, columns in (
-        (revisions, records.revisions, ("removed", "added")),
-        (conversations, records.conversations, ("summary",)),
-    ):
-        for row in rows:
-            if values := _without(phrase, row, columns):
-                await tx.update(table, row.id, **values)
-    for message in records.messages:
-        await _clean_message(tx, phrase, message)
-    gone = [row.id for row in records.reminders if phrase.lines_in(row.text)]
-    await tx.change(reminders.delete().where(reminders.c.id.in_(gone)))
-    await _drop_outgoing(tx, workspace, phrase)
-    said_in = {
-        row.turn_id
-        for row in records.messages
-        if row.kind == TurnKind.TASK and phrase.lines_in(row.text)
-    }
-    affected = {workspace.owner.id, *(scope.owner_id for scope in workspace.scopes)}
-    if workspace.is_private and workspace.agent.options.profiles_in_rooms:
-        # Rooms were shown their profile, and reasoning about it outlasts the prefix that had it.
-        affected |= await audiences_of(tx, workspace.owner.id)
-    await copies.remove(tx, affected | await copies.projects_of(tx, said_in))
-
-
-def _without(phrase: Phrase, row: Row, columns: Sequence[str]) -> dict[str, Any]:
-    """Return the new text of each of these columns that has a matching line."""
-    texts = {column: getattr(row, column) for column in columns}
-    return {name: phrase.taken_from(text) for name, text in texts.items() if phrase.lines_in(text)}
-
-
-async def _clean_message(tx: Tx, phrase: Phrase, message: Row) -> None:
-    """Remove a phrase from a message's texts, index lines, file names and tool calls."""
-    values = _without(phrase, message, _MESSAGE_TEXTS)
-    if "text" in values:
-        values["text"] = values["text"].strip() or GONE
-        # A long line is indexed in pieces, which need not match by themselves.
-        gone = "\n".join(phrase.lines_in(message.text))
-        indexed = sa.select(*lines.c["id", "text"]).where(lines.c.turn_id == message.turn_id)
-        ids = [row.id for row in await tx.all(indexed) if row.text.partition(": ")[2] in gone]
-        await tx.change(lines.delete().where(lines.c.id.in_(ids)))
-    if any(phrase.is_in(each["name"]) for each in message.media or ()):
-        values["media"] = [each for each in message.media if not phrase.is_in(each["name"])] or None
-    if message.wire and any(map(phrase.lines_in, _strings(message.wire))):
-        # The calls stay, or their results would have nothing to answer.
-        calls = [
-            {"id": call["id"], "function": {"name": call["function"]["name"], "arguments": "{}"}}
-            for call in message.wire.get("tool_calls", ())
-        ]
-        values |= {"wire": {"tool_calls": calls}, "model": ""} if calls else {"wire": None}
-    if values:
-        await tx.update(messages, message.id, **values)
-
-
-def _strings(value: object) -> Iterator[str]:
-    """Yield every value in some JSON as text, decoding the arguments of tool calls."""
-    if isinstance(value, dict):
-        if "name" in value and isinstance(value.get("arguments"), str):
-            # One call may carry another's arguments, which nothing has checked.
-            with suppress(ValueError, RecursionError):
-                value = {"arguments": json.loads(value["arguments"])}
-        value = list(value.values())
-    if isinstance(value, list):
-        for item in value:
-            yield from _strings(item)
-    else:
-        yield str(value)
-
-
-async def _drop_outgoing(tx: Tx, workspace: Workspace, phrase: Phrase) -> None:
-    """Delete the undelivered outbox messages that match or have a file.
-
-    A file may be an export, which could hold anything.
-    """
-    query = sa.select(*outbox.c["id", "text", "file_name"]).where(
-        outbox.c.owner_id == workspace.owner.id, outbox.c.state.in_(["pending", "failed"])
+async def request(tx: Tx, workspace: Workspace, turn: Turn, text: str) -> int:
+    """Store what the speaker of this turn has agreed to forget, and return the request's id."""
+    project_ids = [project.id for project in workspace.projects]
+    row = await tx.insert(
+        forgettings,
+        conversation_id=turn.conversation_id,
+        turn_id=turn.id,
+        author_id=turn.speaker_id,
+        reply_to=turn.reply_to,
+        text=text,
+        project_ids=project_ids,
+        affected_ids=project_ids,
     )
-    ids = [row.id for row in await tx.all(query) if row.file_name or phrase.lines_in(row.text)]
-    await tx.change(outbox.delete().where(outbox.c.id.in_(ids)))
+    return int(row.id)
+
+
+async def unfinished(tx: Tx) -> list[int]:
+    """List the ids of the requests that have not been carried out."""
+    return [row.id for row in await tx.all(sa.select(forgettings.c.id))]
+
+
+async def carry_out(db: Database, request_id: int, report: Report) -> None:
+    """Remove the matching lines, check that they are gone, delete the request and report.
+
+    If two runs meet, only one reports.
+    """
+    async with db.read() as tx:
+        asked = await tx.first(sa.select(forgettings).where(forgettings.c.id == request_id))
+        if not asked or not (chat := await conversations.find(tx, asked.conversation_id)):
+            return
+        affected = {chat.owner_id, *asked.affected_ids}
+        if (await agents.by_id(tx, chat.agent_id)).options.profiles_in_rooms:
+            # Rooms were shown their profile, and reasoning about it outlasts the prefix with it.
+            affected |= await audiences_of(tx, chat.owner_id)
+    scopes = [chat.scope, *(Scope(chat.agent_id, each) for each in asked.project_ids)]
+    target = Target(
+        Phrase(asked.text), chat.scope, scopes, db.clock.zone, asked.author_id, affected
+    )
+    reply = OutboxMessage(chat.place, "", chat.owner_id, asked.reply_to, turn_id=asked.turn_id)
+    await _Removal(db, request_id, target).run(lambda tx, left: report(tx, reply, left))
+
+
+class _Removal:
+    """One run at a request. It makes passes over the audience's rows until one finds nothing."""
+
+    def __init__(self, db: Database, request_id: int, target: Target) -> None:
+        self._db, self._request_id, self._target = db, request_id, target
+        self._purges = 0
+
+    async def run(self, report: Callable[[Tx, Sequence[str]], Awaitable[None]]) -> None:
+        db = self._db
+        mark = await self._mark()
+        for passes_left in reversed(range(_MOST_PASSES)):
+            async with db.read() as tx:
+                self._purges = await self._purges_now(tx)
+            left = await self._pass(db.read, db.write, mark, later=False)
+            if left and passes_left:
+                continue
+            left += await _names_with(db, self._target)
+            mark = await self._catch_up(mark)
+            async with db.write() as tx:
+                # Someone has edited an old message, perhaps after it was read.
+                if passes_left and await self._purges_now(tx) != self._purges:
+                    continue
+                lend = partial(nullcontext[Tx], tx)
+                if await self._pass(lend, lend, mark, later=True):
+                    left += await self._pass(lend, lend, mark, later=True)
+                await prefixes.remove(tx, self._target.affected)
+                await owners.count_purge(tx, self._target.affected)
+                if await tx.change(forgettings.delete().filter_by(id=self._request_id)):
+                    await report(tx, list(dict.fromkeys(left)))
+                return
+
+    async def _catch_up(self, mark: Mark) -> Mark:
+        """Clean what has arrived since a mark, until little is left for the last transaction."""
+        for _ in range(_MOST_CATCH_UPS):
+            earlier, mark = mark, await self._mark()
+            await self._pass(self._db.read, self._db.write, earlier, later=True)
+            if mark.message_id - earlier.message_id <= _FEW_MESSAGES:
+                break
+        return mark
+
+    async def _mark(self) -> Mark:
+        # Under the write lock, no row with a lower id is still to be committed.
+        async with self._db.write() as tx:
+            last = [
+                (await tx.all(sa.select(sa.func.max(table.c.id))))[0][0] or 0
+                for table in (messages, revisions)
+            ]
+            unanswered = sa.select(turns.c.id).join(schema.conversations)
+            unanswered = unanswered.where(
+                turns.c.state == State.OPEN, in_scopes(schema.conversations, self._target.scope)
+            )
+            return Mark(last[0], last[1], [row.id for row in await tx.all(unanswered)])
+
+    async def _pass(self, read: _Opener, write: _Opener, mark: Mark, *, later: bool) -> list[str]:
+        """Clean the rows up to a mark, or since it, and name the stores that had any."""
+        target = self._target
+
+        async def scan(store: Store) -> list[int]:
+            ids = []
+            async for rows in _dirty(read, target, store, mark, later=later):
+                ids += [row.id for row in rows]
+                async with read() as tx:
+                    for path, number in await store.sources(tx, target, rows):
+                        target.sources.setdefault(path, set()).add(number)
+            return ids
+
+        known = sum(map(len, target.sources.values()))
+        found = {store: await scan(store) for store in stores.ALL}
+        if sum(map(len, target.sources.values())) > known:
+            found[stores.MESSAGES] = await scan(stores.MESSAGES)
+        for store, ids in found.items():
+            await self._clean(write, store, ids)
+        return [store.name for store, ids in found.items() if ids]
+
+    async def _clean(self, write: _Opener, store: Store, ids: Sequence[int]) -> None:
+        """Clean rows as they are by now, newest first: a copy must not outlast what leads to it."""
+        target, left = self._target, list(ids)
+        while left:
+            async with write() as tx:
+                affected, deadline = len(target.affected), time.monotonic() + _HOLD_SECONDS
+                batch = left[-min(_ROWS_CHANGED_AT_ONCE, store.rows_at_once) :]
+                rows = {row.id: row for row in await _read(tx, store, batch)}
+                for _ in batch:
+                    if (row := rows.get(left.pop())) and (changes := store.changes(target, row)):
+                        await store.clean(tx, target, row, changes)
+                    if time.monotonic() > deadline:
+                        break
+                if len(target.affected) > affected:
+                    await tx.update(forgettings, self._request_id, affected_ids=[*target.affected])
+                if not left:
+                    # A summary or note that is being written from these rows is now dropped.
+                    await owners.count_purge(tx, target.affected)
+                    self._purges += 1
+            # Writers in other processes only get the lock if they find it free.
+            await asyncio.sleep(_HOLD_SECONDS / 2 if left else 0)
+
+    async def _purges_now(self, tx: Tx) -> int:
+        return await owners.purges(tx, self._target.scope.owner_id)
+
+
+async def _dirty(
+    read: _Opener, target: Target, store: Store, mark: Mark | None, *, later: bool
+) -> AsyncIterator[list[Row]]:
+    """Yield, in batches and oldest first, the rows of a store that need cleaning."""
+    # One string is far quicker to fetch than a row for each id.
+    theirs = store.ids(target, mark, later=later).subquery()
+    listing = sa.select(sa.func.aggregate_strings(sa.cast(theirs.c.id, sa.Text), ","))
+    async with read() as tx:
+        listed = (await tx.all(listing))[0][0]
+    if not listed:
+        return
+
+    def to_change(rows: Sequence[Row]) -> list[Row]:
+        return [row for row in rows if store.changes(target, row)]
+
+    ids = await asyncio.to_thread(lambda: sorted(map(int, listed.split(","))))
+    for start in range(0, len(ids), store.rows_at_once):
+        async with read() as tx:
+            rows = await _read(tx, store, ids[start : start + store.rows_at_once])
+        if dirty := await asyncio.to_thread(to_change, rows):
+            async with read() as tx:
+                dirty = await store.confirmed(tx, dirty)
+        if dirty:
+            yield dirty
+
+
+async def _read(tx: Tx, store: Store, ids: Sequence[int]) -> Sequence[Row]:
+    key = store.table.c.id
+    return await tx.all(store.rows().where(key.in_(ids)).order_by(key))
+
+
+async def _names_with(db: Database, target: Target) -> list[str]:
+    """List the kinds of name that have the words. Other things depend on a name, so it stays."""
+    owner_ids = [scope.owner_id for scope in target.scopes]
+    speakers = sa.select(turns.c.speaker_id).join(schema.conversations)
+    speakers = speakers.where(in_scopes(schema.conversations, target.scope))
+    people = schema.owners.c.id.in_(speakers) | (schema.owners.c.id == target.scope.owner_id)
+    async with db.read() as tx:
+        stored = await tx.all(sa.select(files.c.path).where(in_scopes(files, *target.scopes)))
+        named = await tx.all(sa.select(projects.c.name).where(projects.c.id.in_(owner_ids)))
+        known = await tx.all(sa.select(schema.owners.c.name).where(people))
+
+    def matching() -> list[str]:
+        chosen = [row.path for row in stored if not paths.is_standard(row.path)]
+        names = {
+            "the name of a file": [PurePosixPath(path).stem for path in chosen],
+            "the name of a project": [row.name for row in named],
+            "a name that the chat platform gives me": [row.name for row in known],
+        }
+        return [kind for kind, texts in names.items() if any(map(target.phrase.is_in, texts))]
+
+    return await asyncio.to_thread(matching)

@@ -5,6 +5,8 @@ from context.search.words import STOP_WORDS, fold, is_unspaced, stem, words
 from context.text import lines_of
 
 MAX_CHARS = 1_000
+GONE = "[forgotten]"
+"""What stands in for a message of which no line is left."""
 # Only words that frame a request. If "work" were one, "my work phone" would match every phone.
 _FILLER = STOP_WORDS | {
     "ever",
@@ -56,16 +58,21 @@ class Phrase:
         ]
 
     def is_in(self, line: str) -> bool:
-        return self._may_be_in(line) and all(map(_stemmed(line).__contains__, self._stems))
+        if line.strip() == GONE:
+            return False
+        return self.may_be_in(line) and all(map(_stemmed(line).__contains__, self._stems))
 
     def lines_in(self, text: str) -> list[str]:
         """List the matching lines of some text."""
-        return list(filter(self.is_in, lines_of(text))) if self._may_be_in(text) else []
+        return list(filter(self.is_in, lines_of(text))) if self.may_be_in(text) else []
 
     def taken_from(self, text: str) -> str:
         """Return the text without its matching lines."""
         gone = set(self.lines_in(text))
         return "".join(line for line in lines_of(text) if line not in gone) if gone else text
 
-    def _may_be_in(self, text: str) -> bool:
-        return all(map(fold(text).__contains__, self._fragments))
+    def may_be_in(self, text: str) -> bool:
+        """A quick test that is true of all text with a matching line, and of little else."""
+        # Folding is slow, and in ASCII it only joins words at an apostrophe.
+        folded = text.lower().replace("'", "") if text.isascii() else fold(text)
+        return all(map(folded.__contains__, self._fragments))

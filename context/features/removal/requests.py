@@ -4,7 +4,7 @@ import sqlalchemy as sa
 
 from context.chat.transcript import Role
 from context.chat.turns import Turn
-from context.features.removal.forgetting import GONE
+from context.features.removal.phrase import GONE
 from context.storage.database import Tx
 from context.storage.schema import lines, messages
 

@@ -65,11 +65,6 @@ async def of_jobs(tx: Tx, scope: Scope) -> bytes | None:
     return row.data if row else None
 
 
-async def drop_jobs(tx: Tx, scope: Scope) -> None:
-    """Delete the bytes of the imported list of timed jobs."""
-    await tx.change(originals.update().where(in_scopes(originals, scope), _JOBS).values(data=None))
-
-
 async def drop_outdated(tx: Tx, scopes: Collection[Scope]) -> None:
     """Delete the original bytes of files that have changed.
 

@@ -1,0 +1,116 @@
+"""How `forget` cleans files, their revisions, imported bytes and reminders."""
+
+import json
+from collections.abc import Iterator
+from typing import Any
+
+import sqlalchemy as sa
+
+from context.features.removal.stores.base import (
+    WHOLE_FILE,
+    Changes,
+    Mark,
+    Store,
+    Target,
+    strings,
+    without,
+)
+from context.files import store
+from context.files.revisions import FORGET, TEMPLATE, Origin
+from context.storage.database import Row, Tx
+from context.storage.schema import (
+    files,
+    originals,
+    reminders,
+    revisions,
+)
+from context.storage.scope import Scope, in_scopes
+
+
+class Files(Store):
+    table, name, rows_at_once = files, "a file", 20
+
+    def theirs(self, target: Target) -> sa.ColumnElement[bool]:
+        return super().theirs(target) & files.c.content.is_not(None) & ~files.c.follows_template
+
+    def after(self, mark: Mark) -> sa.ColumnElement[bool]:
+        return files.c.id.in_(mark.revised_files)
+
+    def texts(self, target: Target, row: Row) -> Iterator[tuple[str, str]]:
+        yield row.path, row.content or ""
+
+    def changes(self, target: Target, row: Row) -> Changes:
+        return without(target.phrase, row, "content") if row.content else {}
+
+    async def sources(self, tx: Tx, target: Target, rows: list[Row]) -> list[tuple[str, int]]:
+        # A file's lines move, so a copy's number says little.
+        return [(row.path, WHOLE_FILE) for row in rows]
+
+    async def clean(self, tx: Tx, target: Target, row: Row, changes: Changes) -> None:
+        scope, origin = Scope(row.agent_id, row.owner_id), Origin(FORGET, target.author_id)
+        await store.write(tx, scope, row.path, changes["content"], origin)
+
+
+class Revisions(Store):
+    table, name, rows_at_once = revisions, "an old version", 50
+
+    def rows(self) -> sa.Select[Any]:
+        columns = *revisions.c["id", "removed", "added"], files.c.path
+        return sa.select(*columns).select_from(revisions.join(files))
+
+    def theirs(self, target: Target) -> sa.ColumnElement[bool]:
+        return in_scopes(files, *target.scopes) & (revisions.c.source != TEMPLATE.source)
+
+    def after(self, mark: Mark) -> sa.ColumnElement[bool]:
+        return revisions.c.id > mark.revision_id
+
+    def texts(self, target: Target, row: Row) -> Iterator[tuple[str, str]]:
+        yield from ((self.name, row.removed), (self.name, row.added))
+
+    def changes(self, target: Target, row: Row) -> Changes:
+        return without(target.phrase, row, "removed", "added")
+
+    async def sources(self, tx: Tx, target: Target, rows: list[Row]) -> list[tuple[str, int]]:
+        return [(row.path, WHOLE_FILE) for row in rows]
+
+
+class Originals(Store):
+    """Imported bytes. A file's go once it has changed, which forgetting a line of it does."""
+
+    table, name, rows_at_once = originals, "an imported job", 20
+
+    def rows(self) -> sa.Select[Any]:
+        return sa.select(*originals.c["id", "file_id", "data"])
+
+    def theirs(self, target: Target) -> sa.ColumnElement[bool]:
+        is_current = sa.exists().where(
+            files.c.id == originals.c.file_id, files.c.version == originals.c.version
+        )
+        return super().theirs(target) & originals.c.data.is_not(None) & ~is_current
+
+    def after(self, mark: Mark) -> sa.ColumnElement[bool]:
+        return originals.c.file_id.in_(mark.revised_files) | originals.c.file_id.is_(None)
+
+    def texts(self, target: Target, row: Row) -> Iterator[tuple[str, str]]:
+        if row.data and not row.file_id:
+            yield from ((self.name, text) for text in strings(json.loads(row.data)))
+
+    def changes(self, target: Target, row: Row) -> Changes:
+        matches = (target.phrase.lines_in(text) for _, text in self.texts(target, row))
+        return {"data": None} if row.file_id or any(matches) else {}
+
+
+class Reminders(Store):
+    table, name = reminders, "a reminder"
+
+    def theirs(self, target: Target) -> sa.ColumnElement[bool]:
+        return in_scopes(reminders, target.scope)
+
+    def texts(self, target: Target, row: Row) -> Iterator[tuple[str, str]]:
+        yield self.name, row.text
+
+    def changes(self, target: Target, row: Row) -> Changes:
+        return without(target.phrase, row, "text")
+
+    async def clean(self, tx: Tx, target: Target, row: Row, changes: Changes) -> None:
+        await tx.change(reminders.delete().where(reminders.c.id == row.id))
