@@ -7,7 +7,7 @@ from pathlib import Path
 from context.clock import Clock
 from context.files.seeding import seed_agent
 from context.people import agents
-from context.storage import scrub
+from context.storage import drafts, scrub
 from context.storage.backup import save_before_migration
 from context.storage.database import Database, Location
 from context.storage.sqlite import remove_old_queue
@@ -21,6 +21,9 @@ async def open_database(
 
     Data from an older release is first backed up to `backups`, and is refused without that folder.
     """
+    for folder in (backups, location.parent if isinstance(location, Path) else None):
+        if folder:
+            drafts.remove_abandoned(folder)
     database = Database(location, clock)
     try:
         await save_before_migration(database, backups)

@@ -5,11 +5,10 @@ import logging
 import os
 import sqlite3
 import zlib
-from collections.abc import AsyncIterator, Iterator
-from contextlib import asynccontextmanager, closing, contextmanager
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, closing
 from datetime import datetime
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any
 
 import sqlalchemy as sa
@@ -19,6 +18,7 @@ from context.errors import Refusal
 from context.storage import schema
 from context.storage.copying import TABLES, copy_all
 from context.storage.database import Database, Location
+from context.storage.drafts import scratch_file
 from context.storage.migrate import known_versions, migrate, stored_version
 
 log = logging.getLogger(__name__)
@@ -36,14 +36,6 @@ _PORTABLE: dict[type, sa.types.TypeEngine[Any]] = {
 def dated(folder: Path, label: str, now: datetime) -> Path:
     """Name a backup, so that names sort by time."""
     return folder / f"{label}-{now:%Y%m%d-%H%M%S}-{now.microsecond // 1000:03}.db"
-
-
-@contextmanager
-def scratch_file(folder: Path) -> Iterator[Path]:
-    """Yield a private, temporary path for a database, on the disk where it will end up."""
-    folder.mkdir(parents=True, exist_ok=True, mode=0o700)
-    with TemporaryDirectory(prefix=".unfinished-", dir=folder) as scratch:
-        yield Path(scratch) / "kithbot.db"
 
 
 @asynccontextmanager

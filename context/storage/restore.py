@@ -8,7 +8,7 @@ import sqlalchemy as sa
 
 from context.clock import Clock
 from context.errors import Refusal
-from context.storage import backup
+from context.storage import backup, drafts
 from context.storage.copying import copy_all
 from context.storage.database import Database, Location, shown
 from context.storage.schema import leases
@@ -43,7 +43,7 @@ async def restore(file: Path, location: Location, folder: Path, clock: Clock) ->
     """Restore a verified backup, and return where the replaced data is, if there was any."""
     kept = backup.dated(folder, "replaced", clock.now())
     occupied = await is_occupied(location, clock)
-    with backup.scratch_file(location.parent if isinstance(location, Path) else folder) as draft:
+    with drafts.scratch_file(location.parent if isinstance(location, Path) else folder) as draft:
         await asyncio.to_thread(backup.copy_file, file, draft)
         async with backup.as_it_is(draft, clock) as source:
             await source.open()

@@ -18,7 +18,7 @@ from pathlib import Path
 import sqlalchemy as sa
 
 from context.errors import Refusal
-from context.storage import meta, scheduler, zeroing
+from context.storage import drafts, meta, scheduler, zeroing
 from context.storage.database import Database, Tx
 from context.storage.schema import metadata
 
@@ -109,6 +109,10 @@ async def _rest(tx: Tx, ledger: _Ledger, seconds: float) -> None:
 
 
 async def _clear(db: Database) -> None:
+    async with db.read() as tx:
+        folders = await drafts.noted_folders(tx)
+    for folder in folders:
+        await asyncio.to_thread(drafts.remove_abandoned, folder)
     if isinstance(db.location, Path):
         await _rewrite_once(db, db.location)
         await _merge_index(db)

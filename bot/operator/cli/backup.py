@@ -3,11 +3,12 @@
 import os
 import sys
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 import click
 from filelock import FileLock, Timeout
+from sqlalchemy.exc import DBAPIError
 
 from adapters.diagnostics import Verdict
 from bot.app import PLATFORMS
@@ -20,6 +21,7 @@ from context.errors import Refusal
 from context.operator import audit
 from context.secrets.vault import KEY_FILE
 from context.storage import backup as backups
+from context.storage import drafts
 from context.storage import restore as restoring
 from context.storage.database import Database, shown
 from context.storage.migrate import known_versions
@@ -72,8 +74,14 @@ async def _back_up(settings: Settings, path: Path, clock: Clock) -> None:
     async with backups.as_it_is(location, clock) as db:
         if not (version := await backups.version_of(db)):
             raise nothing
+        is_current = version == known_versions()[-1]
+        if is_current:
+            # A database that cannot be written needs its backup all the more.
+            with suppress(DBAPIError):
+                async with db.write() as tx:
+                    await drafts.note_folder(tx, path.parent)
         await backups.save(db, path)
-        if version == known_versions()[-1]:
+        if is_current:
             async with db.write() as tx:
                 await audit.record(tx, audit.COMMAND_LINE, "backed up", path.name)
 

@@ -31,6 +31,10 @@ def move(url: str) -> None:
         rows = with_database(lambda source: _move(source, destination))
     click.echo(f"Copied and checked {rows:,} rows in {shown(destination)}.")
     remark("Now set KITHBOT_DATABASE_URL to that address, and start the bot.")
+    remark(
+        f"Once that works, delete {shown(settings.database)}: it keeps everyone's words, and "
+        "`forget` and `erase` will no longer reach it."
+    )
     if (key := settings.home / KEY_FILE).exists() and not settings.secret_key:
         remark(f"Workers on other machines need KITHBOT_SECRET_KEY set to what is in {key}.")
 
