@@ -27,7 +27,7 @@ def killed(*arguments):
 
 @pytest.mark.slow
 def test_erasure_removes_what_a_killed_restore_left(home, tmp_path):
-    cli("file", "put", "MEMORY.md", "-", "--user", "telegram:1", stdin="CANARY")
+    cli("file", "put", "MEMORY.md", "--user", "telegram:1", stdin="CANARY")
     cli("backup", str(saved := tmp_path / "saved.db"))
     killed("restore", str(saved), "--yes")
     (draft,) = home.rglob(".unfinished-*/")

@@ -103,6 +103,7 @@ async def remove_mentions(db: Database, found: Sequence[Mention], actor: str) ->
     async with db.write() as tx:
         for owner_id in dict.fromkeys(each.workspace.owner.id for each in found):
             await audit.record_for(tx, actor, "removed mentions", owner_id)
-    await mentions.remove(db, found)
-    await scrub.scrub(db)
-    return f"Removed {len(found):,} {'line' if len(found) == 1 else 'lines'}."
+    left = await mentions.remove(db, found)
+    await scrub.settle(db)
+    rest = f" The name is still in {', '.join(left)}." * bool(left)
+    return f"Removed {len(found):,} {'line' if len(found) == 1 else 'lines'}.{rest}"

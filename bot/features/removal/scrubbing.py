@@ -1,18 +1,12 @@
 """The job that scrubs the database after a removal, and the reports that wait for it."""
 
 from bot.runtime.engine import Queue
-from bot.turns.run import Run
 from bot.turns.scheduled import scheduled_job
 from bot.turns.services import Services
 from context.chat import outbox
 from context.chat.outbox import OutboxMessage
 from context.storage import scheduler, scrub
 from context.storage.database import Tx
-
-
-async def report_once_scrubbed(tx: Tx, run: Run, text: str) -> None:
-    """Reply once what this transaction removes has been scrubbed."""
-    await send_once_scrubbed(tx, run.services, run.message(text))
 
 
 async def send_once_scrubbed(tx: Tx, services: Services, outgoing: OutboxMessage) -> None:

@@ -130,6 +130,12 @@ class Belongings:
         return [
             Part("unsent", outbox, (outbox.c.owner_id == me) | replies, otherwise=_UNSENT),
             Part(
+                "requests to forget",
+                schema.forgettings,
+                schema.forgettings.c.conversation_id.in_(self.conversations),
+                otherwise="It repeats a command in `messages`.",
+            ),
+            Part(
                 "reminders",
                 reminders,
                 owns(reminders) | (reminders.c.author_id == me),

@@ -10,18 +10,19 @@ from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 from contextlib import AbstractAsyncContextManager, nullcontext
 from dataclasses import dataclass
 from functools import partial
+from itertools import count
 from pathlib import PurePosixPath
 
 import sqlalchemy as sa
 
-from context.chat import conversations, prefixes
+from context.chat import conversations
 from context.chat.outbox import OutboxMessage
 from context.chat.turns import State, Turn, audiences_of
-from context.features.removal import stores
+from context.features.removal import copies, stores
 from context.features.removal.phrase import Phrase
 from context.features.removal.stores.base import Mark, Store, Target
 from context.people import agents, owners
-from context.storage import paths, schema
+from context.storage import paths, schema, scrub
 from context.storage.database import Database, Row, Tx
 from context.storage.schema import files, forgettings, messages, projects, revisions, turns
 from context.storage.scope import Scope, in_scopes
@@ -102,39 +103,53 @@ async def carry_out(db: Database, request_id: int, report: Report) -> None:
         Phrase(asked.text), chat.scope, scopes, db.clock.zone, asked.author_id, affected
     )
     reply = OutboxMessage(chat.place, "", chat.owner_id, asked.reply_to, turn_id=asked.turn_id)
-    await _Removal(db, request_id, target).run(lambda tx, left: report(tx, reply, left))
+
+    async def finish(tx: Tx, left: Sequence[str]) -> None:
+        if await tx.change(forgettings.delete().filter_by(id=request_id)):
+            await report(tx, reply, left)
+
+    await _Removal(db, target, request_id).run(finish)
+
+
+async def remove(db: Database, workspace: Workspace, phrase: Phrase) -> list[str]:
+    """Remove the matching lines for an operator, who waits. Lists where the words remain."""
+    affected = {workspace.owner.id, *(scope.owner_id for scope in workspace.scopes)}
+    target = Target(phrase, workspace.scope, workspace.scopes, db.clock.zone, None, affected)
+    return await _Removal(db, target).run(lambda tx, _: scrub.owe(tx))
 
 
 class _Removal:
-    """One run at a request. It makes passes over the audience's rows until one finds nothing."""
+    """One run at a removal. It makes passes over the audience's rows until one finds nothing."""
 
-    def __init__(self, db: Database, request_id: int, target: Target) -> None:
-        self._db, self._request_id, self._target = db, request_id, target
+    def __init__(self, db: Database, target: Target, request_id: int | None = None) -> None:
+        self._db, self._target, self._request_id = db, target, request_id
         self._purges = 0
 
-    async def run(self, report: Callable[[Tx, Sequence[str]], Awaitable[None]]) -> None:
+    async def run(self, finish: Callable[[Tx, Sequence[str]], Awaitable[None]]) -> list[str]:
+        """Return the places where words remain, which `finish` gets in the last transaction."""
         db = self._db
         mark = await self._mark()
-        for passes_left in reversed(range(_MOST_PASSES)):
+        for number in count(1):
+            may_repeat = number < _MOST_PASSES
             async with db.read() as tx:
                 self._purges = await self._purges_now(tx)
             left = await self._pass(db.read, db.write, mark, later=False)
-            if left and passes_left:
+            if left and may_repeat:
                 continue
             left += await _names_with(db, self._target)
             mark = await self._catch_up(mark)
             async with db.write() as tx:
                 # Someone has edited an old message, perhaps after it was read.
-                if passes_left and await self._purges_now(tx) != self._purges:
+                if may_repeat and await self._purges_now(tx) != self._purges:
                     continue
                 lend = partial(nullcontext[Tx], tx)
                 if await self._pass(lend, lend, mark, later=True):
                     left += await self._pass(lend, lend, mark, later=True)
-                await prefixes.remove(tx, self._target.affected)
-                await owners.count_purge(tx, self._target.affected)
-                if await tx.change(forgettings.delete().filter_by(id=self._request_id)):
-                    await report(tx, list(dict.fromkeys(left)))
-                return
+                left = list(dict.fromkeys(left))
+                await copies.remove_prefixes(tx, self._target.affected)
+                await finish(tx, left)
+                break
+        return left
 
     async def _catch_up(self, mark: Mark) -> Mark:
         """Clean what has arrived since a mark, until little is left for the last transaction."""
@@ -192,7 +207,7 @@ class _Removal:
                         await store.clean(tx, target, row, changes)
                     if time.monotonic() > deadline:
                         break
-                if len(target.affected) > affected:
+                if self._request_id and len(target.affected) > affected:
                     await tx.update(forgettings, self._request_id, affected_ids=[*target.affected])
                 if not left:
                     # A summary or note that is being written from these rows is now dropped.

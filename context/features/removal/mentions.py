@@ -50,15 +50,11 @@ async def find(
     db: Database, names: Sequence[str], room_ids: Collection[int] | None = None
 ) -> list[Mention]:
     """List the lines that `forget` would find for each name, in these rooms or in all."""
-    return await read_aside(db, partial(_find, names=names, room_ids=room_ids))
-
-
-async def _find(tx: Tx, names: Sequence[str], room_ids: Collection[int] | None) -> list[Mention]:
     phrases = {name: Phrase(name) for name in names}
     found: dict[tuple[int, int, str], Mention] = {}
-    for workspace in await _shared_workspaces(tx, room_ids):
+    for workspace in await read_aside(db, partial(_shared_workspaces, room_ids=room_ids)):
         for name, phrase in phrases.items():
-            for match in await forgetting.find(tx, workspace, phrase):
+            for match in await forgetting.find(db, workspace, phrase):
                 key = workspace.agent.id, workspace.owner.id, match.line
                 found.setdefault(key, Mention(name, workspace, match.where, match.line))
     return list(found.values())
@@ -83,8 +79,9 @@ async def _shared_workspaces(tx: Tx, room_ids: Collection[int] | None) -> list[W
     return found
 
 
-async def remove(db: Database, found: Sequence[Mention]) -> None:
-    """Forget each name wherever it was found."""
+async def remove(db: Database, found: Sequence[Mention]) -> list[str]:
+    """Forget each name wherever it was found, and list the places where one remains."""
+    left = []
     for each in {(m.workspace.scope, m.name): m for m in found}.values():
-        async with db.write() as tx:
-            await forgetting.remove(tx, each.workspace, Phrase(each.name), None)
+        left += await forgetting.remove(db, each.workspace, Phrase(each.name))
+    return list(dict.fromkeys(left))

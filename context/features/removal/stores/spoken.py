@@ -75,15 +75,7 @@ class Messages(Store):
         if any(phrase.is_in(each["name"]) for each in row.media or ()):
             values["media"] = [each for each in row.media if not phrase.is_in(each["name"])] or None
         if row.wire and any(map(phrase.lines_in, _said_in(row.wire))):
-            # The calls stay, or their results would have nothing to answer.
-            calls = [
-                {
-                    "id": call["id"],
-                    "function": {"name": call["function"]["name"], "arguments": "{}"},
-                }
-                for call in row.wire.get("tool_calls") or ()
-            ]
-            values |= {"wire": {"tool_calls": calls}, "model": ""} if calls else {"wire": None}
+            values |= copies.without_arguments(row) or {"wire": None}
         return {name: value for name, value in values.items() if value != getattr(row, name, None)}
 
     async def sources(self, tx: Tx, target: Target, rows: list[Row]) -> list[tuple[str, int]]:
