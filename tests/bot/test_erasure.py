@@ -5,10 +5,12 @@ import shlex
 
 import pytest
 
+from bot.turns.sweep import sweep
 from context.features.removal import erasure
 from context.people import owners
 from tests.bot.test_removal_reach import erase, holding
 from tests.fakes.model import call
+from tests.fakes.telegram import error
 
 PROJECT = ("projects/site/MEMORY.md", "--project", "site")
 
@@ -170,6 +172,39 @@ async def test_an_erasure_is_finished_after_an_interruption_at_any_step(bot, mon
     await bot.drain()
     assert not holding(bot, "CANARY")
     assert "KEPT" in await bot.file("MEMORY.md", *in_room(bot))
+
+
+@pytest.mark.slow
+async def test_her_tasks_progress_that_could_not_be_posted_goes(bot, telegram, model):
+    await bot.ask(2, "/project create Site", room=1)
+    telegram.fail("editMessageText", error(429, "Too Many Requests", retry_after=300))
+    await bot.ask(1, "/task CANARY", room=1)
+    assert "outbox" in holding(bot, "CANARY")
+    await erase(bot, 1)
+    assert not holding(bot, "CANARY")
+
+
+@pytest.mark.slow
+async def test_a_long_erasure_keeps_its_persons_messages_and_nobody_else_waiting(
+    bot, telegram, monkeypatch
+):
+    remove_all, go_on = erasure.remove_all, asyncio.Event()
+
+    async def slowly(db, owner):
+        await go_on.wait()
+        await remove_all(db, owner)
+
+    monkeypatch.setattr(erasure, "remove_all", slowly)
+    await bot.ask(1, "/erase")
+    await telegram.send(1, "/yes")
+    await telegram.send(1, "waiting")
+    for number in range(8):
+        await telegram.send(2, f"number {number}")
+        await telegram.post_with(f"You said: number {number}")
+        await sweep(bot.services)
+    assert "You said: waiting" not in telegram.texts()
+    go_on.set()
+    await telegram.post_with("You said: waiting")
 
 
 async def test_a_message_sent_during_an_erasure_is_answered_afresh(bot, telegram, model):

@@ -17,8 +17,10 @@ from bot.turns.confirming import question
 from bot.turns.run import Run
 from bot.turns.scheduled import scheduled_job
 from bot.turns.services import Services
+from context.chat import turns
 from context.chat.conversations import Conversation
 from context.chat.outbox import OutboxMessage
+from context.chat.turns import State, Superseded
 from context.errors import Refusal
 from context.features.removal import erasure, mentions
 from context.people import owners
@@ -84,13 +86,14 @@ ERASE = scheduled_job(erasure.JOB_NAME, _finish, Queue.TURNS)
 
 
 async def once_erased(run: Run, text: str) -> Run:
-    """Hold a turn until its speaker's or room's erasure has ended, so that it starts afresh."""
-    if not (pending := {o.id for o in (run.speaker, run.workspace.owner) if o.state.erasure}):
+    """Put a turn off until its speaker's or room's erasure has ended, so that it starts afresh."""
+    if not (run.speaker.state.erasure or run.workspace.owner.state.erasure):
         return run
-    for owner_id in pending:
-        await _finish(run.services, owner_id)
+    # Waiting here would take a place on the queue from other people. The sweep brings it back.
     async with run.services.db.write() as tx:
-        return await Run.open(run.services, tx, run.turn)
+        await turns.set_state(tx, run.turn, State.OPEN)
+        await turns.reopen(tx, run.turn)
+    raise Superseded
 
 
 async def _still_named(services: Services, person: Owner, asked_in: Conversation) -> str:

@@ -115,7 +115,9 @@ class Belongings:
         """
         me, owns = self.owner.id, self.scopes
         unsent = outbox.c.state != "sent"
-        replies = unsent & outbox.c.turn_id.in_(self.turn_ids)
+        answers = outbox.c.turn_id.in_(self.turn_ids)
+        # An edit, such as a task's progress, has no turn of its own.
+        replies = unsent & (answers | outbox.c.replaces_id.in_(_ids(outbox, answers)))
         indexed = sa.select(sa.func.count()).where(lines.c.turn_id == turns.c.id).scalar_subquery()
         steers = sa.and_(
             messages.c.author_id == me,
