@@ -33,6 +33,11 @@ class Clock:
         return datetime.now(UTC)
 
 
+def is_recent(moment: datetime, now: datetime, span: timedelta) -> bool:
+    """Whether a moment is less than `span` ago. One far ahead is from a wrong clock, and is not."""
+    return abs(now - moment) < span
+
+
 @cache
 def _zones_by_lower_case() -> dict[str, str]:
     return {name.lower(): name for name in available_timezones() if "/" in name}

@@ -55,6 +55,7 @@ from bot.features.search import indexer, recall
 from bot.features.secrets import access as secrets
 from bot.features.spending.commands import usage_command
 from bot.features.support import customers, follow_up, relaying, rooms, staff
+from bot.features.timekeeping import watching
 from bot.features.web import fetching
 from bot.turns import chat, confirming, failed_events
 from bot.turns.hooks import Hooks
@@ -183,7 +184,7 @@ FEATURES = Features(
             work.channel_sync,
         )
     },
-    at_start=(reading.follow_interval, retention.begin, forgetting.resume),
+    at_start=(watching.begin, reading.follow_interval, retention.begin, forgetting.resume),
     hooks=Hooks(
         on_arrival=(hear_all.on_arrival, rooms.in_its_thread),
         on_return=(beat.on_return,),

@@ -295,9 +295,9 @@ class Gateway:
         return problem
 
     def _pause(self, model: str, problem: Diagnosis, wait: timedelta) -> None:
-        until = self._clock.now() + wait
-        if model not in self._paused or self._paused[model][0] < until:
-            self._paused[model] = until, problem
+        earlier = self._pause_of(model)
+        if not (earlier and earlier.wait and earlier.wait >= wait):
+            self._paused[model] = self._clock.now() + wait, replace(problem, wait=wait)
 
     def _pause_of(self, model: str) -> Diagnosis | None:
         """If the provider asked for a pause that is not over, return it with the time left."""
@@ -305,7 +305,9 @@ class Gateway:
             return None
         until, problem = self._paused[model]
         left = until - self._clock.now()
-        return replace(problem, wait=left) if left > timedelta() else None
+        # More is left than was asked for only if the clock has been set back.
+        is_on = problem.wait and timedelta() < left <= problem.wait
+        return replace(problem, wait=left) if is_on else None
 
     async def _attempt(
         self,

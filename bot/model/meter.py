@@ -9,6 +9,7 @@ from bot.model.failures import BAD_KEY, NO_CREDIT, Diagnosis, ModelFailure
 from bot.runtime import metrics
 from bot.runtime.alerts import Alerts
 from bot.settings import Settings
+from context.clock import is_recent
 from context.people import owners
 from context.projects import projects
 from context.spending import caps, usage
@@ -70,7 +71,7 @@ class Meter:
             if share >= (BACKGROUND_SHARE if payer.is_background else 1):
                 raise ModelFailure(_refusal(total, share, self._settings))
         if self._rejections[model] >= _REJECTIONS:
-            if tx.now - self._rejected_at[model] < _PROBE_AFTER[payer.is_background]:
+            if is_recent(self._rejected_at[model], tx.now, _PROBE_AFTER[payer.is_background]):
                 return self._rejected_for[model]
             self._rejected_at[model] = tx.now
         return None

@@ -12,6 +12,7 @@ from bot.turns.commands import Call
 from bot.turns.services import Services
 from context.chat.conversations import Place
 from context.chat.outbox import OutboxMessage
+from context.clock import is_recent
 from context.people import agents, owners
 from context.people.agents import Agent
 from context.people.owners import Access, Kind, Owner
@@ -78,7 +79,7 @@ async def _turn_away(
     """Tell a stranger how to get approved, at most once a minute, and alert the admins."""
     if stranger.requested_at and stranger.requested_in:
         redelivered = stranger.requested_in["message"] == incoming.id
-        if redelivered or tx.now - stranger.requested_at < _REPEAT_NOTICE_AFTER:
+        if redelivered or is_recent(stranger.requested_at, tx.now, _REPEAT_NOTICE_AFTER):
             return
     access = agent_choice.access_of(services.settings, agent)
     pairing = access == "pairing"

@@ -3,7 +3,7 @@
 from collections.abc import Collection
 from contextlib import suppress
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import datetime, timedelta
 from enum import StrEnum
 
 import sqlalchemy as sa
@@ -194,7 +194,9 @@ async def no_longer_open(tx: Tx, turn_ids: Collection[int]) -> set[int]:
 
 async def is_live(tx: Tx, owner_id: int, since: datetime) -> bool:
     """Whether an audience has an open chat turn, or has written to the bot since a time."""
-    talking = (turns.c.state == State.OPEN) | (turns.c.sent_at > since)
+    # A turn that is far ahead was dated by a wrong clock.
+    lately = (turns.c.sent_at > since) & (turns.c.sent_at < tx.now + timedelta(hours=1))
+    talking = (turns.c.state == State.OPEN) | lately
     return bool(
         await _select(
             tx, conversations.c.owner_id == owner_id, turns.c.kind == TurnKind.CHAT, talking
@@ -241,11 +243,14 @@ async def find(tx: Tx, turn_id: int) -> Turn | None:
 async def lately_by(tx: Tx, turn: Turn, owner_id: int, since: datetime) -> list[Turn]:
     """List the earlier turns of a turn's speaker in one audience since a time, newest first.
 
-    A message that had to wait counts from its latest attempt.
+    Either clock may be wrong, so a turn counts if it began in that period by ours, or if it was
+    sent that shortly before this one by the platform's.
     """
-    at = sa.func.coalesce(turns.c.began_at, turns.c.sent_at)
+    span, at = tx.now - since, sa.func.coalesce(turns.c.began_at, turns.c.sent_at)
+    by_ours = at.between(since, tx.now + span)
+    by_theirs = turns.c.sent_at.between(turn.sent_at - span, turn.sent_at)
     query = sa.select(turns).join(conversations).where(conversations.c.owner_id == owner_id)
-    query = query.where(turns.c.speaker_id == turn.speaker_id, at >= since)
+    query = query.where(turns.c.speaker_id == turn.speaker_id, by_ours | by_theirs)
     rows = await tx.all(query.where(turns.c.id < turn.id).order_by(turns.c.id.desc()))
     return [as_turn(row) for row in rows]
 

@@ -13,7 +13,7 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from context.clock import Clock, find_zone, zone_named
+from context.clock import Clock, find_zone, is_recent, zone_named
 from context.errors import Refusal
 from context.people.options import PersonOptions, RoomOptions
 from context.people.room_policy import RoomPolicy, policy_for
@@ -291,7 +291,7 @@ async def mark_seen(tx: Tx, owner: Owner, chat: Chat) -> bool:
     """Record a message from an owner. True if it ends a block, and otherwise once an hour."""
     if chat in (unreachable := owner.state.unreachable_chats):
         await change_owner(tx, owner.id, unreachable_chats=sorted(set(unreachable) - {chat}))
-    elif owner.seen_at and tx.now - owner.seen_at < timedelta(hours=1):
+    elif owner.seen_at and is_recent(owner.seen_at, tx.now, timedelta(hours=1)):
         return False
     await tx.update(owners, owner.id, seen_at=tx.now)
     return True

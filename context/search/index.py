@@ -142,9 +142,16 @@ async def add_message(
     moved = f"index source {conversation.id}"
     values = {"moved": moved, "first_source": 2 * conversation.id + 1}
     last = (await tx.all(_LAST_LINE, values))[0]
-    # A late message, or a change of time zone, must not reopen an earlier day.
-    day = max(local_time.date(), last.day or date.min)
+    day = local_time.date()
+    path = paths.transcript(conversation.id, day)
     first_number = last.number + 1 if last.day == day else 1
+    # A late message, a change of time zone or a wrong clock may return to a day that has lines.
+    if last.day and last.day != day:
+        that_day = sa.select(lines.c.number).filter_by(
+            **vars(conversation.scope), day=day, path=path
+        )
+        if end := await tx.first(that_day.order_by(lines.c.number.desc()).limit(1)):
+            first_number = end.number + 1
     ids = _ids_of(last.source)
     first_id = last.id + 1 if last.id else ids.start
     if first_id + len(said) > ids.stop:
@@ -153,7 +160,6 @@ async def add_message(
         source = _FURTHER_SOURCES + (await tx.all(latest))[0][0]
         await meta.put(tx, moved, str(source))
         first_id = _ids_of(source).start
-    path = paths.transcript(conversation.id, day)
     rows = [
         _row(conversation.scope, path, day, first_id + n, Entry(first_number + n, line))
         | {"turn_id": turn_id}

@@ -164,3 +164,15 @@ async def test_a_wrong_clock_loses_nothing_and_brings_nothing_back(slack, launch
     await bot.start()
     await slack.post_with("meanwhile")
     assert "CANARY" not in repr(bot.sql("SELECT text FROM messages"))
+
+
+async def test_stopping_waits_for_slack_to_let_the_socket_go(slack, launch):
+    """Otherwise Slack may give the next process's first event to the socket that is gone."""
+    bot = await launch(slack)
+    await bot.ask(1, "before")
+    (old,) = slack.sockets
+    (wire := old._req.transport).pause_reading()
+    asyncio.get_running_loop().call_later(0.3, wire.resume_reading)
+    await bot.start()
+    async with asyncio.timeout(20):
+        assert await bot.ask(1, "after") == "You said: after"

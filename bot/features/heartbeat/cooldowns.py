@@ -29,7 +29,8 @@ def due_times(
 
 
 def _due_at(last: CheckState | None, cooldown: timedelta, now: datetime) -> datetime:
-    if not (last and last.last_run):
+    # A run that is far ahead was recorded by a wrong clock.
+    if not (last and last.last_run) or last.last_run > now + cooldown:
         return now - cooldown
     wait = cooldown
     if last.failures:

@@ -134,7 +134,10 @@ class _Memory:
         revision = await revisions.that_added(self.tx, self.workspace.scope, paths.MEMORY, line)
         # Telegram stamps whole seconds, so the turn breaks a tie.
         stated = (note.said_at, note.origin.turn_id or 0)
-        return revision is not None and (revision.said_at, revision.turn_id or 0) > stated
+        # A date that has yet to come is from a wrong clock, and would keep the line for good.
+        if revision is None or revision.said_at > self.tx.now + timedelta(days=1):
+            return False
+        return (revision.said_at, revision.turn_id or 0) > stated
 
     async def _content(self) -> str:
         file = await store.read(self.tx, self.workspace.scope, paths.MEMORY)

@@ -10,6 +10,7 @@ from adapters.protocol import Platform
 from bot.turns.run import Run
 from bot.turns.services import Services
 from context.chat import turns
+from context.clock import is_recent
 from context.people import owners
 from context.people.owners import Access
 from context.projects import projects
@@ -30,7 +31,7 @@ class Memberships:
     async def is_member(self, adapter: Platform, room: str, person: str, now: datetime) -> bool:
         """Whether a person is in a room. If the platform cannot say, the answer is no."""
         asked_at, answer = self._answers.get((room, person), (None, False))
-        if asked_at and now - asked_at < _TRUSTED_FOR:
+        if asked_at and is_recent(asked_at, now, _TRUSTED_FOR):
             return answer
         try:
             async with asyncio.timeout(_LOOKUP_SECONDS):
@@ -40,7 +41,7 @@ class Memberships:
             answer = False
         self._answers.pop((room, person), None)
         self._answers[room, person] = (now, answer)
-        while now - self._answers[oldest := next(iter(self._answers))][0] > _TRUSTED_FOR:
+        while abs(now - self._answers[oldest := next(iter(self._answers))][0]) > _TRUSTED_FOR:
             del self._answers[oldest]
         return answer
 

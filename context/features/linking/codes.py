@@ -9,6 +9,7 @@ from datetime import datetime, timedelta
 import sqlalchemy as sa
 
 from context.chat.turns import State
+from context.clock import is_recent
 from context.people import state
 from context.people.owners import Owner
 from context.storage.database import Tx
@@ -104,7 +105,7 @@ async def _remove(tx: Tx, which: sa.ColumnElement[bool]) -> bool:
 async def wrong_guesses(tx: Tx, person: Owner) -> list[datetime]:
     """List the times within `GUESSES_FOR` at which a person entered a wrong code."""
     stored = await state.of_owner(tx, person.id)
-    return [moment for moment in stored.wrong_codes if tx.now - moment < GUESSES_FOR]
+    return [moment for moment in stored.wrong_codes if is_recent(moment, tx.now, GUESSES_FOR)]
 
 
 async def count_wrong_guess(tx: Tx, person: Owner) -> None:

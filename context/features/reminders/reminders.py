@@ -10,6 +10,7 @@ from cronsim import CronSim, CronSimError
 from context.chat.turns import State, Turn
 from context.clock import Clock, duration, in_words, zone_named
 from context.errors import Refusal
+from context.people import owners
 from context.people.owners import Owner
 from context.storage import scheduler
 from context.storage.database import Tx
@@ -141,6 +142,20 @@ async def update(tx: Tx, reminder: Reminder, **values: object) -> None:
 
 async def cancel(tx: Tx, reminder: Reminder) -> None:
     await tx.change(reminders.delete().where(reminders.c.id == reminder.id))
+
+
+async def resume_from_now(tx: Tx) -> None:
+    """Plan again the repeating reminders that last fired by a clock that was far ahead.
+
+    One that fired less than a day early keeps its next time, so that it does not fire twice.
+    """
+    early = reminders.c.fired_at > tx.now + timedelta(days=1), reminders.c.schedule != ""
+    for each in await _select(tx, *early):
+        known = await owners.by_id(tx, {each.owner_id, each.author_id})
+        zone = zone_for(tx.clock, known[each.author_id], known[each.owner_id], each.timezone)
+        due_at = next_after(each.schedule, tx.now, zone, each.due_at)
+        await update(tx, each, due_at=due_at, fired_at=tx.now)
+        await replan(tx, each.owner_id)
 
 
 async def replan(tx: Tx, owner_id: int) -> None:

@@ -1,0 +1,1 @@
+"""Recovery from a wrong clock."""

@@ -1,0 +1,1 @@
+"""Storage for recovering from a wrong clock."""
