@@ -225,9 +225,9 @@ async def rename_speaker(tx: Tx, speaker_id: int, old: str, new: str, after: int
     return found[-1].id if len(found) == _RENAMED_AT_ONCE else 0
 
 
-async def move_transcripts(tx: Tx, from_id: int, to_id: int) -> None:
-    """Give one person's transcript lines to another. Their terms name the owner, and follow."""
-    theirs = lines.c.owner_id == from_id, lines.c.turn_id.is_not(None)
+async def move(tx: Tx, from_id: int, to_id: int, which: sa.ColumnElement[bool]) -> None:
+    """Give some of one person's lines to another. Their terms name the owner, and follow later."""
+    theirs = lines.c.owner_id == from_id, which
     firsts = sa.select(sa.func.min(lines.c.id)).where(*theirs)
     source = lines.c.id.bitwise_rshift(sa.literal_column(str(POSITION_BITS)))
     await keywords.plan(tx, [row[0] for row in await tx.all(firsts.group_by(source))])

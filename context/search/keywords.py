@@ -4,6 +4,7 @@ Finding terms is the slow part of indexing, and must not keep other writers wait
 is stored in the index without them, and `catch_up` adds them in short transactions.
 """
 
+import asyncio
 from collections.abc import Collection, Sequence
 from typing import Any
 
@@ -11,7 +12,6 @@ import sqlalchemy as sa
 
 from context.search.terms import passage_terms, terms_of, token_prefix, tokens
 from context.storage import paths, scheduler
-from context.storage.batching import let_others_write
 from context.storage.database import Database, Row, Tx
 from context.storage.schema import lines, scheduled_jobs, vectors
 from context.storage.scope import Scope
@@ -41,7 +41,7 @@ def _size(line: Line) -> int:
 
 async def insert(tx: Tx, rows: Sequence[Line], *, later: bool = False) -> None:
     """Store lines, given in order of id, and see to the terms of those that have none."""
-    lacking = [row for row in rows if row.get("terms", _PENDING) == _PENDING]
+    lacking = [row for row in rows if "terms" not in row or _is_stale(row)]
     later = later or len(lacking) > _LINES_AT_ONCE or sum(map(_size, lacking)) > _CHARS_AT_ONCE
     for row in lacking:
         row["terms"] = _PENDING if later else _terms(row)
@@ -57,18 +57,19 @@ async def plan(tx: Tx, first_ids: Collection[int]) -> None:
     await scheduler.replan_many(tx, JOB_NAME, dict.fromkeys(first_ids, tx.now))
 
 
-async def next_job(tx: Tx) -> Row | None:
-    """Return the newest job that is due, so that a message does not wait behind an import."""
+async def next_job(tx: Tx, *, oldest: bool = False) -> Row | None:
+    """Return a job that is due: by default the newest, so that no message waits for an import."""
     query = sa.select(*scheduled_jobs.c["id", "row_id"]).filter_by(name=JOB_NAME)
     is_due = (scheduled_jobs.c.failures == 0) | (scheduled_jobs.c.due_at <= tx.now)
-    return await tx.first(query.where(is_due).order_by(scheduled_jobs.c.id.desc()).limit(1))
+    order = scheduled_jobs.c.id if oldest else scheduled_jobs.c.id.desc()
+    return await tx.first(query.where(is_due).order_by(order).limit(1))
 
 
 async def catch_up(db: Database) -> None:
-    """Add all the terms that are missing."""
+    """Add all the terms that are missing. A running bot does the same from the other end."""
     while True:
         async with db.read() as tx:
-            job = await next_job(tx)
+            job = await next_job(tx, oldest=True)
         if not job:
             return
         await carry_out(db, job)
@@ -87,7 +88,8 @@ async def carry_out(db: Database, job: Row) -> None:
                 if end == stop:
                     await tx.change(scheduled_jobs.delete().where(scheduled_jobs.c.id == job.id))
         start = end
-        await let_others_write()
+        # The lock is free while terms are worked out, so only this process's tasks need a turn.
+        await asyncio.sleep(0)
 
 
 async def _next_lines(tx: Tx, start: int, stop: int) -> tuple[list[Line], int]:

@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import re
 
 import numpy as np
 import pytest
@@ -121,3 +122,26 @@ async def test_a_line_that_cannot_be_embedded_holds_up_nobody_elses(db):
     with pytest.raises(EmbeddingFailure):
         await anext(indexer.catch_up(db, embedder, backoff))
     assert [count async for count in indexer.catch_up(db, embedder, backoff)] == [2]
+
+
+async def test_linking_moves_notes_without_rewriting_each(launch, telegram, monkeypatch):
+    bot, second = await launch(telegram), ("--user", "telegram:2")
+    await bot.cli("import", folder(NOTES), *second)
+    await bot.cli("file", "put", "memory/note-fig.md", *second, stdin="About the ripe fig.\n")
+    await bot.cli("file", "put", "memory/note-plum.md", *ALICE, stdin="My own plum.\n")
+    revise, rewritten = store.revise, []
+
+    async def watched(tx, scope, path, *rest):
+        rewritten.append(path)
+        return await revise(tx, scope, path, *rest)
+
+    monkeypatch.setattr(store, "revise", watched)
+    await bot.ask(2, re.search(r"!link \S+", await bot.ask(1, "/link"))[0])
+    assert "are linked" in await bot.ask(1, "/yes")
+    await bot.drain()
+    assert [path for path in rewritten if "note-" in path] == ["memory/note-plum.md"]
+    for words in ("ripe fig", "own plum", "the plum", "the quince"):
+        assert words in await bot.cli("search", words, *ALICE)
+    assert "added" not in await bot.cli("import", folder(NOTES), *ALICE)
+    await bot.cli("file", "undo", "memory/note-fig.md", *ALICE)
+    assert await bot.file("memory/note-fig.md") is None

@@ -1,6 +1,7 @@
 """Merges a second person's data into the first's, under every agent."""
 
 from dataclasses import asdict, replace
+from typing import Any
 
 import sqlalchemy as sa
 
@@ -38,7 +39,7 @@ async def join(tx: Tx, first: Owner, second: Owner) -> None:
         await _join_files(tx, into, source)
         await _join_originals(tx, into, source)
         await _join_projects(tx, agent, first, second)
-    await index.move_transcripts(tx, second.id, first.id)
+    await index.move(tx, second.id, first.id, schema.lines.c.turn_id.is_not(None))
     for table in _MOVED:
         await _repoint(tx, table.c.owner_id, first, second)
     for table in schema.metadata.sorted_tables:
@@ -80,12 +81,15 @@ async def _repoint(
 
 async def _join_files(tx: Tx, into: Scope, source: Scope) -> None:
     """Append the second's memory to the first's, and keep other edited files as revisions."""
-    own = {file.path: file for file in await store.load(tx, into)}
-    for file in await store.load(tx, source):
+    has_met = bool(await store.paths_on(tx, into))
+    await _move_notes(tx, into, source)
+    theirs = await store.load(tx, source)
+    own = {file.path: file for file in await store.load(tx, into, only=[f.path for f in theirs])}
+    for file in theirs:
         kept = own.get(file.path)
         if kept and kept.content == file.content:
             continue
-        if not own:
+        if not has_met:
             # Only the second has met this agent, so their files are taken as they are.
             origin = TEMPLATE if file.follows_template else IMPORT
             await store.write(tx, into, file.path, file.content, origin)
@@ -93,6 +97,44 @@ async def _join_files(tx: Tx, into: Scope, source: Scope) -> None:
             await store.append(tx, into, file.path, file.content, IMPORT)
         elif not file.follows_template:
             await _keep_as_revision(tx, into, file, kept)
+
+
+async def _move_notes(tx: Tx, into: Scope, source: Scope) -> None:
+    """Move the notes whose paths the first never had, as if imported.
+
+    There may be thousands, so it takes a few statements for them all.
+    """
+    files, imported, ours = schema.files, schema.originals, schema.files.alias()
+    taken = sa.select(ours.c.path).filter_by(**vars(into))
+    is_moved = (
+        in_scopes(files, source),
+        files.c.path.startswith("memory/"),
+        files.c.content.is_not(None),
+        files.c.path.not_in(taken),
+    )
+    ids = sa.select(files.c.id).where(*is_moved).correlate(None)
+    # Their history starts afresh, so that the first's `undo` and distillation see nothing older.
+    is_intact = sa.exists().where(
+        ours.c.id == imported.c.file_id, ours.c.version == imported.c.version
+    )
+    records = imported.update().where(imported.c.file_id.in_(ids))
+    await tx.change(records.where(~is_intact).values(version=_NO_VERSION, data=None))
+    await tx.change(records.where(is_intact).values(version=1))
+    await tx.change(schema.revisions.delete().where(schema.revisions.c.file_id.in_(ids)))
+    same = revisions.describe(None, "", IMPORT, tx.now) | {"version": 1, "undone": False}
+    columns: dict[str, sa.ColumnElement[Any]] = {
+        name: sa.literal(value, schema.revisions.c[name].type)
+        for name, value in same.items()
+        if value is not None
+    }
+    columns |= {"file_id": files.c.id, "added": files.c.content}
+    created = sa.select(*columns.values()).where(*is_moved)
+    await tx.change(schema.revisions.insert().from_select(list(columns), created))
+    their_paths = sa.select(files.c.path).where(*is_moved)
+    lines = schema.lines.c
+    moved = (lines.agent_id == source.agent_id) & lines.path.in_(their_paths)
+    await index.move(tx, source.owner_id, into.owner_id, moved)
+    await tx.change(files.update().where(*is_moved).values(owner_id=into.owner_id, version=1))
 
 
 async def _keep_as_revision(tx: Tx, scope: Scope, file: File, kept: File | None) -> None:
@@ -113,7 +155,7 @@ async def _join_originals(tx: Tx, into: Scope, source: Scope) -> None:
     theirs = {file.id: file for file in rows if file.scope == source}
     ours = {file.path: file for file in rows if file.scope == into}
     for name, original in (await originals.standing(tx, source)).items():
-        # A project's file stays where it is, and the list of jobs has none.
+        # A project's file or a moved note keeps its id, and the list of jobs has none.
         was = theirs.get(original.file_id or 0)
         if name in taken or (was and was.path not in ours):
             continue
