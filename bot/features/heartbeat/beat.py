@@ -34,7 +34,11 @@ _LOOK_SECONDS = 180
 async def _beat(services: Services, heartbeat_id: int) -> None:
     """Start the checks that are due, and schedule the next beat."""
     looks = []
-    async with services.db.write() as tx:
+    async with services.db.read() as tx:
+        found = await state.find(tx, heartbeat_id)
+        # A project's beat also writes in its room, so it locks everything.
+        locked = list(await owners.by_id(tx, [found.owner_id])) if found else []
+    async with services.db.write(*locked) as tx:
         if not (taken := await _take(services, tx, heartbeat_id)):
             return
         heartbeat, subject, account = taken
@@ -67,7 +71,7 @@ async def _beat(services: Services, heartbeat_id: int) -> None:
         purges = await owners.purges(tx, subject.audience.id) if looks else 0
     for known, last in looks:
         outcome = await _look(services, subject, known, last)
-        async with services.db.write() as tx:
+        async with services.db.write(*locked) as tx:
             if await owners.purges(tx, subject.audience.id) == purges:
                 await _act_on(services, tx, subject, plan, last, outcome)
 

@@ -23,7 +23,9 @@ _ASK = "Answer with the JSON object."
 
 async def _distil(services: Services, row_id: int) -> None:
     """Distil one batch of note lines. Discard the result if something was forgotten meanwhile."""
-    async with services.db.write() as tx:
+    async with services.db.read() as tx:
+        found = await distillations.find(tx, row_id)
+    async with services.db.write(*([found.owner_id] if found else [])) as tx:
         before = await distillations.find(tx, row_id)
         notes, through = await _new_notes(tx, before) if before else ([], 0)
         if not before or not notes:
