@@ -1,0 +1,308 @@
+"""After any conversations, `forget` and `erase` leave nothing of their words, and all of the rest.
+
+Every feature that stores people's words has an event here. Set REMOVAL_SEEDS to try more seeds.
+"""
+
+import json
+import os
+import random
+from dataclasses import dataclass
+from itertools import count
+
+import pytest
+import sqlalchemy as sa
+
+from context.features.removal import forgetting
+from context.storage import schema, scrub
+from tests.fakes.model import call
+from tests.fakes.telegram import error
+from tests.fakes.workspaces import folder
+
+FILLED = {
+    *("messages", "lines", "files", "revisions", "conversations", "prefixes", "outbox"),
+    *("reminders", "originals", "heartbeats", "projects", "owners", "secrets", "mcp_servers"),
+    "forgettings",
+}
+"""The tables that the events put words in. Each run checks that they do."""
+NOBODYS_WORDS = {
+    **dict.fromkeys(("identities", "room_moves", "quotations", "handovers"), "platforms' ids"),
+    **dict.fromkeys(("turns", "actions", "verdicts"), "states, and platforms' ids"),
+    **dict.fromkeys(("usage", "daily_usage", "spending"), "models' names, and dates"),
+    **dict.fromkeys(("chores", "leases", "meta"), "names and values that code chose"),
+    **dict.fromkeys(("link_codes", "passes"), "digests"),
+    **dict.fromkeys(("agents", "document_sources"), "the operator's settings"),
+    "audit": "handles, and what the operator did",
+    "checks": "a digest of a check's name, and the ids that it has seen",
+    "vectors": "numbers, which are deleted with their line",
+    "relayed": "a platform's answer on its way between workers, deleted when read",
+}
+ALICE, BOB, ADMIN = 1, 2, 3
+# Each is left as it is by case folding, and no word in it starts or ends another.
+ALPHABETS = ["bcdfghjklm", "бвгджзклмн", "βγδζθκλμξπ", "山川田森林湖海岩谷島", "בגדהזחטלסע"]
+GAPS = [" ", " ", "\t", "  ", "\u00a0", " \x0c", " — "]
+FILLERS = ["so", "fine,", "naïve", '"quoted"', "100%", "a_b", "back\\slash", "🙂", "<b>", "it's"]
+
+
+def test_every_table_that_can_hold_text_takes_part():
+    """Add an event that fills a new table, or say in NOBODYS_WORDS why it needs none."""
+    kinds = (schema.Text, sa.String, sa.JSON, sa.LargeBinary)
+    tables = schema.metadata.tables.values()
+    with_text = {table.name for table in tables if any(isinstance(c.type, kinds) for c in table.c)}
+    assert with_text == FILLED | NOBODYS_WORDS.keys()
+    assert not FILLED & NOBODYS_WORDS.keys()
+
+
+@dataclass(frozen=True)
+class Said:
+    """A line, and the unique words at its start, middle and end. A name has only one."""
+
+    who: int
+    room: int | None
+    words: tuple[str, ...]
+    text: str
+    event: str
+
+
+def spellings(word):
+    """A word as it is, in JSON, and in JSON that is inside JSON."""
+    escaped = json.dumps(word)[1:-1]
+    return {each.encode() for each in (word, escaped, escaped.replace("\\", "\\\\"))}
+
+
+class World:
+    """Two people, each with a direct chat, and a room that they share. Events are methods."""
+
+    def __init__(self, bot, model, seed):
+        self.bot, self.model, self.telegram = bot, model, bot.platforms[0]
+        self.random, self._serial = random.Random(seed), count(100)
+        self.kept, self.gone, self.filled = [], [], set()
+        self.who, self.room, self.event = ALICE, None, ""
+
+    def word(self, alphabet=None):
+        alphabet = alphabet or self.random.choice(ALPHABETS)
+        number = next(self._serial)
+        return "".join(alphabet[int(digit)] for digit in f"90{number}{number}09")
+
+    def line(self, *, sizes=(0, 3, 3, 150)):
+        words, size = (self.word(), self.word(), self.word()), self.random.choice(sizes)
+        fill = [self.random.choices(FILLERS, k=size) for _ in range(2)]
+        parts = [words[0], *fill[0], words[1], *fill[1], words[2]]
+        text = "".join(part + self.random.choice(GAPS) for part in parts).strip()
+        self.kept.append(Said(self.who, self.room, words, text, self.event))
+        return text
+
+    def name(self):
+        word = self.word(ALPHABETS[0])
+        self.kept.append(Said(self.who, self.room, (word,), word, self.event))
+        return word
+
+    @property
+    def where(self):
+        return {"room": self.room} if self.room else {}
+
+    @property
+    def whose(self):
+        return "--user", self.telegram.person(self.who)
+
+    async def say(self, text, *replies, **options):
+        self.model.will(*replies)
+        return await self.bot.ask(self.who, text, **self.where, **options)
+
+    async def chat(self):
+        padding = ["ok"] * self.random.choice([0, 0, 40])
+        lines = [*padding, self.line(), self.line(sizes=[0, 3])]
+        await self.say(self.random.choice(["\n", "\r\n"]).join(lines), f"So:\n{lines[-2]}")
+
+    async def overheard(self):
+        self.room = 1
+        await self.say(self.line(), mention=False)
+
+    async def remember(self):
+        await self.say(f"/remember {self.line()}")
+
+    async def save(self):
+        long_term = self.random.random() < 0.5
+        await self.say("Keep it", call("remember", text=self.line(), long_term=long_term), "Kept.")
+
+    async def rewrite(self):
+        path, old = f"memory/list{next(self._serial)}.md", self.line()
+        write = call("write_file", path=path, content=f"{old}\n{self.line()}\n")
+        edit = call("edit_file", path=path, old=old, new=self.line())
+        await self.say("List it", write, edit, "Listed.")
+
+    async def attach(self):
+        self.model.will("Read.")
+        data = f"{self.line()}\n\n{self.line()}".encode()
+        await self.telegram.send_file(self.who, "a.txt", data, "text/plain", "see", **self.where)
+        await self.bot.drain()
+
+    async def look_up(self):
+        """Copy earlier lines, perhaps someone else's, into a turn."""
+        for said in self.choose(lambda said: self.is_here(said) and said.words[1:], 1):
+            search = call("memory_search", query=self.random.choice(said.words))
+            query = call("memory_get", path="MEMORY.md")
+            await self.say("quoted naïve backslash", search, query, "I see.")
+
+    async def remind(self):
+        text = self.line(sizes=[0, 3])
+        await self.say("Remind me", call("remind", text=text, at="2099-01-01T10:00"), "Set.")
+
+    async def task(self):
+        self.model.will("Finished.", purpose="task")
+        await self.say(f"/task {self.line()}")
+
+    async def undelivered(self):
+        self.telegram.fail("sendMessage", error(400, "Bad Request: not today"))
+        line = self.line(sizes=[0, 3])
+        await self.say(line, line)
+
+    async def summarise(self):
+        """A direct chat's only, since erasure leaves a room's summaries and notes."""
+        self.room = None
+        line = self.line(sizes=[3])
+        self.model.will(f"- {line}", purpose="summary")
+        await self.say(line, "Well. " * 500)
+        for _ in range(2):
+            await self.say("Go on. " * 500, "Well. " * 1_500)
+
+    async def note(self):
+        self.room = None
+        line = self.line(sizes=[3])
+        await self.bot.pass_time(minutes=10)
+        self.model.will(f"- {line}", purpose="note")
+        await self.say(line, "Noted.")
+        await self.bot.pass_time(minutes=10)
+
+    async def bring(self):
+        self.room = None
+        files = {f"memory/old{next(self._serial)}.md": f"\ufeff{self.line()}\n".encode()}
+        await self.bot.cli("import", folder(files, f"in{next(self._serial)}"), *self.whose)
+
+    async def heartbeat(self):
+        self.room = None
+        line = self.line(sizes=[3])
+        self.model.will(json.dumps({"checks": [], "guidance": [line]}), purpose="checklist")
+        await self.bot.cli("file", "put", "HEARTBEAT.md", *self.whose, stdin=f"{line}\n")
+        await self.bot.pass_time(minutes=10)
+
+    async def settings(self):
+        """Names, which only erasure removes."""
+        self.room = None
+        await self.bot.cli("user", "note", self.telegram.person(self.who), self.name())
+        site = f"{self.name()}.test"
+        await self.bot.cli("secret", "set", "KEY", "--for", site, *self.whose, stdin="sesame-123")
+        async with self.bot.services.db.write() as tx:
+            handle = schema.identities.c.handle == self.telegram.person(self.who)
+            owner = await tx.first(sa.select(schema.identities.c.owner_id).where(handle))
+            server = {"name": self.name(), "sealed": "", "tools": []}
+            await tx.insert(schema.mcp_servers, owner_id=owner.owner_id, **server)
+
+    async def play(self, event):
+        self.who, self.room = self.random.choice([ALICE, BOB]), self.random.choice([None, 1])
+        self.event = event.__name__
+        await event(self)
+        self.note_filled()
+
+    def is_here(self, said):
+        return said.room == self.room and (self.room or said.who == self.who)
+
+    def choose(self, wanted, most):
+        found = list(filter(wanted, self.kept))
+        return self.random.sample(found, min(most, len(found)))
+
+    async def forget(self, said):
+        self.who, self.room = ADMIN if said.room else said.who, said.room
+        if self.random.random() < 0.5:
+            await self.say(f"/forget {said.words[1]}")
+        else:
+            await self.say(f"Drop {said.words[1]}", call("forget", text=said.words[1]))
+        assert (await self.say("/yes")).startswith("Forgotten"), said.event
+        await self.check([said])
+
+    async def erase(self, who):
+        self.who, self.room = who, self.random.choice([None, 1])
+        if self.random.random() < 0.5:
+            await self.bot.cli("user", "erase", self.telegram.person(who), "--yes")
+        else:
+            await self.say("/erase")
+            assert "Erased" in await self.say("/yes")
+        await self.check([said for said in self.kept if said.who == who])
+
+    def tables(self):
+        def as_bytes(value):
+            if isinstance(value, dict | list):
+                value = json.dumps(value)
+            return value if isinstance(value, bytes) else str(value).encode()
+
+        rows = {name: self.bot.sql(f'SELECT * FROM "{name}"') for name in schema.metadata.tables}
+        return {name: b" ".join(as_bytes(v) for row in rows[name] for v in row) for name in rows}
+
+    def note_filled(self):
+        self.filled |= {name for name, data in self.tables().items() if found_in(data, self.kept)}
+
+    async def check(self, removed):
+        self.kept = [said for said in self.kept if said not in removed]
+        self.gone += removed
+        tables = self.tables()
+        places = tables | {"the data folder": self.bot.stored_bytes()}
+        assert not {
+            name: left for name, data in places.items() if (left := found_in(data, self.gone))
+        }
+        everything = b" ".join(tables.values())
+        assert not [s.event for s in self.kept if len(found_in(everything, [s])) < len(s.words)]
+        for self.who, self.room in {(said.who, said.room) for said in removed}:
+            await self.check_what_is_shown(removed)
+
+    async def check_what_is_shown(self, removed):
+        """Search without storing the query, then look at the next prompt."""
+        whose = ("--room", self.telegram.room(1)) if self.room else self.whose
+        query = " ".join(word for said in removed[:3] for word in said.words)
+        hits = json.dumps(await self.bot.json("search", query, *whose))
+        assert not found_in(hits.encode(), self.gone)
+        for said in self.choose(lambda s: self.is_here(s) and s.event in ("chat", "overheard"), 1):
+            hits = json.dumps(await self.bot.json("search", said.words[1], *whose))
+            assert found_in(hits.encode(), [said])
+        await self.say("So, what is new?", "Nothing.")
+        assert not found_in(json.dumps(self.model.last.body).encode(), self.gone)
+
+
+def found_in(data, lines):
+    """List the event and place in its line of each word of these lines that the data has."""
+    return [
+        (said.event, place)
+        for said in lines
+        for place, word in enumerate(said.words)
+        if any(spelling in data for spelling in spellings(word))
+    ]
+
+
+EVENTS = [
+    *(World.chat, World.overheard, World.remember, World.save, World.rewrite, World.attach),
+    *(World.look_up, World.remind, World.task, World.undelivered),
+]
+ONCE = [World.summarise, World.note, World.bring, World.heartbeat, World.settings]
+SEEDS = range(int(os.environ.get("REMOVAL_SEEDS", "1")))
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("seed", SEEDS)
+async def test_removal_is_whole_and_spares_the_rest(launch, telegram, model, monkeypatch, seed):
+    monkeypatch.setattr(scrub, "_LONGEST_REST", 0)
+    bot = await launch(telegram, KITHBOT_ADMINS=telegram.person(ADMIN))
+    world, carry_out = World(bot, model, seed), forgetting.carry_out
+
+    async def observed(*arguments):
+        world.note_filled()
+        await carry_out(*arguments)
+
+    monkeypatch.setattr(forgetting, "carry_out", observed)
+    await bot.ask(ADMIN, "/project create Site", room=1)
+    for world.who in (ALICE, BOB):
+        await world.say(f"/project create {world.name()}")
+    events = [*EVENTS * 2, *ONCE]
+    for event in [*world.random.sample(events, len(events)), *[World.look_up] * 2]:
+        await world.play(event)
+    for said in world.choose(lambda said: said.words[1:], int(os.environ.get("REMOVAL_MOST", 5))):
+        await world.forget(said)
+    await world.erase(world.random.choice([ALICE, BOB]))
+    assert world.filled == FILLED
