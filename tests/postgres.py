@@ -22,6 +22,7 @@ IS_INSTALLED = _INITDB is not None
 class PostgresServer:
     def __init__(self, folder, durable):
         self._folder = folder
+        self.log = Path(folder, "server.log")
         self._durable = durable
         self._serial = itertools.count()
         # Postgres refuses to run as root.
@@ -45,7 +46,7 @@ class PostgresServer:
 
     def start(self):
         options = f"-h 127.0.0.1 -p {self._port} -k '' -c fsync={self._durable} -N 200"
-        self._run("pg_ctl", "start", "--wait", "-o", options, "-l", f"{self._folder}/server.log")
+        self._run("pg_ctl", "start", "--wait", "-o", options, "-l", self.log)
 
     def crash(self):
         self._run("pg_ctl", "stop", "--wait", "--mode=immediate")

@@ -203,7 +203,11 @@ class FakeModel(Fake):
         usage = usage if self.reports_usage else None
         head = {"id": "reply", "created": 1, "model": request.body["model"]}
         if request.body.get("stream"):
-            return await self._stream(http, head, choice, usage, halting)
+            try:
+                return await self._stream(http, head, choice, usage, halting)
+            except ConnectionError:
+                # The bot hung up, or was killed.
+                return web.Response()
         whole = {"object": "chat.completion", "choices": [{"index": 0, **choice}], "usage": usage}
         return web.json_response(head | whole)
 

@@ -103,7 +103,7 @@ class FakePlatform(Fake):
         return await never() if fault in (SWALLOW, IGNORE) else response
 
     def _find(self, chat, post_id):
-        lasting = (p for p in self.posts if not (p.deleted or p.only_for))
+        lasting = (p for p in reversed(self.posts) if not (p.deleted or p.only_for))
         return next((p for p in lasting if (p.chat, p.id) == (chat, post_id)), None)
 
     def _spend(self, bucket, calls, seconds):

@@ -3,6 +3,7 @@
 import inspect
 import itertools
 import json
+from collections import Counter
 from importlib import resources
 
 from tests.fakes.platform import NAMES, FakePlatform, Post, Refused, require
@@ -214,14 +215,14 @@ class SlackApi(FakePlatform):
         require(self.channels.get(channel, {}).get("is_member", True), "not_in_channel")
         said = [dict(message) for message in self.history.get(channel, {}).values()]
         for post in self.posts:
-            if post.id and post is self._find(channel, post.id):
+            if post.chat == channel and post.id and not (post.deleted or post.only_for):
                 ours = {"ts": post.id, "text": post.shown, "user": BOT, "bot_id": "B1"}
                 metadata = include_all_metadata and post.raw.get("metadata")
                 ours |= {"metadata": metadata} if metadata else {}
                 said.append(ours | ({"thread_ts": post.root} if post.root else {}))
-        roots = [message.get("thread_ts") for message in said]
+        roots = Counter(message.get("thread_ts") for message in said)
         for message in said:
-            if replies := roots.count(message["ts"]):
+            if replies := roots[message["ts"]]:
                 message |= {"thread_ts": message["ts"], "reply_count": replies}
         within = (m for m in said if float(oldest) < float(m["ts"]) < float(latest))
         return sorted(within, key=lambda message: float(message["ts"]))

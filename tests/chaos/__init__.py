@@ -1,0 +1,1 @@
+"""Real processes under seeded faults, and what the people writing to them then saw."""
