@@ -5,7 +5,7 @@ INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check -c c
 PYTEST := PYTHONDONTWRITEBYTECODE= $(BIN)/pytest -q -n auto --maxprocesses 4 --dist worksteal
 
 ON_POSTGRES ?= tests/context/test_storage.py $(addprefix tests/bot/test_,$(addsuffix .py,\
-	durability files isolation search tasks))
+	durability files isolation isolation_with_tasks search tasks))
 
 .PHONY: run test lint test-quick test-slow test-postgres test-embedded constraints
 
