@@ -9,7 +9,7 @@ from typing import Any
 
 import litellm
 
-from bot.model import ollama, quirks, streams, suggested
+from bot.model import ollama, quirks, streams, suggested, unlogged
 from bot.model.quirks import Json, Rejections, facts
 from bot.runtime.logs import adopt_logger
 from context.errors import Refusal
@@ -124,7 +124,7 @@ async def _send(options: Json, on_text: Callable[[str], None] | None) -> Any:
     if on_text is None:
         return await _send_unstreamed(options)
     streamed = {"stream": True, "stream_options": {"include_usage": True}, "drop_params": True}
-    stream = await litellm.acompletion(**options | streamed)
+    stream = await unlogged.acompletion(**options | streamed)
     if ollama.serves(options["model"]):
         ollama.keep_text_whole(stream)
     return await streams.collect(stream, options["messages"], on_text)
@@ -136,7 +136,7 @@ async def _send_unstreamed(options: Json) -> Any:
     litellm moves such reasoning to `reasoning_content`, where it would be stored.
     """
     bodies: list[object] = []
-    response = await litellm.acompletion(
+    response = await unlogged.acompletion(
         **options, logger_fn=lambda call: bodies.append(call.get("original_response"))
     )
     if any(_OPENS_WITH_A_TAG.search(str(body)) for body in bodies):

@@ -1,10 +1,11 @@
 """Reads a streamed response, and reassembles it with every field that must go back later."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import AsyncGenerator, Awaitable, Callable, Sequence
 from contextlib import aclosing
 from typing import Any
 
 import litellm
+from pydantic import BaseModel
 
 from bot.model.failures import NotAReply
 
@@ -16,12 +17,26 @@ _BESIDES_TEXT = (
     "thinking_blocks",
     "provider_specific_fields",
 )
+_TEXTS = ("content", "reasoning_content", "reasoning")
+_ENVELOPE = {
+    *("id", "created", "model", "object", "choices"),
+    *("system_fingerprint", "service_tier", "obfuscation", "provider"),
+}
+"""The fields that every chunk of a stream repeats, or that only pad it."""
 
 
 async def collect(stream: Any, messages: Sequence[Json], on_text: Callable[[str], None]) -> Any:
     """Read a stream to its end and return the whole response. `on_text` gets the text so far."""
     chunks, text = [], ""
-    async with aclosing(stream):
+    merged = _merged(stream._anext_upstream_chunk, lambda held: on_text(text + held))
+    stream._anext_upstream_chunk = merged.__anext__
+
+    async def build_here() -> Any:
+        return stream._build_complete_streaming_response()
+
+    # A trip to a thread would cost more than joining the few chunks that are left.
+    stream._async_build_complete_streaming_response = build_here
+    async with aclosing(stream), aclosing(merged):
         if _is_web_page(stream):
             raise NotAReply
         async for chunk in stream:
@@ -47,6 +62,58 @@ async def collect(stream: Any, messages: Sequence[Json], on_text: Callable[[str]
         built = litellm.stream_chunk_builder(chunks, messages=list(messages))
     _restore(built.choices[0].message, deltas)
     return built
+
+
+async def _merged(
+    read: Callable[[], Awaitable[Any]], on_held: Callable[[str], None]
+) -> AsyncGenerator[Any]:
+    """Read the provider's chunks, and make one of each run that has nothing but text.
+
+    litellm spends far longer on a chunk than it takes to read one. `on_held` is given the words
+    that are being held back from it, so that a draft does not wait for them.
+    """
+    held: Any = None
+    held_name = last = ""
+    while True:
+        try:
+            chunk = await read()
+        except Exception as error:
+            if held is not None:
+                yield held
+            if isinstance(error, StopAsyncIteration):
+                return
+            raise
+        name, piece = _only_text(chunk)
+        # Repeats stay apart, since litellm counts them to stop a model that is stuck.
+        if held is not None and name == held_name and piece != last:
+            delta = held.choices[0].delta
+            setattr(delta, name, (getattr(delta, name) or "") + piece)
+        else:
+            if held is not None:
+                yield held
+            held, held_name = chunk if name else None, name
+        last = piece
+        if not name:
+            yield chunk
+        elif name == "content" and piece:
+            on_held(held.choices[0].delta.content)
+
+
+def _only_text(chunk: Any) -> tuple[str, str]:
+    """Return the name and value of a chunk's text, or no name if it has anything else."""
+    choices = chunk.choices if isinstance(chunk, BaseModel) and hasattr(chunk, "choices") else None
+    if not choices or len(choices) > 1 or _filled(chunk) - _ENVELOPE:
+        return "", ""
+    choice = choices[0]
+    if _filled(choice) != {"delta"} or not isinstance(choice.delta, BaseModel):
+        return "", ""
+    name, *others = _filled(choice.delta) - {"role"} or ["content"]
+    piece = getattr(choice.delta, name, None) or ""
+    return (name, piece) if name in _TEXTS and isinstance(piece, str) and not others else ("", "")
+
+
+def _filled(model: BaseModel) -> set[str]:
+    return {name for name, value in (vars(model) | (model.model_extra or {})).items() if value}
 
 
 def _is_web_page(stream: Any) -> bool:

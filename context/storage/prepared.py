@@ -5,7 +5,9 @@ public. So pyproject.toml pins its minor version, and a test holds each to SQLAl
 """
 
 import sqlite3
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 import sqlalchemy as sa
@@ -13,6 +15,8 @@ from sqlalchemy.sql.compiler import SQLCompiler
 
 Row = sa.Row[*tuple[Any, ...]]
 Values = Mapping[str, Any]
+_ROUND = 16
+_EXPANSIONS = 32
 
 
 class Outcome(NamedTuple):
@@ -55,6 +59,28 @@ def built(statement: Statement) -> sa.Executable:
     return statement.statement if isinstance(statement, Prepared) else statement
 
 
+@dataclass(frozen=True)
+class _Given:
+    """Stands for a value that the caller gives, or for one item of a list."""
+
+    name: str
+    item: int | None = None
+
+
+class _Expansion(NamedTuple):
+    """The SQL to run, and its parameters. Each slot says which given value fills a position."""
+
+    sql: str
+    constants: list[Any]
+    slots: list[tuple[int, str, int | None, Any]]
+
+
+def _padded(items: Iterable[Any]) -> list[Any]:
+    """Repeat an IN list's last item up to a round length, so that few statements are compiled."""
+    listed = list(items)
+    return listed + listed[-1:] * (-len(listed) % _ROUND if len(listed) > _ROUND else 0)
+
+
 class _Compiled:
     """SQLAlchemy's SQL and its conversions of values, for one set of parameter names."""
 
@@ -74,18 +100,19 @@ class _Compiled:
             if (read := column.type.dialect_impl(dialect).result_processor(dialect, None))
         ]
         self._row: Callable[[Any], Row] | None = None
+        self._names = names
+        self._lists = [n for n in names if n in compiled.binds and compiled.binds[n].expanding]
+        self._expansion = lru_cache(_EXPANSIONS)(self._expand)
 
     def run(self, database: sqlite3.Connection, values: Values, rows: list[Row]) -> int:
         """Run it once, add what it returns to `rows`, and return how many rows it changed."""
-        state = self._compiled.construct_expanded_state(self._defaults | dict(values))
-        parameters = []
-        for name in state.positiontup or ():
-            write, value = (
-                self._writers.get(name) or state.processors.get(name),
-                state.parameters[name],
-            )
-            parameters.append(write(value) if write else value)
-        cursor = database.execute(state.statement, parameters)
+        lists = {name: _padded(values[name]) for name in self._lists}
+        sql, constants, slots = self._expansion(*map(len, lists.values()))
+        parameters = constants.copy()
+        for position, name, item, write in slots:
+            value = values[name] if item is None else lists[name][item]
+            parameters[position] = write(value) if write else value
+        cursor = database.execute(sql, parameters)
         for found in map(list, cursor.fetchall()):
             if self._row is None:
                 self._row = self._row_maker([description[0] for description in cursor.description])
@@ -93,6 +120,22 @@ class _Compiled:
                 found[position] = read(found[position])
             rows.append(self._row(found))
         return cursor.rowcount
+
+    def _expand(self, *lengths: int) -> _Expansion:
+        """Work out the SQL for IN lists of these lengths, and where each value goes in it."""
+        given: dict[str, Any] = {name: _Given(name) for name in self._names}
+        for name, length in zip(self._lists, lengths, strict=True):
+            given[name] = [_Given(name, item) for item in range(length)]
+        state = self._compiled.construct_expanded_state(self._defaults | given)
+        constants, slots = [], []
+        for position, name in enumerate(state.positiontup or ()):
+            write = self._writers.get(name) or state.processors.get(name)
+            if isinstance(value := state.parameters[name], _Given):
+                slots.append((position, value.name, value.item, write))
+                constants.append(None)
+            else:
+                constants.append(write(value) if write else value)
+        return _Expansion(state.statement, constants, slots)
 
     def _row_maker(self, names: list[str]) -> Callable[[Any], Row]:
         """A row is also read by column, or by a column's key where no field has that name."""
