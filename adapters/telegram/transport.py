@@ -10,6 +10,7 @@ import httpx
 from telegram.error import NetworkError
 from telegram.request import BaseRequest, RequestData
 
+_FORM = "application/x-www-form-urlencoded"
 _CONNECT_SECONDS = 5
 _WAIT_FOR_A_CONNECTION_SECONDS = 60
 _UPLOAD_SECONDS = 300
@@ -39,7 +40,11 @@ class Transport(BaseRequest):
         if self._session is None:
             connector = aiohttp.TCPConnector(limit=self._connections, ssl=_tls_context())
             # Trusting the environment costs each request a trip to a thread.
-            self._session = aiohttp.ClientSession(connector=connector, trust_env=bool(getproxies()))
+            self._session = aiohttp.ClientSession(
+                connector=connector,
+                trust_env=bool(getproxies()),
+                cookie_jar=aiohttp.DummyCookieJar(),
+            )
 
     async def shutdown(self) -> None:
         session, self._session = self._session, None
@@ -81,7 +86,10 @@ def _tls_context() -> ssl.SSLContext:
     return httpx.create_ssl_context()
 
 
-def _form(request: RequestData) -> aiohttp.FormData:
+def _form(request: RequestData) -> aiohttp.FormData | aiohttp.BytesPayload:
+    if not request.contains_files:
+        # FormData would come to the same bytes, after preparing for a multipart body.
+        return aiohttp.BytesPayload(request.url_encoded_parameters().encode(), content_type=_FORM)
     form = aiohttp.FormData(request.json_parameters, quote_fields=False)
     for field, (name, content, mime) in request.multipart_data.items():
         form.add_field(field, content, filename=name, content_type=mime)

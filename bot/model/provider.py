@@ -19,6 +19,8 @@ log = logging.getLogger(__name__)
 litellm.suppress_debug_info = True
 # Its tokenizer takes half a second and 50 MiB to load. `usage_of` estimates what goes unreported.
 litellm.disable_token_counter = True
+# It parses Claude's tokenizer as it is imported, and keeps the 20 MiB though it never reads them.
+vars(litellm.utils).pop("json_data", None)
 adopt_logger("LiteLLM")
 
 _CHARS_A_TOKEN = 4

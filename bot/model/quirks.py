@@ -4,6 +4,7 @@ import json
 import os
 import re
 from collections.abc import Sequence
+from functools import lru_cache
 from typing import Any
 from urllib.parse import urlsplit
 
@@ -77,7 +78,8 @@ def _as_received(message: Json) -> Json:
 
 def _for_openai(provider: str, name: str, tools: Sequence[Json] | None) -> Json:
     """Return the options that keep OpenAI from storing a request, or making its tools strict."""
-    if responses_api_bridge_check(name, provider, tools=tools)[0].get("mode") == "responses":
+    address = os.environ.get("OPENAI_BASE_URL") or os.environ.get("OPENAI_API_BASE")
+    if _uses_responses_api(provider, name, bool(tools), address):
         # Unless told otherwise, this API keeps each request and makes every argument mandatory.
         lenient = [
             tool | {"function": tool["function"] | {"strict": False}} for tool in tools or ()
@@ -86,10 +88,16 @@ def _for_openai(provider: str, name: str, tools: Sequence[Json] | None) -> Json:
         if facts(f"{provider}/{name}").get("supports_reasoning", True):
             body["include"] = ["reasoning.encrypted_content"]
         return {"tools": lenient or None, "extra_body": body}
-    address = os.environ.get("OPENAI_BASE_URL") or os.environ.get("OPENAI_API_BASE")
     is_own_api = not address or urlsplit(address).hostname == "api.openai.com"
     # A compatible server may reject a field that it does not know.
     return {"store": False} if provider == "openai" and is_own_api else {}
+
+
+@lru_cache
+def _uses_responses_api(provider: str, name: str, has_tools: bool, address: str | None) -> bool:
+    """Whether litellm will call that API. It reads the address itself, from the environment."""
+    tools = [{"type": "function", "function": {}}] if has_tools else None
+    return responses_api_bridge_check(name, provider, tools=tools)[0].get("mode") == "responses"
 
 
 def _for_deepseek(options: Json, *, is_own_api: bool) -> Json:

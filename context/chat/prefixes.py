@@ -79,6 +79,7 @@ _NEWEST = (
 _CURRENT = Prepared(_NEWEST)
 _GROW = Prepared(prefixes.update().where(prefixes.c.id == sa.bindparam("prefix")))
 _EXPIRED = sa.select(prefixes.c.id).where(prefixes.c.changed_at < sa.bindparam("before"))
+_ANY_EXPIRED = Prepared(_EXPIRED.limit(1))
 # They are other owners', so any that another writer holds is left rather than waited for.
 _PRUNE = Prepared(
     prefixes.delete().where(
@@ -147,7 +148,9 @@ async def save(tx: Tx, turn: Turn, prefix: Prefix, source_ids: Collection[int]) 
     }
     prefix_id = prefix.id
     if prefix_id is None:
-        await tx.change(_PRUNE, {"before": tx.now - KEPT_FOR})
+        # On SQLite a delete goes to a thread, and every other writer would wait for the trip.
+        if await tx.first(_ANY_EXPIRED, cutoff := {"before": tx.now - KEPT_FOR}):
+            await tx.change(_PRUNE, cutoff)
         row = await tx.insert(
             prefixes,
             **_key(turn),

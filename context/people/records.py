@@ -1,7 +1,8 @@
 """Reads and writes the JSON column `owners.options`, which holds both options and state."""
 
 from collections.abc import Mapping
-from typing import Any, Self, TypeVar
+from functools import cache
+from typing import Any, Self, TypeVar, cast
 
 import sqlalchemy as sa
 from pydantic import BaseModel, ConfigDict, ValidationError
@@ -19,7 +20,15 @@ class Record(BaseModel):
     @classmethod
     def stored(cls, values: Mapping[str, Any] | None) -> Self:
         """Build the record from the column's value, with defaults for missing keys."""
-        return cls.model_validate(values or {})
+        if not values or values.keys().isdisjoint(cls.__pydantic_fields__):
+            return cast(Self, _defaults(cls))
+        return cls.model_validate(values)
+
+
+@cache
+def _defaults(record: type[Record]) -> Record:
+    """Most owners have only defaults, and share this one record."""
+    return record()
 
 
 R = TypeVar("R", bound=Record)

@@ -13,6 +13,7 @@ import sqlalchemy as sa
 from context.search.terms import passage_terms, terms_of, token_prefix, tokens
 from context.storage import paths, scheduler
 from context.storage.database import Database, Row, Tx
+from context.storage.prepared import Prepared
 from context.storage.schema import lines, scheduled_jobs, vectors
 from context.storage.scope import Scope
 
@@ -57,12 +58,19 @@ async def plan(tx: Tx, first_ids: Collection[int]) -> None:
     await scheduler.replan_many(tx, JOB_NAME, dict.fromkeys(first_ids, tx.now))
 
 
+_DUE_JOB = (
+    sa.select(*scheduled_jobs.c["id", "row_id"])
+    .filter_by(name=JOB_NAME)
+    .where((scheduled_jobs.c.failures == 0) | (scheduled_jobs.c.due_at <= sa.bindparam("now")))
+    .limit(1)
+)
+_OLDEST_JOB = Prepared(_DUE_JOB.order_by(scheduled_jobs.c.id))
+_NEWEST_JOB = Prepared(_DUE_JOB.order_by(scheduled_jobs.c.id.desc()))
+
+
 async def next_job(tx: Tx, *, oldest: bool = False) -> Row | None:
     """Return a job that is due: by default the newest, so that no message waits for an import."""
-    query = sa.select(*scheduled_jobs.c["id", "row_id"]).filter_by(name=JOB_NAME)
-    is_due = (scheduled_jobs.c.failures == 0) | (scheduled_jobs.c.due_at <= tx.now)
-    order = scheduled_jobs.c.id if oldest else scheduled_jobs.c.id.desc()
-    return await tx.first(query.where(is_due).order_by(order).limit(1))
+    return await tx.first(_OLDEST_JOB if oldest else _NEWEST_JOB, {"now": tx.now})
 
 
 async def catch_up(db: Database) -> None:

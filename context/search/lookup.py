@@ -75,25 +75,25 @@ async def search(
     today: date,
     vectors: Sequence[Vectors] = (),
     query_vector: Floats | None = None,
+    *,
+    only_relevant: bool = False,
 ) -> list[Hit]:
     """Return the lines that fit a query, best first.
 
-    With no `query_vector`, only keywords count.
+    With no `query_vector`, only keywords count. `only_relevant` leaves out the other hits, and
+    spares reading most of them.
     """
     meaningful = key_words(query)
     periods = periods_in(query, today)[-_PERIODS:]
     found = await postings.look_up(tx, scopes, query_words(query), periods)
     candidates = ranking.shortlist(found, vectors, query_vector)
     ids = candidates.ids[:_LINES_READ]
-    rows = await read(tx, scopes, [*ids.tolist(), *(ids - 1).tolist()])
 
     matched = np.zeros(len(ids))
     for word in found.words:
         matched += sum(ranking.among(ids, form.ids) for form in word.forms)
-    shared, shared_before = (
-        shared_word_weight(found, ids, meaningful),
-        shared_word_weight(found, ids - 1, meaningful),
-    )
+    both = shared_word_weight(found, np.concatenate([ids, ids - 1]), meaningful)
+    shared, shared_before = both[: len(ids)], both[len(ids) :]
     only_a_date = not any(
         word.forms and word.text not in WEAK_WORDS and not is_date_word(word.text)
         for word in found.words
@@ -108,21 +108,33 @@ async def search(
         shared,
         shared_before,
     )
-    hits = []
+
+    def is_relevant(weight: float, cosine: float, dated: float) -> bool:
+        by_words = weight >= 1 and not cosine < CLEARLY_UNRELATED
+        return bool(by_words or cosine >= _CLEARLY_RELATED or (dated and only_a_date))
+
     # As lists, since numpy is slow to hand out one number at a time.
-    for line_id, score, cosine, dated, words_before, matching, weight, weight_before in zip(
-        *(column[:_LINES_READ].tolist() for column in columns), strict=True
-    ):
+    listed = list(zip(*(column[:_LINES_READ].tolist() for column in columns), strict=True))
+    if only_relevant:
+        # Until the line before is read, suppose that it asks what this one answers.
+        listed = [
+            (line_id, score, cosine, dated, *rest, weight, before)
+            for line_id, score, cosine, dated, *rest, weight, before in listed
+            if is_relevant(weight + before, cosine, dated)
+        ]
+    rows = await read(tx, scopes, list({each[0] - back for each in listed for back in (0, 1)}))
+    hits = []
+    for line_id, score, cosine, dated, words_before, matching, weight, weight_before in listed:
         if row := rows.get(line_id):
             _, agent_id, owner_id, path, number, text, day, turn_id, _ = row
             answers = line_id - 1 in rows and "?" in rows[line_id - 1].text
             age = (today - day).days if day else 0
             score += ranking.from_wording(query, text, answers * words_before, age)
-            by_words = weight + answers * weight_before >= 1 and not cosine < CLEARLY_UNRELATED
-            relevant = bool(by_words or cosine >= _CLEARLY_RELATED or (dated and only_a_date))
+            relevant = is_relevant(weight + answers * weight_before, cosine, dated)
             matches = bool(relevant or matching or dated or cosine >= 2 * CLEARLY_UNRELATED)
             place = (path, number, text, day, turn_id)
-            hits.append(Hit(Scope(agent_id, owner_id), *place, score, matches, relevant))
+            if relevant or not only_relevant:
+                hits.append(Hit(Scope(agent_id, owner_id), *place, score, matches, relevant))
     return sorted(hits, key=lambda hit: -hit.score)
 
 
@@ -133,7 +145,7 @@ def query_words(query: str) -> list[str]:
 
 async def read(tx: Tx, scopes: Sequence[Scope], ids: Sequence[int]) -> dict[int, Row]:
     """Load index lines by id, dropping any that are outside these scopes."""
-    rows = await tx.all(_LINES, {"ids": list(ids)})
+    rows = await tx.all(_LINES, {"ids": list(ids)}) if len(ids) else []
     allowed = {(scope.agent_id, scope.owner_id) for scope in scopes}
     return {row[0]: row for row in rows if row[1:3] in allowed}
 

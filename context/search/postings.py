@@ -34,6 +34,7 @@ _POSTGRES_LOOKUP = Prepared(
         "WITH ORDINALITY AS each(value, place) ORDER BY each.place"
     ).columns(sa.column("ids"))
 )
+_NO_IDS: Ids = np.zeros(0, dtype=np.int64)
 _LOOSE_MATCH = 0.6
 _TOLD_WITHIN = timedelta(days=10)
 _DAY = timedelta(days=1)
@@ -72,7 +73,9 @@ class Postings:
 
 
 def _ids(listed: str | None) -> Ids:
-    return np.sort(np.fromstring(listed or "", dtype=np.int64, sep=","), kind="stable")
+    if not listed:
+        return _NO_IDS
+    return np.sort(np.fromstring(listed, dtype=np.int64, sep=","), kind="stable")
 
 
 @cache
@@ -107,7 +110,7 @@ async def look_up(
                 forms.append(Form(ids, share * rarity(max(len(ids), line_count))))
         return Word(word, [form for form in forms if len(form.ids)], line_count)
 
-    spoken = np.concatenate([_ids(None), *(found[as_speaker(word)] for word in words)])
+    spoken = np.concatenate([_NO_IDS, *(found[as_speaker(word)] for word in words)])
     later = [Period(_moved(p.first, -_DAY), _moved(p.last, _TOLD_WITHIN)) for p in periods]
     return Postings(
         total,
@@ -124,7 +127,7 @@ def _moved(day: date, by: timedelta) -> date:
 
 async def _on_days(tx: Tx, scopes: Sequence[Scope], periods: Sequence[Period]) -> Ids:
     if not periods:
-        return _ids(None)
+        return _NO_IDS
     # Spelled out for each scope and period, so that each is one range of the index.
     ranges = (
         in_scopes(lines, scope) & lines.c.day.between(period.first, period.last)

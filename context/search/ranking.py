@@ -54,7 +54,7 @@ def among(ids: Ids, ordered: Ids) -> Floats:
     """Return 1 for each id that is in the sorted array `ordered`, and 0 for the others."""
     if not len(ordered):
         return np.zeros(len(ids))
-    found: Floats = 1.0 * (ordered[np.searchsorted(ordered, ids).clip(max=len(ordered) - 1)] == ids)
+    found: Floats = 1.0 * (ordered.take(ordered.searchsorted(ids), mode="clip") == ids)
     return found
 
 
@@ -67,16 +67,22 @@ def nominees(postings: Postings) -> Ids:
         (postings.soon_after, _SOON_AFTER),
     ]
     everything = np.concatenate([ids for ids, _ in lists])
-    if not len(everything):
-        return everything
+    best = everything if len(everything) <= _BY_WORDS else _best(everything, lists)
+    return (best[:, None] + np.arange(-2, 3)).ravel()
+
+
+def _best(everything: Ids, lists: Sequence[tuple[Ids, float]]) -> Ids:
+    """Return the ids with the most weight in all these lists, which `everything` joins."""
     weights = np.concatenate([np.full(len(ids), weight) for ids, weight in lists])
     order = np.argsort(everything, kind="stable")
     everything = everything[order]
     starts = np.flatnonzero(np.diff(everything, prepend=-1))
     # The small slope breaks ties in favour of the later line.
     sums = np.add.reduceat(weights[order], starts) + np.linspace(0, 1e-3, len(starts))
-    best = everything[starts[np.argpartition(-sums, min(_BY_WORDS, len(sums) - 1))[:_BY_WORDS]]]
-    return (best[:, None] + np.arange(-2, 3)).ravel()
+    best: Ids = everything[
+        starts[np.argpartition(-sums, min(_BY_WORDS, len(sums) - 1))[:_BY_WORDS]]
+    ]
+    return best
 
 
 def _closeness(word: Word, ids: Ids) -> Floats:
@@ -95,7 +101,9 @@ def _closeness(word: Word, ids: Ids) -> Floats:
         nearness = [
             ahead == 0,
             behind == 1,
-            np.maximum(_FROM_LATER[ahead.clip(max=3)], _FROM_EARLIER[behind.clip(max=3)]),
+            np.maximum(
+                _FROM_LATER.take(ahead, mode="clip"), _FROM_EARLIER.take(behind, mode="clip")
+            ),
             np.minimum(ahead, behind) <= _AROUND_LINES,
             (later >> POSITION_BITS == source) | (earlier >> POSITION_BITS == source),
         ]

@@ -117,7 +117,8 @@ class _Compiled:
             if self._row is None:
                 self._row = self._row_maker([description[0] for description in cursor.description])
             for position, read in self._readers:
-                found[position] = read(found[position])
+                if found[position] is not None:
+                    found[position] = read(found[position])
             rows.append(self._row(found))
         return cursor.rowcount
 

@@ -216,3 +216,12 @@ async def test_a_missing_value_is_refused_as_sqlalchemy_refuses_it(db):
         for statement in (query, Prepared(query)):
             with pytest.raises(sa.exc.SQLAlchemyError, match="value is required"):
                 await tx.all(statement)
+
+
+async def test_lists_of_any_length_give_what_sqlalchemy_gives(db):
+    owners = schema.owners
+    among = owners.c.id.in_(sa.bindparam("ids")), owners.c.purges.not_in(sa.bindparam("counts"))
+    statement = Prepared(sa.select(owners).where(*among))
+    for length in (0, 1, 16, 17, 32, 33, 1, 0, 500):
+        values = {"ids": list(range(length, 0, -1)), "counts": [0] + [7] * (length // 2)}
+        assert await agrees(db, statement, Dice(1), values) is bool(length)

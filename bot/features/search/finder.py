@@ -50,13 +50,20 @@ class Finder:
         """Search memory only."""
         return (await self._find(workspace, [], query, patience)).memory
 
-    async def find_all(self, workspace: Workspace, query: str, patience: float = 2) -> Found:
-        """Search memory and the agent's documents."""
+    async def find_all(
+        self, workspace: Workspace, query: str, patience: float = 2, *, only_relevant: bool = False
+    ) -> Found:
+        """Search memory and the agent's documents. `only_relevant` applies to memory."""
         library = [workspace.shared] if workspace.has_knowledge else []
-        return await self._find(workspace, library, query, patience)
+        return await self._find(workspace, library, query, patience, only_relevant)
 
     async def _find(
-        self, workspace: Workspace, library: Sequence[Scope], query: str, patience: float
+        self,
+        workspace: Workspace,
+        library: Sequence[Scope],
+        query: str,
+        patience: float,
+        only_relevant: bool = False,
     ) -> Found:
         query, scopes = query[:_QUERY_CHARS].strip(), workspace.searchable
         known = await self._vectors([*scopes, *library])
@@ -64,7 +71,9 @@ class Finder:
         own = [known[scope] for scope in scopes if scope in known]
         async with self._db.read() as tx:
             today = workspace.local_time(tx).date()
-            memory = await lookup.search(tx, scopes, query, today, own, vector)
+            memory = await lookup.search(
+                tx, scopes, query, today, own, vector, only_relevant=only_relevant
+            )
             passages = [
                 hit
                 for scope in library

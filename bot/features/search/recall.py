@@ -25,8 +25,10 @@ async def recalled(run: Run, prompt: Prompt) -> str:
     if run.workspace.unprompted:
         return ""
     finder, capacity = finder_of(run.services), run.services.gateway.capacity
-    found = await finder.find_all(run.workspace, prompt.steps[0].text, _PATIENCE_SECONDS)
-    hits = [hit for hit in _earlier(run, found.memory) if hit.relevant and _states_something(hit)]
+    found = await finder.find_all(
+        run.workspace, prompt.steps[0].text, _PATIENCE_SECONDS, only_relevant=True
+    )
+    hits = [hit for hit in _earlier(run, found.memory) if _states_something(hit)]
     # Once the message is on the documents' subject, a weaker match may hold the answer.
     best = found.passages[:_PASSAGES]
     passages = best if any(hit.relevant for hit in best) else []
