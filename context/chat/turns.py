@@ -9,7 +9,7 @@ from enum import StrEnum
 import sqlalchemy as sa
 
 from context.chat.conversations import Conversation
-from context.storage.database import Row, Tx
+from context.storage.database import Database, Row, Tx
 from context.storage.prepared import Prepared
 from context.storage.schema import conversations, messages, turns
 
@@ -160,6 +160,15 @@ async def create(
         is_discreet=is_discreet,
     )
     return as_turn(row)
+
+
+async def settled_id(db: Database, owner_ids: Collection[int]) -> int:
+    """Return an id up to which all of these owners' turns have committed.
+
+    Different owners' turns commit in any order, so a cursor over several must not pass it.
+    """
+    async with db.write(*owner_ids) as tx:
+        return (await tx.all(sa.select(sa.func.max(turns.c.id))))[0][0] or 0
 
 
 async def _select(tx: Tx, *where: sa.ColumnElement[bool]) -> list[Turn]:

@@ -128,7 +128,8 @@ class _Compiled:
         for name, length in zip(self._lists, lengths, strict=True):
             given[name] = [_Given(name, item) for item in range(length)]
         state = self._compiled.construct_expanded_state(self._defaults | given)
-        constants, slots = [], []
+        constants: list[Any] = []
+        slots = []
         for position, name in enumerate(state.positiontup or ()):
             write = self._writers.get(name) or state.processors.get(name)
             if isinstance(value := state.parameters[name], _Given):

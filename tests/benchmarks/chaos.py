@@ -77,7 +77,8 @@ async def show_progress(chaos):
             f"{chaos.journal.now():5.0f} s: {before:,} messages, {rate:.1f} a second; "
             f"{len(report.faults) - 1} faults, {len(report.heavy)} heavy inputs, "
             f"{len(report.stalls)} stalls, {len(report.ended_by_itself)} ended by themselves; "
-            f"{sum(report.cpu_seconds.values()):.0f} s of CPU, {chaos.processes.largest_mib()} MiB; "
+            f"{sum(report.cpu_seconds.values()):.0f} s of CPU, "
+            f"{chaos.processes.largest_mib()} MiB; "
             f"under way: {', '.join(under_way) or 'nothing'}",
             flush=True,
         )

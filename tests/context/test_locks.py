@@ -9,7 +9,7 @@ from contextlib import AsyncExitStack
 import pytest
 import sqlalchemy as sa
 
-from context.chat import conversations
+from context.chat import conversations, turns
 from context.chat.conversations import Place
 from context.clock import Clock
 from context.files import store
@@ -83,6 +83,19 @@ async def test_an_exclusive_writer_holds_up_everyone(processes):
         waiting = await has_to_wait(other, other.write(handles=["local:new"]))
         assert waiting
     await waiting
+
+
+async def test_no_turn_can_still_appear_below_the_settled_id(processes):
+    one, other, _ = processes
+    slow, quick = await person(one, "local:slow"), await person(one, "local:quick")
+    async with one.write(slow.owner_id) as tx:
+        await turns.create(tx, slow, turns.TurnKind.CHAT, turns.State.DONE)
+        async with other.write(quick.owner_id) as beside:
+            later = await turns.create(beside, quick, turns.TurnKind.CHAT, turns.State.DONE)
+        asking = asyncio.create_task(turns.settled_id(other, [slow.owner_id, quick.owner_id]))
+        while not await tx.first(sa.text("SELECT 1 FROM pg_locks WHERE NOT granted")):
+            assert not asking.done()
+    assert await asking == later.id
 
 
 async def test_racing_writers_lose_no_update(processes):

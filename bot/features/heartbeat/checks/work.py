@@ -10,7 +10,7 @@ from bot.features.heartbeat.subject import Subject
 from bot.features.support.rooms import is_staff
 from bot.turns.prompt.building import narrator_for
 from bot.turns.services import Services
-from context.chat import transcript
+from context.chat import transcript, turns
 from context.chat.transcript import Exchange
 from context.files import todos
 from context.people import owners
@@ -82,9 +82,11 @@ async def channel_sync(services: Services, subject: Subject, cursor: Any) -> Fin
         if not (project := workspace.room_project):
             raise NotSetUp("It is for a project's room.")
         rooms = await rooms_of(tx, project) if subject.project else [subject.audience]
-        said = await transcript.in_rooms(
-            tx, [room.id for room in rooms], cursor or 0, _TURNS_A_SYNC
-        )
+    room_ids = [room.id for room in rooms]
+    settled = await turns.settled_id(services.db, room_ids)
+    async with services.db.read() as tx:
+        said = await transcript.in_rooms(tx, room_ids, cursor or 0, _TURNS_A_SYNC)
+        said = [each for each in said if each.turn.id <= settled]
         sizes = accumulate(min(each.size, 2 * _MESSAGE_CHARS) + _STAMP_CHARS for each in said)
         said = said[: sum(size <= _CHARS_A_SYNC for size in sizes)]
         kept = await _without_customers(services, tx, rooms, said)
