@@ -2,7 +2,7 @@
 
 import inspect
 import json
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
 from enum import Enum, auto
 from functools import partial
@@ -22,12 +22,14 @@ class Result:
     """What a tool returns. `text` is for the model.
 
     `receipt` tells people of a write, whatever the model claims. To fail, a tool raises `Refusal`,
-    which becomes a result with a `failure`.
+    which becomes a result with a `failure`. `Message` explains the last two fields.
     """
 
     text: str
     receipt: str = ""
     failure: Failure | None = None
+    is_third_party: bool = False
+    excerpts: Sequence[dict[str, Any]] | None = None
 
 
 _FAILURE_LABEL = "Error: "

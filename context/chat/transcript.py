@@ -42,6 +42,8 @@ class Message:
 
     `added_context` is what code added to a person's words for the model. `receipt` tells the person
     what was done. `is_outside` marks content from a web page, a server, an email or a document.
+    `is_third_party` marks words that anyone could have put there unasked: another room's lines, an
+    app's post, a webhook's payload or mail. `excerpts` refers to rooms' lines, which are not copied.
     `wire` has a reply's tool calls and reasoning exactly as the provider gave them, and
     `prompt_digest` identifies the request that any signed thinking is bound to. `media` describes
     attached files, whose bytes stay on the platform.
@@ -60,6 +62,8 @@ class Message:
     media: Sequence[dict[str, Any]] | None = None
     prompt_digest: str = ""
     failure: Failure | None = None
+    is_third_party: bool = False
+    excerpts: Sequence[dict[str, Any]] | None = None
 
     @property
     def size(self) -> int:

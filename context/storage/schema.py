@@ -267,6 +267,8 @@ messages = _table(
     _required("sent_at", Moment),
     _required("prompt_digest", Text, ""),
     sa.Column("failure", Text),
+    sa.Column("is_third_party", sa.Boolean, nullable=False, server_default=sa.false()),
+    sa.Column("excerpts", sa.JSON(none_as_null=True)),
     sa.UniqueConstraint("turn_id", "step"),
 )
 

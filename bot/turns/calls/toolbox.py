@@ -53,6 +53,8 @@ def _as_message(tx: Tx, result: Result, *, outside: bool = False) -> Message:
         receipt=result.receipt,
         is_outside=outside,
         failure=result.failure,
+        is_third_party=result.is_third_party,
+        excerpts=result.excerpts,
     )
 
 
