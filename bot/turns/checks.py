@@ -19,6 +19,7 @@ class Builtin:
     """A check that code makes. `advice` tells the model what to do about it, with `tools`.
 
     A plugin's check has a `summary`, since no manual tells people or the model that it exists.
+    `is_outside` and `is_third_party` mark what it finds, as they do a `Message`.
     """
 
     name: str
@@ -28,3 +29,4 @@ class Builtin:
     tools: tuple[str, ...]
     is_outside: bool
     summary: str = ""
+    is_third_party: bool = False

@@ -16,6 +16,7 @@ async def add_report(
     text: str,
     *,
     outside: bool = False,
+    third_party: bool = False,
     subject_id: int | None = None,
     author_id: int | None = None,
 ) -> None:
@@ -26,9 +27,10 @@ async def add_report(
     turn = await turns.create(
         tx, conversation, TurnKind.REPORT, State.DONE, speaker_id=speaker_id, subject_id=subject_id
     )
-    await transcript.add(
-        tx, turn, 0, Message(Role.ASSISTANT, text, tx.now, author_id, is_outside=outside)
+    report = Message(
+        Role.ASSISTANT, text, tx.now, author_id, is_outside=outside, is_third_party=third_party
     )
+    await transcript.add(tx, turn, 0, report)
     audience = (await owners.by_id(tx, [conversation.owner_id]))[conversation.owner_id]
     local_time = tx.now.astimezone(audience.zone(tx.clock))
     await index.add_message(tx, conversation, turn.id, index.ASSISTANT, text, local_time)

@@ -26,7 +26,8 @@ class Run:
     """One attempt at a turn, with the speaker and the workspace that it may use.
 
     `seen` holds the version of each file that the model has been shown whole. Where there is no
-    message to reply to, replies go under the outbox message `under_id`.
+    message to reply to, replies go under the outbox message `under_id`. A tool's run
+    `has_third_party_words` if its prompt does, and passes the mark on to the turns that it stores.
     """
 
     services: Services
@@ -37,6 +38,7 @@ class Run:
     under_id: int | None = None
     may_use: Callable[[Tool], bool] = lambda _: True
     seen: dict[str, int] = field(default_factory=dict)
+    has_third_party_words: bool = False
 
     @classmethod
     async def open(cls, services: Services, tx: Tx, turn: Turn) -> "Run":
@@ -115,11 +117,23 @@ class Run:
         await index.add_message(tx, self.conversation, turn_id, index.ASSISTANT, text, now)
 
     async def join_history(
-        self, tx: Tx, text: str, *, outside: bool = False, subject_id: int | None = None
+        self,
+        tx: Tx,
+        text: str,
+        *,
+        outside: bool = False,
+        third_party: bool = False,
+        subject_id: int | None = None,
     ) -> None:
         """Add something that the bot said unasked to this conversation."""
         await add_report(
-            tx, self.conversation, self.speaker.id, text, outside=outside, subject_id=subject_id
+            tx,
+            self.conversation,
+            self.speaker.id,
+            text,
+            outside=outside,
+            third_party=third_party or self.has_third_party_words,
+            subject_id=subject_id,
         )
 
     async def record(
@@ -135,7 +149,10 @@ class Run:
             subject_id=subject_id,
             reply_to=self.turn.reply_to,
         )
-        await transcript.add(tx, turn, 0, Message(Role.USER, text, tx.now, self.speaker.id))
+        message = Message(Role.USER, text, tx.now, self.speaker.id)
+        await transcript.add(
+            tx, turn, 0, replace(message, is_third_party=self.has_third_party_words)
+        )
         return turn
 
     def message(self, markdown: str) -> OutboxMessage:

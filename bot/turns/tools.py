@@ -6,7 +6,7 @@ from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
 from enum import Enum, auto
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, create_model
 
@@ -15,6 +15,10 @@ from bot.turns.calls.argument_types import coerced
 from context.chat.transcript import Failure, Message
 from context.errors import Refusal
 from context.workspace.workspace import Workspace
+
+if TYPE_CHECKING:
+    from bot.turns.prompt.building import Prompt
+    from bot.turns.run import Run
 
 
 @dataclass(frozen=True)
@@ -48,6 +52,8 @@ def reason_in(result: Message) -> str:
 
 Handler = Callable[..., Awaitable[Result]]
 Target = Callable[[Workspace, dict[str, Any]], str]
+Guard = Callable[["Run", dict[str, Any], "Prompt"], str]
+"""Says in a sentence what a call would do that a third party must not cause, or returns ""."""
 
 
 class Reach(Enum):
@@ -72,7 +78,8 @@ class Tool:
 
     `writes` names the file that a call would change. After a tool that `ends_turn` succeeds, the
     model is not asked again. A `hidden` tool is offered once the model has found it. Checks and
-    timed jobs get the tools that reach outside, and those marked `background`.
+    timed jobs get the tools that reach outside, and those marked `background`. `guarded` is asked
+    about each call while the prompt holds a third party's words: see `calls.third_parties`.
     """
 
     name: str
@@ -86,6 +93,7 @@ class Tool:
     background: bool = False
     takes_tx: bool = False
     hidden: bool = False
+    guarded: Guard | None = None
 
     def parse(self, raw: str) -> dict[str, Any]:
         """Check a call's JSON arguments against the schema, or refuse them."""
@@ -123,6 +131,7 @@ def tool(
     reach: Reach = Reach.INSIDE,
     ends_turn: bool = False,
     background: bool = False,
+    guarded: Guard | None = None,
 ) -> Callable[[Handler], Tool]:
     """Declare a tool: `async def name(tx, run, ...)`.
 
@@ -158,6 +167,7 @@ def tool(
             ends_turn,
             background,
             "tx" in given,
+            guarded=guarded,
         )
 
     return declare

@@ -25,11 +25,21 @@ Look = Callable[[Services, Subject, Any], Awaitable[Finding]]
 
 
 def builtin(
-    cooldown: timedelta, tools: tuple[str, ...] = ("notify",), *, outside: bool = False
+    cooldown: timedelta,
+    tools: tuple[str, ...] = ("notify",),
+    *,
+    outside: bool = False,
+    third_party: bool = False,
 ) -> Callable[[Look], Builtin]:
     """Declare a check. The function gives its name, and its docstring is the model's advice."""
     return lambda look: Builtin(
-        look.__name__, cooldown, look, " ".join((look.__doc__ or "").split()), tools, outside
+        look.__name__,
+        cooldown,
+        look,
+        " ".join((look.__doc__ or "").split()),
+        tools,
+        outside,
+        is_third_party=third_party,
     )
 
 

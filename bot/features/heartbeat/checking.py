@@ -66,9 +66,10 @@ async def begin(
         speaker_id=subject.audience.id,
         subject_id=last.id,
     )
-    await transcript.add(
-        tx, turn, 0, Message(Role.USER, text, tx.now, is_outside=bool(known and known.is_outside))
-    )
+    message = Message(Role.USER, text, tx.now)
+    if known:
+        message = replace(message, is_outside=known.is_outside, is_third_party=known.is_third_party)
+    await transcript.add(tx, turn, 0, message)
     services.resume(tx, turn)
 
 

@@ -163,7 +163,13 @@ async def _report(tx: Tx, run: Run, task: Task, ending: Ending, steps: Sequence[
     outside = any(step.is_outside for step in steps)
     giver_id = None if task.author_id == run.speaker.id else task.author_id
     await add_report(
-        tx, run.conversation, run.speaker.id, spoken, outside=outside, author_id=giver_id
+        tx,
+        run.conversation,
+        run.speaker.id,
+        spoken,
+        outside=outside,
+        third_party=any(step.is_third_party for step in steps),
+        author_id=giver_id,
     )
     await notes.note_when_quiet(tx, run)
 

@@ -176,7 +176,10 @@ async def _report(tx: Tx, run: Run, ending: Ending) -> None:
     if text.strip() or any(step.receipt for step in steps[1:]):
         await run.say(tx, "\n\n".join(filter(None, [text.strip(), receipts])))
         outside = any(step.is_outside for step in steps)
-        await run.join_history(tx, text.strip() or receipts, outside=outside)
+        third_party = any(step.is_third_party for step in steps)
+        await run.join_history(
+            tx, text.strip() or receipts, outside=outside, third_party=third_party
+        )
 
 
 # Both must run on time, so they avoid the queue that daily notes and checks use.

@@ -5,6 +5,7 @@ from functools import partial
 from urllib.parse import quote
 
 from bot.features.secrets.access import keyring
+from bot.features.web import addresses
 from bot.features.web.extracting import main_text
 from bot.runtime.network import download
 from bot.runtime.network.download import Page
@@ -21,7 +22,7 @@ _SECRET_AS_HOST = (
 )
 
 
-@tool(reach=Reach.READS_OUTSIDE)
+@tool(reach=Reach.READS_OUTSIDE, guarded=addresses.composed)
 async def web_fetch(run: Run, url: str, start: int = 0, header: str = "") -> Result:
     """Read a web page, from character start. header is Name: value."""
     if REFERENCE.match(url.strip()):

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-from bot.turns.calls import policy
+from bot.turns.calls import policy, third_parties
 from bot.turns.calls.found_tools import USE_TOOL, meant_by
 from bot.turns.prompt.building import Prompt
 from bot.turns.prompt.sections import Section
@@ -81,6 +81,7 @@ class Toolbox:
 
     def __init__(self, run: Run, prompt: Prompt) -> None:
         self._run = run
+        self._prompt = prompt
         self._tools = {tool.name: tool for tool in prompt.tools}
         self._first_step = len(prompt.steps)
         # A page that was read in an earlier turn is still in front of the model.
@@ -94,14 +95,16 @@ class Toolbox:
 
     async def use(self, steps: Sequence[Message]) -> Message:
         """Make the next call that has no result. Its writes and its result commit together."""
-        run, step, start = self._run, len(steps), last_reply(steps)
+        step, start, prompt = len(steps), last_reply(steps), replace(self._prompt, steps=steps)
+        run = replace(self._run, has_third_party_words=third_parties.are_in(prompt))
         function = meant_by(steps[start].tool_calls[step - start - 1])
         try:
             tool = self._tool_for(function["name"], step - start)
             arguments = tool.parse(function["arguments"])
-            await self._clear(tool, function, arguments, steps)
+            guarded = third_parties.reason_to_ask(run, tool, arguments, prompt)
+            await self._clear(tool, function, arguments, steps, guarded)
             if not tool.takes_tx:
-                return await self._use_slow(tool, arguments, step)
+                return await self._use_slow(run, tool, arguments, step)
             async with run.write() as tx:
                 await run.lock_projects(tx)
                 await turns.set_state(tx, run.turn, State.OPEN)
@@ -129,13 +132,14 @@ class Toolbox:
         function: dict[str, Any],
         arguments: dict[str, Any],
         steps: Sequence[Message],
+        guarded: str,
     ) -> None:
         """Check that a call may be made now. Raises if it needs a yes, or has had a no."""
         outside = self._history_is_outside or any(step.is_outside for step in steps)
         if tool.writes and (self._history_has_passages or self._shows_documents(steps)):
             # A document may hold orders too, but a customer's profile is saved without asking.
             outside |= tool.writes(self._run.workspace, arguments) not in _PERSONAL
-        reason = policy.reason_to_ask(self._run, tool, arguments, read_outside=outside)
+        reason = guarded or policy.reason_to_ask(self._run, tool, arguments, read_outside=outside)
         if tool.reach is Reach.ACTS_OUTSIDE and _was_left_unknown(tool.name, steps):
             reason = "An earlier call of this tool was interrupted, so this may do something twice."
         # A run's first call may have had a no, which stands even if the reason to ask has gone.
@@ -153,9 +157,11 @@ class Toolbox:
             if tool.reach is Reach.ACTS_OUTSIDE:
                 await actions.record(tx, self._run.turn, len(steps), Stage.BEGUN)
 
-    async def _use_slow(self, tool: Tool, arguments: dict[str, Any], step: int) -> Message:
+    async def _use_slow(
+        self, run: Run, tool: Tool, arguments: dict[str, Any], step: int
+    ) -> Message:
         """Run a tool outside any transaction, and wrap a result from outside as untrusted data."""
-        result = await tool.handler(self._run, **arguments)
+        result = await tool.handler(run, **arguments)
         if tool.reach is Reach.INSIDE:
             return await self._store(result, step)
         text = credentials.screen(result.text[: 2 * _OUTSIDE_CHARS]).text

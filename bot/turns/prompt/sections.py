@@ -21,7 +21,8 @@ class Section:
 
     One that `may_lapse` reports a passing state, so a line that has gone from it can stay in a
     prompt that was already sent. One with a `file` shows that file, or an index of it. `cut_chars`
-    counts the characters that were left out when it was stored.
+    counts the characters that were left out when it was stored. `is_third_party` is as for a
+    `Message`.
     """
 
     name: str
@@ -33,6 +34,7 @@ class Section:
     may_lapse: bool = False
     file: File | None = None
     cut_chars: int = 0
+    is_third_party: bool = False
 
     @classmethod
     def of(cls, file: File, *, keep_end: bool = False) -> "Section":
@@ -50,7 +52,7 @@ class Section:
             "is_data": self.is_data,
             "keep_end": self.keep_end,
             "cut_chars": cut_chars,
-        }
+        } | ({"is_third_party": True} if self.is_third_party else {})
 
     def render(self, scale: float = 1, *, change: str = "") -> str:
         """The section as the model sees it. With `change`, it is labelled as part of an update."""

@@ -1,0 +1,122 @@
+"""Tells an address that the model was given from one that it composed.
+
+An address can carry off whatever the model knows, in its host, path or query. So only the whole
+of a given address counts: nothing may be added to it, and only its fragment may be left out.
+"""
+
+import re
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from yarl import URL
+
+from bot.runtime.network import download
+from bot.turns.calls.found_tools import meant_by
+from bot.turns.prompt.building import Prompt
+from bot.turns.run import Run
+from context.chat.transcript import Exchange, Message, Role
+from context.errors import Refusal
+from context.secrets.vault import REFERENCE
+
+_SEARCHES = ("memory_search", "web_search")
+_FOUND_A_TURN = 5
+"""Planted addresses could spell out a secret, one for each letter, so only a few go unasked."""
+_WORD = re.compile(r"[^\s<>\"`|“”«»，。]+")
+_SCHEME = re.compile(r"https?://", re.IGNORECASE)
+_OPENING, _CLOSING = "([*_'", ".,;:!?)]*_'"
+_MOST_CLOSING = 4
+_LONGEST = 4_000
+# A block's content cannot hold its closing tag.
+_DATA = re.compile(r"^<data .*?(?:^</data>|\Z)", re.MULTILINE | re.DOTALL)
+
+
+def composed(run: Run, arguments: dict[str, Any], prompt: Prompt) -> str:
+    """The guard of `web_fetch`: why a request is the model's own, or empty if it was given."""
+    wanted, exchanges = download.parse(arguments["url"]), prompt.exchanges(run)
+    typed = [text for each in exchanges for text in _typed(each, is_job=run.workspace.unprompted)]
+    header = arguments["header"].strip()
+    if header and not any(header in text for text in typed):
+        return "I wrote this request's header myself."
+    if any(is_in(text, wanted) for text in typed):
+        return ""
+    # Only a person may say what a secret is used for.
+    if REFERENCE.search(arguments["url"]) or header or not _was_found(prompt, exchanges, wanted):
+        return "Nobody here gave me this address."
+    fetches = [name for name, _ in _results(prompt.steps) if name == "web_fetch"]
+    return "I have fetched several pages already." if len(fetches) >= _FOUND_A_TURN else ""
+
+
+def is_in(text: str, wanted: URL) -> bool:
+    """Whether a text has an address, whole. It may lack its scheme, as people write them."""
+    hosts = {host.lower() for host in (wanted.host, wanted.raw_host) if host}
+    lowered = text.lower()
+    if not any(host in lowered for host in hosts):
+        return False
+    for word in _WORD.findall(text):
+        if len(word) <= _LONGEST and any(host in word.lower() for host in hosts):
+            for given in _readings(word, wanted.scheme):
+                if _plain(wanted) in (_plain(given), _plain(given.with_fragment(None))):
+                    return True
+    return False
+
+
+def _readings(word: str, scheme: str) -> Iterator[URL]:
+    """The addresses that a word may be, since a sentence's punctuation can also end an address."""
+    start = _SCHEME.search(word)
+    text = word[start.start() :] if start else f"{scheme}://{word.lstrip(_OPENING)}"
+    marks = min(len(text) - len(text.rstrip(_CLOSING)), _MOST_CLOSING)
+    for cut in range(marks + 1):
+        try:
+            yield download.parse(text[: len(text) - cut])
+        except Refusal:
+            continue
+
+
+def _plain(url: URL) -> tuple[object, ...]:
+    """All that a request takes from an address, and its fragment."""
+    login = url.raw_user, url.raw_password
+    return url.scheme, login, url.raw_host, url.port, url.raw_path_qs, url.raw_fragment
+
+
+def _typed(exchange: Exchange, *, is_job: bool) -> Iterator[str]:
+    """What people wrote in a turn, or the prompt that a job or check was set up with."""
+    for step, message in enumerate(exchange.messages):
+        if message.role is not Role.USER:
+            continue
+        if message.author_id is None:
+            if step == 0 and is_job:
+                yield _DATA.sub("", message.text)
+        # A task's text is the model's own, if it was written with a third party's words in view.
+        elif message.event_key or not message.is_third_party:
+            yield message.text
+
+
+def _results(messages: Sequence[Message]) -> Iterator[tuple[str, Message]]:
+    """Each tool's result, with the tool's name."""
+    for index, reply in enumerate(messages):
+        for call, result in zip(reply.tool_calls, messages[index + 1 :], strict=False):
+            yield meant_by(call)["name"], result
+
+
+def _was_found(prompt: Prompt, exchanges: Sequence[Exchange], wanted: URL) -> bool:
+    """Whether a search gave an address, other than by finding what the model had put there."""
+    has_third_party = any(section.is_third_party for section in prompt.sections)
+    has_written = False
+    for exchange in exchanges:
+        names = {id(result): name for name, result in _results(exchange.messages)}
+        for message in exchange.messages:
+            name = names.get(id(message))
+            if message.role is Role.ASSISTANT:
+                own = [message.text, *(meant_by(call)["arguments"] for call in message.tool_calls)]
+                if any(is_in(text, wanted) for text in own):
+                    return False
+            elif name in _SEARCHES and not message.failure:
+                if (name == "web_search" or not has_written) and is_in(message.text, wanted):
+                    return True
+            # Recall counts too, unless it brought other rooms' lines, which nobody asked for.
+            is_own_recall = not (has_written or message.is_third_party)
+            if is_own_recall and is_in(message.added_context, wanted):
+                return True
+            has_third_party |= message.is_third_party
+            has_written |= has_third_party and bool(name and message.receipt)
+    return False
