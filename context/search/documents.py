@@ -65,7 +65,7 @@ async def search(
             score = float(scores[at]) - _SAME_SECTION * repeats[row.path, row.section]
             repeats[row.path, row.section] += bool(row.section)
             place = (scope, row.path, row.number, row.text, None, None)
-            hits.append(Hit(*place, score, True, bool(relevant[at]), row.section))
+            hits.append(Hit(*place, score, True, bool(relevant[at]), row.section, row.id))
     return sorted(hits, key=lambda hit: -hit.score)
 
 

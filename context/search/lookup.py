@@ -1,7 +1,7 @@
 """Runs a search of memory and transcripts within some scopes."""
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from datetime import date
 
@@ -40,7 +40,7 @@ class Hit:
 
     `matches` is whether it matches by itself, and not only through its neighbours. `relevant` is
     whether it matches well enough to be offered unasked. Only a passage of a document has a
-    `section`.
+    `section`. `id` is its line's in the index.
     """
 
     scope: Scope
@@ -53,6 +53,7 @@ class Hit:
     matches: bool
     relevant: bool
     section: str = ""
+    id: int = 0
 
     @property
     def words(self) -> str:
@@ -132,9 +133,9 @@ async def search(
             score += ranking.from_wording(query, text, answers * words_before, age)
             relevant = is_relevant(weight + answers * weight_before, cosine, dated)
             matches = bool(relevant or matching or dated or cosine >= 2 * CLEARLY_UNRELATED)
-            place = (path, number, text, day, turn_id)
+            place = (Scope(agent_id, owner_id), path, number, text, day, turn_id)
             if relevant or not only_relevant:
-                hits.append(Hit(Scope(agent_id, owner_id), *place, score, matches, relevant))
+                hits.append(Hit(*place, score, matches, relevant, id=line_id))
     return sorted(hits, key=lambda hit: -hit.score)
 
 
@@ -162,15 +163,32 @@ def shared_word_weight(found: Postings, ids: Ids, meaningful: Sequence[str]) -> 
     return total
 
 
-def packed(hits: Iterable[Hit], max_chars: int) -> list[Hit]:
-    """Choose the lines that offer most for their length and fit, best first, without repeats."""
+Cost = Callable[[Hit], int]
+"""How many characters it takes to show something of a hit."""
+
+
+def packed(
+    hits: Iterable[Hit],
+    max_chars: int,
+    cost: Cost = lambda hit: len(hit.text),
+    file_cost: Cost = lambda _: 0,
+) -> list[Hit]:
+    """Choose the lines that offer most for their cost and fit, best first, without repeats.
+
+    `file_cost` is paid once for each file, on top of its lines' `cost`. If no line fits, the best
+    is cut short.
+    """
     distinct = list({(hit.text, hit.day): hit for hit in reversed(list(hits))}.values())[::-1]
-    chosen, room = [], max_chars
-    by_value = sorted(distinct[1:], key=lambda hit: math.log(len(hit.text)) - hit.score)
+    chosen, files, room = [], set(), max_chars
+    by_value = sorted(distinct[1:], key=lambda hit: math.log(cost(hit)) - hit.score)
     for hit in [*distinct[:1], *by_value]:
-        if len(hit.text) <= room:
+        price = cost(hit) + (0 if (hit.scope, hit.path) in files else file_cost(hit))
+        if price <= room:
             chosen.append(hit)
-            room -= len(hit.text)
-    if distinct and not chosen and max_chars > 0:
-        return [replace(distinct[0], text=distinct[0].text[:max_chars])]
+            files.add((hit.scope, hit.path))
+            room -= price
+    if distinct and not chosen:
+        best = distinct[0]
+        excess = cost(best) + file_cost(best) - max_chars
+        return [replace(best, text=best.text[:-excess])] if excess < len(best.text) else []
     return sorted(chosen, key=lambda hit: -hit.score)

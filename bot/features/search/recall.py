@@ -8,11 +8,11 @@ from bot.turns.prompt.building import Prompt
 from bot.turns.prompt.sections import Section
 from bot.turns.run import Run
 from bot.turns.tools import Result, tool
+from context.search import choosing
 from context.search.documents import fitting, together
-from context.search.lookup import Hit, packed
+from context.search.lookup import Hit
 
 _PATIENCE_SECONDS = 0.4
-_RECALLED_LINES = 5
 _RECALLED_CHARS = 1_000
 _PASSAGES = 5
 _PASSAGES_CHARS = 3_500
@@ -28,7 +28,7 @@ async def recalled(run: Run, prompt: Prompt) -> str:
     found = await finder.find_all(
         run.workspace, prompt.steps[0].text, _PATIENCE_SECONDS, only_relevant=True
     )
-    hits = [hit for hit in _earlier(run, found.memory) if _states_something(hit)]
+    hits = choosing.statements(_earlier(run, found.memory))
     # Once the message is on the documents' subject, a weaker match may hold the answer.
     best = found.passages[:_PASSAGES]
     passages = best if any(hit.relevant for hit in best) else []
@@ -36,10 +36,10 @@ async def recalled(run: Run, prompt: Prompt) -> str:
         return ""
     # A guided model gets little of the prompt, so assume that it has seen nothing.
     shown = "" if run.services.gateway.is_guided(run.model) else prompt.text(capacity)
-    lines = [hit for hit in hits if hit.words not in shown][:_RECALLED_LINES]
+    lines = choosing.chosen(hits, lambda hit: hit.words in shown, _RECALLED_CHARS, _cost)
     passages = [hit for hit in passages if sources.entry(hit) not in shown]
     return _joined(
-        _listing("recalled from memory, perhaps useful", packed(lines, _RECALLED_CHARS)),
+        _listing("recalled from memory, perhaps useful", lines),
         sources.listing(fitting(passages, min(_PASSAGES_CHARS, capacity // 5))),
     )
 
@@ -65,13 +65,8 @@ def _earlier(run: Run, hits: Iterable[Hit]) -> list[Hit]:
     return [hit for hit in hits if (hit.turn_id or 0) < run.turn.id]
 
 
-def _states_something(hit: Hit) -> bool:
-    """Whether a hit is evidence: not the bot's own words, a heading or a bare question."""
-    words = hit.words
-    only_asks = words.endswith(("?", "？")) and not any(
-        stop in words for stop in (". ", "! ", "。")
-    )
-    return not (hit.is_assistants or only_asks or words.startswith(("# ", "## ", "### ")))
+def _cost(hit: Hit) -> int:
+    return len(hit.text)
 
 
 def _listing(name: str, hits: Iterable[Hit]) -> str:
