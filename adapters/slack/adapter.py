@@ -10,6 +10,7 @@ from slack_sdk.signature import SignatureVerifier
 
 from adapters.errors import BadCredentials
 from adapters.health import Health
+from adapters.lookups import Standing
 from adapters.messages import (
     Address,
     Draft,
@@ -29,6 +30,7 @@ from adapters.slack.directory import Directory, Payload
 from adapters.slack.events import Reader
 from adapters.slack.failures import translated, using
 from adapters.slack.listeners import Listeners
+from adapters.slack.lookups import SlackLookups
 from adapters.slack.posting import Poster, first_part
 from adapters.slack.status import Status
 
@@ -58,6 +60,7 @@ class SlackAdapter:
         self._session = new_session(timeout)
         self._client = client = new_client(bot_token, api_url, self._session)
         self._directory = Directory(client)
+        self.lookups = SlackLookups(self._directory)
         self._reader = Reader(client, self._directory)
         self._poster = Poster(client, self._directory)
         self._status = Status(client)
@@ -142,4 +145,8 @@ class SlackAdapter:
         return await self._directory.profile(native_id(person))
 
     async def is_member(self, room: str, person: str) -> bool:
-        return await self._directory.is_member(native_id(room), native_id(person))
+        is_full = (await self.lookups.person(person)).standing in (
+            Standing.MEMBER,
+            Standing.COLLEAGUE,
+        )
+        return is_full and room in await self.lookups.rooms_of(person)

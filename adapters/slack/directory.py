@@ -16,7 +16,6 @@ Payload = dict[str, Any]
 
 _REMEMBER_SECONDS = 3600
 _MOST_NAMES = 25
-_OUTSIDER_MARKS = ("is_restricted", "is_ultra_restricted", "is_stranger", "deleted")
 
 
 def is_person(native: str) -> bool:
@@ -33,11 +32,11 @@ class Directory:
     """Slack's answers about the bot, people and channels, cached for up to an hour."""
 
     def __init__(self, client: AsyncWebClient) -> None:
-        self._client = client
+        self.client = client
         self._known: dict[str, Payload] = {}
         self._known_since = time.monotonic()
         self._direct_chats: dict[str, str] = {}
-        self.bot_user = self.team = self._enterprise = ""
+        self.bot_user = self.team = self.enterprise = self.site = ""
 
     @property
     def account(self) -> str:
@@ -45,21 +44,22 @@ class Directory:
 
     async def identify(self) -> None:
         """Ask Slack which bot user and workspace the token belongs to."""
-        me = await self._client.auth_test()
+        me = await self.client.auth_test()
         self.bot_user, self.team = me["user_id"], me.get("team_id") or ""
-        self._enterprise = me.get("enterprise_id") or ""
+        self.enterprise = me.get("enterprise_id") or ""
+        self.site = me.get("url") or "https://slack.com/"
 
     async def channel(self, chat: str) -> str:
         """Turn a person's id into their direct chat's, which every call but posting needs."""
         if is_person(chat) and chat not in self._direct_chats:
             with translated():
-                opened = await self._client.conversations_open(users=chat)
+                opened = await self.client.conversations_open(users=chat)
             self._direct_chats[chat] = opened["channel"]["id"]
         return self._direct_chats.get(chat, chat)
 
     async def profile(self, user_id: str) -> Profile:
         user = await self._about(user_id)
-        return Profile(_name(user), user.get("locale", ""), user.get("tz") or "")
+        return Profile(name_in(user), user.get("locale", ""), user.get("tz") or "")
 
     async def team_of(self, user_id: str) -> str:
         """Return a person's workspace, which in a shared channel need not be ours."""
@@ -73,7 +73,7 @@ class Directory:
             with suppress(PlatformError):
                 about = await self._about(native)
                 # Anyone can type the id of a private channel that only the bot is in.
-                if not about.get("is_private") and (name := _name(about)):
+                if not about.get("is_private") and (name := name_in(about)):
                     found[native] = name
 
         with suppress(TimeoutError):
@@ -81,49 +81,33 @@ class Directory:
                 await asyncio.gather(*map(look_up, sorted(ids)[:_MOST_NAMES]))
         return found
 
-    async def is_member(self, channel: str, user_id: str) -> bool:
-        """Whether a full member of our organisation is in a channel.
-
-        Never cached: it grants access.
-        """
-        with translated():
-            if self._is_outsider((await self._client.users_info(user=user_id))["user"]):
-                return False
-            async for page in await self._client.conversations_members(channel=channel, limit=1000):
-                if user_id in page["members"]:
-                    return True
-        return False
-
     async def can_post_in(self, channel: str) -> bool:
         """Whether the bot is in a channel. If Slack cannot be reached, assume that it is."""
         try:
             with translated():
-                about = await self._client.conversations_info(channel=channel)
+                about = await self.client.conversations_info(channel=channel)
         except PlatformError as error:
             return not isinstance(error, Rejected)
         return bool(about["channel"].get("is_member", True))
 
-    def _is_outsider(self, user: Payload) -> bool:
-        theirs = {user.get("team_id"), (user.get("enterprise_user") or {}).get("enterprise_id")}
-        elsewhere = any(theirs) and not {self.team, self._enterprise} & (theirs - {""})
-        return elsewhere or any(map(user.get, _OUTSIDER_MARKS))
+    async def look_up(self, native: str) -> Payload:
+        """Ask Slack afresh about a person or channel, and keep the answer for its name."""
+        with translated():
+            if is_person(native):
+                about = (await self.client.users_info(user=native, include_locale=True))["user"]
+            else:
+                about = (await self.client.conversations_info(channel=native))["channel"]
+        self._known[native] = about
+        return self._known[native]
 
     async def _about(self, native: str) -> Payload:
         if time.monotonic() - self._known_since > _REMEMBER_SECONDS:
             self._known, self._known_since = {}, time.monotonic()
-        if native not in self._known:
-            with translated():
-                if is_person(native):
-                    about = (await self._client.users_info(user=native, include_locale=True))[
-                        "user"
-                    ]
-                else:
-                    about = (await self._client.conversations_info(channel=native))["channel"]
-            self._known[native] = about
-        return self._known[native]
+        return self._known.get(native) or await self.look_up(native)
 
 
-def _name(about: Payload) -> str:
+def name_in(about: Payload) -> str:
+    """Return the name in Slack's description of a person or channel."""
     details = about.get("profile", {})
     name = about.get("real_name") or details.get("real_name") or details.get("display_name")
     return str(name or about.get("name", ""))

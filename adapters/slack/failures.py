@@ -27,6 +27,14 @@ def said(error: PlatformError, *codes: str) -> bool:
     return isinstance(error.__cause__, SlackApiError) and _code(error.__cause__) in codes
 
 
+def missing_scopes(error: PlatformError) -> list[str]:
+    """List the scopes that Slack said the app lacks."""
+    cause = error.__cause__
+    if isinstance(cause, SlackApiError) and _code(cause) == "missing_scope":
+        return str(cause.response.get("needed")).split(",")
+    return []
+
+
 @contextmanager
 def translated() -> Iterator[None]:
     """Translate the errors raised in a block."""

@@ -2,19 +2,17 @@
 
 import asyncio
 import logging
-from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
+from collections.abc import AsyncIterator, Sequence
 from dataclasses import replace
 from datetime import datetime
 from typing import Any
 
-from slack_sdk.web.async_slack_response import AsyncSlackResponse
-
-from adapters.errors import NotSent, PlatformError, Rejected
+from adapters.errors import PlatformError, Rejected
 from adapters.messages import Address, Addressee, Incoming, Profile
 from adapters.protocol import native_id
 from adapters.slack.directory import Payload
 from adapters.slack.events import Reader, room_of, time_of
-from adapters.slack.failures import translated
+from adapters.slack.paging import Method, all_pages
 
 log = logging.getLogger(__name__)
 
@@ -30,7 +28,7 @@ async def earlier(reader: Reader, to: Address, message_id: str) -> list[Incoming
     if to.thread in ("", message_id):
         return []
     replies = reader.client.conversations_replies
-    thread = await _all_pages(replies, "messages", channel=to.chat, ts=to.thread, latest=message_id)
+    thread = await all_pages(replies, "messages", channel=to.chat, ts=to.thread, latest=message_id)
     before = [each for each in _in_order(thread) if float(each["ts"]) < float(message_id)]
     del before[1 : 1 - _MOST_EARLIER]
     said = [found for each in before if (found := await _thread_message(reader, to, each))]
@@ -47,7 +45,7 @@ async def missed(
 
     Slack cannot list new replies to old threads, so the caller names the threads to read.
     """
-    ours = await _all_pages(
+    ours = await all_pages(
         reader.client.users_conversations,
         "channels",
         wait_for_limits=True,
@@ -75,12 +73,10 @@ async def _if_readable(reader: Reader, message: Payload) -> Incoming | None:
 
 
 async def _since(reader: Reader, chat: str, roots: set[str], since: datetime) -> list[Payload]:
-    async def read(
-        method: Callable[..., Awaitable[AsyncSlackResponse]], **which: str
-    ) -> list[Payload]:
+    async def read(method: Method, **which: Any) -> list[Payload]:
         oldest = f"{since.timestamp():.6f}"
         try:
-            return await _all_pages(method, "messages", True, channel=chat, oldest=oldest, **which)
+            return await all_pages(method, "messages", True, channel=chat, oldest=oldest, **which)
         except Rejected as error:
             log.warning("Cannot catch up on slack:%s: %s", chat, error)
             return []
@@ -89,29 +85,6 @@ async def _since(reader: Reader, chat: str, roots: set[str], since: datetime) ->
     for root in roots | {each["ts"] for each in found if each.get("reply_count")}:
         found += await read(reader.client.conversations_replies, ts=root)
     return [each for each in _in_order(found) if time_of(each["ts"]) > since]
-
-
-async def _all_pages(
-    method: Callable[..., Awaitable[AsyncSlackResponse]],
-    field: str,
-    wait_for_limits: bool = False,
-    **arguments: Any,
-) -> list[Payload]:
-    """Fetch every page of a listing. With `wait_for_limits`, rate limits are waited out."""
-    found: list[Payload] = []
-    cursor = None
-    while True:
-        try:
-            with translated():
-                page = await method(cursor=cursor, limit=200, **arguments)
-        except NotSent as error:
-            if not (wait_for_limits and error.retry_after):
-                raise
-            await asyncio.sleep(error.retry_after)
-            continue
-        found += page[field]
-        if not (cursor := (page.get("response_metadata") or {}).get("next_cursor")):
-            return found
 
 
 def _in_order(messages: list[Payload]) -> list[Payload]:

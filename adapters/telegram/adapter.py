@@ -13,6 +13,7 @@ from telegram.constants import BotCommandLimit, ChatAction
 
 from adapters.errors import BadCredentials, PlatformError, Rejected, TooLarge
 from adapters.health import Health
+from adapters.lookups import WithoutWorkspace
 from adapters.markdown.splitting import rendered
 from adapters.messages import (
     Address,
@@ -49,6 +50,7 @@ class TelegramAdapter:
     """The `Adapter` for a Telegram bot. It uses a webhook if given a URL, or else long polling."""
 
     platform = "telegram"
+    lookups = WithoutWorkspace("https://t.me/")
 
     def __init__(
         self,

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from adapters.errors import Rejected
 from adapters.health import Health
+from adapters.lookups import WithoutWorkspace
 from adapters.markdown.styled import literal
 from adapters.messages import (
     Address,
@@ -37,6 +38,7 @@ class TerminalAdapter:
 
     platform = "local"
     webhook_path = ""
+    lookups = WithoutWorkspace()
 
     def __init__(self, person: str, room: str | None, screen: Screen, downloads: Path) -> None:
         self.health = Health()

@@ -70,6 +70,14 @@ class FakePlatform(Fake):
         self.bot_url = ""
         self._spent = {}
 
+    def join(self, room, *people):
+        """Put people in a room, all given by number. The bot is sent no event."""
+        self.members |= {(self.room_chat(room), self.person(who)) for who in people}
+
+    def part(self, room, *people):
+        """Take people out of a room."""
+        self.members -= {(self.room_chat(room), self.person(who)) for who in people}
+
     def fail(self, method, *faults):
         """Answer the next calls of a method with these: a response, SWALLOW or IGNORE."""
         self.faults.setdefault(method, []).extend(faults)

@@ -64,6 +64,28 @@ class FakeSlack(SlackApi):
     def room(self, number):
         return f"slack:C{number}"
 
+    def set_channel(self, room, **about):
+        """Change what Slack says of a channel, such as its `name` or `is_archived`."""
+        self.channels.setdefault(self.room_chat(room), {}).update(about)
+
+    def make_private(self, room, private=True):
+        self.set_channel(room, is_private=private)
+
+    def share(self, room, *outsiders):
+        """Share a channel by Slack Connect, and put these people of the other side in it."""
+        self.set_channel(room, is_shared=True, is_ext_shared=True)
+        self.users |= {f"U{who}": {"team_id": "TOTHER"} for who in outsiders}
+        self.join(room, *outsiders)
+
+    def add_guest(self, who, *rooms):
+        """Make someone a guest, and put them in these channels."""
+        self.users.setdefault(f"U{who}", {})["is_restricted"] = True
+        for room in rooms:
+            self.join(room, who)
+
+    def deactivate(self, who):
+        self.users.setdefault(f"U{who}", {})["deleted"] = True
+
     def message(self, who, text, *, room=None, mention=True, at=None, **extra):
         return {
             "type": "message",

@@ -41,8 +41,15 @@ _METHODS = {
     "files.info": ("files:read", 100),
     "users.conversations": ("channels:read", 50),
     "users.info": ("users:read", 100),
+    "users.list": ("users:read", 20),
     "views.open": ("", 100),
     "views.publish": ("", 100),
+}
+_KINDS = {
+    "public_channel": "channels:read",
+    "private_channel": "groups:read",
+    "mpim": "mpim:read",
+    "im": "im:read",
 }
 
 
@@ -53,7 +60,7 @@ class SlackApi(FakePlatform):
         super().__init__()
         self.scopes = set(MANIFEST["oauth_config"]["scopes"]["bot"])
         self.is_agent = True
-        self.page_size = 100
+        self.page_size = None
         self.identity, self.users, self.channels = {}, {}, {"CELSEWHERE": {"is_member": False}}
         self.history, self.statuses, self.homes, self.forms = {}, {}, {}, []
         self._serial = itertools.count(1)
@@ -86,7 +93,7 @@ class SlackApi(FakePlatform):
 
     def _auth_test(self):
         me = {"user_id": BOT, "user": "kithbot", "bot_id": "B1", "team_id": "T1", "team": "Team"}
-        return me | self.identity
+        return me | {"url": "https://team.slack.com/"} | self.identity
 
     def _apps_connections_open(self):
         return {"url": f"{self.url.replace('http', 'ws')}/socket"}
@@ -174,6 +181,8 @@ class SlackApi(FakePlatform):
         self.forms.append(view | {"id": f"V{next(self._serial)}"})
 
     def _users_info(self, user, include_locale=False):
+        if user == BOT:
+            return {"user": {"id": BOT, "team_id": "T1", "real_name": "Kithbot", "is_bot": True}}
         require(user[1:].isdigit(), "user_not_found")
         usual = {"id": user, "team_id": "T1", "tz": "Europe/Berlin"}
         usual |= {"locale": "de-DE"} if include_locale else {}
@@ -181,19 +190,45 @@ class SlackApi(FakePlatform):
             "user": usual | {"real_name": NAMES.get(int(user[1:]), user)} | self.users.get(user, {})
         }
 
-    def _users_conversations(self, types, exclude_archived, limit, cursor=0):
-        return self._page("channels", [{"id": chat} for chat in self.history], cursor)
+    def _users_list(self, limit, cursor=0):
+        """The workspace's own people: those of NAMES and `users`, and any who are in a channel."""
+        ids = {BOT, *self.users, *(f"U{number}" for number in NAMES)}
+        ids |= {person.removeprefix("slack:") for _, person in self.members}
+        ours = [
+            each for each in sorted(ids) if self.users.get(each, {}).get("team_id", "T1") == "T1"
+        ]
+        page = self._page("members", ours, cursor, limit)
+        return page | {"members": [self._users_info(each)["user"] for each in page["members"]]}
+
+    def _users_conversations(self, types, exclude_archived, limit, cursor=0, user=None):
+        """The bot is in every channel that a test has used, unless it is said not to be."""
+        for kind in types.split(","):
+            if _KINDS[kind] not in self.scopes:
+                raise Refused("missing_scope", needed=_KINDS[kind])
+        used = [*self.history, *self.channels, *sorted(chat for chat, _ in self.members)]
+        listed = []
+        for chat in dict.fromkeys(used):
+            about = self._conversations_info(chat)["channel"]
+            kind = "private_channel" if about["is_private"] else "public_channel"
+            kind = "im" if chat.startswith("D") else "mpim" if about.get("is_mpim") else kind
+            is_seen = about.pop("is_member") or (user and kind == "public_channel")
+            is_theirs = not user or (chat, f"slack:{user}") in self.members
+            is_left_out = about.get("is_archived") and exclude_archived in ("1", "true")
+            if kind in types.split(",") and is_seen and is_theirs and not is_left_out:
+                listed.append(about)
+        return self._page("channels", listed, cursor, limit)
 
     def _conversations_open(self, users):
         return {"channel": {"id": f"D{users[1:]}"}}
 
     def _conversations_info(self, channel):
         usual = {"id": channel, "name": f"room-{channel[1:].lower()}", "is_member": True}
+        usual |= dict.fromkeys(("is_private", "is_shared", "is_ext_shared", "is_org_shared"), False)
         return {"channel": usual | self.channels.get(channel, {})}
 
     def _conversations_members(self, channel, limit, cursor=0):
         inside = sorted(p.removeprefix("slack:") for chat, p in self.members if chat == channel)
-        return self._page("members", inside, cursor)
+        return self._page("members", [*inside, BOT], cursor, limit)
 
     def _conversations_history(self, channel, cursor=0, **window):
         said = self._messages(channel, **window)
@@ -227,8 +262,10 @@ class SlackApi(FakePlatform):
         within = (m for m in said if float(oldest) < float(m["ts"]) < float(latest))
         return sorted(within, key=lambda message: float(message["ts"]))
 
-    def _page(self, field, items, cursor):
-        end = int(cursor) + self.page_size
+    def _page(self, field, items, cursor, limit=None):
+        """A page has `page_size` items if that is set, and otherwise as many as were asked for."""
+        require(int(limit or 0) < 1000, "invalid_limit")
+        end = int(cursor) + (self.page_size or int(limit or 100))
         more = {"next_cursor": str(end) if end < len(items) else ""}
         return {field: items[int(cursor) : end], "response_metadata": more}
 

@@ -30,7 +30,7 @@ def replying_to(platform, post):
 
 
 def join(platform, who):
-    platform.members.add((platform.room_chat(1), platform.person(who)))
+    platform.join(1, who)
 
 
 def posts_with(platform, text):

@@ -3,17 +3,16 @@
 The command asks first, and success is reported once the words have left the disk.
 """
 
-import asyncio
 from collections import Counter
 from functools import partial
 
-from adapters.errors import PlatformError
 from adapters.markdown.styled import literal
 from bot.features.removal import actions
 from bot.features.removal.scrubbing import SCRUB
 from bot.runtime.engine import Queue
 from bot.turns.commands import command, prefix, prefix_on
 from bot.turns.confirming import question
+from bot.turns.directory import directory_of
 from bot.turns.run import Run
 from bot.turns.scheduled import scheduled_job
 from bot.turns.services import Services
@@ -31,7 +30,6 @@ from context.storage.database import Tx
 
 _THIS_ROOM = "room"
 _MOST_ROOMS = 20
-_LOOKUP_SECONDS = 3
 
 
 async def _target(tx: Tx, run: Run, argument: str) -> Owner:
@@ -126,16 +124,8 @@ async def _readable_rooms(
         for room in known.values()
         if room.kind is Kind.ROOM and not room.policy.threads_are_private
     ][:_MOST_ROOMS]
-
-    async def is_member(room: Owner) -> bool:
-        adapter = services.platform(asked_in.account)
-        if not (adapter and room.handle.startswith(f"{adapter.platform}:")):
-            return False
-        try:
-            async with asyncio.timeout(_LOOKUP_SECONDS):
-                return await adapter.is_member(room.handle, account.handle)
-        except (PlatformError, TimeoutError):
-            return False
-
-    inside = await asyncio.gather(*map(is_member, rooms)) if is_direct else [True] * len(rooms)
-    return {room.id: room for room, is_in in zip(rooms, inside, strict=True) if is_in}
+    if is_direct:
+        handles = [room.handle for room in rooms]
+        theirs = await directory_of(services).rooms_of(asked_in.account, account.handle, handles)
+        rooms = [room for room in rooms if room.handle in theirs]
+    return {room.id: room for room in rooms}

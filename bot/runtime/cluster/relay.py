@@ -2,13 +2,14 @@
 
 import asyncio
 import secrets
-from collections.abc import Mapping
-from functools import cache
-from typing import Any, get_type_hints
+from collections.abc import Awaitable, Callable, Mapping
+from functools import cache, partial
+from typing import Any, cast, get_type_hints
 
 from pydantic import ConfigDict, TypeAdapter
 
 from adapters.errors import NotSent, PlatformError, Rejected
+from adapters.lookups import Lookups, PersonDetails, RoomDetails, lookups_of
 from adapters.messages import Address, Draft, Incoming, Media, Profile
 from adapters.protocol import Adapter, Platform, platform_of
 from bot.runtime.cluster.leases import ClusterWorker
@@ -16,13 +17,15 @@ from bot.runtime.worker import serving
 
 _PATIENCE_SECONDS = 60
 _QUESTIONS = ("typing", "profile", "is_member", "earlier", "download")
+_LOOKUPS = ("person", "people", "room", "rooms", "rooms_of", "members", "site")
 _CONFIG = ConfigDict(ser_json_bytes="base64", val_json_bytes="base64")
 
 
 @cache
 def _serializers(question: str) -> tuple[TypeAdapter[Any], TypeAdapter[Any]]:
-    """Return the serializers for the arguments of a `Platform` method, and for its result."""
-    *arguments, answer = get_type_hints(getattr(Platform, question)).values()
+    """Return the serializers for the arguments of a method, and for its result."""
+    method = getattr(Lookups if question in _LOOKUPS else Platform, question)
+    *arguments, answer = get_type_hints(method).values()
     return TypeAdapter(tuple[*arguments]), TypeAdapter(answer | None, config=_CONFIG)  # type: ignore[valid-type]
 
 
@@ -44,7 +47,7 @@ class Relay:
         return _RelayedPlatform(self, account) if account in self._worker.accounts else None
 
     async def ask(self, account: str, question: str, *arguments: object) -> Any:
-        """Call the `Platform` method named `question` in the worker that serves this account."""
+        """Call a method of `Platform` or `Lookups` in the worker that serves this account."""
         key, (given, answer) = secrets.token_hex(8), _serializers(question)
         self._asked[key] = asyncio.get_running_loop().create_future()
         try:
@@ -60,11 +63,14 @@ class Relay:
         return answer.validate_json(await self._worker.shared.collect(key) or b"null")
 
     async def _answer(self, key: str, account: str, question: str, details: object) -> None:
-        if question not in _QUESTIONS or not self._worker.held_since(serving(account)):
+        if question not in (*_QUESTIONS, *_LOOKUPS) or not self._worker.held_since(
+            serving(account)
+        ):
             return
         given, answer = _serializers(question)
         try:
-            ask = getattr(self._adapters[account], question)
+            adapter = self._adapters[account]
+            ask = getattr(lookups_of(adapter) if question in _LOOKUPS else adapter, question)
             if (found := await ask(*given.validate_python(details))) is not None:
                 await self._worker.shared.leave(key, answer.dump_json(found))
         except PlatformError as error:
@@ -85,6 +91,7 @@ class _RelayedPlatform:
 
     def __init__(self, relay: Relay, account: str) -> None:
         self.platform = platform_of(account)
+        self.lookups = _RelayedLookups(partial(relay.ask, account))
         self._relay = relay
         self._account = account
 
@@ -109,3 +116,31 @@ class _RelayedPlatform:
 
     async def is_member(self, room: str, person: str) -> bool:
         return bool(await self._relay.ask(self._account, "is_member", room, person))
+
+
+class _RelayedLookups(Lookups):
+    """A platform's lookups, reached through another worker."""
+
+    def __init__(self, ask: Callable[..., Awaitable[Any]]) -> None:
+        self._ask = ask
+
+    async def person(self, person: str) -> PersonDetails | None:
+        return cast(PersonDetails | None, await self._ask("person", person))
+
+    async def people(self) -> dict[str, PersonDetails] | None:
+        return cast(dict[str, PersonDetails] | None, await self._ask("people"))
+
+    async def room(self, room: str) -> RoomDetails | None:
+        return cast(RoomDetails | None, await self._ask("room", room))
+
+    async def rooms(self) -> dict[str, RoomDetails] | None:
+        return cast(dict[str, RoomDetails] | None, await self._ask("rooms"))
+
+    async def rooms_of(self, person: str) -> frozenset[str] | None:
+        return cast(frozenset[str] | None, await self._ask("rooms_of", person))
+
+    async def members(self, room: str) -> frozenset[str] | None:
+        return cast(frozenset[str] | None, await self._ask("members", room))
+
+    async def site(self) -> str | None:
+        return cast(str | None, await self._ask("site"))
