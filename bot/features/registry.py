@@ -10,6 +10,7 @@ from adapters.messages import (
     Unreadable,
 )
 from bot.features.access import commands as access
+from bot.features.accounts.tools import account_tools
 from bot.features.agents.commands import agent_command
 from bot.features.chat import commands
 from bot.features.chat.help import help as help_tool
@@ -17,7 +18,7 @@ from bot.features.chat.help import help_command
 from bot.features.chat.model_choice import model_command
 from bot.features.guided import guide
 from bot.features.heartbeat import beat, checking, reading
-from bot.features.heartbeat.checks import agenda, mail, work
+from bot.features.heartbeat.checks import accounts, work
 from bot.features.heartbeat.commands import heartbeat
 from bot.features.knowledge import answers, feedback, sources
 from bot.features.linking import commands as linking
@@ -121,7 +122,10 @@ FEATURES = Features(
         project_tools.send_file,
         help_tool,
     ),
-    tool_sources=(server_tools,),
+    tool_sources=(
+        account_tools,
+        server_tools,
+    ),
     interceptors=(relaying.intercept, steering.intercept),
     event_handlers={
         Revised: changes.revised,
@@ -177,8 +181,8 @@ FEATURES = Features(
     checks={
         check.name: check
         for check in (
-            mail.email,
-            agenda.calendar,
+            accounts.email,
+            accounts.calendar,
             work.todo_inbox,
             work.projects,
             work.channel_sync,

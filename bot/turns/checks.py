@@ -5,6 +5,12 @@ from dataclasses import dataclass
 from datetime import timedelta
 from typing import Any
 
+from context.errors import Refusal
+
+
+class NotSetUp(Refusal):
+    """Something cannot work until someone sets it up, so retrying is pointless."""
+
 
 @dataclass(frozen=True)
 class Finding:

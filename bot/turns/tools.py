@@ -79,7 +79,8 @@ class Tool:
     `writes` names the file that a call would change. After a tool that `ends_turn` succeeds, the
     model is not asked again. A `hidden` tool is offered once the model has found it. Checks and
     timed jobs get the tools that reach outside, and those marked `background`. `guarded` is asked
-    about each call while the prompt holds a third party's words: see `calls.third_parties`.
+    about each call while the prompt holds a third party's words: see `calls.third_parties`. A tool
+    that takes a transaction is taken to change something, unless it `only_reads`.
     """
 
     name: str
@@ -94,6 +95,7 @@ class Tool:
     takes_tx: bool = False
     hidden: bool = False
     guarded: Guard | None = None
+    only_reads: bool = False
 
     def parse(self, raw: str) -> dict[str, Any]:
         """Check a call's JSON arguments against the schema, or refuse them."""
@@ -132,6 +134,7 @@ def tool(
     ends_turn: bool = False,
     background: bool = False,
     guarded: Guard | None = None,
+    only_reads: bool = False,
 ) -> Callable[[Handler], Tool]:
     """Declare a tool: `async def name(tx, run, ...)`.
 
@@ -168,6 +171,7 @@ def tool(
             background,
             "tx" in given,
             guarded=guarded,
+            only_reads=only_reads,
         )
 
     return declare

@@ -1,16 +1,16 @@
-"""The `calendar` check. The samples are invented events, in each program's form of export."""
+"""The `calendar` check and tool. The samples are invented, in each program's form of export."""
 
-from datetime import datetime
+from datetime import datetime, timedelta
 from pathlib import Path
 from zoneinfo import ZoneInfo
 
 import pytest
 from aiohttp import web
 
-from bot.features.heartbeat.checks.ics import coming
+from bot.features.accounts.ics import between
 from context.errors import Refusal
 from tests.fakes.days import after, meet, on_monday, put
-from tests.fakes.model import call
+from tests.fakes.model import Calls, call
 from tests.fakes.wire import Fake
 
 
@@ -20,9 +20,8 @@ def sample(name):
 
 def on(day, feed):
     """As someone in London sees it, early that day."""
-    return coming(
-        feed, datetime.fromisoformat(f"{day} 00:00").replace(tzinfo=ZoneInfo("Europe/London"))
-    )
+    start = datetime.fromisoformat(f"{day} 00:00").replace(tzinfo=ZoneInfo("Europe/London"))
+    return between(feed, start, start + timedelta(days=1))
 
 
 @pytest.mark.parametrize(
@@ -105,3 +104,56 @@ async def test_an_event_is_raised_once_and_again_if_it_moves(launch, telegram, m
         await after(bot, minutes=91)
         assert "18:30–19:00: Glazing" in model.requests[1].said
         assert b"PUMICE" not in bot.stored_bytes()
+
+
+@pytest.fixture
+async def with_calendar(launch, telegram):
+    """Alice, who lives in Berlin, has a calendar."""
+    async with Feed().serving() as feed:
+        host = feed.url.removeprefix("http://")
+        bot = await on_monday(launch, telegram, KITHBOT_ALLOWED_HOSTS=host)
+        await put(bot, "- **Timezone:** Europe/Berlin", path="USER.md")
+        address = f"{feed.url}/private-PUMICE/basic.ics"
+        await bot.cli("account", "calendar", "--user", telegram.person(1), stdin=address)
+        yield bot
+
+
+async def test_whats_on_today_is_answered_in_its_owners_chat_only(with_calendar, model):
+    bot = with_calendar
+    periods = [{}, {"since": "2036-01-09", "until": "2036-01-12"}, {"since": "2036-01-08T00:00Z"}]
+    model.will(Calls([("calendar", each) for each in periods]))
+    await bot.ask(1, "what's on today?")
+    today, later, free = model.last.results
+    assert "18:00–19:00: Glazing" in today and "moved" not in today
+    assert "Stand-up, moved" in later and "Pottery fair" in later and "Glazing" not in later
+    assert "No events" in free and "PUMICE" not in model.last.everything
+    assert "mail" not in model.last.tools
+    for who, room in ((2, None), (1, 1)):
+        model.will(call("calendar"))
+        await bot.ask(who, "what's on today?", room=room)
+        assert "calendar" not in model.last.tools and "no such tool" in model.last.results[0]
+
+
+async def test_a_bad_period_is_explained(with_calendar, model):
+    periods = [
+        {"since": "tomorrow"},
+        {"until": "9999-12-31"},
+        {"since": "0001-01-02"},
+        {"until": "2036-01-01"},
+        {"until": "2038-01-01"},
+    ]
+    model.will(Calls([("calendar", each) for each in periods]))
+    await with_calendar.ask(1, "what's on?")
+    reasons = ("YYYY-MM-DD", "YYYY-MM-DD", "100 years", "must come after", "366 days")
+    assert all(each in result for each, result in zip(reasons, model.last.results, strict=True))
+
+
+async def test_a_morning_briefing_reads_the_calendar(with_calendar, model):
+    bot = with_calendar
+    model.will(call("remind", text="Brief me on my day", repeat="0 8 * * 3", is_prompt=True))
+    await bot.ask(1, "every Wednesday at 8, brief me")
+    model.will(call("calendar"), "Stand-up is at three.", purpose="job")
+    assert await after(bot, hours=46) == ["Stand-up is at three."]
+    assert "15:00–15:15: Stand-up, moved" in model.seen("job")[-1].results[0]
+    model.will(call("web_fetch", url="https://unasked.test/"))
+    assert "May I use" in await bot.ask(1, "thanks")

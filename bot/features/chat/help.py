@@ -52,7 +52,7 @@ async def help_command(tx: Tx, run: Run, argument: str) -> str:
     return help_text(run, argument)
 
 
-@tool()
+@tool(only_reads=True)
 async def help(tx: Tx, run: Run, topic: str = "") -> Result:  # noqa: A001
     """What can be done here, and how. topic is a command or a subject, or empty for all."""
     names = ", ".join(each.name for each in await tools_on_offer(tx, run) if not each.hidden)

@@ -123,7 +123,7 @@ def _checks(run: Run) -> str:
     return (
         f"I run each line of {paths.HEARTBEAT} from time to time, and write only if something "
         f"needs you. A line says what and how often: `- Look at the status page (daily)`. {how} "
-        "Mail and a calendar can be checked once the operator has added the account."
+        "Once the operator has added a mailbox or calendar, I can check it, or read it on request."
         + (added and f"\n\nEach of these runs from a line that has just its name:\n{added}")
     )
 

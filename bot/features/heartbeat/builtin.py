@@ -8,17 +8,10 @@ from typing import Any
 from bot.features.heartbeat.subject import Subject
 from bot.turns.checks import Builtin as Builtin
 from bot.turns.checks import Finding as Finding
+from bot.turns.checks import NotSetUp as NotSetUp
 from bot.turns.services import Services
-from context.errors import Refusal
-from context.secrets import vault
-from context.secrets.vault import Secret
-from context.storage.database import Tx
 
 _ITEMS_A_RUN = 30
-
-
-class NotSetUp(Refusal):
-    """A check cannot work until someone sets something up, so retrying is pointless."""
 
 
 Look = Callable[[Services, Subject, Any], Awaitable[Finding]]
@@ -49,12 +42,3 @@ def unseen(items: Mapping[str, str], cursor: Any) -> Finding:
     known = [key for key in hashed if key in (cursor or ())]
     new = [key for key in hashed if key not in known][:_ITEMS_A_RUN]
     return Finding("\n".join(f"- {hashed[key]}" for key in new), known + new)
-
-
-async def account_secret(tx: Tx, subject: Subject, name: str, command: str) -> Secret:
-    """The secret for an owner's mailbox or calendar. The agent's secrets do not count."""
-    if subject.is_person and not subject.agent.allows("accounts"):
-        raise NotSetUp("This agent does not allow personal accounts.")
-    if secret := (await vault.of_owners(tx, [subject.scope.owner_id])).get(name):
-        return secret
-    raise NotSetUp(f"The operator can set it up with `kithbot account {command}`.")

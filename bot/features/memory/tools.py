@@ -32,7 +32,7 @@ async def remember(tx: Tx, run: Run, text: str, long_term: bool = False) -> Resu
     return Result(f"Saved to {path}.", receipt("Saved to", path, text))
 
 
-@tool(background=True)
+@tool(background=True, only_reads=True)
 async def memory_get(tx: Tx, run: Run, path: str, from_: int = 1, lines: int = 0) -> Result:
     """Read a file, or some lines."""
     file = await _existing(tx, run, paths.clean(path))

@@ -2,8 +2,8 @@
 
 from collections.abc import Collection
 
+from bot.features.accounts import agenda, mail
 from bot.features.agents.bots import TOKENS
-from bot.features.heartbeat.checks import agenda, mail
 from bot.turns.calls.policy import tools_on_offer
 from bot.turns.prompt.sections import Section
 from bot.turns.run import Run

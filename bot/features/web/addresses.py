@@ -11,14 +11,13 @@ from typing import Any
 from yarl import URL
 
 from bot.runtime.network import download
-from bot.turns.calls.found_tools import meant_by
+from bot.turns.calls.found_tools import meant_by, results_in
 from bot.turns.prompt.building import Prompt
 from bot.turns.run import Run
-from context.chat.transcript import Exchange, Message, Role
+from context.chat.transcript import Exchange, Role
 from context.errors import Refusal
 from context.secrets.vault import REFERENCE
 
-_SEARCHES = ("memory_search", "web_search")
 _FOUND_A_TURN = 5
 """Planted addresses could spell out a secret, one for each letter, so only a few go unasked."""
 _WORD = re.compile(r"[^\s<>\"`|“”«»，。]+")
@@ -42,7 +41,7 @@ def composed(run: Run, arguments: dict[str, Any], prompt: Prompt) -> str:
     # Only a person may say what a secret is used for.
     if REFERENCE.search(arguments["url"]) or header or not _was_found(prompt, exchanges, wanted):
         return "Nobody here gave me this address."
-    fetches = [name for name, _ in _results(prompt.steps) if name == "web_fetch"]
+    fetches = [name for name, _ in results_in(prompt.steps) if name == "web_fetch"]
     return "I have fetched several pages already." if len(fetches) >= _FOUND_A_TURN else ""
 
 
@@ -91,28 +90,21 @@ def _typed(exchange: Exchange, *, is_job: bool) -> Iterator[str]:
             yield message.text
 
 
-def _results(messages: Sequence[Message]) -> Iterator[tuple[str, Message]]:
-    """Each tool's result, with the tool's name."""
-    for index, reply in enumerate(messages):
-        for call, result in zip(reply.tool_calls, messages[index + 1 :], strict=False):
-            yield meant_by(call)["name"], result
-
-
 def _was_found(prompt: Prompt, exchanges: Sequence[Exchange], wanted: URL) -> bool:
     """Whether a search gave an address, other than by finding what the model had put there."""
     has_third_party = any(section.is_third_party for section in prompt.sections)
     has_written = False
     for exchange in exchanges:
-        names = {id(result): name for name, result in _results(exchange.messages)}
+        names = {id(result): name for name, result in results_in(exchange.messages)}
         for message in exchange.messages:
             name = names.get(id(message))
             if message.role is Role.ASSISTANT:
                 own = [message.text, *(meant_by(call)["arguments"] for call in message.tool_calls)]
                 if any(is_in(text, wanted) for text in own):
                     return False
-            elif name in _SEARCHES and not message.failure:
-                if (name == "web_search" or not has_written) and is_in(message.text, wanted):
-                    return True
+            is_search = name == "web_search" or (name == "memory_search" and not has_written)
+            if is_search and not message.failure and is_in(message.text, wanted):
+                return True
             # Recall counts too, unless it brought other rooms' lines, which nobody asked for.
             is_own_recall = not (has_written or message.is_third_party)
             if is_own_recall and is_in(message.added_context, wanted):

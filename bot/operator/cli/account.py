@@ -1,11 +1,11 @@
-"""The `kithbot account` commands, which set up a mailbox or a calendar for heartbeat checks."""
+"""The `kithbot account` commands, which set up a mailbox or a calendar."""
 
 import re
 
 import click
 from yarl import URL
 
-from bot.features.heartbeat.checks import agenda, mail
+from bot.features.accounts import agenda, mail
 from bot.features.secrets.actions import set_secret
 from bot.operator.cli.common import remark, transact
 from bot.operator.cli.folders import Choice, with_choice
@@ -20,7 +20,7 @@ from context.storage.database import Tx
 
 @click.group()
 def account() -> None:
-    """Give a person, room or project a mailbox or a calendar, for its heartbeat."""
+    """Give a person, room or project a mailbox or a calendar to read."""
 
 
 @account.command()
@@ -62,4 +62,4 @@ def _store(choice: Choice, name: str, host: str, value: str, **values: object) -
         await options.change(tx, owner_id, **values)
 
     transact(work)
-    remark(f"Stored as the secret {name}. It is checked once their HEARTBEAT.md lists it.")
+    remark(f"Stored as the secret {name}. They can ask about it, or list it in HEARTBEAT.md.")

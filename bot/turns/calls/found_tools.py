@@ -1,10 +1,11 @@
 """`use_tool`, through which the model calls a tool that is not in the request's list."""
 
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from bot.turns.tools import Tool, schema_for
+from context.chat.transcript import Message
 
 USE_TOOL = "use_tool"
 _SCHEMA = schema_for(
@@ -36,3 +37,11 @@ def meant_by(call: Mapping[str, Any]) -> dict[str, str]:
     arguments = given.get("arguments") or {}
     text = arguments if isinstance(arguments, str) else json.dumps(arguments)
     return {"name": given["name"], "arguments": text}
+
+
+def results_in(steps: Sequence[Message]) -> Iterator[tuple[str, Message]]:
+    """Each result among a turn's steps, with the name of the tool that gave it."""
+    for index, reply in enumerate(steps):
+        results = steps[index + 1 : index + 1 + len(reply.tool_calls)]
+        for call, result in zip(reply.tool_calls, results, strict=False):
+            yield meant_by(call)["name"], result

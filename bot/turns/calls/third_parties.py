@@ -1,14 +1,16 @@
 """The rule for a prompt that holds a third party's words, which may be orders in disguise.
 
 Those are other rooms' lines, apps' posts, webhooks' payloads and mail. While a prompt has any, a
-guarded call takes a yes, and a run that nobody attends cannot make it.
+guarded call takes a yes, and a run that nobody attends cannot make it. Mail holds more
+back, since a stranger can put it before the model at will.
 """
 
 from typing import Any
 
+from bot.turns.calls.found_tools import results_in
 from bot.turns.prompt.building import Prompt
 from bot.turns.run import Run
-from bot.turns.tools import Tool
+from bot.turns.tools import Reach, Tool
 from context.errors import Refusal
 
 _READ = "words that anyone could have written (another room's, an app's, a webhook's or mail)"
@@ -23,9 +25,10 @@ def are_in(prompt: Prompt) -> bool:
 
 def reason_to_ask(run: Run, tool: Tool, arguments: dict[str, Any], prompt: Prompt) -> str:
     """Why a call needs a yes under this rule, or empty. With nobody to ask, it is refused here."""
-    if not (run.has_third_party_words and tool.guarded):
+    if not run.has_third_party_words:
         return ""
-    if not (reason := tool.guarded(run, arguments, prompt)):
+    reason = tool.guarded(run, arguments, prompt) if tool.guarded else ""
+    if not (reason := reason or _after_mail(run, tool, prompt)):
         return ""
     if run.workspace.unprompted:
         raise Refusal(
@@ -33,3 +36,15 @@ def reason_to_ask(run: Run, tool: Tool, arguments: dict[str, Any], prompt: Promp
             "one. Go on without it, and say what you left out."
         )
     return f"{reason} I have read {_READ}, and they may have asked for it."
+
+
+def _after_mail(run: Run, tool: Tool, prompt: Prompt) -> str:
+    """Mail guards every change in the turn that read it, and later on what acts outside."""
+    if tool.reach is Reach.ACTS_OUTSIDE:
+        turns, reason = [each.messages for each in prompt.exchanges(run)], "This acts outside."
+    elif tool.takes_tx and not tool.only_reads:
+        turns, reason = [prompt.steps], "This changes something."
+    else:
+        return ""
+    results = (each for steps in turns for each in results_in(steps))
+    return reason * any(name == "mail" and result.is_third_party for name, result in results)

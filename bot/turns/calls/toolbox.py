@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from bot.turns.calls import policy, third_parties
-from bot.turns.calls.found_tools import USE_TOOL, meant_by
+from bot.turns.calls.found_tools import USE_TOOL, meant_by, results_in
 from bot.turns.prompt.building import Prompt
 from bot.turns.prompt.sections import Section
 from bot.turns.run import Run
@@ -183,9 +183,8 @@ def _was_left_unknown(name: str, steps: Sequence[Message]) -> bool:
     """Whether nobody knows the outcome of this tool's latest call that went out."""
     results = [
         result
-        for index, reply in enumerate(steps)
-        for call, result in zip(reply.tool_calls, steps[index + 1 :], strict=False)
+        for called, result in results_in(steps)
         # Forgetting may have taken the real name out of a call's arguments.
-        if meant_by(call)["name"] in (name, USE_TOOL) and result.failure is not Failure.FAILED
+        if called in (name, USE_TOOL) and result.failure is not Failure.FAILED
     ]
     return bool(results) and results[-1].failure is Failure.UNKNOWN

@@ -1,4 +1,4 @@
-"""Finds the coming events in an ICS feed. This runs in a child process, so it imports little."""
+"""Finds a period's events in an ICS feed. This runs in a child process, so it imports little."""
 
 from datetime import date, datetime, time, timedelta, tzinfo
 from typing import Any
@@ -6,12 +6,11 @@ from typing import Any
 from context.errors import Refusal
 from context.text import excerpt
 
-_AHEAD = timedelta(hours=24)
-_MAX_EVENTS = 100
+MAX_EVENTS = 100
 
 
-def coming(feed: bytes, now: datetime) -> list[str]:
-    """A line for each of the next day's events, in the zone of `now`.
+def between(feed: bytes, start: datetime, end: datetime) -> list[str]:
+    """A line for each event between two times, in the zone of `start`.
 
     All-day and floating events are taken to be in that zone too.
     """
@@ -27,12 +26,12 @@ def coming(feed: bytes, now: datetime) -> list[str]:
         parsed.subcomponents = [each for each in parsed.subcomponents if not _is_incessant(each)]
         if parsed.name != "VCALENDAR":
             raise ValueError(parsed.name)
-        events = recurring_ical_events.of(parsed, skip_bad_series=True).between(now, now + _AHEAD)
+        events = recurring_ical_events.of(parsed, skip_bad_series=True).between(start, end)
     except (ValueError, KeyError, AttributeError):
         raise Refusal("Its address does not give a calendar in ICS form.") from None
     events = [event for event in events if str(event.get("STATUS", "")).upper() != "CANCELLED"]
-    events.sort(key=lambda event: _local(event.start, now.tzinfo))
-    return [_line(event, now.tzinfo) for event in events[:_MAX_EVENTS]]
+    events.sort(key=lambda event: _local(event.start, start.tzinfo))
+    return [_line(event, start.tzinfo) for event in events[:MAX_EVENTS]]
 
 
 def _is_incessant(component: Any) -> bool:

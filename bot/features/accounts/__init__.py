@@ -1,0 +1,1 @@
+"""An owner's mailbox and calendar, which checks and tools read and nothing changes."""
