@@ -78,7 +78,7 @@ class Media:
 
 @dataclass(frozen=True)
 class Incoming:
-    """A message or a button press from a person.
+    """A message or a button press from a person or, with `is_app`, another app's post.
 
     - `id` is unique in its chat, and the same if the platform delivers the message again.
     - `sender` is a handle, such as `slack:U123`.
@@ -88,6 +88,8 @@ class Incoming:
       `quotation` has that message's author and words, and `quoted_sender` its author's handle.
     - `opens_thread` means that an answer belongs in a new thread, whose id is this message's.
     - `is_discreet` means that only the sender may see the answer to a command.
+    - `posted_as` is the handle under which an app posted: its own bot user's, or a person's.
+    - `quotes_app` means that `quotation` has another app's words.
     """
 
     id: str
@@ -104,6 +106,9 @@ class Incoming:
     quoted_sender: str = ""
     media: tuple[Media, ...] = ()
     is_discreet: bool = False
+    is_app: bool = False
+    posted_as: str = ""
+    quotes_app: bool = False
 
 
 @dataclass(frozen=True)
@@ -113,6 +118,7 @@ class Revised:
     id: str
     address: Address
     text: str | None
+    is_app: bool = False
 
 
 @dataclass(frozen=True)

@@ -14,15 +14,17 @@ from adapters.messages import (
     Event,
     HomeOpened,
     Incoming,
+    Profile,
     Revised,
     Room,
     RoomMoved,
     forwarded,
 )
-from adapters.slack import files, mrkdwn
+from adapters.slack import app_posts, files, mrkdwn
 from adapters.slack.directory import Directory, Payload, is_direct
 
 _PEOPLES_SUBTYPES = (None, "file_share", "thread_broadcast", "me_message")
+_APPS_SUBTYPES = (*_PEOPLES_SUBTYPES, "bot_message")
 _MENTION = re.compile(r"<@(\w+)(?:\|[^<>]*)?>")
 _SLACKBOT = "USLACKBOT"
 # Slack wants an acknowledgement within 3 s, and a message may need two rounds of look-ups.
@@ -56,7 +58,9 @@ class Reader:
         return None
 
     async def message(self, event: Payload) -> Incoming | None:
-        """Read a person's message. A `message` and its twin `app_mention` give the same result."""
+        """Read a message or an app's post. A `message` and its twin `app_mention` give the same."""
+        if self._is_from_an_app(event):
+            return await self._app_post(event)
         if not self._is_from_a_person(event):
             return None
         channel, ts, thread = event["channel"], event["ts"], event.get("thread_ts", "")
@@ -92,32 +96,62 @@ class Reader:
             media=media,
         )
 
+    async def _app_post(self, event: Payload) -> Incoming | None:
+        channel, ts, user = event["channel"], event["ts"], event.get("user")
+        if not (text := await self.text(event)):
+            return None
+        thread = "" if event.get("thread_ts") == ts else event.get("thread_ts", "")
+        return Incoming(
+            ts,
+            Address(self.directory.account, channel, thread, reply_to=ts),
+            f"slack:{event['bot_id']}",
+            text,
+            time_of(ts),
+            Addressee.ROOM,
+            room_of(channel),
+            Profile(app_posts.name_of(event)),
+            quoted=thread,
+            opens_thread=not thread,
+            is_app=True,
+            posted_as=f"slack:{user}" if user else "",
+        )
+
     async def text(self, message: Payload) -> str:
         """Return a message's plain text, with names for ids and without the bot's own mention."""
-        us = rf"<@{self.directory.bot_user}(?:\|[^<>]*)?>(?:[:,](?=\s))?"
-        lines = [re.sub(us, "", message.get("text") or "").strip()]
-        for shared in message.get("attachments") or []:
-            words = shared.get("text") or shared.get("fallback") or ""
-            if shared.get("is_share"):
-                lines.append(forwarded(shared.get("author_name", ""), words))
-            elif message.get("bot_id"):
-                lines.append(words)
-        raw = "\n".join(lines).strip()
+        raw = app_posts.mrkdwn_of(message) if message.get("bot_id") else self._typed(message)
         unnamed = mrkdwn.unnamed(raw)
         names = await self.directory.names(unnamed, _LOOKUP_SECONDS) if unnamed else {}
         return mrkdwn.to_text(raw, names)
+
+    def _typed(self, message: Payload) -> str:
+        us = rf"<@{self.directory.bot_user}(?:\|[^<>]*)?>(?:[:,](?=\s))?"
+        lines = [re.sub(us, "", message.get("text") or "").strip()]
+        for shared in message.get("attachments") or []:
+            if shared.get("is_share"):
+                words = shared.get("text") or shared.get("fallback") or ""
+                lines.append(forwarded(shared.get("author_name", ""), words))
+        return "\n".join(lines).strip()
 
     async def _revision(self, event: Payload) -> Revised | None:
         before, after = event.get("previous_message") or {}, event.get("message") or {}
         # A deleted message that has replies is changed into a tombstone.
         deleted = event["subtype"] == "message_deleted" or after.get("subtype") == "tombstone"
         message = before if deleted else after
+        is_app = self._is_from_an_app(message)
+        words = app_posts.mrkdwn_of if is_app else lambda each: each.get("text")
         # Link previews and reply counts change a message too.
-        unchanged = not deleted and before.get("text") == after.get("text")
-        if unchanged or not self._is_from_a_person(message):
+        unchanged = not deleted and words(before) == words(after)
+        if unchanged or not (is_app or self._is_from_a_person(message)):
             return None
         at = Address(self.directory.account, event["channel"], message.get("thread_ts", ""))
-        return Revised(message["ts"], at, None if deleted else await self.text(after))
+        return Revised(message["ts"], at, None if deleted else await self.text(after), is_app)
+
+    def _is_from_an_app(self, message: Payload) -> bool:
+        return (
+            bool(message.get("bot_id"))
+            and message.get("user") != self.directory.bot_user
+            and message.get("subtype") in _APPS_SUBTYPES
+        )
 
     def _is_from_a_person(self, message: Payload) -> bool:
         return (

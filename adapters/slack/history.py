@@ -8,10 +8,10 @@ from datetime import datetime
 from typing import Any
 
 from adapters.errors import PlatformError, Rejected
-from adapters.messages import Address, Addressee, Incoming, Profile
+from adapters.messages import Address, Incoming, Profile
 from adapters.protocol import native_id
 from adapters.slack.directory import Payload
-from adapters.slack.events import Reader, room_of, time_of
+from adapters.slack.events import Reader, time_of
 from adapters.slack.paging import Method, all_pages
 
 log = logging.getLogger(__name__)
@@ -94,17 +94,8 @@ def _in_order(messages: list[Payload]) -> list[Payload]:
 
 async def _thread_message(reader: Reader, to: Address, message: Payload) -> Incoming | None:
     """Read one message of a thread. Other apps' count too: a thread often starts with an alert."""
-    app, ts = message.get("bot_id"), message["ts"]
-    at = replace(to, reply_to=ts)
-    if not app or message.get("user") == reader.directory.bot_user:
-        said = await reader.message(message | {"channel": to.chat})
-        return said and replace(said, address=at, opens_thread=False)
-    name = (message.get("bot_profile") or {}).get("name") or message.get("username") or "An app"
-    text, room = await reader.text(message), room_of(to.chat)
-    posted = Incoming(
-        ts, at, f"slack:{app}", text, time_of(ts), Addressee.ROOM, room, Profile(name)
-    )
-    return posted if text else None
+    said = await reader.message(message | {"channel": to.chat})
+    return said and replace(said, address=replace(to, reply_to=said.id), opens_thread=False)
 
 
 async def _profile(reader: Reader, person: str) -> Profile | None:

@@ -50,7 +50,8 @@ class Reader:
             # A live location is edited every few seconds.
             if edited.location:
                 return None
-            return Revised(str(edited.id), self._address(edited), self._text(edited))
+            at = self._address(edited)
+            return Revised(str(edited.id), at, self._text(edited), _is_from_a_bot(edited))
         message = update.message
         if message and message.migrate_to_chat_id:
             return room_moved(message.chat_id, message.migrate_to_chat_id)
@@ -63,7 +64,7 @@ class Reader:
         # Anonymous admins and channels share one placeholder user, so their chat stands in.
         if chat:
             sender, profile = chat.id, Profile(chat.title or "")
-        elif user and not user.is_bot:
+        elif user and user != self.me:
             sender, profile = user.id, _profile(user)
         else:
             return None
@@ -93,6 +94,9 @@ class Reader:
             quotation=content.quotation(message),
             quoted_sender=quoted_sender,
             media=media,
+            is_app=_is_from_a_bot(message),
+            posted_as=f"telegram:{sender}" if _is_from_a_bot(message) else "",
+            quotes_app=bool(quoted and quoted.from_user != self.me and _is_from_a_bot(quoted)),
         )
 
     def _text(self, message: Message) -> str:
@@ -147,6 +151,10 @@ class Reader:
         if (command := _COMMAND.match(text)) and self._is_us(command[2]):
             text = command[1] + text[command.end() :]
         return self._mention.sub("", text).strip()
+
+
+def _is_from_a_bot(message: Message) -> bool:
+    return bool(message.from_user and message.from_user.is_bot and not message.sender_chat)
 
 
 def _room(chat: Chat) -> Room | None:

@@ -57,7 +57,7 @@ async def _set_aside(services: Services, event: Event, cause: str) -> None:
             return
         await report(services, tx, kind, f"{where} {event_id}".strip(), cause)
         was_told = any(abs(tx.now - row.created_at) < _REPEAT_NOTICE_AFTER for row in earlier)
-        if isinstance(event, Incoming) and not was_told:
+        if isinstance(event, Incoming) and not (was_told or event.is_app):
             async with if_possible(tx, "tell the sender of a message that was set aside"):
                 await _tell_sender(services, tx, event)
 

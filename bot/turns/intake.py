@@ -2,12 +2,13 @@
 
 from collections.abc import Awaitable, Callable
 from dataclasses import asdict, replace
+from functools import partial
 
 from adapters.markdown.styled import literal
 from adapters.messages import Address, Addressee, Event, Incoming
 from adapters.protocol import native_id
 from bot.runtime import metrics
-from bot.turns import commands, limits
+from bot.turns import app_posts, commands, limits
 from bot.turns.chat import ANSWER
 from bot.turns.commands import Call
 from bot.turns.failed_events import try_or_set_aside
@@ -43,11 +44,14 @@ async def receive(
         if not isinstance(event, Incoming):
             await services.features.event_handlers[type(event)](services, event)
             return
-        screened = credentials.screen(event.text[:MAX_MESSAGE_CHARS])
+        if event.is_app:
+            take = partial(_take_app_post, text=app_posts.kept_text(event.text))
+        else:
+            take = partial(_take, screened=credentials.screen(event.text[:MAX_MESSAGE_CHARS]))
         with services.intake_health.watching():
             async with services.db.write(handles=_to_lock(services, event)) as tx:
                 if not (unless and await unless(tx)):
-                    await _take(services, tx, event, screened)
+                    await take(services, tx, event)
 
     await try_or_set_aside(services, event, handle)
 
@@ -55,9 +59,14 @@ async def receive(
 def _to_lock(services: Services, incoming: Incoming) -> list[str]:
     """The handles to lock for a message. `stop` gets none, which makes its write exclusive."""
     call = commands.called_by(incoming, services.features.commands)
-    if call and call.command.at_intake:
+    if call and call.command.at_intake and not incoming.is_app:
         return []
-    return [incoming.sender, *([incoming.room.handle] if incoming.room else [])]
+    room = incoming.room.handle if incoming.room else ""
+    return [handle for handle in (incoming.sender, incoming.posted_as, room) if handle]
+
+
+async def _take_app_post(services: Services, tx: Tx, post: Incoming, text: str) -> None:
+    await app_posts.take(services, tx, await _readdressed(tx, post), text)
 
 
 async def _take(services: Services, tx: Tx, incoming: Incoming, screened: Screened) -> None:
@@ -164,6 +173,8 @@ def _as_stored(tx: Tx, arrival: Arrival, text: str, *, is_command: bool) -> Mess
         transcript.event_key(arrival.conversation.place, incoming.id),
         added_context=quotation(incoming),
         media=media or None,
+        is_outside=incoming.quotes_app,
+        is_third_party=incoming.quotes_app,
     )
 
 

@@ -15,7 +15,7 @@ from context.storage.database import Tx
 MAX_MESSAGE_CHARS = 50_000
 _PERIOD = timedelta(minutes=1)
 _OVERHEARD_MESSAGES, _OVERHEARD_CHARS = 5, 5_000
-"""What a person may say among others in rooms, for each message that they may send the bot."""
+"""What a person or app may say in rooms, for each message that a person may send the bot."""
 
 
 async def exceeded(
@@ -27,7 +27,7 @@ async def exceeded(
     """
     limit = None if speaker.is_local else services.settings.rate_limit
     period = incoming.sent_at - _PERIOD, incoming.sent_at
-    if kind is TurnKind.OVERHEARD:
+    if kind in (TurnKind.OVERHEARD, TurnKind.APP):
         if not limit:
             return None
         count, chars = await turns.overheard_between(tx, speaker.id, *period)

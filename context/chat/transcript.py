@@ -96,7 +96,14 @@ class Exchange:
 
 _CONVERSATIONAL = sa.and_(
     turns.c.kind.in_(
-        [TurnKind.CHAT, TurnKind.STEER, TurnKind.RELAY, TurnKind.OVERHEARD, TurnKind.REPORT]
+        [
+            TurnKind.CHAT,
+            TurnKind.STEER,
+            TurnKind.RELAY,
+            TurnKind.OVERHEARD,
+            TurnKind.APP,
+            TurnKind.REPORT,
+        ]
     ),
     turns.c.state.not_in([State.REFUSED, State.LIMITED]),
 )

@@ -30,6 +30,8 @@ class TurnKind(StrEnum):
     """A run of a timed job with a prompt. Its subject is the reminder."""
     OVERHEARD = "overheard"
     """A message in a room that was not addressed to the bot."""
+    APP = "app"
+    """Another app's post in a room. `reply_to` is its id on the platform."""
     REPORT = "report"
     """Something that the bot said without being spoken to."""
 
@@ -105,7 +107,7 @@ _OVERHEARD = Prepared(
         turns.c.speaker_id == sa.bindparam("speaker"),
         turns.c.sent_at > sa.bindparam("start"),
         turns.c.sent_at <= sa.bindparam("end"),
-        turns.c.kind == TurnKind.OVERHEARD,
+        turns.c.kind.in_([TurnKind.OVERHEARD, TurnKind.APP]),
         turns.c.state != State.LIMITED,
     )
 )

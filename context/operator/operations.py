@@ -94,7 +94,7 @@ async def turns_listed(
         *conversations.c["owner_id", "agent_id"],
         tokens.where(usage.c.turn_id == turns.c.id).scalar_subquery().label("tokens"),
     ).join_from(turns, conversations)
-    query = query.where(turns.c.kind.not_in([TurnKind.OVERHEARD, TurnKind.REPORT]))
+    query = query.where(turns.c.kind.not_in([TurnKind.OVERHEARD, TurnKind.APP, TurnKind.REPORT]))
     if owner_id is not None:
         query = query.where(conversations.c.owner_id == owner_id)
     if only_failed:

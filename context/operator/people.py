@@ -36,6 +36,7 @@ def _matching(text: str, kind: str, access: str) -> sa.Select[*tuple[Any, ...]]:
     query = sa.select(
         *owners.c["id", "kind", "name", "seen_at"], *identities.c["handle", "access", "code"]
     ).join_from(owners, identities)
+    query = query.where(owners.c.kind != Kind.APP)
     if text:
         found = mentions(text, owners.c.name, identities.c.handle)
         query = query.where(found | (identities.c.code == text.upper()))

@@ -22,6 +22,8 @@ from context.storage.database import Row, Tx
 from context.storage.prepared import Prepared
 from context.storage.schema import conversations, identities, outbox, owners, room_moves, turns
 
+APP_LABEL = " (app)"
+"""Follows an app's name wherever its posts are shown."""
 _NAME_CHARS = 80
 _RECENT_TURNS = 50
 
@@ -33,6 +35,8 @@ class Kind(StrEnum):
     ROOM = "room"
     PROJECT = "project"
     AGENT = "agent"
+    APP = "app"
+    """Another app that posts in rooms. It has only a name, and is never an audience."""
 
 
 class Access(StrEnum):
@@ -86,12 +90,13 @@ class Owner:
 
     @property
     def label(self) -> str:
-        return self.name or self.handle
+        return self.speaker_name if self.kind is Kind.APP else self.name or self.handle
 
     @property
     def speaker_name(self) -> str:
         """The name that a transcript gives them."""
-        return self.name.replace(":", " ") or self.handle.partition(":")[2].title()
+        name = self.name.replace(":", " ") or self.handle.partition(":")[2].title()
+        return name + APP_LABEL if self.kind is Kind.APP else name
 
     @property
     def is_local(self) -> bool:
@@ -210,7 +215,8 @@ async def as_known_at(tx: Tx, person: Owner, bot_account: str, chat: str) -> Own
 
 async def everyone(tx: Tx) -> list[Owner]:
     """List all people and rooms, once for each handle."""
-    return [_owner(row) for row in await tx.all(_OWNERS.order_by(owners.c.id))]
+    query = _OWNERS.where(owners.c.kind != Kind.APP).order_by(owners.c.id)
+    return [_owner(row) for row in await tx.all(query)]
 
 
 async def speakers_in(tx: Tx, conversation_id: int) -> list[Owner]:
@@ -359,7 +365,7 @@ async def moved_to(tx: Tx, old_handle: str) -> str | None:
 
 async def find_any(tx: Tx, handle: str) -> Owner | None:
     """Find the person or room with this handle, whose form does not always say which it is."""
-    found = await tx.all(_OWNERS.where(identities.c.handle == handle))
+    found = await tx.all(_OWNERS.where(identities.c.handle == handle, owners.c.kind != Kind.APP))
     return min(map(_owner, found), key=lambda owner: owner.kind != kind_of(handle), default=None)
 
 

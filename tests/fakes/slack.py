@@ -114,6 +114,16 @@ class FakeSlack(SlackApi):
         await self.deliver(event := self.message(who, text, **options))
         return event["ts"]
 
+    async def post_as_app(self, name, text="", *, room=1, **extra):
+        """Post as another app, and return the message's id."""
+        app = {"bot_id": f"B{name.upper()}", "bot_profile": {"name": name}}
+        return await self.send(f"APP{name.upper()}", text, room=room, mention=False, **app | extra)
+
+    async def edit_as_app(self, message_id, *, room=1, **changes):
+        before = self.history[chat := self.room_chat(room)][message_id]
+        self.history[chat][message_id] = after = before | changes
+        await self._revise(chat, "message_changed", message=after, previous_message=before)
+
     def file(self, name, data, mime, **extra):
         about = {"id": f"F{next(self._serial)}", "name": name, "mimetype": mime, "size": len(data)}
         about |= {"url_private_download": f"{self.url}/files/{about['id']}"} | extra

@@ -10,6 +10,7 @@ from bot.turns.run import Run
 from bot.turns.scheduled import scheduled_job
 from bot.turns.services import Services
 from context.chat import conversations, transcript
+from context.chat.conversations import Conversation
 from context.chat.transcript import Exchange
 from context.chat.turns import State
 from context.errors import Refusal
@@ -69,20 +70,24 @@ async def _summarise(services: Services, conversation_id: int) -> None:
         narrator = await narrator_for(tx, await summarising.workspace_of(tx, before.scope), older)
         purges = await owners.purges(tx, before.owner_id)
 
-    script = narrator.script(older, _MESSAGE_CHARS)
-    records = [Section("summary so far", before.summary), Section("messages", script)]
-    reply = await summarising.ask(services, before.scope, "summary", records, _ASK)
-    listed = any(map(BULLET.match, reply.splitlines()))
-    # Otherwise an apology or a refusal would take the place of the history.
-    if not listed and share_found(reply, stems(f"{before.summary} {script}")) < _GROUNDED:
-        raise Refusal("the model wrote no summary")
-    text = "\n".join(f"- {point}" for point in summarising.points_of(reply))[:_SUMMARY_CHARS]
+    script = narrator.script(summarising.without_apps(older), _MESSAGE_CHARS)
+    text = await _new_summary(services, before, script) if script else before.summary
     async with services.db.write(conversation_id=conversation_id) as tx:
         now = await conversations.find(tx, conversation_id)
         unpurged = await owners.purges(tx, before.owner_id) == purges
         if now and now.history_after == before.history_after and unpurged:
             await conversations.update(tx, now, summary=text, history_after=older[-1].turn.id)
         await scheduler.finish(tx, SUMMARY.name, conversation_id)
+
+
+async def _new_summary(services: Services, before: Conversation, script: str) -> str:
+    records = [Section("summary so far", before.summary), Section("messages", script)]
+    reply = await summarising.ask(services, before.scope, "summary", records, _ASK)
+    listed = any(map(BULLET.match, reply.splitlines()))
+    # Otherwise an apology or a refusal would take the place of the history.
+    if not listed and share_found(reply, stems(f"{before.summary} {script}")) < _GROUNDED:
+        raise Refusal("the model wrote no summary")
+    return "\n".join(f"- {point}" for point in summarising.points_of(reply))[:_SUMMARY_CHARS]
 
 
 SUMMARY = scheduled_job("summary", _summarise)

@@ -85,7 +85,7 @@ async def _next_stretch(
         if over and exchange.turn != answered:
             break
         stretch.append(exchange)
-    return stretch
+    return summarising.without_apps(stretch)
 
 
 async def _commit(

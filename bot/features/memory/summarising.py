@@ -7,6 +7,8 @@ from bot.model.gateway import Request, WireMessage
 from bot.prompts import instructions
 from bot.turns.prompt.sections import Section
 from bot.turns.services import Services
+from context.chat.transcript import Exchange
+from context.chat.turns import TurnKind
 from context.people import agents, owners
 from context.spending.usage import Payer
 from context.storage.database import Tx
@@ -21,6 +23,11 @@ async def workspace_of(tx: Tx, scope: Scope) -> Workspace:
     """Open a workspace without seeding it, which would restore an erased person's files."""
     owner = (await owners.by_id(tx, [scope.owner_id]))[scope.owner_id]
     return Workspace(await agents.by_id(tx, scope.agent_id), owner, ())
+
+
+def without_apps(exchanges: Sequence[Exchange]) -> list[Exchange]:
+    """Leave out other apps' posts, which in a summary would pass for the room's own words."""
+    return [each for each in exchanges if each.turn.kind is not TurnKind.APP]
 
 
 async def ask(

@@ -3,6 +3,7 @@
 from adapters.markdown.styled import literal
 from adapters.messages import Advice, Dismissed, Revised, RoomMoved
 from bot.runtime.delivery import follow_room
+from bot.turns import app_posts
 from bot.turns.limits import MAX_MESSAGE_CHARS
 from bot.turns.services import Services
 from context.chat import transcript
@@ -18,6 +19,8 @@ async def revised(services: Services, event: Revised) -> None:
     async with services.db.write() as tx:
         if event.text is None:
             await retracting.delete(tx, key)
+        elif event.is_app:
+            await retracting.edit(tx, key, app_posts.kept_text(event.text))
         else:
             await retracting.edit(tx, key, credentials.screen(event.text[:MAX_MESSAGE_CHARS]).text)
 

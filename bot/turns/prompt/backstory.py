@@ -52,7 +52,7 @@ async def thread_so_far(run: Run, prompt: Prompt) -> str:
     except (PlatformError, TimeoutError) as error:
         log.warning("Cannot read the thread in %s: %r", place.chat, error)
         return ""
-    lines, senders = [], []
+    lines, senders, has_app = [], [], False
     async with run.services.db.read() as tx:
         for said in earlier[:1] + earlier[1:][-_THREAD_MESSAGES:]:
             person = await owners.find(tx, Kind.PERSON, said.sender)
@@ -61,6 +61,8 @@ async def thread_so_far(run: Run, prompt: Prompt) -> str:
                 is_blocked or await transcript.has_event(tx, transcript.event_key(place, said.id))
             ):
                 name = (said.profile and said.profile.name) or said.sender
+                name += owners.APP_LABEL * said.is_app
+                has_app |= said.is_app
                 narrator = Narrator(prompt.narrator.zone, {0: " ".join(name.split())})
                 lines.append(narrator.said(Message(Role.USER, said.text, said.sent_at)))
                 senders.append(said.sender)
@@ -69,5 +71,7 @@ async def thread_so_far(run: Run, prompt: Prompt) -> str:
     async with run.write() as tx:
         await turns.set_state(tx, run.turn, State.OPEN)
         await quotations.record(tx, run.turn, *senders)
+        if has_app:
+            await transcript.amend(tx, run.turn, is_outside=True, is_third_party=True)
     name = "earlier in this thread" + quotations.label(*senders)
     return _record(name, "\n".join(lines), _THREAD_CHARS)

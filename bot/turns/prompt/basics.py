@@ -61,6 +61,7 @@ async def room(tx: Tx, run: Run) -> list[Section]:
             is_data=True,
             keep_end=True,
             may_lapse=True,
+            is_third_party=any(m.is_third_party for each in nearby for m in each.spoken),
         ),
     ]
 

@@ -29,6 +29,7 @@ _SENT_BY_PEOPLE = (
     TurnKind.STEER,
     TurnKind.RELAY,
     TurnKind.OVERHEARD,
+    TurnKind.APP,
 )
 _ONE = sa.literal(1)
 GONE = "[no longer kept]"

@@ -37,7 +37,8 @@ async def reword(tx: Tx, said: Exchange, text: str) -> None:
         return
     await _clear_recalled_lines(tx, turn, conversation.owner_id)
     await transcript.amend(tx, turn, text=text)
-    speaker = (await owners.by_id(tx, [turn.speaker_id]))[turn.speaker_id]
+    author_id = said.messages[0].author_id or turn.speaker_id
+    speaker = (await owners.by_id(tx, [author_id]))[author_id]
     await index.replace_message(tx, conversation, turn.id, speaker.speaker_name, text)
 
 

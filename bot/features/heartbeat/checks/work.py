@@ -7,6 +7,7 @@ from typing import Any
 
 from bot.features.heartbeat.builtin import Finding, NotSetUp, builtin, unseen
 from bot.features.heartbeat.subject import Subject
+from bot.features.memory.summarising import without_apps
 from bot.features.support.rooms import is_staff
 from bot.turns.prompt.building import narrator_for
 from bot.turns.services import Services
@@ -89,7 +90,7 @@ async def channel_sync(services: Services, subject: Subject, cursor: Any) -> Fin
         said = [each for each in said if each.turn.id <= settled]
         sizes = accumulate(min(each.size, 2 * _MESSAGE_CHARS) + _STAMP_CHARS for each in said)
         said = said[: sum(size <= _CHARS_A_SYNC for size in sizes)]
-        kept = await _without_customers(services, tx, rooms, said)
+        kept = await _without_customers(services, tx, rooms, without_apps(said))
         script = (await narrator_for(tx, workspace, kept)).script(kept, _MESSAGE_CHARS)
     return Finding(script, said[-1].turn.id if said else cursor)
 
@@ -101,7 +102,7 @@ async def _without_customers(
     support = [room.id for room in rooms if room.policy.threads_are_private]
     if not (support and said):
         return said
-    there = await transcript.in_rooms(tx, support, said[0].turn.id - 1, len(said))
+    there = await transcript.in_rooms(tx, support, said[0].turn.id - 1, _TURNS_A_SYNC)
     speakers = await owners.by_id(tx, {each.turn.speaker_id or 0 for each in there})
     staff = {person.id for person in speakers.values() if is_staff(services, person)}
     customers = {each.turn.id for each in there if each.turn.speaker_id not in staff}
