@@ -163,9 +163,9 @@ class Settings(BaseModel):
     embeddings: Annotated[str, AfterValidator(_embeddings)] = "local"
     home: HomePath = Field(default_factory=lambda: platformdirs.user_data_path("kithbot"))
     database_url: Annotated[Location | None, PlainValidator(location), Field(repr=False)] = None
-    access: Annotated[Literal["pairing", "allowlist", "open"], BeforeValidator(str.lower)] = (
-        "pairing"
-    )
+    access: Annotated[
+        Literal["pairing", "allowlist", "workspace", "open"], BeforeValidator(str.lower)
+    ] = "pairing"
     admins: Annotated[tuple[str, ...], BeforeValidator(_people)] = ()
     linking: Annotated[Literal["on", "off"], BeforeValidator(str.lower)] = "on"
     rate_limit: Annotated[int | None, BeforeValidator(_limit)] = 20

@@ -13,10 +13,12 @@ def access_of(settings: Settings, agent: Agent) -> str:
 
 
 def may_use(settings: Settings, agent: Agent, audience: Owner) -> bool:
-    """Whether a person or room may talk to an agent."""
+    """Whether a person or room may talk to an agent. See also `vetting.has_access`."""
     if settings.is_admin(audience.handle) or agent.id in audience.state.invited_to:
         return True
     access = access_of(settings, agent)
+    if access == "workspace" and audience.is_in_workspace:
+        return True
     return access == "open" or (access != "invited" and audience.access is Access.APPROVED)
 
 

@@ -5,6 +5,7 @@ from bot.runtime import metrics
 from bot.turns import agent_choice, limits
 from bot.turns.prompt.sections import clipped
 from bot.turns.services import Services
+from bot.turns.vetting import Vetting, room_for
 from context.chat import conversations, transcript, turns
 from context.chat.conversations import Conversation, Place
 from context.chat.transcript import Message, Role
@@ -25,13 +26,15 @@ def kept_text(text: str) -> str:
     return clipped(screened, MAX_POST_CHARS, cut_chars=len(text[2 * MAX_POST_CHARS :]))
 
 
-async def take(services: Services, tx: Tx, post: Incoming, text: str) -> Turn | None:
+async def take(
+    services: Services, tx: Tx, post: Incoming, text: str, vetted: Vetting
+) -> Turn | None:
     """Store a post with its `kept_text`, if its room may use the bot and it is within the limit."""
     # Another of our own accounts is no news, and reacting to it could go on for ever.
     if not post.room or post.posted_as in {*services.adapters, *services.worker.accounts}:
         return None
     place = Place(post.address.account, post.address.chat, post.address.thread)
-    room = await owners.find_or_create(tx, Kind.ROOM, post.room.handle)
+    room = await room_for(tx, post.room.handle, post.room.title, vetted)
     agent = agent_choice.agent_for(
         services.settings, await agents.everyone(tx), place.account, room
     )

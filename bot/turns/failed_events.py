@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Awaitable, Callable
+from contextlib import suppress
 from dataclasses import replace
 from datetime import timedelta
 
@@ -10,6 +11,7 @@ from bot.turns import commands
 from bot.turns.gate import admit
 from bot.turns.services import Services
 from bot.turns.set_aside import MAX_TRIES, if_possible, report
+from bot.turns.vetting import Vetting, vet
 from context.chat import conversations
 from context.chat.conversations import Place
 from context.chat.outbox import OutboxMessage
@@ -50,6 +52,11 @@ async def unreadable(services: Services, event: Unreadable) -> None:
 
 async def _set_aside(services: Services, event: Event, cause: str) -> None:
     kind, where, event_id = _described(event)
+    vetted = Vetting()
+    if isinstance(event, Incoming):
+        # This may be the very step that failed.
+        with suppress(Exception):
+            vetted = await vet(services, event)
     async with services.db.write() as tx:
         prefix = f"{kind} {where} "
         earlier = [row for row in await set_aside.lately(tx) if row.subject.startswith(prefix)]
@@ -59,7 +66,7 @@ async def _set_aside(services: Services, event: Event, cause: str) -> None:
         was_told = any(abs(tx.now - row.created_at) < _REPEAT_NOTICE_AFTER for row in earlier)
         if isinstance(event, Incoming) and not (was_told or event.is_app):
             async with if_possible(tx, "tell the sender of a message that was set aside"):
-                await _tell_sender(services, tx, event)
+                await _tell_sender(services, tx, event, vetted)
 
 
 def _described(event: Event) -> tuple[str, str, str]:
@@ -75,7 +82,7 @@ def _described(event: Event) -> tuple[str, str, str]:
     return "event", type(event).__name__, ""
 
 
-async def _tell_sender(services: Services, tx: Tx, incoming: Incoming) -> None:
+async def _tell_sender(services: Services, tx: Tx, incoming: Incoming, vetted: Vetting) -> None:
     """Say that a message was lost, if it was for the bot and from someone who may use it."""
     address = incoming.address
     place = Place(address.account, address.chat, address.thread)
@@ -83,7 +90,8 @@ async def _tell_sender(services: Services, tx: Tx, incoming: Incoming) -> None:
     if not call and incoming.addressee not in (Addressee.BOT, Addressee.THREAD):
         return
     # Without the profile, which may be what cannot be stored.
-    if not (admitted := await admit(services, tx, replace(incoming, profile=None), place, call)):
+    admitted = await admit(services, tx, replace(incoming, profile=None), place, call, vetted)
+    if not (admitted and admitted.may_ask):
         return
     agent, audience = admitted.agent, admitted.audience
     is_for_bot = call or incoming.addressee is Addressee.BOT

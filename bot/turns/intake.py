@@ -12,12 +12,13 @@ from bot.turns import app_posts, commands, limits
 from bot.turns.chat import ANSWER
 from bot.turns.commands import Call
 from bot.turns.failed_events import try_or_set_aside
-from bot.turns.gate import admit
+from bot.turns.gate import admit, turn_away
 from bot.turns.interception import Arrival, Interception
 from bot.turns.limits import MAX_MESSAGE_CHARS
 from bot.turns.prompt.backstory import quotation
 from bot.turns.run import Run
 from bot.turns.services import Services
+from bot.turns.vetting import Vetting, vet
 from context.chat import conversations, quotations, transcript, turns
 from context.chat.conversations import Conversation, Place
 from context.chat.outbox import OutboxMessage
@@ -48,10 +49,11 @@ async def receive(
             take = partial(_take_app_post, text=app_posts.kept_text(event.text))
         else:
             take = partial(_take, screened=credentials.screen(event.text[:MAX_MESSAGE_CHARS]))
+        vetted = await vet(services, event)
         with services.intake_health.watching():
             async with services.db.write(handles=_to_lock(services, event)) as tx:
                 if not (unless and await unless(tx)):
-                    await take(services, tx, event)
+                    await take(services, tx, event, vetted)
 
     await try_or_set_aside(services, event, handle)
 
@@ -65,11 +67,15 @@ def _to_lock(services: Services, incoming: Incoming) -> list[str]:
     return [handle for handle in (incoming.sender, incoming.posted_as, room) if handle]
 
 
-async def _take_app_post(services: Services, tx: Tx, post: Incoming, text: str) -> None:
-    await app_posts.take(services, tx, await _readdressed(tx, post), text)
+async def _take_app_post(
+    services: Services, tx: Tx, post: Incoming, vetted: Vetting, text: str
+) -> None:
+    await app_posts.take(services, tx, await _readdressed(tx, post), text, vetted)
 
 
-async def _take(services: Services, tx: Tx, incoming: Incoming, screened: Screened) -> None:
+async def _take(
+    services: Services, tx: Tx, incoming: Incoming, vetted: Vetting, screened: Screened
+) -> None:
     """Check a message's access, and work out its conversation and whether it is for the bot."""
     key = transcript.event_key(_place(incoming), incoming.id)
     if await transcript.has_event(tx, key):
@@ -77,7 +83,7 @@ async def _take(services: Services, tx: Tx, incoming: Incoming, screened: Screen
     incoming = await _readdressed(tx, incoming)
     place = _place(incoming)
     call = commands.called_by(replace(incoming, text=screened.text), services.features.commands)
-    if not (admitted := await admit(services, tx, incoming, place, call)):
+    if not (admitted := await admit(services, tx, incoming, place, call, vetted)):
         return
     speaker, audience, agent = admitted.speaker, admitted.audience, admitted.agent
     hooks = services.features.hooks
@@ -90,16 +96,25 @@ async def _take(services: Services, tx: Tx, incoming: Incoming, screened: Screen
     follows_up = incoming.addressee is Addressee.THREAD and conversation.joined
     addressed = bool(call) or incoming.addressee is Addressee.BOT or follows_up
     addressed = addressed or await _continues_album(tx, incoming, conversation)
+    if addressed and not admitted.may_ask:
+        stranger = speaker if vetted.room else audience
+        await turn_away(services, tx, incoming, stranger, agent, vetted)
+        return
     arrival = Arrival(incoming, speaker, audience, conversation, addressed)
-    await _store(services, tx, arrival, call, screened)
+    interception = await _intercepted(services, tx, arrival) if admitted.may_ask else None
+    await _store(services, tx, arrival, call, screened, interception)
 
 
 async def _store(
-    services: Services, tx: Tx, arrival: Arrival, call: Call | None, screened: Screened
+    services: Services,
+    tx: Tx,
+    arrival: Arrival,
+    call: Call | None,
+    screened: Screened,
+    interception: Interception | None,
 ) -> None:
     """Store a message as a turn, and start whatever will answer it."""
     incoming, speaker, conversation = arrival.incoming, arrival.speaker, arrival.conversation
-    interception = await _intercepted(services, tx, arrival)
     if interception and interception.command and not call:
         screened = replace(screened, text=interception.command + screened.text)
         call = commands.parse(screened.text, services.features.commands)

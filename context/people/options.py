@@ -68,8 +68,8 @@ class AgentOptions(Options):
     lock: Annotated[tuple[str, ...], BeforeValidator(_listed), AfterValidator(_lockable)] = _flag(
         (), "An open agent's files that nobody may reshape, such as SOUL.md,IDENTITY.md."
     )
-    access: Literal["default", "open", "pairing", "allowlist", "invited"] = _flag(
-        "default", "open, pairing, allowlist, invited, or default for KITHBOT_ACCESS."
+    access: Literal["default", "open", "workspace", "pairing", "allowlist", "invited"] = _flag(
+        "default", "open, workspace, pairing, allowlist, invited, or default for KITHBOT_ACCESS."
     )
     staff_room: str = _flag("", "The room that it hands people over to, or none.")
     raise_after: float = _flag(

@@ -109,6 +109,11 @@ class Owner:
         return self.handle not in self.state.linked
 
     @property
+    def is_in_workspace(self) -> bool:
+        """Whether Slack last said that they are a full member, or a room with no outsiders."""
+        return self.state.workspace_handle == self.handle
+
+    @property
     def is_reachable(self) -> bool:
         """Whether the bot may speak to them unasked, in at least one chat."""
         return self.seen_at is not None and self.access is not Access.BLOCKED
@@ -261,7 +266,7 @@ async def save_card(
     if owner.profiled and not owner.is_first_handle:
         return owner
     card: dict[str, Any] = {
-        "name": " ".join(name.split())[:_NAME_CHARS] or owner.name,
+        "name": _tidied(name) or owner.name,
         "language": language or owner.language,
         "timezone": owner.timezone or (timezone and find_zone(timezone)) or "",
         "profiled": True,
@@ -269,6 +274,16 @@ async def save_card(
     if (updated := replace(owner, **card)) != owner:
         await tx.update(owners, owner.id, **card)
     return updated
+
+
+async def save_name(tx: Tx, owner: Owner, name: str) -> Owner:
+    """Store someone's name, ahead of the rest of their profile."""
+    await tx.update(owners, owner.id, name=_tidied(name))
+    return replace(owner, name=_tidied(name))
+
+
+def _tidied(name: str) -> str:
+    return " ".join(name.split())[:_NAME_CHARS]
 
 
 async def purges(tx: Tx, owner_id: int) -> int:

@@ -49,6 +49,8 @@ class OwnerState(Record):
 
     invited_to: tuple[int, ...] = ()
     """The agents that they may use with no other approval."""
+    workspace_handle: str = ""
+    """Their handle, if Slack last said that it is the workspace's own. See `KITHBOT_ACCESS`."""
     has_handovers: bool = False
     """Whether they were ever part of a hand-over. It spares everyone else the look-up."""
     notes: dict[int, str] = Field(default={})

@@ -44,7 +44,7 @@ async def test_an_admin_approves_with_a_button_and_nobody_else_can(bot, platform
 
 async def test_an_approved_room_lets_its_members_talk_there_only(bot, model):
     assert await bot.ask(2, "EARLY chatter", room=1, mention=False) == ""
-    assert code_in(await bot.ask(1, "EARLY question", room=1))
+    assert code_in(await bot.ask(2, "EARLY question", room=1))
     assert b"EARLY" not in bot.stored_bytes()
 
     assert "Approved" in await bot.ask(1, "!approve", room=1, mention=False)
@@ -93,3 +93,27 @@ async def test_an_oversized_message_is_refused_with_the_limit(slack, model, laun
     bot = await launch(slack)
     assert "I can take 50,000" in await bot.ask(1, "x" * (MAX_MESSAGE_CHARS + 1))
     assert model.requests == []
+
+
+async def test_a_request_names_the_person_or_the_room(bot, platform):
+    await bot.ask(2, "hello")
+    await bot.ask(3, "hello", room=1)
+    person, room = platform.texts(platform.direct_chat(1))
+    name = {"slack": "room-1", "telegram": "Team"}[platform.name]
+    assert "The person Bob" in person and name in room
+    users = await bot.users()
+    assert (users[platform.person(2)]["name"], users[platform.room(1)]["name"]) == ("Bob", name)
+
+
+@pytest.mark.parametrize("access", ["pairing", "allowlist"])
+async def test_an_admin_in_a_new_room_gets_a_button(platform, launch, access):
+    bot = await launch(platform, KITHBOT_ACCESS=access, KITHBOT_ADMINS=platform.person(1))
+    await bot.ask(2, "hello", room=1)
+    notice = await bot.ask(1, "hello", room=1)
+    assert "not approved yet" in notice and "kithbot" not in notice
+    offer = platform.posts[-1]
+    await platform.press(2, offer, "Approve this room")
+    assert "You said" not in await bot.ask(2, "hello", room=1)
+    await platform.press(1, offer, "Approve this room")
+    await bot.drain()
+    assert "You said" in await bot.ask(2, "hello", room=1)

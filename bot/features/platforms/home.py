@@ -14,6 +14,7 @@ from bot.turns.chat import prepared
 from bot.turns.prompt.sections import clipped
 from bot.turns.run import Run
 from bot.turns.services import Services
+from bot.turns.vetting import has_access
 from context.chat import conversations, turns
 from context.chat.conversations import Place
 from context.chat.turns import State, Turn, TurnKind
@@ -59,7 +60,7 @@ async def _run_for_viewer(services: Services, event: HomeOpened) -> Run | None:
     if not person or person.seen_at is None or person.access is Access.BLOCKED:
         return None
     agent = agent_choice.agent_for(services.settings, known, event.account, person)
-    if not agent_choice.may_use(services.settings, agent, person):
+    if not await has_access(services, event.account, agent, person):
         return None
     for _ in range(_WAITS):
         async with services.db.read() as tx:

@@ -140,5 +140,7 @@ def _check_room(agent: Agent, room: Owner | None) -> None:
         raise Refusal(
             f"{room.handle} talks to another agent than {agent.key}. Name it with --agent."
         )
-    if not (room.is_local or room.access is Access.APPROVED or load_settings().access == "open"):
+    access = load_settings().access
+    is_let_in = access == "open" or (access == "workspace" and room.handle.startswith("slack:"))
+    if not (room.is_local or room.access is Access.APPROVED or is_let_in):
         remark(f"The room is not approved yet: kithbot user approve {room.handle}")

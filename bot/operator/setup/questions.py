@@ -134,6 +134,9 @@ def slack(interview: Interview) -> None:
     if not _has_admin(interview, "slack"):
         say("To become an admin, open your Slack profile, then ⋮, and choose Copy member ID.")
         _make_admin(interview, identify)
+    if interview.settings.access == "pairing":
+        say("An admin approves each person and channel. To let in all of the workspace's full")
+        say("members and their channels instead, add KITHBOT_ACCESS=workspace to .env.")
 
 
 def _new_code() -> str:

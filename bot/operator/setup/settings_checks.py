@@ -54,6 +54,11 @@ async def check_settings(settings: Settings) -> AsyncIterator[Diagnostic]:
             "Anyone on Telegram can use the bot, at your expense.",
             "Unless you mean that, set KITHBOT_ACCESS=pairing.",
         )
+    if settings.access == "workspace" and not settings.slack_bot_token:
+        yield warning(
+            "KITHBOT_ACCESS=workspace is for Slack, and SLACK_BOT_TOKEN is not set.",
+            "Unless an agent has a Slack bot of its own, run `kithbot init`, or use pairing.",
+        )
     if settings.http and settings.http[0] not in _LOOPBACK:
         yield warning(
             f"The HTTP server listens on {settings.http[0]}, without TLS.",
