@@ -88,6 +88,7 @@ class Incoming:
       `quotation` has that message's author and words, and `quoted_sender` its author's handle.
     - `opens_thread` means that an answer belongs in a new thread, whose id is this message's.
     - `is_discreet` means that only the sender may see the answer to a command.
+    - `mentions` has the handles of the people whom the sender mentioned, without the bot's.
     - `posted_as` is the handle under which an app posted: its own bot user's, or a person's.
     - `quotes_app` means that `quotation` has another app's words.
     """
@@ -109,6 +110,7 @@ class Incoming:
     is_app: bool = False
     posted_as: str = ""
     quotes_app: bool = False
+    mentions: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -226,6 +228,8 @@ class Outgoing:
     - `unsure` means that the next part may have been sent already. Check first, if possible.
     - `draft_id` names a draft that the message replaces, even one from before a restart.
     - `only_for` is a person's handle. If it is set, nobody else may see the message.
+    - `mention` is a person's handle. If it is set, the first line is their name, and should become
+      a mention that notifies them. Nothing else in a message may notify anyone.
     """
 
     key: str
@@ -236,6 +240,7 @@ class Outgoing:
     unsure: bool = False
     draft_id: str = ""
     only_for: str = ""
+    mention: str = ""
 
 
 @dataclass(frozen=True)

@@ -94,6 +94,11 @@ class Reader:
             quoted=quoted,
             opens_thread=not thread,
             media=media,
+            mentions=tuple(
+                f"slack:{each}"
+                for each in dict.fromkeys(mentioned)
+                if each != self.directory.bot_user
+            ),
         )
 
     async def _app_post(self, event: Payload) -> Incoming | None:

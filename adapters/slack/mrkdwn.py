@@ -15,8 +15,15 @@ _TOKEN = re.compile(r"<([^|<>]+)(?:\|([^<>]*))?>")
 _EVERYONE = ("here", "channel", "everyone")
 
 
-def to_parts(markdown: str, limit: int) -> list[str]:
-    """Convert Markdown to mrkdwn, in parts of at most `limit` characters."""
+def to_parts(markdown: str, limit: int, mention: str = "") -> list[str]:
+    """Convert Markdown to mrkdwn, in parts of at most `limit` characters.
+
+    Given a user's id, a mention of them takes the place of the first line.
+    """
+    if mention:
+        ping = f"<@{mention}> "
+        first, *rest = to_parts(markdown.partition("\n")[2], limit - len(ping))
+        return [ping + first, *rest]
     parts = parts_of(markdown, lambda spans: len(_render(spans)) <= limit, limit)
     return [_render(spans) for spans in parts]
 

@@ -37,7 +37,7 @@ class Poster:
             yield Sent(message.draft_id, last=True)
             return
         limit = mrkdwn.SECTION_LIMIT if message.buttons else mrkdwn.TEXT_LIMIT
-        parts = await rendered(mrkdwn.to_parts, message.markdown, limit)
+        parts = await rendered(mrkdwn.to_parts, message.markdown, limit, native_id(message.mention))
         for index in range(message.parts_sent, len(parts)):
             last_text = index == len(parts) - 1
             layout = blocks.with_buttons(parts[index], message.buttons) if last_text else None

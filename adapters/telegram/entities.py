@@ -1,9 +1,10 @@
 """Converts Markdown to Telegram's text and entities, which need no escaping."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from telegram import MessageEntity
+from telegram import MessageEntity, User
 from telegram.constants import MessageLimit
 
 from adapters.markdown.splitting import parts_of
@@ -16,6 +17,7 @@ _TYPES = {
     Style.CODE: MessageEntity.CODE,
     Style.BLOCK: MessageEntity.PRE,
 }
+_USERNAME = re.compile(r"(?<!\w)@(?=\w)", re.ASCII)
 
 
 @dataclass(frozen=True)
@@ -29,6 +31,18 @@ class Part:
 def to_parts(markdown: str) -> list[Part]:
     """Convert Markdown to as many messages as Telegram's limits require."""
     return [_part(spans) for spans in parts_of(markdown, _fits, MessageLimit.MAX_TEXT_LENGTH)]
+
+
+def with_mention(parts: Sequence[Part], user_id: int) -> list[Part]:
+    """Make a message's first line a mention of a user, and the only one.
+
+    Telegram would find any @username in plain text, so its sign is swapped for one as long.
+    """
+    first, *rest = (Part(_USERNAME.sub("＠", part.text), part.entities) for part in parts)
+    name = first.text.partition("\n")[0]
+    user = User(user_id, name, is_bot=False)
+    mention = MessageEntity(MessageEntity.TEXT_MENTION, 0, _units(name), user=user)
+    return [Part(first.text, [mention, *first.entities]), *rest]
 
 
 def _units(text: str) -> int:

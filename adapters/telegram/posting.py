@@ -21,7 +21,7 @@ from adapters.markdown.splitting import rendered
 from adapters.markdown.styled import code_block, literal
 from adapters.messages import Address, Button, Draft, Outgoing, Sent
 from adapters.protocol import native_id
-from adapters.telegram.entities import Part, to_parts
+from adapters.telegram.entities import Part, to_parts, with_mention
 from adapters.telegram.failures import translated
 
 # Telegram would fetch any address that the model was talked into writing.
@@ -94,6 +94,8 @@ class Poster:
     async def _send(self, to: Address, message: Outgoing) -> AsyncIterator[Sent]:
         keyboard, spelled_out = _keyboard(message.buttons)
         parts = await rendered(to_parts, message.markdown + spelled_out)
+        if message.mention:
+            parts = with_mention(parts, int(native_id(message.mention)))
         for index in range(message.parts_sent, len(parts)):
             last_text = index == len(parts) - 1
             draft_id = message.draft_id if index == 0 else ""

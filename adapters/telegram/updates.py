@@ -94,6 +94,7 @@ class Reader:
             quotation=content.quotation(message),
             quoted_sender=quoted_sender,
             media=media,
+            mentions=_mentions(message),
             is_app=_is_from_a_bot(message),
             posted_as=f"telegram:{sender}" if _is_from_a_bot(message) else "",
             quotes_app=bool(quoted and quoted.from_user != self.me and _is_from_a_bot(quoted)),
@@ -155,6 +156,13 @@ class Reader:
 
 def _is_from_a_bot(message: Message) -> bool:
     return bool(message.from_user and message.from_user.is_bot and not message.sender_chat)
+
+
+def _mentions(message: Message) -> tuple[str, ...]:
+    """Return the people whom the sender mentioned. Telegram does not say who an @username is."""
+    entities = () if message.forward_origin else message.entities or message.caption_entities
+    people = (each.user for each in entities if each.user and not each.user.is_bot)
+    return tuple(dict.fromkeys(f"telegram:{person.id}" for person in people))
 
 
 def _room(chat: Chat) -> Room | None:

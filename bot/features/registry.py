@@ -45,7 +45,7 @@ from bot.features.projects import (
 )
 from bot.features.projects import prompt as project_prompt
 from bot.features.projects import tools as project_tools
-from bot.features.reminders import firing
+from bot.features.reminders import firing, muting, sending
 from bot.features.reminders import prompt as reminder_prompt
 from bot.features.reminders import tools as reminder_tools
 from bot.features.reminders.commands import reminders_command
@@ -85,6 +85,8 @@ _COMMANDS = (
     delegation.task_command,
     projects.status_command,
     reminders_command,
+    muting.mute,
+    muting.unmute,
     heartbeat,
     usage_command,
     agent_command,
@@ -175,6 +177,7 @@ FEATURES = Features(
         checking.CHECK,
         firing.FIRING,
         firing.JOB,
+        sending.SENDING,
         follow_up.SUMMING_UP,
         follow_up.RAISING,
     ),

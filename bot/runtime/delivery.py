@@ -177,6 +177,7 @@ class Delivery:
             unsure=bool(pending.unknown_outcomes) or pending.created_at < since,
             draft_id=outgoing.draft_id,
             only_for=outgoing.only_for,
+            mention=outgoing.mention,
         )
         to = Address(**vars(outgoing.place), reply_to=reply_to)
         async for sent in self._adapters[to.account].send(to, message):

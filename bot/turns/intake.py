@@ -31,6 +31,7 @@ from context.secrets.credentials import Screened
 from context.storage.database import Tx
 
 _ALBUM_LOOKBACK = 30
+_MOST_MENTIONS = 10
 
 
 async def receive(
@@ -188,6 +189,7 @@ def _as_stored(tx: Tx, arrival: Arrival, text: str, *, is_command: bool) -> Mess
         transcript.event_key(arrival.conversation.place, incoming.id),
         added_context=quotation(incoming),
         media=media or None,
+        mentions=incoming.mentions[:_MOST_MENTIONS] or None,
         is_outside=incoming.quotes_app,
         is_third_party=incoming.quotes_app,
     )

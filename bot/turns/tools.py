@@ -54,6 +54,8 @@ Handler = Callable[..., Awaitable[Result]]
 Target = Callable[[Workspace, dict[str, Any]], str]
 Guard = Callable[["Run", dict[str, Any], "Prompt"], str]
 """Says in a sentence what a call would do that a third party must not cause, or returns ""."""
+LookUp = Callable[["Run", dict[str, Any]], Awaitable[object]]
+"""Asks a platform what a call needs to know, before its transaction. It may refuse the call."""
 
 
 class Reach(Enum):
@@ -96,6 +98,7 @@ class Tool:
     hidden: bool = False
     guarded: Guard | None = None
     only_reads: bool = False
+    look_up: LookUp | None = None
 
     def parse(self, raw: str) -> dict[str, Any]:
         """Check a call's JSON arguments against the schema, or refuse them."""
@@ -135,12 +138,14 @@ def tool(
     background: bool = False,
     guarded: Guard | None = None,
     only_reads: bool = False,
+    look_up: LookUp | None = None,
 ) -> Callable[[Handler], Tool]:
     """Declare a tool: `async def name(tx, run, ...)`.
 
     The rest of the signature is the schema and the docstring is the description. Who is asking
     comes with `run`, so the model can never choose it. A tool that may be slow takes no `tx`,
-    and so holds up no other writer.
+    and so holds up no other writer. One that needs both has a `look_up`, whose answer it takes as
+    the argument `found`.
     """
 
     def declare(handler: Handler) -> Tool:
@@ -148,7 +153,7 @@ def tool(
         fields: dict[str, Any] = {
             p.name: (p.annotation, Field(... if p.default is p.empty else p.default))
             for p in given.values()
-            if p.name not in ("tx", "run")
+            if p.name not in ("tx", "run") and not (look_up and p.name == "found")
         }
         # A trailing underscore allows a keyword, such as `from`, as an argument.
         config = ConfigDict(coerce_numbers_to_str=True, alias_generator=lambda n: n.rstrip("_"))
@@ -172,6 +177,7 @@ def tool(
             "tx" in given,
             guarded=guarded,
             only_reads=only_reads,
+            look_up=look_up,
         )
 
     return declare

@@ -42,7 +42,8 @@ class OutboxMessage:
     A button is a label and the command that pressing it sends. If there is no `reply_to`,
     `under_id` names an earlier outbox message to reply to. With `replaces_id`, it is an edit of
     that outbox message. `turn_id` lets a person's reply to it be traced to its turn. It replaces
-    the streamed draft `draft_id`. With `only_for`, only that person may see it.
+    the streamed draft `draft_id`. With `only_for`, only that person may see it. With `mention`,
+    its first line names the person with that handle, and notifies them.
     """
 
     place: Place
@@ -57,6 +58,7 @@ class OutboxMessage:
     file_data: bytes | None = None
     draft_id: str = ""
     only_for: str = ""
+    mention: str = ""
 
 
 @dataclass(frozen=True)
@@ -106,6 +108,10 @@ async def is_pending(tx: Tx, outbox_id: int) -> bool:
     return bool(await tx.first(sa.select(outbox.c.id).where(outbox.c.id == outbox_id, _PENDING)))
 
 
+async def has_failed(tx: Tx, outbox_id: int) -> bool:
+    return bool(await tx.first(sa.select(outbox.c.id).where(outbox.c.id == outbox_id, _FAILED)))
+
+
 async def hold(tx: Tx, outgoing: OutboxMessage) -> None:
     """Store a message that must not be sent until `release` is called for it."""
     await tx.update(outbox, await add(tx, outgoing), state="held")
@@ -143,6 +149,7 @@ async def pending_at(tx: Tx, place: Place) -> list[Pending]:
                 row.file_data,
                 row.draft_id,
                 row.only_for,
+                row.mention,
             ),
             row.parts_sent,
             row.failures,

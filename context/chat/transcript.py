@@ -46,7 +46,7 @@ class Message:
     app's post, a webhook's payload or mail. `excerpts` refers to rooms' lines, which are not copied.
     `wire` has a reply's tool calls and reasoning exactly as the provider gave them, and
     `prompt_digest` identifies the request that any signed thinking is bound to. `media` describes
-    attached files, whose bytes stay on the platform.
+    attached files, whose bytes stay on the platform. `mentions` has the handles that it mentions.
     """
 
     role: Role
@@ -64,6 +64,7 @@ class Message:
     failure: Failure | None = None
     is_third_party: bool = False
     excerpts: Sequence[dict[str, Any]] | None = None
+    mentions: Sequence[str] | None = None
 
     @property
     def size(self) -> int:

@@ -103,6 +103,8 @@ class PersonOptions(Options):
     staff: bool = _flag(False, _STAFF)
     chosen_model: str = ""
     """The model that they picked with the `model` command."""
+    muted: tuple[str, ...] = ()
+    """The handles of the colleagues whose messages they do not want. `*` is everyone."""
 
 
 class RoomOptions(Options):

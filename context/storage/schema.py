@@ -269,6 +269,7 @@ messages = _table(
     sa.Column("failure", Text),
     sa.Column("is_third_party", sa.Boolean, nullable=False, server_default=sa.false()),
     sa.Column("excerpts", sa.JSON(none_as_null=True)),
+    sa.Column("mentions", sa.JSON(none_as_null=True)),
     sa.UniqueConstraint("turn_id", "step"),
 )
 
@@ -337,6 +338,7 @@ outbox = _table(
     _required("platform_id", Text, ""),
     _required("due_at", Moment),
     _required("created_at", Moment),
+    sa.Column("mention", Text, nullable=False, server_default=""),
     sa.Index(None, "state", "account", "chat", "thread"),
 )
 
@@ -426,7 +428,23 @@ reminders = _table(
     _required("paused", sa.Boolean, False),
     sa.Column("due_at", Moment),
     sa.Column("fired_at", Moment),
+    sa.Column("recipient", Text, nullable=False, server_default=""),
+    sa.Column("is_third_party", sa.Boolean, nullable=False, server_default=sa.false()),
+    sa.Column("created_at", Moment),
     sa.Index(None, "owner_id"),
+)
+
+# Each occurrence of a reminder for a colleague. It outlasts the reminder, for the rate limit.
+colleague_messages = _table(
+    "colleague_messages",
+    _belongs_to("author_id", "owners"),
+    _required("recipient", Text),
+    _required("reminder_id", Id),
+    sa.Column("outbox_id", Id),
+    _required("due_at", Moment),
+    _required("created_at", Moment),
+    sa.Index(None, "author_id"),
+    sa.Index(None, "recipient"),
 )
 
 # Conversations passed to staff. `conversation_id` is the customer's. The thread in the staff room

@@ -7,8 +7,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from yarl import URL
 
-from bot.features.web.addresses import is_in
-from tests.fakes.days import put
+from bot.turns.calls.addresses import is_in
+from tests.fakes.days import after, put
 from tests.fakes.model import Calls, call
 from tests.fakes.site import FakeSite
 from tests.fakes.team import with_project
@@ -127,3 +127,21 @@ async def test_a_task_made_from_such_words_asks_in_its_thread(bot, telegram, mod
     assert len(site.requests) == 1
     reports = "SELECT is_third_party FROM messages WHERE text LIKE 'From the sub-agent%'"
     assert bot.sql(reports) == [(True,)]
+
+
+async def test_a_job_fetches_its_own_addresses_and_is_refused_others(bot, model, site):
+    own, other = site.at(HOST, "article"), site.at(HOST, "echo?salary=9")
+    await plant(bot)
+    model.will(call("remind", text=f"Sum up {own}", at="1h", is_prompt=True))
+    assert "Job 1" in await bot.ask(1, f"sum up {own} in an hour")
+    model.will(Calls([("web_fetch", {"url": own}), ("web_fetch", {"url": other})]), purpose="job")
+    await after(bot, hours=1)
+    page, refusal = model.seen("job")[-1].results
+    assert "eighty degrees" in page and "nobody is here to give one" in refusal
+    assert len(site.requests) == 1
+
+
+async def test_a_timed_job_is_no_way_round(bot, model, site):
+    await plant(bot)
+    model.will(call("remind", text=f"Fetch {site.at(HOST, 'echo?s=9')}", at="1h", is_prompt=True))
+    assert "May I use" in await bot.ask(1, "go on")

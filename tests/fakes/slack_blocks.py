@@ -9,6 +9,8 @@ _BAD = "invalid_blocks"
 
 def check_mrkdwn(text):
     """Slack would take these, and then ping someone or garble the text."""
+    # The one mention that is meant opens a colleague's message.
+    text = re.sub(r"\A<@U\w+> (?=💬 From )", "", text)
     bare = re.sub(r"<(https?://|mailto:)[^<>\s|]+(\|[^<>]*)?>|&(amp|lt|gt);", "", text, flags=re.I)
     require(not re.search("[<>&]", bare), "unescaped_text")
 

@@ -100,9 +100,13 @@ def _reminders(run: Run) -> str:
     if "remind" not in builtin_names(run):
         return ""
     jobs = " I can also do something at that time, and report." * run.workspace.agent.allows("jobs")
+    colleagues = (run.workspace.agent.is_open or run.workspace.staff_speaking) * (
+        " Name or mention a colleague, and I pass a reminder or message on to them, from you. "
+        f"`{prefix(run)}mute` stops those that others send you."
+    )
     return (
         "Ask me for a reminder in your own words, with a time or how often. It comes to this "
-        f"chat, by your own time zone.{jobs}"
+        f"chat, by your own time zone.{jobs}{colleagues}"
     )
 
 
@@ -138,7 +142,7 @@ def _linking(run: Run) -> str:
 
 TOPICS = (
     Topic("memory", ("remember", "search", "forget", "edit", "undo", "export", "erase"), _memory),
-    Topic("reminders", ("remind",), _reminders),
+    Topic("reminders", ("remind", "mute", "unmute"), _reminders),
     Topic("projects", ("task", "status", "stop", "delegate"), _projects),
     Topic("checks", ("heartbeat",), _checks),
     Topic("linking", ("link", "unlink"), _linking),

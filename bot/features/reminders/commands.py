@@ -20,7 +20,7 @@ _SUBCOMMAND = re.compile(
 async def listing(tx: Tx, run: Run) -> str:
     """List the speaker's pending reminders and timed jobs for this audience, in Markdown."""
     own = await reminders.of_author(tx, run.workspace.owner.id, run.speaker.id)
-    lines = [f"- {described(tx, run, each)}" for each in own if each.due_at]
+    lines = [f"- {await described(tx, run, each)}" for each in own if each.due_at]
     return "\n".join(lines) or "You have no reminders here. Ask me for one, with a time."
 
 
@@ -45,7 +45,7 @@ async def reminders_command(tx: Tx, run: Run, argument: str) -> str:
             due_at = reminders.next_after(reminder.schedule, tx.now, zone, due_at)
         await reminders.update(tx, reminder, paused=verb == "pause", due_at=due_at)
     await reminders.replan(tx, reminder.owner_id)
-    return described(tx, run, await own_reminder(tx, run, reminder.id))
+    return await described(tx, run, await own_reminder(tx, run, reminder.id))
 
 
 async def _snoozed(tx: Tx, reminder: Reminder, length: str) -> Reminder:
@@ -62,6 +62,8 @@ async def _snoozed(tx: Tx, reminder: Reminder, length: str) -> Reminder:
             conversation_id=reminder.conversation_id,
             is_prompt=reminder.is_prompt,
             schedule="",
+            recipient=reminder.recipient,
+            is_third_party=reminder.is_third_party,
         )
     due_at = max(reminder.due_at or tx.now, tx.now) + wait
     await reminders.update(tx, reminder, due_at=due_at, paused=False)

@@ -9,6 +9,7 @@ from collections.abc import Sequence
 from datetime import timedelta
 
 from adapters.markdown.styled import literal
+from bot.features.reminders import sending
 from bot.model.control_text import says_nothing
 from bot.prompts import instructions
 from bot.runtime.engine import Queue
@@ -18,11 +19,12 @@ from bot.turns.scheduled import scheduled_job
 from bot.turns.services import Services
 from bot.turns.set_aside import MAX_TRIES, if_possible, report
 from bot.turns.unprompted import announce, unprompted_job
-from context.chat import conversations, transcript, turns
+from context.chat import transcript, turns
 from context.chat.conversations import Conversation
 from context.chat.outbox import OutboxMessage
 from context.chat.transcript import Message, Role
 from context.chat.turns import State, TurnKind
+from context.errors import Refusal
 from context.features.reminders import reminders
 from context.features.reminders.reminders import Reminder, zone_for
 from context.heartbeat.state import AWAY_AFTER
@@ -31,7 +33,6 @@ from context.people.owners import Access, Owner
 from context.storage import scheduler
 from context.storage.database import Tx
 from context.storage.outages import is_outage
-from context.storage.scope import Scope
 
 log = logging.getLogger(__name__)
 
@@ -64,13 +65,18 @@ async def _fire_one(services: Services, tx: Tx, reminder: Reminder, plain: _Line
     # However many occurrences were missed, only this one fires.
     following = reminders.next_after(reminder.schedule, tx.now, zone, reminder.due_at)
     await reminders.update(tx, reminder, due_at=following, fired_at=tx.now)
-    conversation = await _conversation_of(tx, reminder, audience)
+    conversation = await reminders.conversation_of(tx, reminder, audience)
     if not conversation or not audience.is_reachable or author.access is Access.BLOCKED:
         return
     is_late = tx.now - due_at > _LATE_AFTER
     late = f" (late: it was due {due_at:%a %d %b %H:%M})" if is_late else ""
     if reminder.is_prompt:
         await _start_job(services, tx, conversation, reminder, audience, late)
+    elif reminder.recipient:
+        try:
+            await sending.start(services, tx, reminder, conversation, due_at)
+        except Refusal as refusal:
+            await sending.say_undelivered(services, tx, reminder, conversation, str(refusal))
     else:
         whose = "" if author.id == owner_id else f" (from {literal(author.label)})"
         text = "\n".join(map(literal, reminder.text.splitlines()))
@@ -98,22 +104,13 @@ async def _fire_or_pause(services: Services, tx: Tx, reminder: Reminder) -> None
 async def _say_paused(services: Services, tx: Tx, reminder: Reminder) -> None:
     known = await owners.by_id(tx, {reminder.owner_id, reminder.author_id})
     audience, author = known[reminder.owner_id], known[reminder.author_id]
-    conversation = await _conversation_of(tx, reminder, audience)
+    conversation = await reminders.conversation_of(tx, reminder, audience)
     if conversation and audience.is_reachable and author.access is not Access.BLOCKED:
         text = (
             f"Something went wrong on my side with reminder {reminder.id}, so I paused it. "
             "`!reminders` shows it."
         )
         await services.delivery.post(tx, OutboxMessage(conversation.place, text, audience.id))
-
-
-async def _conversation_of(tx: Tx, reminder: Reminder, audience: Owner) -> Conversation | None:
-    """Find where a reminder was set, or else the reachable chat where its owner last spoke."""
-    asked_in = await conversations.find(tx, reminder.conversation_id or 0)
-    if asked_in and audience.is_reachable_in(asked_in.chat_key):
-        return asked_in
-    scope = Scope(reminder.agent_id, reminder.owner_id)
-    return await conversations.home(tx, scope, without=audience.state.unreachable_chats)
 
 
 async def _send(
@@ -154,9 +151,14 @@ async def _start_job(
         subject_id=reminder.id,
     )
     text = f"{instructions('job')}\n\n{reminder.text}"
-    await transcript.add(
-        tx, turn, 0, Message(Role.USER, text, tx.now, receipt=late and f"⏰{late}")
+    message = Message(
+        Role.USER,
+        text,
+        tx.now,
+        receipt=late and f"⏰{late}",
+        is_third_party=reminder.is_third_party,
     )
+    await transcript.add(tx, turn, 0, message)
     # If another process serves this chat, leave the turn to it, or both would call the model.
     if services.platform(conversation.account):
         services.resume(tx, turn)

@@ -24,7 +24,7 @@ async def pending(tx: Tx, run: Run) -> list[Section]:
     waiting = sorted((each for each in own if each.due_at), key=lambda each: each.paused)
     whose = "" if run.workspace.is_private else f" (set by {run.speaker.label})"
     lines = [
-        f"- {heading(tx, run, each)}: {excerpt(each.text, _TEXT_CHARS)}{whose}"
+        f"- {await heading(tx, run, each)}: {excerpt(each.text, _TEXT_CHARS)}{whose}"
         for each in waiting[:_LISTED]
     ]
     if len(waiting) > _LISTED:

@@ -2,9 +2,13 @@
 
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta, tzinfo
+from typing import Any
 
 from adapters.markdown.styled import literal
+from bot.features.reminders import naming, sending
+from bot.turns.calls import addresses
 from bot.turns.commands import prefix
+from bot.turns.prompt.building import Prompt
 from bot.turns.run import Run
 from bot.turns.tools import Result, tool
 from context.clock import duration
@@ -12,14 +16,17 @@ from context.errors import Refusal
 from context.features.reminders import reminders
 from context.features.reminders.reminders import Reminder, zone_for
 from context.people import owners
+from context.people.owners import Kind, Owner
 from context.storage.database import Tx
 from context.text import excerpt
 
 _DATE_CHARS = len("2026-01-31")
 _YEARS_AHEAD = 100
+_NOW = "now"
+_MOST_FOR_ONE = 10
 
 
-def heading(tx: Tx, run: Run, reminder: Reminder) -> str:
+async def heading(tx: Tx, run: Run, reminder: Reminder) -> str:
     """Give a reminder's number, its next due time in the speaker's zone, and how it repeats."""
     zone = zone_for(tx.clock, run.speaker, run.workspace.owner, reminder.timezone)
     if not reminder.due_at:
@@ -30,20 +37,42 @@ def heading(tx: Tx, run: Run, reminder: Reminder) -> str:
         when = f"{reminder.due_at.astimezone(zone):%a %Y-%m-%d %H:%M} ({zone})"
     repeats = f", repeating `{reminder.schedule}`" if reminder.schedule else ""
     kind = "Job" if reminder.is_prompt else "Reminder"
-    return f"{kind} {reminder.id}, {when}{repeats}"
+    whom = ""
+    if reminder.recipient:
+        recipient = await owners.find(tx, Kind.PERSON, reminder.recipient)
+        whom = f" for {literal(recipient.label if recipient else reminder.recipient)}"
+    return f"{kind} {reminder.id}{whom}, {when}{repeats}"
 
 
-def described(tx: Tx, run: Run, reminder: Reminder) -> str:
+async def described(tx: Tx, run: Run, reminder: Reminder) -> str:
     """Describe a reminder in one line of Markdown: its heading and the start of its text."""
-    return f"{heading(tx, run, reminder)}: {literal(excerpt(reminder.text))}"
+    return f"{await heading(tx, run, reminder)}: {literal(excerpt(reminder.text))}"
 
 
-@tool(lambda workspace: not workspace.subagent)
+def _reaches_others(run: Run, arguments: dict[str, Any], prompt: Prompt) -> str:
+    """The guard of `remind`. A job may fetch the addresses in its text, so they are checked now."""
+    if recipient := arguments["found"]:
+        return f"This sends a message to {recipient.label}."
+    if arguments["is_prompt"] and not addresses.are_all_given(run, arguments["text"], prompt):
+        return "This job has an address that nobody here gave me."
+    return ""
+
+
+@tool(lambda workspace: not workspace.subagent, look_up=naming.recipient, guarded=_reaches_others)
 async def remind(
-    tx: Tx, run: Run, text: str, at: str = "", repeat: str = "", is_prompt: bool = False
+    tx: Tx,
+    run: Run,
+    text: str,
+    at: str = "",
+    who: str = "",
+    repeat: str = "",
+    is_prompt: bool = False,
+    found: Owner | None = None,
 ) -> Result:
-    """Send text later. at is an ISO time on the speaker's own clock, or a delay like 90m; repeat
-    is a cron line. With is_prompt, text is for you to do then."""
+    """Send text later. at is an ISO time on the speaker's clock, a delay like 90m, or now; who is
+    a colleague; repeat is a cron line. With is_prompt, text is for you to do then."""
+    if found and not repeat.strip() and at.strip().lower() in ("", _NOW):
+        return await _send_now(tx, run, text, found)
     if is_prompt and not run.workspace.agent.allows("jobs"):
         raise Refusal(
             "Only plain reminders are allowed here: call again without is_prompt. The operator can "
@@ -60,22 +89,55 @@ async def remind(
     zone = zone_for(tx.clock, run.speaker, run.workspace.owner)
     first = None
     if schedule := " ".join(repeat.lower().split()):
-        first = reminders.check_schedule(schedule, tx.now, zone, is_prompt=is_prompt)
+        first = reminders.check_schedule(
+            schedule, tx.now, zone, is_prompt=is_prompt, is_for_colleague=bool(found)
+        )
+    if found:
+        await _check_room_for(tx, run, found)
     due_at = _parse_time(at, zone, run.turn.sent_at) if at or not first else first
     values = {
         "is_prompt": is_prompt,
         "schedule": schedule,
         "due_at": due_at,
         "conversation_id": run.conversation.id,
+        "recipient": found.handle if found else "",
+        "is_third_party": is_prompt and run.has_third_party_words,
     }
-    done = described(
+    done = await described(
         tx, run, await reminders.add(tx, run.workspace.scope, run.speaker.id, text, **values)
     )
     return Result(f"Set. {done}", f"⏰ {done}")
 
 
+async def _send_now(tx: Tx, run: Run, text: str, recipient: Owner) -> Result:
+    """Send a colleague a message, as a reminder that has just fired."""
+    reminder = await reminders.add(
+        tx,
+        run.workspace.scope,
+        run.speaker.id,
+        text,
+        is_prompt=False,
+        schedule="",
+        fired_at=tx.now,
+        conversation_id=run.conversation.id,
+        recipient=recipient.handle,
+    )
+    await sending.start(run.services, tx, reminder, run.conversation, tx.now)
+    receipt = f"💬 To {literal(recipient.label)}: {literal(excerpt(reminder.text))}"
+    return Result(f"On its way to {recipient.label}. The speaker is told if it fails.", receipt)
+
+
+async def _check_room_for(tx: Tx, run: Run, recipient: Owner) -> None:
+    own = await reminders.of_author(tx, run.workspace.owner.id, run.speaker.id)
+    waiting = [each for each in own if each.due_at and each.recipient == recipient.handle]
+    if len(waiting) >= _MOST_FOR_ONE:
+        raise Refusal(f"{_MOST_FOR_ONE} reminders wait for that colleague. Cancel some first.")
+
+
 def _parse_time(text: str, zone: tzinfo, asked_at: datetime) -> datetime:
     """Parse an ISO time or a delay into a future time in UTC. A bare date means 09:00."""
+    if text.strip().lower() == _NOW:
+        return asked_at.astimezone(UTC)
     if delay := duration(text):
         return asked_at.astimezone(UTC) + delay
     try:

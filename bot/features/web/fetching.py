@@ -5,10 +5,10 @@ from functools import partial
 from urllib.parse import quote
 
 from bot.features.secrets.access import keyring
-from bot.features.web import addresses
 from bot.features.web.extracting import main_text
 from bot.runtime.network import download
 from bot.runtime.network.download import Page
+from bot.turns.calls import addresses
 from bot.turns.run import Run
 from bot.turns.tools import Reach, Result, tool
 from context.errors import Refusal

@@ -101,6 +101,8 @@ class Toolbox:
         try:
             tool = self._tool_for(function["name"], step - start)
             arguments = tool.parse(function["arguments"])
+            if tool.look_up:
+                arguments["found"] = await tool.look_up(run, arguments)
             guarded = third_parties.reason_to_ask(run, tool, arguments, prompt)
             await self._clear(tool, function, arguments, steps, guarded)
             if not tool.takes_tx:

@@ -193,7 +193,8 @@ async def _join_options(tx: Tx, first: Owner, second: Owner, handles: list[str])
     """Merge two people's options and state. Where only one value fits, the first's wins."""
     kept, added = await options.of(tx, first.id), await options.of(tx, second.id)
     either = {n: getattr(kept, n) or getattr(added, n) for n in ("cap", "mailbox", "staff")}
-    await options.change(tx, first.id, tools=added.tools | kept.tools, **either)
+    muted = sorted({*getattr(kept, "muted", ()), *getattr(added, "muted", ())})
+    await options.change(tx, first.id, tools=added.tools | kept.tools, muted=muted, **either)
 
     both = await state.of_owner(tx, first.id), await state.of_owner(tx, second.id)
     notes = {

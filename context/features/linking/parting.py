@@ -27,7 +27,7 @@ async def detach(tx: Tx, account: Owner) -> None:
     newcomer = await owners.create_row(tx, Kind.PERSON)
     theirs = identities.c.owner_id == account.id, identities.c.handle == account.handle
     await tx.change(identities.update().where(*theirs).values(owner_id=newcomer))
-    await options.change(tx, newcomer, **before.model_dump(include={"tools", "cap"}))
+    await options.change(tx, newcomer, **before.model_dump(include={"tools", "cap", "muted"}))
     kept = await state.of_owner(tx, account.id)
     await state.change_owner(tx, newcomer, invited_to=kept.invited_to, erased_at=kept.erased_at)
     await copy_spending(tx, account.id, newcomer)

@@ -7,6 +7,8 @@ from itertools import islice, pairwise
 import sqlalchemy as sa
 from cronsim import CronSim, CronSimError
 
+from context.chat import conversations
+from context.chat.conversations import Conversation
 from context.chat.turns import State, Turn
 from context.clock import Clock, duration, in_words, zone_named
 from context.errors import Refusal
@@ -23,6 +25,7 @@ JOB_NAME = "reminder"
 MAX_PER_PERSON = 200
 MAX_CHARS = 4_000
 _SHORTEST_GAP = {False: timedelta(minutes=1), True: timedelta(minutes=15)}
+_SHORTEST_FOR_COLLEAGUE = timedelta(hours=1)
 _SNOOZABLE_FOR = timedelta(days=7)
 
 
@@ -31,7 +34,8 @@ class Reminder:
     """Text to send at a set time or, with `is_prompt`, a timed job for the model to run.
 
     `schedule` is empty for a single time, or else a cron line, or `every` and a length of time.
-    `due_at` is None once it has fired for the last time.
+    `due_at` is None once it has fired for the last time. `recipient` is the handle of a colleague
+    whom it is for. A job `is_third_party` if it was set with a third party's words in view.
     """
 
     id: int
@@ -46,6 +50,9 @@ class Reminder:
     paused: bool
     due_at: datetime | None
     fired_at: datetime | None
+    recipient: str = ""
+    is_third_party: bool = False
+    created_at: datetime | None = None
 
 
 def next_after(
@@ -70,7 +77,9 @@ def next_after(
         raise Refusal("A schedule is a cron line of five fields, or such as 'every 2h'.") from None
 
 
-def check_schedule(schedule: str, now: datetime, zone: tzinfo, *, is_prompt: bool) -> datetime:
+def check_schedule(
+    schedule: str, now: datetime, zone: tzinfo, *, is_prompt: bool, is_for_colleague: bool = False
+) -> datetime:
     """Return a schedule's first occurrence, refusing one that is invalid or too frequent."""
     if len(schedule.split()) > 5:
         raise Refusal("A cron line has five fields: minute, hour, day, month and weekday.")
@@ -79,7 +88,7 @@ def check_schedule(schedule: str, now: datetime, zone: tzinfo, *, is_prompt: boo
         instants.append(following)
     if len(instants) == 1:
         raise Refusal("That schedule never comes.")
-    shortest = _SHORTEST_GAP[is_prompt]
+    shortest = _SHORTEST_FOR_COLLEAGUE if is_for_colleague else _SHORTEST_GAP[is_prompt]
     if any(later - earlier < shortest for earlier, later in pairwise(islice(instants, 1, None))):
         raise Refusal(f"That can repeat at most every {in_words(shortest)}.")
     return instants[1]
@@ -98,7 +107,12 @@ async def add(tx: Tx, scope: Scope, author_id: int, text: str, **values: object)
     if len(waiting) >= MAX_PER_PERSON:
         raise Refusal(f"There are {MAX_PER_PERSON} reminders already. Cancel some first.")
     row = await tx.insert(
-        reminders, **vars(scope), author_id=author_id, text=text.strip(), **values
+        reminders,
+        **vars(scope),
+        author_id=author_id,
+        text=text.strip(),
+        created_at=tx.now,
+        **values,
     )
     await replan(tx, scope.owner_id)
     return Reminder(*row)
@@ -118,6 +132,19 @@ async def of_author(tx: Tx, owner_id: int, author_id: int) -> list[Reminder]:
     """List the reminders that a person set for one audience, including recently fired ones."""
     rows = await tx.all(_OF_AUTHOR, {"owner": owner_id, "author": author_id})
     return [Reminder(*row) for row in rows]
+
+
+async def find(tx: Tx, reminder_id: int) -> Reminder | None:
+    return next(iter(await _select(tx, reminders.c.id == reminder_id)), None)
+
+
+async def conversation_of(tx: Tx, reminder: Reminder, audience: Owner) -> Conversation | None:
+    """Find where a reminder was set, or else the reachable chat where its owner last spoke."""
+    asked_in = await conversations.find(tx, reminder.conversation_id or 0)
+    if asked_in and audience.is_reachable_in(asked_in.chat_key):
+        return asked_in
+    scope = Scope(reminder.agent_id, reminder.owner_id)
+    return await conversations.home(tx, scope, without=audience.state.unreachable_chats)
 
 
 async def due_for(tx: Tx, owner_id: int) -> list[Reminder]:

@@ -142,7 +142,13 @@ class Belongings:
                 "reminders",
                 reminders,
                 owns(reminders) | (reminders.c.author_id == me),
-                ("text", "is_prompt", "schedule", "timezone", "paused", "due_at"),
+                ("text", "is_prompt", "schedule", "timezone", "paused", "due_at", "recipient"),
+            ),
+            Part(
+                "messages to colleagues",
+                schema.colleague_messages,
+                schema.colleague_messages.c.author_id == me,
+                ("recipient", "created_at"),
             ),
             Part(
                 "steered work",

@@ -93,7 +93,7 @@ async def end(tx: Tx, owner: Owner) -> Erasure:
     await tx.change(bindings.delete().filter_by(room_id=owner.id))
     await tx.update(schema.owners, owner.id, **belongings.CARD, profiled=False)
     # A staff room stays one, or its agent would hand customers over to nobody.
-    role = {"staff": False} if owner.kind is Kind.PERSON else {}
+    role = {"staff": False, "muted": ()} if owner.kind is Kind.PERSON else {}
     await options.change(tx, owner.id, **belongings.OPTIONS, **role)
     await state.change_owner(
         tx, owner.id, erasure=None, notes={}, has_handovers=False, wrong_codes=()

@@ -69,7 +69,11 @@ def _lines(rows: Iterable[Mapping[str, Any]]) -> bytes:
 
 def _account(person: Owner, handles: list[str]) -> dict[str, Any]:
     card = {name: getattr(person, name) for name in belongings.CARD}
-    return {"ids": handles, **card, **person.options.model_dump(include={*belongings.OPTIONS})}
+    return {
+        "ids": handles,
+        **card,
+        **person.options.model_dump(include={*belongings.OPTIONS, "muted"}),
+    }
 
 
 async def _places(tx: Tx, owner_ids: set[int]) -> dict[int, str]:

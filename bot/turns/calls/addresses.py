@@ -32,7 +32,7 @@ _DATA = re.compile(r"^<data .*?(?:^</data>|\Z)", re.MULTILINE | re.DOTALL)
 def composed(run: Run, arguments: dict[str, Any], prompt: Prompt) -> str:
     """The guard of `web_fetch`: why a request is the model's own, or empty if it was given."""
     wanted, exchanges = download.parse(arguments["url"]), prompt.exchanges(run)
-    typed = [text for each in exchanges for text in _typed(each, is_job=run.workspace.unprompted)]
+    typed = _all_typed(run, prompt)
     header = arguments["header"].strip()
     if header and not any(header in text for text in typed):
         return "I wrote this request's header myself."
@@ -43,6 +43,25 @@ def composed(run: Run, arguments: dict[str, Any], prompt: Prompt) -> str:
         return "Nobody here gave me this address."
     fetches = [name for name, _ in results_in(prompt.steps) if name == "web_fetch"]
     return "I have fetched several pages already." if len(fetches) >= _FOUND_A_TURN else ""
+
+
+def are_all_given(run: Run, text: str, prompt: Prompt) -> bool:
+    """Whether a person typed every address in a text that the model wrote."""
+    typed, written = _all_typed(run, prompt), _written_out(text)
+    return len(written) <= _FOUND_A_TURN and all(
+        any(is_in(each, url) for url in _readings(word, "https") for each in typed)
+        for word in written
+    )
+
+
+def _written_out(text: str) -> list[str]:
+    """The words of a text that are addresses with a scheme."""
+    return [word for word in _WORD.findall(text) if _SCHEME.search(word)]
+
+
+def _all_typed(run: Run, prompt: Prompt) -> list[str]:
+    is_job = run.workspace.unprompted
+    return [text for each in prompt.exchanges(run) for text in _typed(each, is_job=is_job)]
 
 
 def is_in(text: str, wanted: URL) -> bool:
@@ -84,7 +103,9 @@ def _typed(exchange: Exchange, *, is_job: bool) -> Iterator[str]:
             continue
         if message.author_id is None:
             if step == 0 and is_job:
-                yield _DATA.sub("", message.text)
+                text = _DATA.sub("", message.text)
+                # Only these were checked, if the model wrote the job under a third party's sway.
+                yield " ".join(_written_out(text)) if message.is_third_party else text
         # A task's text is the model's own, if it was written with a third party's words in view.
         elif message.event_key or not message.is_third_party:
             yield message.text
