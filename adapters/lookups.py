@@ -4,8 +4,10 @@ An adapter offers it as its `lookups` attribute. One without, as a plugin's is, 
 """
 
 from dataclasses import dataclass
+from datetime import datetime
 from enum import StrEnum, auto
 
+from adapters.messages import Incoming
 from adapters.protocol import Platform, native_id
 
 
@@ -45,6 +47,19 @@ class RoomDetails:
     is_external: bool
 
 
+@dataclass(frozen=True)
+class HistoryPage:
+    """Some of a room's past messages, oldest first.
+
+    `threads` are the ids of the threads that they began. `position` is where the next page starts,
+    or empty after the last. It never expires.
+    """
+
+    messages: list[Incoming]
+    threads: list[str]
+    position: str
+
+
 class Lookups:
     """Questions about people and rooms, by handle. None means that the platform has no such thing.
 
@@ -73,6 +88,12 @@ class Lookups:
 
     async def members(self, room: str) -> frozenset[str] | None:
         """List who is in a room, bots included."""
+        return None
+
+    async def history(
+        self, chat: str, thread: str, since: datetime, position: str
+    ) -> HistoryPage | None:
+        """Fetch one page of a chat's top level, or of a thread's replies, without the bot's own."""
         return None
 
     async def site(self) -> str | None:

@@ -131,6 +131,14 @@ class Dismissed:
 
 
 @dataclass(frozen=True)
+class Joined:
+    """The bot has been added to a room."""
+
+    account: str
+    room: Room
+
+
+@dataclass(frozen=True)
 class HomeOpened:
     """Someone is looking at their home page, or has just pressed something on it."""
 
@@ -172,7 +180,17 @@ class Unreadable:
     cause: str
 
 
-Event = Incoming | Revised | Dismissed | HomeOpened | Reconnected | Advice | RoomMoved | Unreadable
+Event = (
+    Incoming
+    | Revised
+    | Joined
+    | Dismissed
+    | HomeOpened
+    | Reconnected
+    | Advice
+    | RoomMoved
+    | Unreadable
+)
 
 
 @dataclass(frozen=True)

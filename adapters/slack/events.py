@@ -14,6 +14,7 @@ from adapters.messages import (
     Event,
     HomeOpened,
     Incoming,
+    Joined,
     Profile,
     Revised,
     Room,
@@ -44,6 +45,8 @@ class Reader:
         match event:
             case {"type": "message", "subtype": "message_changed" | "message_deleted"}:
                 return await self._revision(event)
+            case {"subtype": "channel_join" | "group_join", "user": self.directory.bot_user}:
+                return Joined(account, Room(f"slack:{event['channel']}"))
             case {"type": "message" | "app_mention"}:
                 return await self.message(event)
             case {"type": "app_home_opened", "tab": "home", "user": user}:

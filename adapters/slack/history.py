@@ -1,4 +1,4 @@
-"""Fetches past messages from Slack: a thread's start, and what the bot missed while offline."""
+"""Fetches past messages from Slack: a thread's start, what the bot missed, and a channel's past."""
 
 import asyncio
 import logging
@@ -8,15 +8,19 @@ from datetime import datetime
 from typing import Any
 
 from adapters.errors import PlatformError, Rejected
+from adapters.lookups import HistoryPage
 from adapters.messages import Address, Incoming, Profile
 from adapters.protocol import native_id
 from adapters.slack.directory import Payload
 from adapters.slack.events import Reader, time_of
-from adapters.slack.paging import Method, all_pages
+from adapters.slack.failures import translated
+from adapters.slack.paging import Method, all_pages, next_cursor
 
 log = logging.getLogger(__name__)
 
 _MOST_EARLIER = 50
+_PAGE = 200
+_FAR_AHEAD = "9999999999.000000"
 _EVERY_KIND = "im,mpim,private_channel,public_channel"
 
 
@@ -57,6 +61,34 @@ async def missed(
         for message in await _since(reader, chat, roots, since):
             if incoming := await _if_readable(reader, message | {"channel": chat}):
                 yield incoming
+
+
+async def page(
+    reader: Reader, chat: str, thread: str, since: datetime, position: str
+) -> HistoryPage:
+    """Fetch one page: of the top level going back in time, or of a thread going forward.
+
+    The position is a message's id, since Slack's cursors expire.
+    """
+    client, oldest = reader.client, f"{since.timestamp():.6f}"
+    with translated():
+        if thread:
+            answer = await client.conversations_replies(
+                channel=chat, ts=thread, oldest=position or oldest, limit=_PAGE
+            )
+        else:
+            # Without `latest`, Slack would begin at `oldest` and page forward.
+            answer = await client.conversations_history(
+                channel=chat, oldest=oldest, latest=position or _FAR_AHEAD, limit=_PAGE
+            )
+    found = [each for each in _in_order(answer["messages"]) if each["ts"] not in (thread, position)]
+    read = [await _if_readable(reader, each | {"channel": chat}) for each in found]
+    has_more = found and (answer.get("has_more") or next_cursor(answer))
+    return HistoryPage(
+        [each for each in read if each],
+        [each["ts"] for each in reversed(found) if each.get("reply_count") and not thread],
+        found[-1 if thread else 0]["ts"] if has_more else "",
+    )
 
 
 async def _if_readable(reader: Reader, message: Payload) -> Incoming | None:

@@ -1,9 +1,13 @@
 """Asks Slack who its people are, and who is in which channel."""
 
+from datetime import datetime
+
 from adapters.errors import Rejected
-from adapters.lookups import Lookups, PersonDetails, RoomDetails, Standing
+from adapters.lookups import HistoryPage, Lookups, PersonDetails, RoomDetails, Standing
 from adapters.protocol import native_id
-from adapters.slack.directory import Directory, Payload, name_in
+from adapters.slack import history
+from adapters.slack.directory import Payload, name_in
+from adapters.slack.events import Reader
 from adapters.slack.failures import missing_scopes, translated
 from adapters.slack.paging import all_pages
 
@@ -18,8 +22,8 @@ _EXTERNAL = ("is_ext_shared", "is_pending_ext_shared")
 class SlackLookups(Lookups):
     """The `Lookups` of a Slack workspace. Archived channels count, since they can still be read."""
 
-    def __init__(self, directory: Directory) -> None:
-        self._directory, self._client = directory, directory.client
+    def __init__(self, reader: Reader) -> None:
+        self._reader, self._directory, self._client = reader, reader.directory, reader.client
 
     async def person(self, person: str) -> PersonDetails:
         return self._person(await self._directory.look_up(native_id(person)))
@@ -45,6 +49,9 @@ class SlackLookups(Lookups):
         listing = self._client.conversations_members
         inside = await all_pages(listing, "members", limit=_PAGE, channel=native_id(room))
         return frozenset(f"slack:{each}" for each in inside)
+
+    async def history(self, chat: str, thread: str, since: datetime, position: str) -> HistoryPage:
+        return await history.page(self._reader, chat, thread, since, position)
 
     async def site(self) -> str:
         return self._directory.site

@@ -4,6 +4,7 @@ from adapters.messages import (
     Advice,
     Dismissed,
     HomeOpened,
+    Joined,
     Reconnected,
     Revised,
     RoomMoved,
@@ -32,7 +33,7 @@ from bot.features.memory.todo import todo
 from bot.features.onboarding import commands as onboarding
 from bot.features.onboarding import progress
 from bot.features.onboarding import tools as onboarding_tools
-from bot.features.platforms import catching_up, changes, home
+from bot.features.platforms import backfill, catching_up, changes, home, profiles
 from bot.features.projects import commands as projects
 from bot.features.projects import (
     delegation,
@@ -131,6 +132,7 @@ FEATURES = Features(
     interceptors=(relaying.intercept, steering.intercept),
     event_handlers={
         Revised: changes.revised,
+        Joined: backfill.joined,
         Dismissed: changes.dismissed,
         RoomMoved: changes.room_moved,
         Advice: changes.advice,
@@ -167,6 +169,8 @@ FEATURES = Features(
         compaction.SUMMARY,
         distilling.DISTIL,
         indexer.KEYWORDS,
+        backfill.BACKFILL,
+        profiles.PROFILE,
         erasing.ERASE,
         forgetting.FORGET,
         scrubbing.SCRUB,
@@ -193,7 +197,12 @@ FEATURES = Features(
     },
     at_start=(watching.begin, reading.follow_interval, retention.begin, forgetting.resume),
     hooks=Hooks(
-        on_arrival=(hear_all.on_arrival, rooms.in_its_thread),
+        on_arrival=(
+            hear_all.on_arrival,
+            rooms.in_its_thread,
+            backfill.on_arrival,
+            profiles.on_arrival,
+        ),
         on_return=(beat.on_return,),
         before_turn=(
             erasing.once_erased,

@@ -6,7 +6,7 @@ from bot.turns import agent_choice, limits
 from bot.turns.prompt.sections import clipped
 from bot.turns.services import Services
 from bot.turns.vetting import Vetting, room_for
-from context.chat import conversations, transcript, turns
+from context.chat import backfills, conversations, transcript, turns
 from context.chat.conversations import Conversation, Place
 from context.chat.transcript import Message, Role
 from context.chat.turns import State, Turn, TurnKind
@@ -27,7 +27,12 @@ def kept_text(text: str) -> str:
 
 
 async def take(
-    services: Services, tx: Tx, post: Incoming, text: str, vetted: Vetting
+    services: Services,
+    tx: Tx,
+    post: Incoming,
+    text: str,
+    vetted: Vetting,
+    state: State = State.DONE,
 ) -> Turn | None:
     """Store a post with its `kept_text`, if its room may use the bot and it is within the limit."""
     # Another of our own accounts is no news, and reacting to it could go on for ever.
@@ -39,12 +44,14 @@ async def take(
         services.settings, await agents.everyone(tx), place.account, room
     )
     person = await owners.find(tx, Kind.PERSON, post.posted_as)
-    if (
-        not agent_choice.may_use(services.settings, agent, room)
-        or any(each and each.access is Access.BLOCKED for each in (room, person))
-        or await transcript.has_event(tx, transcript.event_key(place, post.id))
-    ):
+    is_blocked = any(each and each.access is Access.BLOCKED for each in (room, person))
+    if is_blocked or not agent_choice.may_use(services.settings, agent, room):
         return None
+    key = transcript.event_key(place, post.id)
+    if await transcript.has_event(tx, key) and not await backfills.give_way(tx, key):
+        return None
+    if room.seen_at is None:
+        await backfills.plan(tx, room, place.account)
     app = await owners.find_or_create(tx, Kind.APP, post.sender)
     app = await owners.save_card(tx, app, post.profile.name if post.profile else "")
     # What an app posts in a person's name is theirs to export and erase.
@@ -53,7 +60,7 @@ async def take(
         metrics.LIMITED.labels(TurnKind.APP).inc()
         return None
     conversation = await conversations.find_or_create(tx, agent.id, room.id, place)
-    return await _store(tx, conversation, room, post, text, app, speaker)
+    return await _store(tx, conversation, room, post, text, app, speaker, state)
 
 
 async def _store(
@@ -64,12 +71,13 @@ async def _store(
     text: str,
     app: Owner,
     speaker: Owner,
+    state: State,
 ) -> Turn:
     turn = await turns.create(
         tx,
         conversation,
         TurnKind.APP,
-        State.DONE,
+        state,
         speaker_id=speaker.id,
         reply_to=post.id,
         sent_at=post.sent_at,

@@ -19,7 +19,7 @@ from bot.turns.prompt.backstory import quotation
 from bot.turns.run import Run
 from bot.turns.services import Services
 from bot.turns.vetting import Vetting, vet
-from context.chat import conversations, quotations, transcript, turns
+from context.chat import backfills, conversations, quotations, transcript, turns
 from context.chat.conversations import Conversation, Place
 from context.chat.outbox import OutboxMessage
 from context.chat.transcript import Message, Role
@@ -79,7 +79,7 @@ async def _take(
 ) -> None:
     """Check a message's access, and work out its conversation and whether it is for the bot."""
     key = transcript.event_key(_place(incoming), incoming.id)
-    if await transcript.has_event(tx, key):
+    if await transcript.has_event(tx, key) and not await backfills.give_way(tx, key):
         return
     incoming = await _readdressed(tx, incoming)
     place = _place(incoming)

@@ -2,8 +2,9 @@
 
 import asyncio
 import logging
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
+from typing import NamedTuple
 
 from adapters.errors import PlatformError, Rejected
 from adapters.messages import Address, Profile
@@ -12,6 +13,7 @@ from bot.turns.run import Run
 from context.people import owners
 from context.people.owners import Owner
 from context.search import index
+from context.storage.database import Database, Tx
 
 log = logging.getLogger(__name__)
 
@@ -49,19 +51,39 @@ async def learn_profiles(run: Run) -> Run:
     if not adapter or not unknown:
         return run
     profiles = await asyncio.gather(*(_profile(adapter, person) for person in unknown))
-    unfinished = []
     async with db.write(run.conversation.owner_id, *(person.id for person in unknown)) as tx:
-        for person, profile in zip(unknown, profiles, strict=True):
-            if profile:
-                named = await owners.save_card(tx, person, **vars(profile))
-                renaming = person.id, person.speaker_name, named.speaker_name
-                unfinished.append((renaming, await index.rename_speaker(tx, *renaming)))
+        renamings = [
+            await save_profile(tx, person, profile)
+            for person, profile in zip(unknown, profiles, strict=True)
+            if profile
+        ]
         run = await Run.open(run.services, tx, run.turn)
-    for renaming, after in unfinished:
+    await finish_renaming(db, renamings)
+    return run
+
+
+class Renaming(NamedTuple):
+    """A speaker's change of name. Their lines after the id `after` are still to do, unless 0."""
+
+    speaker_id: int
+    old: str
+    new: str
+    after: int
+
+
+async def save_profile(tx: Tx, person: Owner, profile: Profile) -> Renaming:
+    """Store a profile, and begin to put its name on the person's lines."""
+    named = await owners.save_card(tx, person, **vars(profile))
+    names = person.id, person.speaker_name, named.speaker_name
+    return Renaming(*names, await index.rename_speaker(tx, *names))
+
+
+async def finish_renaming(db: Database, renamings: Sequence[Renaming]) -> None:
+    """Rename the remaining lines, a few in each transaction."""
+    for speaker_id, old, new, after in renamings:
         while after:
             async with db.write() as tx:
-                after = await index.rename_speaker(tx, *renaming, after)
-    return run
+                after = await index.rename_speaker(tx, speaker_id, old, new, after)
 
 
 async def _profile(adapter: Platform, person: Owner) -> Profile | None:

@@ -4,6 +4,7 @@ That is done before the write transaction, and quickly, since Slack waits 3 s to
 """
 
 import asyncio
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from adapters.lookups import PersonDetails, RoomDetails, Standing
@@ -19,6 +20,7 @@ from context.projects import projects
 from context.storage.database import Tx
 
 _PATIENCE_SECONDS = 1.8
+_MEMBERS = (Standing.MEMBER, Standing.COLLEAGUE)
 
 
 @dataclass(frozen=True)
@@ -35,8 +37,8 @@ class Vetting:
     def belongs(self, kind: Kind) -> bool | None:
         """Whether the person or the room is the workspace's own, or None if that is unknown."""
         if kind is Kind.ROOM:
-            return self.room and not self.room.is_external
-        return self.person and self.person.standing in (Standing.MEMBER, Standing.COLLEAGUE)
+            return not self.room.is_external if self.room else None
+        return self.person.standing in _MEMBERS if self.person else None
 
 
 async def vet(services: Services, incoming: Incoming) -> Vetting:
@@ -49,7 +51,7 @@ async def vet(services: Services, incoming: Incoming) -> Vetting:
         known = await agents.everyone(tx)
         audience = await _as_stored(tx, Kind.ROOM if incoming.room else Kind.PERSON, handle)
         agent = agent_choice.agent_for(settings, known, account, audience)
-        is_decisive = any(agent_choice.access_of(settings, each) == "workspace" for each in known)
+        is_decisive = _lets_workspace_in(services, known)
         is_in_doubt = audience.access is not Access.BLOCKED and (
             not agent_choice.may_use(settings, agent, audience)
             or (is_decisive and audience.access is not Access.APPROVED)
@@ -75,6 +77,18 @@ async def vet(services: Services, incoming: Incoming) -> Vetting:
     if not (incoming.room or needs_sender):
         return Vetting(is_decisive=is_decisive)
     return Vetting(*await asyncio.gather(person(), room()), is_decisive)
+
+
+async def vet_room(services: Services, account: str, handle: str) -> Vetting:
+    """Look up a room in which nobody is speaking."""
+    async with services.db.read() as tx:
+        is_decisive = _lets_workspace_in(services, await agents.everyone(tx))
+    room = await directory_of(services).room(account, handle, _PATIENCE_SECONDS)
+    return Vetting(None, room, is_decisive)
+
+
+def _lets_workspace_in(services: Services, known: Sequence[Agent]) -> bool:
+    return any(agent_choice.access_of(services.settings, each) == "workspace" for each in known)
 
 
 async def _as_stored(tx: Tx, kind: Kind, handle: str) -> Owner:

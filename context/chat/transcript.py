@@ -106,7 +106,7 @@ _CONVERSATIONAL = sa.and_(
             TurnKind.REPORT,
         ]
     ),
-    turns.c.state.not_in([State.REFUSED, State.LIMITED]),
+    turns.c.state.not_in([State.REFUSED, State.LIMITED, State.FETCHED]),
 )
 
 

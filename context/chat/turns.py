@@ -49,6 +49,8 @@ class State(StrEnum):
     """The bot or the model's provider refused it. Later prompts leave it out."""
     LIMITED = "limited"
     """It was over the rate limit. Later prompts leave it out."""
+    FETCHED = "fetched"
+    """It was fetched from a room's past, so its id says nothing of its age. Only search has it."""
 
 
 UNFINISHED = (State.OPEN, State.WAITING)
@@ -262,7 +264,8 @@ async def lately_by(tx: Tx, turn: Turn, owner_id: int, since: datetime) -> list[
     by_theirs = turns.c.sent_at.between(turn.sent_at - span, turn.sent_at)
     query = sa.select(turns).join(conversations).where(conversations.c.owner_id == owner_id)
     query = query.where(turns.c.speaker_id == turn.speaker_id, by_ours | by_theirs)
-    rows = await tx.all(query.where(turns.c.id < turn.id).order_by(turns.c.id.desc()))
+    query = query.where(turns.c.id < turn.id, turns.c.state != State.FETCHED)
+    rows = await tx.all(query.order_by(turns.c.id.desc()))
     return [as_turn(row) for row in rows]
 
 

@@ -241,7 +241,8 @@ async def unprofiled_in(tx: Tx, room: Owner, limit: int) -> list[Owner]:
 
 
 def _latest_speakers(where: sa.ColumnElement[bool]) -> sa.Select[int]:
-    query = sa.select(turns.c.speaker_id).join(conversations).where(where)
+    query = sa.select(turns.c.speaker_id).join(conversations)
+    query = query.where(where, turns.c.state != "fetched")
     return query.order_by(turns.c.id.desc()).limit(_RECENT_TURNS)
 
 

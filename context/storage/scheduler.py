@@ -31,11 +31,10 @@ def _named(name: str, row_id: int | sa.BindParameter[int]) -> sa.ColumnElement[b
     return sa.and_(scheduled_jobs.c.name == name, scheduled_jobs.c.row_id == row_id)
 
 
-async def plan(tx: Tx, name: str, row_id: int, account: str, due_at: datetime) -> None:
-    """Schedule a job for the process that serves this account, unless it is already scheduled."""
-    await tx.insert_absent(
-        scheduled_jobs, [{"name": name, "row_id": row_id, "account": account, "due_at": due_at}]
-    )
+async def plan(tx: Tx, name: str, row_id: int, account: str, due_at: datetime) -> bool:
+    """Schedule a job for the process that serves this account. False if it already is scheduled."""
+    row = {"name": name, "row_id": row_id, "account": account, "due_at": due_at}
+    return bool(await tx.insert_absent(scheduled_jobs, [row]))
 
 
 async def replan(tx: Tx, name: str, row_id: int, account: str, due_at: datetime) -> None:
@@ -84,6 +83,12 @@ async def is_due(tx: Tx, name: str, row_id: int) -> bool:
 async def finish(tx: Tx, name: str, row_id: int) -> None:
     """Remove a job from the schedule."""
     await tx.change(scheduled_jobs.delete().where(_named(name, row_id)))
+
+
+async def account_of(tx: Tx, name: str, row_id: int) -> str:
+    """Return the account that a job was scheduled for."""
+    row = await tx.first(sa.select(scheduled_jobs.c.account).where(_named(name, row_id)))
+    return str(row.account) if row else ANYONE
 
 
 async def failures_of(tx: Tx, name: str, row_id: int) -> int:

@@ -149,6 +149,11 @@ class FakeSlack(SlackApi):
         before = self.history[chat].pop(message_id)
         await self._revise(chat, "message_deleted", deleted_ts=message_id, previous_message=before)
 
+    async def add_bot(self, room):
+        self.set_channel(room, is_member=True)
+        joined = self.message(1, f"<@{BOT}> has joined the channel", room=room, mention=False)
+        await self.deliver(joined | {"subtype": "channel_join", "user": BOT})
+
     async def remove_bot(self, room):
         await self.deliver({"type": "channel_left", "channel": self.room_chat(room)})
 

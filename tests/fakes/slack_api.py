@@ -60,6 +60,8 @@ class SlackApi(FakePlatform):
         super().__init__()
         self.scopes = set(MANIFEST["oauth_config"]["scopes"]["bot"])
         self.is_agent = True
+        self.is_distributed = False
+        """Whether history comes 15 messages a call, one call a minute."""
         self.page_size = None
         self.identity, self.users, self.channels = {}, {}, {"CELSEWHERE": {"is_member": False}}
         self.history, self.statuses, self.homes, self.forms = {}, {}, {}, []
@@ -80,7 +82,8 @@ class SlackApi(FakePlatform):
         scope, rate = _METHODS[method]
         if scope and scope not in self.scopes:
             raise Refused("missing_scope", needed=scope)
-        self._spend(method, rate, 60)
+        is_rationed = self.is_distributed and scope == "channels:history"
+        self._spend(method, 1 if is_rationed else rate, 60)
         perform = getattr(self, "_" + method.replace(".", "_").lower())
         try:
             inspect.signature(perform).bind(**params)
@@ -233,18 +236,24 @@ class SlackApi(FakePlatform):
     def _conversations_history(self, channel, cursor=0, **window):
         said = self._messages(channel, **window)
         top = [m for m in said if m.get("thread_ts") in (None, m["ts"])]
-        return self._page("messages", top[::-1], cursor)
+        return self._page("messages", top[::-1], cursor, self._most(window))
 
     def _conversations_replies(self, channel, ts, cursor=0, **window):
         everything = self._messages(channel)
         require(any(ts in (m["ts"], m.get("thread_ts")) for m in everything), "thread_not_found")
         said = self._messages(channel, **window)
         page = self._page(
-            "messages", [m for m in said if m.get("thread_ts") == ts != m["ts"]], cursor
+            "messages",
+            [m for m in said if m.get("thread_ts") == ts != m["ts"]],
+            cursor,
+            self._most(window),
         )
         # Each page begins with the thread's first message, whenever that was sent.
         page["messages"][:0] = [m for m in everything if m["ts"] == ts]
         return page
+
+    def _most(self, window):
+        return 15 if self.is_distributed else window.get("limit")
 
     def _messages(self, channel, oldest=0, latest="inf", limit=100, include_all_metadata=False):
         require(self.channels.get(channel, {}).get("is_member", True), "not_in_channel")

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from bot.settings import Settings
 from bot.turns import agent_choice
-from context.chat import outbox
+from context.chat import backfills, outbox
 from context.chat.conversations import Place
 from context.chat.outbox import OutboxMessage
 from context.errors import Refusal
@@ -56,6 +56,7 @@ async def approve(
         await _welcome(tx, owner)
     said = f"Approved {owner.handle}."
     known, account = await agents.everyone(tx), (owner.requested_in or {}).get("account", "")
+    await backfills.plan(tx, owner, account)
     approved = replace(owner, access=Access.APPROVED, requested_in=None)
 
     def is_usable(each: Agent) -> bool:
@@ -90,6 +91,8 @@ async def invite(tx: Tx, agent: Agent, owner: Owner, actor: str, *, invited: boo
     )
     action = "invited to" if invited else "uninvited from"
     await audit.record(tx, actor, f"{action} {agent.key}", owner.handle)
+    if invited:
+        await backfills.plan(tx, owner, (owner.requested_in or {}).get("account", ""))
     if invited and owner.requested_in and owner.access is not Access.BLOCKED:
         waited = owner.access is Access.PENDING
         await owners.set_access(tx, owner, Access.UNKNOWN if waited else owner.access)
@@ -101,5 +104,7 @@ async def _welcome(tx: Tx, owner: Owner) -> None:
     if request := owner.requested_in:
         who = "You're" if owner.kind is Kind.PERSON else "This room is"
         text = f"{who} approved. I kept nothing from before, so please say it again."
+        if await backfills.plan(tx, owner, request["account"]):
+            text = f"{who} approved. I'll read its last 30 days, but answer only new messages."
         place = Place(request["account"], request["chat"], request["thread"])
         await outbox.add(tx, OutboxMessage(place, text, owner.id))

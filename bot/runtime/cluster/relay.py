@@ -3,13 +3,14 @@
 import asyncio
 import secrets
 from collections.abc import Awaitable, Callable, Mapping
+from datetime import datetime
 from functools import cache, partial
 from typing import Any, cast, get_type_hints
 
 from pydantic import ConfigDict, TypeAdapter
 
 from adapters.errors import NotSent, PlatformError, Rejected
-from adapters.lookups import Lookups, PersonDetails, RoomDetails, lookups_of
+from adapters.lookups import HistoryPage, Lookups, PersonDetails, RoomDetails, lookups_of
 from adapters.messages import Address, Draft, Incoming, Media, Profile
 from adapters.protocol import Adapter, Platform, platform_of
 from bot.runtime.cluster.leases import ClusterWorker
@@ -17,7 +18,7 @@ from bot.runtime.worker import serving
 
 _PATIENCE_SECONDS = 60
 _QUESTIONS = ("typing", "profile", "is_member", "earlier", "download")
-_LOOKUPS = ("person", "people", "room", "rooms", "rooms_of", "members", "site")
+_LOOKUPS = ("person", "people", "room", "rooms", "rooms_of", "members", "history", "site")
 _CONFIG = ConfigDict(ser_json_bytes="base64", val_json_bytes="base64")
 
 
@@ -141,6 +142,11 @@ class _RelayedLookups(Lookups):
 
     async def members(self, room: str) -> frozenset[str] | None:
         return cast(frozenset[str] | None, await self._ask("members", room))
+
+    async def history(
+        self, chat: str, thread: str, since: datetime, position: str
+    ) -> HistoryPage | None:
+        return cast(HistoryPage | None, await self._ask("history", chat, thread, since, position))
 
     async def site(self) -> str | None:
         return cast(str | None, await self._ask("site"))

@@ -10,12 +10,14 @@ from bot.turns.prompt.history import Narrator
 from bot.turns.prompt.sections import Section
 from bot.turns.run import Run
 from context.chat import quotations, transcript, turns
+from context.chat.conversations import Place
 from context.chat.transcript import Message, Role
 from context.chat.turns import State, TurnKind
 from context.people import owners
 from context.people.owners import Access, Kind
 from context.secrets import credentials
 from context.storage import paths
+from context.storage.database import Tx
 
 log = logging.getLogger(__name__)
 
@@ -35,6 +37,13 @@ def quotation(incoming: Incoming) -> str:
     """The message that this one replies to, as context for the model."""
     name = "replied to" + quotations.label(incoming.quoted_sender)
     return incoming.quotation and _record(name, incoming.quotation, _QUOTATION_CHARS)
+
+
+async def _if_unseen(tx: Tx, place: Place, said: Incoming) -> str | None:
+    """A message's text, unless the history has it. A fetched copy lacks what was forgotten."""
+    if not (stored := await transcript.of_event(tx, transcript.event_key(place, said.id))):
+        return said.text
+    return stored.messages[0].text if stored.turn.state is State.FETCHED else None
 
 
 async def thread_so_far(run: Run, prompt: Prompt) -> str:
@@ -57,14 +66,13 @@ async def thread_so_far(run: Run, prompt: Prompt) -> str:
         for said in earlier[:1] + earlier[1:][-_THREAD_MESSAGES:]:
             person = await owners.find(tx, Kind.PERSON, said.sender)
             is_blocked = person and person.access is Access.BLOCKED
-            if not (
-                is_blocked or await transcript.has_event(tx, transcript.event_key(place, said.id))
-            ):
+            text = None if is_blocked else await _if_unseen(tx, place, said)
+            if text is not None:
                 name = (said.profile and said.profile.name) or said.sender
                 name += owners.APP_LABEL * said.is_app
                 has_app |= said.is_app
                 narrator = Narrator(prompt.narrator.zone, {0: " ".join(name.split())})
-                lines.append(narrator.said(Message(Role.USER, said.text, said.sent_at)))
+                lines.append(narrator.said(Message(Role.USER, text, said.sent_at)))
                 senders.append(said.sender)
     if not lines:
         return ""

@@ -13,7 +13,7 @@ from typing import TypeVar
 
 import sqlalchemy as sa
 
-from context.chat import prefixes, quotations
+from context.chat import backfills, prefixes, quotations
 from context.chat.turns import UNFINISHED, State, TurnKind
 from context.features.linking import codes, parting
 from context.features.removal import belongings, contributions, copies
@@ -73,6 +73,7 @@ async def begin(
     await tx.change(stopping.where(turns.c.id <= erasure.through_turn).values(state=State.STOPPED))
     await tx.change(outbox.delete().filter_by(state="pending", owner_id=owner.id))
     await codes.withdraw(tx, owner)
+    await backfills.end(tx, owner)
     await owners.count_purge(tx, [owner.id])
     await scheduler.replan(tx, JOB_NAME, owner.id, scheduler.ANYONE, tx.now)
 

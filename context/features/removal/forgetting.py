@@ -15,7 +15,7 @@ from pathlib import PurePosixPath
 
 import sqlalchemy as sa
 
-from context.chat import conversations
+from context.chat import backfills, conversations
 from context.chat.outbox import OutboxMessage
 from context.chat.turns import State, Turn, audiences_of
 from context.features.removal import copies, stores
@@ -66,6 +66,7 @@ async def find(db: Database, workspace: Workspace, phrase: Phrase) -> list[Match
 
 async def request(tx: Tx, workspace: Workspace, turn: Turn, text: str) -> int:
     """Store what the speaker of this turn has agreed to forget, and return the request's id."""
+    await backfills.end(tx, workspace.owner)
     project_ids = [project.id for project in workspace.projects]
     row = await tx.insert(
         forgettings,
@@ -113,6 +114,8 @@ async def carry_out(db: Database, request_id: int, report: Report) -> None:
 
 async def remove(db: Database, workspace: Workspace, phrase: Phrase) -> list[str]:
     """Remove the matching lines for an operator, who waits. Lists where the words remain."""
+    async with db.write() as tx:
+        await backfills.end(tx, workspace.owner)
     affected = {workspace.owner.id, *(scope.owner_id for scope in workspace.scopes)}
     target = Target(phrase, workspace.scope, workspace.scopes, db.clock.zone, None, affected)
     return await _Removal(db, target).run(lambda tx, _: scrub.owe(tx))
