@@ -4,12 +4,15 @@ import asyncio
 import os
 import signal
 from contextlib import suppress
+from datetime import timedelta
 from unittest import mock
 
 import pytest
 from dbos import DBOS
 
+from adapters.lookups import lookups_of
 from bot.operator.cli.launch import only_server
+from bot.turns.directory import directory_of
 from bot.turns.sweep import sweep
 from tests.fakes.model import call, held_until
 from tests.fakes.wire import never
@@ -65,6 +68,27 @@ async def test_work_is_spread_and_a_worker_needs_no_token(start, slack, model):
     assert not [request.said for request in model.requests if "file of" not in request.said]
     assert query("SELECT count(*) FROM owners WHERE profiled AND kind = 'person'") == [(30,)]
     assert query("SELECT count(*) FROM relayed") == [(0,)]
+
+
+async def test_a_worker_with_no_token_can_ask_about_people_and_history(start, slack, launch):
+    slack.join(1, 1, 2)
+    slack.add_guest(3, 2)
+    slack.leave(slack.message(2, "from before", room=1, mention=False))
+    await start("a", "serve", **slack.settings)
+    services, account = (await launch(KITHBOT_WORKER_ID="b")).services, "slack:UBOT"
+    while not services.platform(account):  # noqa: ASYNC110
+        await asyncio.sleep(0.05)
+    directory, rooms = directory_of(services), ["slack:C1", "slack:C2"]
+
+    assert await directory.rooms_of(account, "slack:U1", rooms) == {"slack:C1"}
+    assert not await directory.rooms_of(account, "slack:U3", rooms)
+    assert await directory.public_rooms(account) == set(rooms)
+    assert [await directory.is_internal(account, room) for room in rooms] == [True, False]
+    assert await directory.name_of(account, "slack:C9") == "room-9"
+    assert await directory.link_to(account, "C1", "", "1.5")
+    since = slack.clock.now() - timedelta(days=1)
+    page = await lookups_of(services.platform(account)).history("C1", "", since, "")
+    assert [each.text for each in page.messages] == ["from before"]
 
 
 @pytest.mark.usefixtures("short_lease")

@@ -1,12 +1,14 @@
 """KITHBOT_ACCESS=workspace, which lets a Slack team in at once."""
 
 import re
+from datetime import timedelta
 
 import pytest
 
 from bot.turns.vetting import has_access
 from context.people import agents, owners
 from context.people.owners import Kind
+from tests.fakes.model import call
 from tests.fakes.platform import IGNORE
 from tests.fakes.slack import error
 
@@ -24,7 +26,7 @@ async def test_members_and_their_channels_need_no_approval(bot, slack):
     assert "You said" in await bot.ask(3, "hello", room=1)
     assert "You said" in await bot.ask(3, "hello", room=2)
     assert not slack.texts("D1")
-    assert sorted(call["user"] for call in slack.called("users.info")) == ["U2", "U3"]
+    assert sorted(each["user"] for each in slack.called("users.info")) == ["U2", "U3"]
 
 
 async def test_guests_outsiders_shared_channels_and_telegram_pair(bot, slack, telegram, model):
@@ -141,3 +143,13 @@ async def test_a_renamed_channel_gets_its_new_name(slack, launch):
     for _ in range(2):
         await bot.ask(2, "hello", room=1)
     assert (await bot.users())["slack:C1"]["name"] == "pricing"
+
+
+async def test_a_member_who_never_wrote_to_the_bot_can_be_reminded(bot, slack, model):
+    slack.join(1, 2, 3)
+    await bot.ask(3, "morning all", room=1, mention=False)
+    due = f"{bot.clock.now() + timedelta(hours=1):%Y-%m-%dT%H:%M%z}"
+    model.will(call("remind", text="Send the deck", at=due, who="Carol"), "Done.")
+    await bot.ask(2, "remind Carol to send the deck in an hour", room=1)
+    await bot.pass_time(hours=2)
+    assert "<@U3>" in slack.posts[-1].text and "Send the deck" in slack.posts[-1].text
