@@ -177,6 +177,7 @@ class Settings(BaseModel):
     cap_total: Caps = "$500/day, 100M/day, $5000/month, 2B/month"
     http: Annotated[tuple[str, int] | None, BeforeValidator(_host_and_port)] = ("127.0.0.1", 8642)
     console_url: Url | None = None
+    public_url: Url | None = None
     worker_id: str = ""
     worker_lease: Annotated[Duration, AfterValidator(_lease)] = timedelta(seconds=10)
     secret_key: Token = ""

@@ -58,7 +58,11 @@ from bot.features.secrets import access as secrets
 from bot.features.spending.commands import usage_command
 from bot.features.support import customers, follow_up, relaying, rooms, staff
 from bot.features.timekeeping import watching
+from bot.features.watches import reacting
+from bot.features.watches.commands import watches_command
+from bot.features.watches.tools import watch
 from bot.features.web import fetching
+from bot.features.webhooks import receiving, running
 from bot.turns import chat, confirming, failed_events
 from bot.turns.hooks import Hooks
 from bot.turns.prompt import backstory, basics, guidance
@@ -88,6 +92,7 @@ _COMMANDS = (
     reminders_command,
     muting.mute,
     muting.unmute,
+    watches_command,
     heartbeat,
     usage_command,
     agent_command,
@@ -116,6 +121,7 @@ FEATURES = Features(
         todo,
         reminder_tools.remind,
         reminder_tools.cancel_reminder,
+        watch,
         customers.hand_over,
         checking.notify,
         fetching.web_fetch,
@@ -154,6 +160,7 @@ FEATURES = Features(
         compaction.summary,
         reminder_prompt.pending,
         basics.room,
+        reacting.watched_post,
     ),
     context_providers=(
         backstory.thread_so_far,
@@ -161,7 +168,7 @@ FEATURES = Features(
         reminder_prompt.local_time,
     ),
     reply_filters=(answers.finish, removal.ask_to_forget),
-    routes=(),
+    routes=(receiving.add_route,),
     jobs=(
         chat.ANSWER,
         subagent.TASK,
@@ -182,6 +189,8 @@ FEATURES = Features(
         firing.FIRING,
         firing.JOB,
         sending.SENDING,
+        running.WEBHOOK.job,
+        reacting.WATCH.job,
         follow_up.SUMMING_UP,
         follow_up.RAISING,
     ),
@@ -203,6 +212,7 @@ FEATURES = Features(
             backfill.on_arrival,
             profiles.on_arrival,
         ),
+        on_app_post=(reacting.on_app_post,),
         on_return=(beat.on_return,),
         before_turn=(
             erasing.once_erased,

@@ -26,7 +26,7 @@ from bot.model.replies import reply_of
 from bot.runtime import metrics
 from bot.settings import Settings
 from context.chat.transcript import Message, Role
-from context.chat.turns import TurnKind
+from context.chat.turns import PROMPTED_JOBS
 from context.clock import Clock
 from context.errors import Refusal
 from context.spending.usage import Payer
@@ -356,7 +356,7 @@ class Gateway:
             # It never reached its closing tag, so all of this is reasoning.
             raise EmptyReply
         # A job that ran out of tokens while it reasoned did not choose to say nothing.
-        is_silent_job = request.payer.purpose == TurnKind.JOB and not reply.is_cut_off
+        is_silent_job = request.payer.purpose in PROMPTED_JOBS and not reply.is_cut_off
         if reply.is_empty and not (request.may_be_silent or (is_silent_job and not request.schema)):
             raise EmptyReply
         return Message(Role.ASSISTANT, reply.text, self._clock.now(), model=model, wire=reply.wire)

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from itertools import takewhile
 
 from bot.features.heartbeat import checking
+from bot.features.webhooks import running
 from bot.model.gateway import WireMessage, size_of
 from bot.turns.chat import prepared
 from bot.turns.prompt.building import Prompt, as_things_stand, gather, in_order
@@ -17,14 +18,14 @@ from context.chat import conversations, prefixes, transcript, turns
 from context.chat.conversations import Place
 from context.chat.prefixes import Position
 from context.chat.transcript import Message, Role
-from context.chat.turns import State, Turn, TurnKind
+from context.chat.turns import PROMPTED_JOBS, State, Turn, TurnKind
 from context.operator import past
 from context.projects import tasks
 from context.storage.database import Tx
 from context.storage.scope import Scope
 from context.workspace.workspace import Workspace
 
-_PROMPTED = (TurnKind.CHAT, TurnKind.TASK, TurnKind.CHECK, TurnKind.JOB)
+_PROMPTED = (TurnKind.CHAT, TurnKind.TASK, TurnKind.CHECK, *PROMPTED_JOBS)
 _NOT_KEPT = (
     "The start of this prompt is not stored, so it was rebuilt from revisions and the transcript. "
     "Tools, names, notes, secrets and options are as they are now."
@@ -110,8 +111,8 @@ async def _narrowed(tx: Tx, run: Run) -> Run:
         return replace(run, workspace=run.workspace.for_subagent(task.project))
     if run.turn.kind is TurnKind.CHAT:
         return run
-    is_check = run.turn.kind is TurnKind.CHECK
-    return await in_background(tx, run, checking.prepare if is_check else None)
+    preparers = {TurnKind.CHECK: checking.prepare, TurnKind.WEBHOOK: running.prepare}
+    return await in_background(tx, run, preparers.get(run.turn.kind))
 
 
 async def preview(services: Services, tx: Tx, workspace: Workspace, text: str) -> Inspection:

@@ -18,7 +18,6 @@ from bot.turns.set_aside import MAX_TRIES, if_possible, report
 from context.chat import conversations, retries, transcript, turns
 from context.chat.outbox import OutboxMessage
 from context.chat.turns import State, Turn, TurnKind
-from context.features.reminders import reminders
 from context.people import owners
 from context.people.owners import Access
 from context.storage.database import Tx
@@ -138,10 +137,10 @@ async def _tell(services: Services, tx: Tx, turn: Turn, receipts: list[str]) -> 
     if not conversation or not turn.speaker_id or turn.kind is TurnKind.CHECK:
         return
     text = BROKEN.text
-    if turn.kind is TurnKind.JOB:
-        if await reminders.failed_before(tx, turn):
+    if turn.kind in turns.PROMPTED_JOBS:
+        if await turns.failed_before(tx, turn):
             return
-        text = f"⚠️ Job {turn.subject_id} did not run. {text}"
+        text = f"⚠️ {turn.kind.capitalize()} {turn.subject_id} did not run. {text}"
     known = await owners.by_id(tx, {turn.speaker_id, conversation.owner_id})
     place = conversation.place
     speaker = await owners.as_known_at(tx, known[turn.speaker_id], place.account, place.chat)

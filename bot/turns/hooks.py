@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 from adapters.messages import Incoming
 from bot.model.gateway import Ask
+from bot.turns.app_posts import AppPost
 from bot.turns.gate import Admission
 from bot.turns.prompt.building import Prompt
 from bot.turns.run import Run
@@ -55,3 +56,6 @@ class Hooks:
 
     lifespans: Sequence[Callable[[Services], AbstractAsyncContextManager[None]]]
     """Entered as the process starts, and left once its jobs have stopped."""
+
+    on_app_post: Sequence[Callable[[Services, Tx, AppPost], Awaitable[None]]] = ()
+    """When another app's post has been stored, or its words have changed."""

@@ -71,7 +71,9 @@ def _to_lock(services: Services, incoming: Incoming) -> list[str]:
 async def _take_app_post(
     services: Services, tx: Tx, post: Incoming, vetted: Vetting, text: str
 ) -> None:
-    await app_posts.take(services, tx, await _readdressed(tx, post), text, vetted)
+    post = await _readdressed(tx, post)
+    if await app_posts.take(services, tx, post, text, vetted):
+        await app_posts.tell_features(services, tx, transcript.event_key(_place(post), post.id))
 
 
 async def _take(

@@ -1,4 +1,4 @@
-"""Turns that nobody is waiting for: heartbeat checks and timed jobs."""
+"""Turns that nobody is waiting for: heartbeat checks, and jobs with a stored prompt."""
 
 from collections.abc import Awaitable, Callable, Collection, Sequence
 from dataclasses import replace
@@ -13,9 +13,7 @@ from bot.turns.tools import Reach, Tool
 from context.chat import retries, turns
 from context.chat.conversations import Conversation
 from context.chat.outbox import OutboxMessage
-from context.chat.turns import State, TurnKind
-from context.features.reminders import reminders
-from context.people.owners import Access
+from context.chat.turns import PROMPTED_JOBS, Turn, TurnKind
 from context.storage.database import Tx
 
 _MAX_MODEL_CALLS = 10
@@ -50,18 +48,12 @@ async def in_background(tx: Tx, run: Run, prepare: Preparer | None) -> Run:
     return replace(run, workspace=replace(run.workspace, unprompted=True, admin_speaking=False))
 
 
-async def _end_if_called_off(tx: Tx, run: Run) -> bool:
-    """End a timed job that was cancelled, paused or blocked while it waited. True if it was."""
-    jobs = await reminders.of_author(tx, run.conversation.owner_id, run.speaker.id)
-    is_wanted = any(job.id == run.turn.subject_id and not job.paused for job in jobs)
-    is_blocked = Access.BLOCKED in (run.speaker.access, run.workspace.owner.access)
-    if is_wanted and not is_blocked:
-        return False
-    steps = await Ending(State.STOPPED, "").store(tx, run)
-    receipts = "\n".join(dict.fromkeys(step.receipt for step in steps[1:] if step.receipt))
-    if receipts and not is_blocked:
-        await run.say(tx, receipts)
-    return True
+async def start_next(services: Services, tx: Tx, turn: Turn, account: str) -> None:
+    """Start the oldest open run for a turn's subject, unless it has begun. They run in order."""
+    oldest = next(iter(await turns.open_runs(tx, turn.kind, turn.subject_id)), None)
+    # If another process serves this chat, leave the turn to it, or both would call the model.
+    if oldest and not oldest.began_at and services.platform(account):
+        services.resume(tx, oldest)
 
 
 def unprompted_job(
@@ -69,8 +61,12 @@ def unprompted_job(
     queue: Queue,
     conclude: Callable[[Tx, Run, Ending], Awaitable[None]],
     prepare: Preparer | None = None,
+    call_off: Callable[[Tx, Run], Awaitable[bool]] | None = None,
 ) -> Job:
-    """The job that runs one kind of unprompted turn. `conclude` deals with its ending."""
+    """The job that runs one kind of unprompted turn.
+
+    `conclude` deals with its ending. `call_off` may end it before an attempt, and says if it did.
+    """
 
     async def work(services: Services, turn_id: int) -> None:
         with stop_signal(services, turn_id) as stopped:
@@ -79,21 +75,25 @@ def unprompted_job(
                 if retry and retry.due_at > tx.now:
                     return
                 run = await Run.open(services, tx, await turns.begin_attempt(tx, turn_id))
-                if retry and await _end_if_called_off(tx, run):
+                if call_off and await call_off(tx, run):
+                    await start_next(services, tx, run.turn, run.conversation.account)
                     return
                 run = await in_background(tx, run, prepare)
             ending = await finish(run, stopped, _MAX_MODEL_CALLS)
             async with run.write() as tx:
                 await run.lock_projects(tx)
                 # A check comes round again, and has a back-off of its own.
-                if kind is TurnKind.JOB and outages.is_outage(run, ending):
+                if kind in PROMPTED_JOBS and outages.is_outage(run, ending):
                     if await outages.wait(tx, run, ending, retry):
                         return
                     ending = outages.given_up(tx, ending, retry)
                 await conclude(tx, run, ending)
+                await start_next(services, tx, run.turn, run.conversation.account)
 
     async def due(tx: Tx, accounts: Collection[str]) -> list[int]:
-        return [turn.id for turn in await retries.ready_on(tx, accounts, [kind])]
+        found = await turns.open_on(tx, accounts, [kind])
+        oldest = {turn.subject_id: turn.id for turn in reversed(found)}
+        return sorted(set(oldest.values()) - await retries.not_due(tx)) if found else []
 
     async def give_up(tx: Tx, run: Run) -> None:
         await conclude(tx, run, BROKEN)

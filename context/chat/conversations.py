@@ -81,16 +81,18 @@ async def update(tx: Tx, conversation: Conversation, **values: object) -> None:
 
 
 async def home(tx: Tx, scope: Scope, without: Collection[Chat] = ()) -> Conversation | None:
+    """Return the conversation at an owner's `last_place`."""
+    place = await last_place(tx, scope, without)
+    return await find_or_create(tx, scope.agent_id, scope.owner_id, place) if place else None
+
+
+async def last_place(tx: Tx, scope: Scope, without: Collection[Chat] = ()) -> Place | None:
     """Return the top level of the chat in which an owner last spoke, leaving some chats out."""
     query = sa.select(conversations).filter_by(**vars(scope)).outerjoin(turns)
     for account, chat in without:
         query = query.where((conversations.c.account != account) | (conversations.c.chat != chat))
     row = await tx.first(query.order_by(sa.func.coalesce(turns.c.id, 0).desc()).limit(1))
-    return (
-        await find_or_create(tx, scope.agent_id, scope.owner_id, Place(row.account, row.chat))
-        if row
-        else None
-    )
+    return Place(row.account, row.chat) if row else None
 
 
 async def lively_threads(tx: Tx, account: str, since: datetime, limit: int) -> list[Place]:

@@ -28,12 +28,20 @@ class TurnKind(StrEnum):
     """A run of a heartbeat check, which is its subject."""
     JOB = "job"
     """A run of a timed job with a prompt. Its subject is the reminder."""
+    WEBHOOK = "webhook"
+    """A job that an event started. Its subject is the webhook."""
+    WATCH = "watch"
+    """A job about an app's post, whose id is its `reply_to`. Its subject is the watch."""
     OVERHEARD = "overheard"
     """A message in a room that was not addressed to the bot."""
     APP = "app"
     """Another app's post in a room. `reply_to` is its id on the platform."""
     REPORT = "report"
     """Something that the bot said without being spoken to."""
+
+
+PROMPTED_JOBS = (TurnKind.JOB, TurnKind.WEBHOOK, TurnKind.WATCH)
+"""The kinds that run a stored prompt, and then report or stay silent."""
 
 
 class State(StrEnum):
@@ -217,13 +225,39 @@ async def is_live(tx: Tx, owner_id: int, since: datetime) -> bool:
     )
 
 
+def _is_run_of(kind: TurnKind, subject_id: int | None) -> sa.ColumnElement[bool]:
+    # Adding 0 keeps the planner from reading all of a subject's past runs.
+    return (turns.c.subject_id + 0 == subject_id) & (turns.c.kind == kind)
+
+
+async def open_runs(tx: Tx, kind: TurnKind, subject_id: int | None) -> list[Turn]:
+    """List the open turns of this kind for this subject, oldest first."""
+    return await _select(tx, _IS_OPEN, _is_run_of(kind, subject_id))
+
+
 async def is_under_way(tx: Tx, kind: TurnKind, subject_id: int) -> bool:
     """Whether a turn of this kind is open for this subject."""
-    return bool(
-        await _select(
-            tx, turns.c.subject_id == subject_id, turns.c.kind == kind, turns.c.state == State.OPEN
-        )
+    return bool(await open_runs(tx, kind, subject_id))
+
+
+async def runs_within(
+    tx: Tx, kind: TurnKind, subject_id: int, speaker_id: int, period: timedelta
+) -> int:
+    """Count the turns of this kind that were stored for a subject in the period up to now."""
+    query = sa.select(sa.func.count()).where(_is_run_of(kind, subject_id))
+    # Another worker's clock may be a little ahead.
+    lately = turns.c.sent_at.between(tx.now - period, tx.now + period)
+    return (await tx.all(query.where(turns.c.speaker_id == speaker_id, lately)))[0][0] or 0
+
+
+async def failed_before(tx: Tx, turn: Turn) -> bool:
+    """Whether the previous run for this turn's subject failed. One that was called off is none."""
+    earlier = sa.select(turns.c.state).where(
+        turns.c.subject_id == turn.subject_id, turns.c.kind == turn.kind, turns.c.id < turn.id
     )
+    earlier = earlier.where(turns.c.state != State.STOPPED)
+    row = await tx.first(earlier.order_by(turns.c.id.desc()).limit(1))
+    return bool(row and row.state in (State.FAILED, State.REFUSED))
 
 
 async def audiences_of(tx: Tx, speaker_id: int) -> set[int]:

@@ -6,7 +6,7 @@ from datetime import datetime
 
 import sqlalchemy as sa
 
-from context.chat.turns import State, TurnKind
+from context.chat.turns import PROMPTED_JOBS, State, TurnKind
 from context.operator.paging import Page, page_of
 from context.storage.database import Row, Tx
 from context.storage.schema import conversations, handovers, outbox, scheduled_jobs, turns, usage
@@ -45,7 +45,7 @@ async def queues(tx: Tx) -> list[Waiting]:
     kinds = {
         "Replies": (TurnKind.CHAT, TurnKind.COMMAND),
         "Tasks": (TurnKind.TASK,),
-        "Checks and timed jobs": (TurnKind.CHECK, TurnKind.JOB),
+        "Checks and timed jobs": (TurnKind.CHECK, *PROMPTED_JOBS),
     }
     is_open, rerun = turns.c.state == State.OPEN, turns.c.attempts > 1
     return [

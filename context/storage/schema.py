@@ -447,6 +447,40 @@ colleague_messages = _table(
     sa.Index(None, "recipient"),
 )
 
+# Addresses whose events start jobs. `sealed` is the encrypted secret.
+webhooks = _table(
+    "webhooks",
+    _belongs_to("agent_id", "agents"),
+    _belongs_to("owner_id", "owners"),
+    sa.Column("name", Text, nullable=False, unique=True),
+    _required("prompt", Text),
+    _required("sealed", Text),
+)
+
+# The digests of the delivery ids that each webhook has accepted.
+webhook_deliveries = _table(
+    "webhook_deliveries",
+    _belongs_to("webhook_id", "webhooks"),
+    _required("digest", Text),
+    _required("created_at", Moment),
+    sa.UniqueConstraint("webhook_id", "digest"),
+    sa.Index(None, "webhook_id", "created_at"),
+)
+
+# Rooms' requests to react to an app's posts. `Watch` explains the columns.
+watches = _table(
+    "watches",
+    _belongs_to("agent_id", "agents"),
+    _belongs_to("owner_id", "owners"),
+    _belongs_to("author_id", "owners"),
+    _required("app", Text),
+    _required("text", Text),
+    _required("cooldown_seconds", sa.Integer),
+    _required("replies", sa.Integer, 0),
+    sa.Column("replied_at", Moment),
+    sa.Index(None, "owner_id"),
+)
+
 # Conversations passed to staff. `conversation_id` is the customer's. The thread in the staff room
 # starts with the outbox message `outbox_id`, whose platform id is `root`. `waiting_since` is null
 # once staff have answered.

@@ -7,13 +7,21 @@ import json
 import os
 import random
 from dataclasses import dataclass
+from datetime import timedelta
 from itertools import count
 
+import aiohttp
 import pytest
 import sqlalchemy as sa
 
+from adapters.messages import Address, Incoming, Room
+from bot.turns import intake
 from context.features.removal import forgetting
+from context.features.watches import watches
+from context.people import owners
+from context.people.owners import Kind
 from context.storage import schema, scrub
+from context.storage.scope import Scope
 from tests.fakes.model import call
 from tests.fakes.telegram import error
 from tests.fakes.workspaces import folder
@@ -22,6 +30,7 @@ FILLED = {
     *("messages", "lines", "files", "revisions", "conversations", "prefixes", "outbox"),
     *("reminders", "originals", "heartbeats", "projects", "owners", "secrets", "mcp_servers"),
     "forgettings",
+    *("watches", "webhooks"),
 }
 """The tables that the events put words in. Each run checks that they do."""
 NOBODYS_WORDS = {
@@ -29,7 +38,7 @@ NOBODYS_WORDS = {
     **dict.fromkeys(("turns", "actions", "verdicts"), "states, and platforms' ids"),
     **dict.fromkeys(("usage", "daily_usage", "spending"), "models' names, and dates"),
     **dict.fromkeys(("chores", "leases", "meta"), "names and values that code chose"),
-    **dict.fromkeys(("link_codes", "passes"), "digests"),
+    **dict.fromkeys(("link_codes", "passes", "webhook_deliveries"), "digests"),
     **dict.fromkeys(("agents", "document_sources"), "the operator's settings"),
     "audit": "handles, and what the operator did",
     "checks": "a digest of a check's name, and the ids that it has seen",
@@ -197,6 +206,36 @@ class World:
             server = {"name": self.name(), "sealed": "", "tools": []}
             await tx.insert(schema.mcp_servers, owner_id=owner.owner_id, **server)
 
+    async def app_post(self):
+        """A post that the room hears through an app, and a watch on it."""
+        self.room = 1
+        post = Incoming(
+            f"post{next(self._serial)}",
+            Address(next(iter(self.bot.services.adapters)), self.telegram.room_chat(1)),
+            "telegram:77",
+            self.line(sizes=[0, 3]),
+            self.bot.clock.now(),
+            room=Room(self.telegram.room(1)),
+            is_app=True,
+            posted_as=self.telegram.person(self.who),
+        )
+        await intake.receive(self.bot.services, post)
+        async with self.bot.services.db.write() as tx:
+            room = await owners.find(tx, Kind.ROOM, self.telegram.room(1))
+            author = await owners.find(tx, Kind.PERSON, self.telegram.person(self.who))
+            scope, text = Scope(room.agent_id, room.id), self.line(sizes=[0, 3])
+            await watches.add(tx, scope, author.id, "CI", text, timedelta(minutes=5))
+
+    async def webhook(self):
+        self.room = None
+        options = "--prompt", self.name(), *self.whose
+        made = await self.bot.json("hook", "add", f"hook{next(self._serial)}", *options)
+        self.model.will("NO_REPLY")
+        headers = {"Authorization": f"Bearer {made['secret']}"}
+        async with aiohttp.request("POST", made["url"], data=self.line(), headers=headers) as sent:
+            assert sent.status == 202
+        await self.bot.drain()
+
     async def play(self, event):
         self.who, self.room = self.random.choice([ALICE, BOB]), self.random.choice([None, 1])
         self.event = event.__name__
@@ -281,6 +320,7 @@ EVENTS = [
     *(World.look_up, World.remind, World.task, World.undelivered),
 ]
 ONCE = [World.summarise, World.note, World.bring, World.heartbeat, World.settings]
+ONCE += [World.app_post, World.webhook]
 SEEDS = range(int(os.environ.get("REMOVAL_SEEDS", "1")))
 
 
@@ -289,6 +329,7 @@ SEEDS = range(int(os.environ.get("REMOVAL_SEEDS", "1")))
 async def test_removal_is_whole_and_spares_the_rest(launch, telegram, model, monkeypatch, seed):
     monkeypatch.setattr(scrub, "_LONGEST_REST", 0)
     bot = await launch(telegram, KITHBOT_ADMINS=telegram.person(ADMIN))
+    await bot.serve_http()
     world, carry_out = World(bot, model, seed), forgetting.carry_out
 
     async def observed(*arguments):

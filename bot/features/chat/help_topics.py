@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from adapters.markdown.styled import literal
+from bot.features.watches.tools import can_watch
 from bot.turns.calls.policy import builtin_names
 from bot.turns.commands import Command, prefix
 from bot.turns.run import Run
@@ -21,6 +22,7 @@ CONDITIONS: dict[str, Callable[[Run], bool]] = {
     ),
     "heartbeat": lambda run: run.workspace.may_have_own(paths.HEARTBEAT),
     "agent": lambda run: run.conversation.account not in run.workspace.agent.state.bots.values(),
+    "watches": lambda run: can_watch(run.workspace),
     "model": lambda run: bool(run.model_choices),
     "link": _can_link,
     "unlink": lambda run: (
@@ -110,6 +112,13 @@ def _reminders(run: Run) -> str:
     )
 
 
+def _watches(run: Run) -> str:
+    return ("watch" in builtin_names(run)) * (
+        "Ask me to react to another app's posts here, such as: when CI fails, say why in the "
+        "thread. After a reply, a watch rests for five minutes, or as long as you say."
+    )
+
+
 def _checks(run: Run) -> str:
     workspace = run.workspace
     if not workspace.may_have_own(paths.HEARTBEAT):
@@ -143,6 +152,7 @@ def _linking(run: Run) -> str:
 TOPICS = (
     Topic("memory", ("remember", "search", "forget", "edit", "undo", "export", "erase"), _memory),
     Topic("reminders", ("remind", "mute", "unmute"), _reminders),
+    Topic("watches", ("watch",), _watches),
     Topic("projects", ("task", "status", "stop", "delegate"), _projects),
     Topic("checks", ("heartbeat",), _checks),
     Topic("linking", ("link", "unlink"), _linking),

@@ -20,7 +20,7 @@ async def revised(services: Services, event: Revised) -> None:
         if event.text is None:
             await retracting.delete(tx, key)
         elif event.is_app:
-            await retracting.edit(tx, key, app_posts.kept_text(event.text))
+            await app_posts.edit(services, tx, key, app_posts.kept_text(event.text))
         else:
             await retracting.edit(tx, key, credentials.screen(event.text[:MAX_MESSAGE_CHARS]).text)
 

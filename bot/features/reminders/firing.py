@@ -10,20 +10,19 @@ from datetime import timedelta
 
 from adapters.markdown.styled import literal
 from bot.features.reminders import sending
-from bot.model.control_text import says_nothing
 from bot.prompts import instructions
 from bot.runtime.engine import Queue
-from bot.turns.loop import Ending
+from bot.turns.prompted_jobs import PromptedJob
 from bot.turns.run import Run
 from bot.turns.scheduled import scheduled_job
 from bot.turns.services import Services
 from bot.turns.set_aside import MAX_TRIES, if_possible, report
-from bot.turns.unprompted import announce, unprompted_job
-from context.chat import transcript, turns
+from bot.turns.unprompted import announce
+from context.chat import turns
 from context.chat.conversations import Conversation
 from context.chat.outbox import OutboxMessage
 from context.chat.transcript import Message, Role
-from context.chat.turns import State, TurnKind
+from context.chat.turns import TurnKind
 from context.errors import Refusal
 from context.features.reminders import reminders
 from context.features.reminders.reminders import Reminder, zone_for
@@ -142,14 +141,6 @@ async def _start_job(
         )
         await announce(services, tx, conversation, reminder.author_id, text)
         return
-    turn = await turns.create(
-        tx,
-        conversation,
-        TurnKind.JOB,
-        State.OPEN,
-        speaker_id=reminder.author_id,
-        subject_id=reminder.id,
-    )
     text = f"{instructions('job')}\n\n{reminder.text}"
     message = Message(
         Role.USER,
@@ -158,32 +149,19 @@ async def _start_job(
         receipt=late and f"⏰{late}",
         is_third_party=reminder.is_third_party,
     )
-    await transcript.add(tx, turn, 0, message)
-    # If another process serves this chat, leave the turn to it, or both would call the model.
-    if services.platform(conversation.account):
-        services.resume(tx, turn)
+    await _TIMED.start(
+        services, tx, conversation, message, speaker_id=reminder.author_id, subject_id=reminder.id
+    )
 
 
-async def _report(tx: Tx, run: Run, ending: Ending) -> None:
-    """Post a timed job's result, unless it has nothing to say."""
-    steps = await ending.store(tx, run)
-    text = "" if says_nothing(ending.text) else ending.text
-    if ending.state is not State.DONE:
-        # Report a failure once, or a spending cap or an outage would cause a message every run.
-        if await reminders.failed_before(tx, run.turn):
-            return
-        text = f"⚠️ Job {run.turn.subject_id} did not run. {text}"
-    receipts = "\n".join(dict.fromkeys(step.receipt for step in steps if step.receipt))
-    # The first step's receipt says only that the job is late.
-    if text.strip() or any(step.receipt for step in steps[1:]):
-        await run.say(tx, "\n\n".join(filter(None, [text.strip(), receipts])))
-        outside = any(step.is_outside for step in steps)
-        third_party = any(step.is_third_party for step in steps)
-        await run.join_history(
-            tx, text.strip() or receipts, outside=outside, third_party=third_party
-        )
+async def _name_of(tx: Tx, run: Run) -> str | None:
+    """Name a run's timed job, unless it has been cancelled or paused."""
+    jobs = await reminders.of_author(tx, run.conversation.owner_id, run.speaker.id)
+    is_wanted = any(job.id == run.turn.subject_id and not job.paused for job in jobs)
+    return f"Job {run.turn.subject_id}" if is_wanted else None
 
 
-# Both must run on time, so they avoid the queue that daily notes and checks use.
+_TIMED = PromptedJob(TurnKind.JOB, _name_of)
+JOB = _TIMED.job
+# It must run on time, so it avoids the queue that daily notes and checks use.
 FIRING = scheduled_job(reminders.JOB_NAME, _fire, Queue.TURNS)
-JOB = unprompted_job(TurnKind.JOB, Queue.TASKS, _report)

@@ -27,6 +27,7 @@ _COMMANDS = {
     "tool": "Allow or deny tools, or make them ask.",
     "secret": "Keep named secrets.",
     "account": "Set up mail and calendars for the heartbeat.",
+    "hook": "Let events from outside start jobs.",
     "console": "Print a link to the web console.",
     "prompt": "Show what the model would see, with sizes.",
     "usage": "Show what was spent on models.",

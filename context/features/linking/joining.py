@@ -23,7 +23,14 @@ from context.storage.scope import Scope, in_scopes
 _LINK = Origin("link")
 _NO_VERSION = 0
 _NAMING_A_PERSON = ("speaker_id", "author_id", "writer_id", "customer_id")
-_MOVED = (schema.identities, schema.conversations, schema.reminders, schema.outbox, schema.usage)
+_MOVED = (
+    schema.webhooks,
+    schema.identities,
+    schema.conversations,
+    schema.reminders,
+    schema.outbox,
+    schema.usage,
+)
 
 
 async def join(tx: Tx, first: Owner, second: Owner) -> None:

@@ -9,7 +9,6 @@ from cronsim import CronSim, CronSimError
 
 from context.chat import conversations
 from context.chat.conversations import Conversation
-from context.chat.turns import State, Turn
 from context.clock import Clock, duration, in_words, zone_named
 from context.errors import Refusal
 from context.people import owners
@@ -17,7 +16,7 @@ from context.people.owners import Owner
 from context.storage import scheduler
 from context.storage.database import Tx
 from context.storage.prepared import Prepared
-from context.storage.schema import reminders, turns
+from context.storage.schema import reminders
 from context.storage.scope import Scope
 
 JOB_NAME = "reminder"
@@ -152,15 +151,6 @@ async def due_for(tx: Tx, owner_id: int) -> list[Reminder]:
     return await _select(
         tx, reminders.c.owner_id == owner_id, ~reminders.c.paused, reminders.c.due_at <= tx.now
     )
-
-
-async def failed_before(tx: Tx, turn: Turn) -> bool:
-    """Whether the previous run of this turn's timed job failed."""
-    earlier = sa.select(turns.c.state).where(
-        turns.c.subject_id == turn.subject_id, turns.c.kind == turn.kind, turns.c.id < turn.id
-    )
-    row = await tx.first(earlier.order_by(turns.c.id.desc()).limit(1))
-    return bool(row and row.state in (State.FAILED, State.REFUSED))
 
 
 async def update(tx: Tx, reminder: Reminder, **values: object) -> None:

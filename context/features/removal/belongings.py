@@ -151,6 +151,13 @@ class Belongings:
                 ("recipient", "created_at"),
             ),
             Part(
+                "watches",
+                schema.watches,
+                owns(schema.watches) | (schema.watches.c.author_id == me),
+                ("app", "text", "cooldown_seconds"),
+            ),
+            Part("webhooks", schema.webhooks, owns(schema.webhooks), ("name",)),
+            Part(
                 "steered work",
                 messages,
                 self._steered_work(steers),

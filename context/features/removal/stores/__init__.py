@@ -5,11 +5,12 @@ line or a recalled line, goes because of the row that it came from.
 """
 
 from context.features.removal.stores.spoken import Index, Messages, Reasoning, Summaries, Unsent
-from context.features.removal.stores.written import Files, Originals, Reminders, Revisions
+from context.features.removal.stores.written import Files, Originals, Reminders, Revisions, Watches
 
 MESSAGES, _INDEX, _SUMMARIES = Messages(), Index(), Summaries()
 _FILES, _REVISIONS, _ORIGINALS, _REMINDERS = Files(), Revisions(), Originals(), Reminders()
-SHOWN = (_FILES, MESSAGES, _REMINDERS, _ORIGINALS, _SUMMARIES, _REVISIONS, _INDEX)
+_WATCHES = Watches()
+SHOWN = (_FILES, MESSAGES, _REMINDERS, _WATCHES, _ORIGINALS, _SUMMARIES, _REVISIONS, _INDEX)
 """The stores whose lines a person is shown before they confirm, in that order."""
 ALL = (
     MESSAGES,
@@ -19,6 +20,7 @@ ALL = (
     _ORIGINALS,
     _SUMMARIES,
     _REMINDERS,
+    _WATCHES,
     Unsent(),
     Reasoning(),
 )

@@ -23,6 +23,7 @@ from context.storage.schema import (
     originals,
     reminders,
     revisions,
+    watches,
 )
 from context.storage.scope import Scope, in_scopes
 
@@ -104,7 +105,7 @@ class Reminders(Store):
     table, name = reminders, "a reminder"
 
     def theirs(self, target: Target) -> sa.ColumnElement[bool]:
-        return in_scopes(reminders, target.scope)
+        return in_scopes(self.table, target.scope)
 
     def texts(self, target: Target, row: Row) -> Iterator[tuple[str, str]]:
         yield self.name, row.text
@@ -113,4 +114,8 @@ class Reminders(Store):
         return without(target.phrase, row, "text")
 
     async def clean(self, tx: Tx, target: Target, row: Row, changes: Changes) -> None:
-        await tx.change(reminders.delete().where(reminders.c.id == row.id))
+        await tx.change(self.table.delete().where(self.table.c.id == row.id))
+
+
+class Watches(Reminders):
+    table, name = watches, "a watch"

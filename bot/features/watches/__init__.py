@@ -1,0 +1,1 @@
+"""Watches: a room has the bot react to another app's posts."""

@@ -1,0 +1,1 @@
+"""Webhooks: an event from outside starts a job with the operator's prompt."""
