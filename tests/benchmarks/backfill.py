@@ -22,9 +22,9 @@ def fill(slack):
             slack.leave(slack.message(2, "Agreed", room=1, mention=False, at=at, thread_ts=root))
 
 
-async def reply_seconds(slack):
+async def reply_seconds(slack, room=None):
     started, before = time.perf_counter(), len(slack.posts)
-    await slack.send(1, "hello")
+    await slack.send(1, "hello", room=room)
     await slack.until(lambda: len(slack.posts) > before)
     await asyncio.sleep(0.2)
     return time.perf_counter() - started - 0.2
@@ -48,11 +48,13 @@ async def main():
             while sql(database, "SELECT 1 FROM chores WHERE name IN ('backfill', 'profile')"):
                 busy.append(await reply_seconds(slack))
             took = time.perf_counter() - started
+            after = [[await reply_seconds(slack, room) for _ in range(10)] for room in (1, 2)]
             ((count,),) = sql(database, "SELECT count(*) FROM turns WHERE state = 'fetched'")
     assert count == MESSAGES + THREADS
     calls = sum(len(slack.called(f"conversations.{each}")) for each in ("history", "replies"))
     print(f"{count:,} messages in {took:.0f} s and {calls} calls")
     print(f"A reply before: {described(idle)}. Meanwhile: {described(busy)}")
+    print(f"Then in that channel: {described(after[0])}. In a new one: {described(after[1])}")
 
 
 if __name__ == "__main__":

@@ -5,6 +5,7 @@ Each step reads one page, the newest first. Nothing here is answered, noted or s
 
 import asyncio
 import logging
+import time
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from datetime import datetime, timedelta
@@ -37,7 +38,7 @@ log = logging.getLogger(__name__)
 
 MOST_MESSAGES = 50_000
 _PACE = Pace("history", 40)
-_STORED_AT_ONCE, _CHARS_AT_ONCE = 10, 20_000
+_STORED_AT_ONCE, _CHARS_AT_ONCE = 4, 10_000
 _CONNECTING = timedelta(seconds=5)
 # An erasure is dated by our clock, and a message by Slack's.
 _CLOCK_TOLERANCE = timedelta(hours=1)
@@ -176,12 +177,13 @@ async def _store_all(services: Services, fetch: _Fetch, said: Sequence[Incoming]
             batch.append((left[-1], _kept_text(left.pop())))
         handles = {handle for each, _ in batch for handle in (each.sender, each.posted_as)} - {""}
         async with services.db.write(handles={fetch.room.handle, *handles}) as tx:
+            began = time.monotonic()
             if not (now := await _allowed(services, tx, fetch.room.id)):
                 return False
             for each, text in batch:
                 await _store(services, tx, now, each, text)
-        # Quick statements do not yield, and replies must get their turn.
-        await asyncio.sleep(0)
+        # A reply writes several times, and should mostly find the lock free.
+        await asyncio.sleep(time.monotonic() - began)
     return True
 
 
