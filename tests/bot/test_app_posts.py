@@ -79,6 +79,14 @@ async def test_edits_and_deletions_are_followed(bot, slack):
     assert "failed" not in await found(bot, "build")
 
 
+async def test_retention_removes_posts(slack, launch):
+    bot = await launch(slack, KITHBOT_RETENTION="2d")
+    await slack.post_as_app("CI", "quince")
+    assert "quince" in await found(bot, "quince")
+    await bot.pass_time(days=4)
+    assert "quince" not in await found(bot, "quince")
+
+
 async def test_our_own_posts_and_repeats_are_not_kept(bot, slack):
     await slack.post_as_app("Kith", "quince", user=BOT)
     bot.services.adapters["slack:UOTHER"] = bot.services.adapters[f"slack:{BOT}"]

@@ -159,3 +159,17 @@ async def test_customers_and_direct_chats_get_no_watches(bot, model):
     assert "watch" not in model.last.tools
     await bot.ask(3, REQUEST, room=1)
     assert "watch" in model.last.tools
+
+
+async def test_forgetting_and_erasure_reach_posts_and_watches(bot, model):
+    model.will(call("watch", app="CI", text="tell us of any quince"), "Will do.")
+    await bot.ask(2, "watch CI", room=1)
+    await set_watch(bot, model)
+    model.otherwise = "NO_REPLY"
+    await post(bot, "The quince build failed")
+    assert "tell us of any quince" in await bot.ask(3, "!forget quince", room=1)
+    await bot.ask(3, "!yes", room=1)
+    assert b"quince" not in bot.stored_bytes()
+    assert REQUEST in await bot.ask(3, "!watches", room=1)
+    await bot.cli("user", "erase", "slack:U1", "--yes")
+    assert "no watches" in await bot.ask(3, "!watches", room=1)

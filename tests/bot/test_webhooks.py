@@ -4,6 +4,7 @@ import asyncio
 import hmac
 import json
 import logging
+import re
 from urllib.parse import urlencode
 
 import aiohttp
@@ -240,3 +241,24 @@ def test_a_cut_never_leaves_part_of_a_credential(before, after, is_json):
 def test_any_body_becomes_text(body):
     text = payloads.as_text(body, "application/x-www-form-urlencoded", "secret")
     assert len(text) <= payloads.MAX_CHARS
+
+
+async def test_forgetting_reaches_a_payload(bot, model):
+    await bot.ask(1, "hello")
+    model.will("NO_REPLY")
+    await send(await add(bot, "--user", "slack:U1"), '{"fruit": "quince"}')
+    await bot.drain()
+    await bot.ask(1, "/forget quince")
+    assert "Forgotten" in await bot.ask(1, "/yes")
+    assert b"quince" not in bot.stored_bytes()
+
+
+async def test_a_webhook_follows_its_person_through_linking(slack, telegram, launch):
+    bot = await launch(slack, telegram)
+    await bot.serve_http()
+    hook = await add(bot, "--user", "telegram:1")
+    code = re.search(r"link (\S{6,}?)`", await bot.ask(1, "/link"))[1]
+    await bot.ask(1, f"/link {code}", on=telegram)
+    await bot.ask(1, "/yes")
+    assert [row["reports_to"] for row in await bot.json("hook", "list")] == ["slack:U1"]
+    assert await send(hook) == 202
