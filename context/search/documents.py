@@ -11,14 +11,8 @@ from itertools import zip_longest
 import numpy as np
 
 from context.search import postings, ranking
-from context.search.lookup import (
-    CLEARLY_UNRELATED,
-    Hit,
-    packed,
-    query_words,
-    read,
-    shared_word_weight,
-)
+from context.search.lookup import Hit, packed, query_words, read
+from context.search.matching import CLEARLY_UNRELATED, shared_word_weight
 from context.search.postings import Postings
 from context.search.vectors import Floats, Ids, Vectors
 from context.search.words import WEAK_WORDS, key_words

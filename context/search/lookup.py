@@ -4,15 +4,16 @@ import math
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from datetime import date
+from functools import cached_property
 
-import numpy as np
 import sqlalchemy as sa
 
-from context.search import postings, ranking
+from context.search import postings, ranking, small_talk
 from context.search.dates import is_date_word, periods_in
 from context.search.index import ASSISTANT
-from context.search.postings import Postings
-from context.search.vectors import Floats, Ids, Vectors
+from context.search.matching import CLEARLY_UNRELATED, Match, Query, best_matches
+from context.search.speech import asks, only_asks, speaker_and_words
+from context.search.vectors import Floats, Vectors
 from context.search.words import WEAK_WORDS, key_words, words
 from context.storage import paths
 from context.storage.database import Row, Tx
@@ -22,9 +23,7 @@ from context.storage.scope import Scope
 
 _QUERY_WORDS = 48
 _PERIODS = 24
-_LINES_READ = 120
-_CLEARLY_RELATED, CLEARLY_UNRELATED = 0.45, 0.12
-_RARE_SHARE, _RARE_LINES = 0.03, 8
+_BEST_LINES, _NEIGHBOURS = 15, (-2, -1, 1, 2, 3)
 _LINES = Prepared(
     sa.select(
         *lines.c[
@@ -39,8 +38,9 @@ class Hit:
     """A line or passage that a search found.
 
     `matches` is whether it matches by itself, and not only through its neighbours. `relevant` is
-    whether it matches well enough to be offered unasked. Only a passage of a document has a
-    `section`. `id` is its line's in the index.
+    whether it matches well enough to be offered unasked, and `clear` whether it leaves no doubt
+    that the query is about something remembered. Only a passage of a document has a `section`.
+    `id` is its line's in the index.
     """
 
     scope: Scope
@@ -54,6 +54,7 @@ class Hit:
     relevant: bool
     section: str = ""
     id: int = 0
+    clear: bool = False
 
     @property
     def words(self) -> str:
@@ -68,6 +69,17 @@ class Hit:
     def is_assistants(self) -> bool:
         return bool(self.turn_id) and self.text.startswith(f"{ASSISTANT}: ")
 
+    @cached_property
+    def speaker(self) -> str:
+        """Who said it, or nothing for a line that is not speech."""
+        return self.text.partition(": ")[0] if self.turn_id else speaker_and_words(self.text)[0]
+
+    @property
+    def is_statement(self) -> bool:
+        """Whether it can be evidence: not the bot's own words, a heading or a bare question."""
+        is_heading = self.words.startswith(("# ", "## ", "### "))
+        return not (self.is_assistants or is_heading or only_asks(self.words))
+
 
 async def search(
     tx: Tx,
@@ -81,61 +93,21 @@ async def search(
 ) -> list[Hit]:
     """Return the lines that fit a query, best first.
 
-    With no `query_vector`, only keywords count. `only_relevant` leaves out the other hits, and
-    spares reading most of them.
+    With no `query_vector`, only keywords count. `only_relevant` is for a message that asked for
+    no search. Unless a hit is `clear`, it leaves out the other hits, and spares reading most of
+    them.
     """
     meaningful = key_words(query)
     periods = periods_in(query, today)[-_PERIODS:]
     found = await postings.look_up(tx, scopes, query_words(query), periods)
     candidates = ranking.shortlist(found, vectors, query_vector)
-    ids = candidates.ids[:_LINES_READ]
-
-    matched = np.zeros(len(ids))
-    for word in found.words:
-        matched += sum(ranking.among(ids, form.ids) for form in word.forms)
-    both = shared_word_weight(found, np.concatenate([ids, ids - 1]), meaningful)
-    shared, shared_before = both[: len(ids)], both[len(ids) :]
     only_a_date = not any(
         word.forms and word.text not in WEAK_WORDS and not is_date_word(word.text)
         for word in found.words
     )
-    columns = (
-        ids,
-        candidates.scores,
-        candidates.cosines,
-        candidates.in_period,
-        candidates.words_before,
-        matched,
-        shared,
-        shared_before,
-    )
-
-    def is_relevant(weight: float, cosine: float, dated: float) -> bool:
-        by_words = weight >= 1 and not cosine < CLEARLY_UNRELATED
-        return bool(by_words or cosine >= _CLEARLY_RELATED or (dated and only_a_date))
-
-    # As lists, since numpy is slow to hand out one number at a time.
-    listed = list(zip(*(column[:_LINES_READ].tolist() for column in columns), strict=True))
-    if only_relevant:
-        # Until the line before is read, suppose that it asks what this one answers.
-        listed = [
-            (line_id, score, cosine, dated, *rest, weight, before)
-            for line_id, score, cosine, dated, *rest, weight, before in listed
-            if is_relevant(weight + before, cosine, dated)
-        ]
-    rows = await read(tx, scopes, list({each[0] - back for each in listed for back in (0, 1)}))
-    hits = []
-    for line_id, score, cosine, dated, words_before, matching, weight, weight_before in listed:
-        if row := rows.get(line_id):
-            _, agent_id, owner_id, path, number, text, day, turn_id, _ = row
-            answers = line_id - 1 in rows and "?" in rows[line_id - 1].text
-            age = (today - day).days if day else 0
-            score += ranking.from_wording(query, text, answers * words_before, age)
-            relevant = is_relevant(weight + answers * weight_before, cosine, dated)
-            matches = bool(relevant or matching or dated or cosine >= 2 * CLEARLY_UNRELATED)
-            place = (Scope(agent_id, owner_id), path, number, text, day, turn_id)
-            if relevant or not only_relevant:
-                hits.append(Hit(*place, score, matches, relevant, id=line_id))
+    asked = Query(query, today, meaningful, only_a_date, asks(query))
+    matches = best_matches(found, candidates, meaningful)
+    hits = await (_unasked if only_relevant else _hits)(tx, scopes, asked, matches)
     return sorted(hits, key=lambda hit: -hit.score)
 
 
@@ -151,16 +123,81 @@ async def read(tx: Tx, scopes: Sequence[Scope], ids: Sequence[int]) -> dict[int,
     return {row[0]: row for row in rows if row[1:3] in allowed}
 
 
-def shared_word_weight(found: Postings, ids: Ids, meaningful: Sequence[str]) -> Floats:
-    """Score each line: 1 for each rare word that it shares with the query, 0.5 if common."""
-    total = np.zeros(len(ids))
-    for word in found.words:
-        if word.line_count and word.text in meaningful and word.text not in WEAK_WORDS:
-            rare = word.line_count <= max(_RARE_LINES, _RARE_SHARE * found.total)
-            exact = [form for form in word.forms if form.weight == word.forms[0].weight]
-            has = np.max([ranking.among(ids, form.ids) for form in exact], axis=0)
-            total += has * (1 if rare or len(meaningful) <= 2 else 0.5)
-    return total
+def _hit(query: Query, match: Match, row: Row, before: Row | None) -> Hit:
+    _, agent_id, owner_id, path, number, text, day, turn_id, _ = row
+    answers = before is not None and asks(before.text)
+    age = (query.today - day).days if day else 0
+    score = match.score + ranking.from_wording(query.text, text, answers * match.words_before, age)
+    # The index knows a speaker's name only by its capital letter.
+    speaker = speaker_and_words(text)[0]
+    is_username = speaker.islower() and not set(words(speaker)).isdisjoint(query.key_words)
+    score += ranking.SPEAKER * is_username
+    if before is not None and answers and query.is_phrase:
+        # What followed an earlier "how are you?" is no answer to this one.
+        answers = not query.is_repeated_by(before.text)
+    relevant = query.finds_relevant(match, answers)
+    matches = relevant or match.matching or match.dated or match.cosine >= 2 * CLEARLY_UNRELATED
+    place = (Scope(agent_id, owner_id), path, number, text, day, turn_id)
+    hit = Hit(*place, score, bool(matches), relevant, id=match.id)
+    # "How are you today?" does not ask for the day's lines.
+    judged = match._replace(dated=0) if day == query.today else match
+    is_clear = query.finds_clear(judged, answers, bool(match.spoken) or is_username)
+    return replace(hit, clear=True) if is_clear and hit.is_statement else hit
+
+
+async def _hits(
+    tx: Tx, scopes: Sequence[Scope], query: Query, matches: Sequence[Match]
+) -> list[Hit]:
+    rows = await read(tx, scopes, list({each.id - back for each in matches for back in (0, 1)}))
+    return [_hit(query, m, rows[m.id], rows.get(m.id - 1)) for m in matches if m.id in rows]
+
+
+async def _unasked(
+    tx: Tx, scopes: Sequence[Scope], query: Query, matches: Sequence[Match]
+) -> list[Hit]:
+    """Return the relevant hits or, if one is clear, all the hits and the best ones' neighbours.
+
+    Small talk has none. Nor does a line count that only repeats the message.
+    """
+    names_a_day = any(match.dated for match in matches)
+    if small_talk.is_slight(query.text, names_a_day=names_a_day):
+        return []
+    # Until the line before is read, suppose that it asks what this one answers.
+    likely = [
+        match
+        for match in matches
+        if query.finds_relevant(match, True) or query.finds_clear(match, True, bool(match.spoken))
+    ]
+    hits = await _hits(tx, scopes, query, likely)
+    if small_talk.is_stock_phrase(query.text, (hit.text for hit in hits if not hit.is_assistants)):
+        # What many people ask for may be written down.
+        return [hit for hit in hits if hit.relevant and query.asks and not hit.speaker]
+    hits = _without_repeats(query, hits)
+    dated = {match.id for match in likely if match.dated}
+    is_about_the_past = any(hit.id in dated and hit.day != query.today for hit in hits)
+    if small_talk.is_vague(query.text) and not is_about_the_past:
+        hits = _without_everyday_speech(query, hits)
+    if not any(hit.clear for hit in hits):
+        return [hit for hit in hits if hit.relevant]
+    near = {match.id + step for match in matches[:_BEST_LINES] for step in _NEIGHBOURS}
+    rest = {line_id: Match(line_id, matches[-1].score) for line_id in sorted(near)}
+    rest |= {match.id: match for match in matches}
+    for match in likely:
+        del rest[match.id]
+    return hits + _without_repeats(query, await _hits(tx, scopes, query, [*rest.values()]))
+
+
+def _without_repeats(query: Query, hits: Iterable[Hit]) -> list[Hit]:
+    """Drop the statements that repeat a message. A repeated question may have an answer."""
+    return [hit for hit in hits if not (hit.is_statement and query.is_repeated_by(hit.text))]
+
+
+def _without_everyday_speech(query: Query, hits: Sequence[Hit]) -> list[Hit]:
+    """Drop what people said, if a vague message matches it day after day and names nothing."""
+    days = {hit.day for hit in hits if hit.speaker and hit.relevant} - {None, query.today}
+    if len(days) <= 1 or any(small_talk.has_as_name(query.text, hit.words) for hit in hits):
+        return list(hits)
+    return [hit for hit in hits if not (hit.speaker and hit.day)]
 
 
 Cost = Callable[[Hit], int]

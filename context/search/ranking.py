@@ -15,7 +15,7 @@ from context.search.terms import speaker_and_body
 from context.search.vectors import Floats, Ids, Vectors
 
 _OWN, _CLOSE, _AROUND, _SAME_SOURCE = 1.0, 3.5, 2.3, 0.7
-_SPEAKER, _DURING, _SOON_AFTER = 2.6, 2.6, 2.6
+SPEAKER, _DURING, _SOON_AFTER = 2.6, 2.6, 2.6
 _MEANING, _MEANING_BEFORE, _MEANING_AROUND = 4.5, 1.5, 5.5
 _WORDS_BESIDE_MEANING = 0.75
 _ANSWER, _SAYS_WHEN, _SPECIFIC, _FIRST_PERSON, _ASKS = 1.5, 2.3, 0.9, 0.5, -0.7
@@ -62,7 +62,7 @@ def nominees(postings: Postings) -> Ids:
     """Return the ids of the lines that match best by themselves, and of their neighbours."""
     lists = [(form.ids, form.weight) for word in postings.words for form in word.forms]
     lists += [
-        (postings.spoken, _SPEAKER),
+        (postings.spoken, SPEAKER),
         (postings.during, _DURING),
         (postings.soon_after, _SOON_AFTER),
     ]
@@ -147,7 +147,7 @@ def shortlist(postings: Postings, scopes: Sequence[Vectors], query: Floats | Non
         cosines, from_meaning = _meaning(ids, scopes, query)
         scores = _WORDS_BESIDE_MEANING * scores + from_meaning
     in_period = among(ids, postings.during)
-    scores += _SPEAKER * among(ids, postings.spoken) + _DURING * in_period
+    scores += SPEAKER * among(ids, postings.spoken) + _DURING * in_period
     scores += _SOON_AFTER * among(ids, postings.soon_after)
     order = np.argsort(-scores, kind="stable")
     order = order[((close > 0) | (cosines >= _NEAR_ENOUGH) | (in_period > 0))[order]]

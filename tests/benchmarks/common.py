@@ -12,6 +12,7 @@ from pathlib import Path
 from context.files import store
 from context.files.revisions import IMPORT
 from context.people import agents, owners
+from context.search import keywords
 from context.startup import open_database
 from context.workspace.workspace import Workspace
 from tests.fakes.model import KEY, FakeModel
@@ -100,6 +101,7 @@ async def person_with(db, name, notes):
         workspace = await Workspace.open(tx, await agents.named(tx, None), person)
         for path, lines in notes.items():
             await store.write(tx, workspace.scope, path, "\n".join(lines) + "\n", IMPORT)
+    await keywords.catch_up(db)
     return workspace
 
 

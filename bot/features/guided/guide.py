@@ -25,6 +25,7 @@ from context.clock import zone_named
 from context.errors import Refusal
 from context.features.reminders import reminders
 from context.features.reminders.reminders import zone_for
+from context.search.citations import abbreviated
 from context.storage import paths
 
 _ONLY_WORDS = "_I have no tools here, so this text is all that I did._"
@@ -138,7 +139,7 @@ class Guide:
         is_onboarding = paths.BOOTSTRAP in self.run.seen and not self.prompt.history
         greets = is_onboarding and all(action.kind is Kind.SMALLTALK for action in actions)
         latest = [
-            opening.added_context,
+            abbreviated(opening.added_context),
             _GREETING if greets else f"(It is {situation.now:{_FORMAT}}.)",
             writing.spoken(opening, self.prompt.narrator),
         ]

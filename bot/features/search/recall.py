@@ -1,6 +1,6 @@
 """Gives the model search results: with each message, and through the `memory_search` tool."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Sequence
 
 from bot.features.knowledge import sources
 from bot.features.search.finder import finder_of
@@ -8,12 +8,22 @@ from bot.turns.prompt.building import Prompt
 from bot.turns.prompt.sections import Section
 from bot.turns.run import Run
 from bot.turns.tools import Result, tool
-from context.search import choosing
+from context.chat.transcript import Exchange
+from context.chat.turns import TurnKind
+from context.search import choosing, citations
 from context.search.documents import fitting, together
 from context.search.lookup import Hit
+from context.search.small_talk import topics
+from context.search.speech import asks
+from context.search.words import words
 
 _PATIENCE_SECONDS = 0.4
-_RECALLED_CHARS = 1_000
+RECALLED_CHARS, _GUIDED_CHARS = 2_500, 1_000
+_CAPACITY_PARTS = 10
+"""Recalled lines take at most one of this many parts of a model's window."""
+_TAG_CHARS = len(Section(citations.RECALLED, "", is_data=True).render())
+_DISTINCT_CHARS = 30
+_FOLLOW_UPS, _FOLLOW_UP_WORDS, _SUBJECT_CHARS = 3, 10, 300
 _PASSAGES = 5
 _PASSAGES_CHARS = 3_500
 _MOST_RESULTS = 30
@@ -25,23 +35,86 @@ async def recalled(run: Run, prompt: Prompt) -> str:
     if run.workspace.unprompted:
         return ""
     finder, capacity = finder_of(run.services), run.services.gateway.capacity
-    found = await finder.find_all(
-        run.workspace, prompt.steps[0].text, _PATIENCE_SECONDS, only_relevant=True
-    )
-    hits = choosing.statements(_earlier(run, found.memory))
+    message = prompt.steps[0].text
+    found = await finder.find_all(run.workspace, message, _PATIENCE_SECONDS, only_relevant=True)
+    hits = _earlier(run, found.memory)
     # Once the message is on the documents' subject, a weaker match may hold the answer.
     best = found.passages[:_PASSAGES]
     passages = best if any(hit.relevant for hit in best) else []
-    if not hits and not passages:
+    in_context = [] if choosing.is_clear(hits) else await _as_follow_up(run, prompt)
+    if not choosing.statements(hits) and not in_context and not passages:
         return ""
     # A guided model gets little of the prompt, so assume that it has seen nothing.
-    shown = "" if run.services.gateway.is_guided(run.model) else prompt.text(capacity)
-    lines = choosing.chosen(hits, lambda hit: hit.words in shown, _RECALLED_CHARS, _cost)
+    is_guided = run.services.gateway.is_guided(run.model)
+    shown = "" if is_guided else prompt.text(capacity)
+    turn_ids = {each.turn.id for each in prompt.history}
+
+    def is_shown(hit: Hit) -> bool:
+        # A few words can be anywhere by chance.
+        is_certain = hit.turn_id in turn_ids or len(hit.words) >= _DISTINCT_CHARS
+        return hit.text in shown or (is_certain and hit.words in shown)
+
+    max_chars = min(_GUIDED_CHARS if is_guided else RECALLED_CHARS, capacity // _CAPACITY_PARTS)
     passages = [hit for hit in passages if sources.entry(hit) not in shown]
     return _joined(
-        _listing("recalled from memory, perhaps useful", lines),
+        block(lines_for(hits, is_shown, max_chars, in_context)),
         sources.listing(fitting(passages, min(_PASSAGES_CHARS, capacity // 5))),
     )
+
+
+def lines_for(
+    hits: Sequence[Hit],
+    is_shown: Callable[[Hit], bool],
+    max_chars: int,
+    in_context: Sequence[Hit] = (),
+) -> list[Hit]:
+    """Choose lines whose whole `block` takes at most `max_chars` of a prompt.
+
+    `in_context` has a follow-up's hits. They get half as much, since the turn before had its own.
+    """
+    room, costs = max_chars - _TAG_CHARS, (citations.line_cost, citations.path_cost)
+    lines = choosing.filled(in_context, is_shown, room // 2, *costs)
+    return lines or choosing.chosen(hits, is_shown, room, *costs)
+
+
+def block(hits: Sequence[Hit]) -> str:
+    """Render recalled lines: the best file first, and each file's lines in their order."""
+    files = list(dict.fromkeys((hit.scope, hit.path) for hit in hits))
+    in_order = sorted(hits, key=lambda hit: (files.index((hit.scope, hit.path)), hit.id))
+    return _listing(citations.RECALLED, in_order)
+
+
+async def _as_follow_up(run: Run, prompt: Prompt) -> list[Hit]:
+    """Search for a short question together with the turn before, if that may be what it means."""
+    question = prompt.steps[0].text
+    if not asks(question) or len(words(question)) > _FOLLOW_UP_WORDS:
+        return []
+    if not (subject := _subject(prompt)):
+        return []
+    before = subject.messages[0].text[:_SUBJECT_CHARS]
+    if topics(question) and topics(question) <= topics(before):
+        return []
+    query, finder = f"{question} {before}", finder_of(run.services)
+    found = await finder.find_all(run.workspace, query, _PATIENCE_SECONDS, only_relevant=True)
+    hits = [hit for hit in found.memory if (hit.turn_id or 0) < subject.turn.id]
+    return hits if choosing.is_clear(hits) else []
+
+
+def _subject(prompt: Prompt) -> Exchange | None:
+    """Return the turn that a follow-up would be about, passing over other follow-ups.
+
+    One that was searched for in vain is no subject, so that a plain chat costs no second search.
+    """
+    for exchange in reversed(prompt.history[-_FOLLOW_UPS:]):
+        message = exchange.messages[0]
+        if asks(message.text) and not topics(message.text):
+            continue
+        was_searched = exchange.turn.kind is TurnKind.CHAT
+        if citations.RECALLED in message.added_context or not was_searched:
+            return exchange
+        if not asks(message.text) or len(topics(message.text)) > 1:
+            break
+    return None
 
 
 @tool(background=True)
@@ -65,14 +138,10 @@ def _earlier(run: Run, hits: Iterable[Hit]) -> list[Hit]:
     return [hit for hit in hits if (hit.turn_id or 0) < run.turn.id]
 
 
-def _cost(hit: Hit) -> int:
-    return len(hit.text)
-
-
 def _listing(name: str, hits: Iterable[Hit]) -> str:
     """Render hits as a block of data, each with its path and line number.
 
     No date is added: a dated file's path gives it, and otherwise the line does, if known.
     """
-    lines = "\n".join(f"[{hit.path}#L{hit.line}] {hit.text}" for hit in hits)
+    lines = "\n".join(map(citations.cited, hits))
     return Section(name, lines, is_data=True).render() if lines else ""

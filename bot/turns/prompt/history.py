@@ -11,6 +11,7 @@ from bot.model.gateway import NO_WORDS, WireMessage
 from bot.turns.prompt.sections import clipped, without_update_tags
 from context.chat.reasoning import is_signed, without_signed_blocks
 from context.chat.transcript import Exchange, Message, Role
+from context.search.citations import abbreviated
 
 _UNASKED = "(you wrote next, unasked)"
 _RESUMED = "(you went back to an earlier request, which had been waiting)"
@@ -72,7 +73,7 @@ def written(entries: Sequence[Entry], model: str) -> list[WireMessage]:
             wire.append({"role": "tool", "tool_call_id": call_ids.pop(0), "content": text})
         elif message.role is Role.USER:
             said = without_update_tags(entry.narrator.said(message))
-            _add_user(wire, _joined(entry.update, message.added_context, said))
+            _add_user(wire, _joined(entry.update, abbreviated(message.added_context), said))
         else:
             opens = index == 0 or entries[index - 1].turn_id != entry.turn_id
             if opens and not (message.tool_calls or message.text.strip()):
