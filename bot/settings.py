@@ -168,6 +168,7 @@ class Settings(BaseModel):
     ] = "pairing"
     admins: Annotated[tuple[str, ...], BeforeValidator(_people)] = ()
     linking: Annotated[Literal["on", "off"], BeforeValidator(str.lower)] = "on"
+    sharing: Annotated[Literal["on", "off"], BeforeValidator(str.lower)] = "on"
     rate_limit: Annotated[int | None, BeforeValidator(_limit)] = 20
     timezone: Annotated[str, AfterValidator(_zone)] = ""
     note_after: Duration = timedelta(minutes=5)

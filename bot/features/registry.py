@@ -57,6 +57,9 @@ from bot.features.search import indexer, recall
 from bot.features.secrets import access as secrets
 from bot.features.spending.commands import usage_command
 from bot.features.support import customers, follow_up, relaying, rooms, staff
+from bot.features.team import quoting, readers
+from bot.features.team.commands import sharing
+from bot.features.team.reading import read_room
 from bot.features.timekeeping import watching
 from bot.features.watches import reacting
 from bot.features.watches.commands import watches_command
@@ -74,9 +77,11 @@ _COMMANDS = (
     commands.stop,
     onboarding.skip,
     memory.remember_command,
+    memory.team,
     memory.memory,
     search.search,
     search.why,
+    sharing,
     feedback.helpful,
     feedback.unhelpful,
     removal.forget_command,
@@ -111,8 +116,10 @@ FEATURES = Features(
     commands={command.name: command for command in _COMMANDS},
     tools=(
         memory_tools.remember,
+        memory_tools.remember_for_everyone,
         recall.memory_search,
         memory_tools.memory_get,
+        read_room,
         memory_tools.write_file,
         memory_tools.edit_file,
         removal.forget,
@@ -176,6 +183,7 @@ FEATURES = Features(
         compaction.SUMMARY,
         distilling.DISTIL,
         indexer.KEYWORDS,
+        indexer.REVISE,
         backfill.BACKFILL,
         profiles.PROFILE,
         erasing.ERASE,
@@ -217,7 +225,10 @@ FEATURES = Features(
         before_turn=(
             erasing.once_erased,
             membership.with_joined_projects,
+            readers.for_commands,
         ),
+        before_prompt=readers.with_readable_rooms,
+        before_request=quoting.with_excerpts,
         after_model=(compaction.plan_if_outgrown,),
         after_turn=(notes.note_when_quiet, progress.count_turn),
         on_stop=(lifecycle.on_stop,),

@@ -33,6 +33,12 @@ class Hooks:
     before_turn: Sequence[Callable[[Run, str], Awaitable[Run]]]
     """Before a message or command is answered, given its text. It may widen the run."""
 
+    before_prompt: Callable[[Run], Awaitable[Run]]
+    """Before any turn's prompt is built. It gives the run the rooms that it may read."""
+
+    before_request: Callable[[Run, Prompt], Awaitable[Prompt]]
+    """Before each request to the model. It writes out the excerpts that messages refer to."""
+
     after_model: Sequence[Callable[[Run, Prompt], Awaitable[None]]]
     """When the loop between the model and its tools has ended, given the prompt."""
 

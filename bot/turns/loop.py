@@ -111,6 +111,7 @@ async def finish(
         log.error("Turn %d was interrupted %d times, and is given up", run.turn.id, MAX_ATTEMPTS)
         return BROKEN
     try:
+        run = await run.services.features.hooks.before_prompt(run)
         prompt = await build_prompt(run)
         ending = await _Loop(run, prompt, max_calls, stopped).finish(on_text, checkpoint)
         for after_model in run.services.features.hooks.after_model:
@@ -198,11 +199,12 @@ class _Loop:
         return max(calls.values(), default=0) > _MAX_IDENTICAL_CALLS
 
     async def _ask(self, on_text: Callable[[str], None] | None) -> Message:
-        run, prompt = self._run, self._prompt
+        run, hooks = self._run, self._run.services.features.hooks
+        prompt = await hooks.before_request(run, replace(self._prompt, steps=self._steps))
         sent: list[WireMessage] = []
 
         def messages(model: str, capacity: int) -> list[WireMessage]:
-            sent[:] = prompt.messages(self._steps, model, capacity)
+            sent[:] = prompt.messages(prompt.steps, model, capacity)
             return list(sent)
 
         request = Request(
@@ -214,9 +216,7 @@ class _Loop:
             or any(step.receipt for step in self._steps)
             or any(reply.text.strip() for reply in self._replies()),
             model=run.model,
-            guide=lambda ask: run.services.features.hooks.guide(
-                run, self._prompt, self._steps, ask
-            ),
+            guide=lambda ask: hooks.guide(run, prompt, prompt.steps, ask),
             images=prompt.images,
         )
         earlier = [reply.text.strip() for reply in reversed(self._replies()) if reply.text.strip()]

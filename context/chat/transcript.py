@@ -43,7 +43,7 @@ class Message:
     `added_context` is what code added to a person's words for the model. `receipt` tells the person
     what was done. `is_outside` marks content from a web page, a server, an email or a document.
     `is_third_party` marks words that anyone could have put there unasked: another room's lines, an
-    app's post, a webhook's payload or mail. `excerpts` refers to rooms' lines, which are not copied.
+    app's post, a webhook's payload or mail. `excerpts` refers to rooms' lines, without a copy.
     `wire` has a reply's tool calls and reasoning exactly as the provider gave them, and
     `prompt_digest` identifies the request that any signed thinking is bound to. `media` describes
     attached files, whose bytes stay on the platform. `mentions` has the handles that it mentions.
@@ -70,7 +70,8 @@ class Message:
     def size(self) -> int:
         """The approximate number of characters that it takes in a prompt."""
         reasoning = (self.wire or {}).get("reasoning_content") or ""
-        return len(self.text) + len(self.added_context) + len(str(self.tool_calls)) + len(reasoning)
+        texts = (self.text, self.added_context, str(self.tool_calls), reasoning)
+        return sum(map(len, texts)) + sum(each["chars"] for each in self.excerpts or ())
 
     @property
     def tool_calls(self) -> list[dict[str, Any]]:

@@ -113,6 +113,7 @@ class RoomOptions(Options):
     cap: _Caps = _flag("", _CAPS)
     support: bool = _flag(False, "Answer every top-level message, in its own thread.")
     staff: bool = _flag(False, _STAFF)
+    sharing: bool = _flag(True, "Let those who may read the room search it from elsewhere.")
     chosen_model: str = ""
     """The model that an admin picked with the `model` command."""
 

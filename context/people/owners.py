@@ -156,6 +156,11 @@ def add_platform(name: str, person_id: re.Pattern[str], room_id: re.Pattern[str]
         _HANDLES[kind] = re.compile(f"{_HANDLES[kind].pattern}|{name}:(?:{form.pattern})")
 
 
+def quotes_an_app(lines: str) -> bool:
+    """Whether some lines of a transcript include an app's."""
+    return f"{APP_LABEL}: " in lines
+
+
 def kind_of(handle: str) -> Kind | None:
     """Tell from its form whether a handle is a person's or a room's.
 

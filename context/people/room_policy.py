@@ -25,9 +25,18 @@ class RoomPolicy:
     is_for_staff: bool = False
     """Whether hand-overs go to it. Staff's commands work there, and nobody is handed over."""
 
+    is_shared: bool = True
+    """Whether its lines may be read from other chats, by those whom the platform lets read it."""
+
+    @property
+    def is_in_team(self) -> bool:
+        """Whether it may read other rooms and TEAM.md."""
+        return not (self.threads_are_private or self.is_for_staff)
+
 
 def policy_for(options: Options) -> RoomPolicy:
     """Return the rules for an audience with these options."""
     if not isinstance(options, RoomOptions):
         return RoomPolicy()
-    return RoomPolicy(options.support, options.support, options.staff)
+    is_shared = options.sharing and not (options.support or options.staff)
+    return RoomPolicy(options.support, options.support, options.staff, is_shared)

@@ -9,7 +9,7 @@ from functools import cached_property
 import sqlalchemy as sa
 
 from context.search import postings, ranking, small_talk
-from context.search.dates import is_date_word, periods_in
+from context.search.dates import Period, is_date_word, periods_in
 from context.search.index import ASSISTANT
 from context.search.matching import CLEARLY_UNRELATED, Match, Query, best_matches
 from context.search.speech import asks, only_asks, speaker_and_words
@@ -90,16 +90,16 @@ async def search(
     query_vector: Floats | None = None,
     *,
     only_relevant: bool = False,
+    found: postings.Postings | None = None,
 ) -> list[Hit]:
     """Return the lines that fit a query, best first.
 
     With no `query_vector`, only keywords count. `only_relevant` is for a message that asked for
     no search. Unless a hit is `clear`, it leaves out the other hits, and spares reading most of
-    them.
+    them. `found` is for a caller that has asked the index itself.
     """
     meaningful = key_words(query)
-    periods = periods_in(query, today)[-_PERIODS:]
-    found = await postings.look_up(tx, scopes, query_words(query), periods)
+    found = found or await postings.look_up(tx, scopes, *words_and_periods(query, today))
     candidates = ranking.shortlist(found, vectors, query_vector)
     only_a_date = not any(
         word.forms and word.text not in WEAK_WORDS and not is_date_word(word.text)
@@ -109,6 +109,11 @@ async def search(
     matches = best_matches(found, candidates, meaningful)
     hits = await (_unasked if only_relevant else _hits)(tx, scopes, asked, matches)
     return sorted(hits, key=lambda hit: -hit.score)
+
+
+def words_and_periods(query: str, today: date) -> tuple[list[str], list[Period]]:
+    """Return what to ask the index for a query."""
+    return query_words(query), periods_in(query, today)[-_PERIODS:]
 
 
 def query_words(query: str) -> list[str]:

@@ -2,7 +2,7 @@
 
 import json
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from datetime import date, timedelta
 from functools import cache
@@ -72,7 +72,8 @@ class Postings:
     soon_after: Ids
 
 
-def _ids(listed: str | None) -> Ids:
+def as_ids(listed: str | None) -> Ids:
+    """Read a list of ids that the database has joined with commas, and sort it."""
     if not listed:
         return _NO_IDS
     return np.sort(np.fromstring(listed, dtype=np.int64, sep=","), kind="stable")
@@ -91,11 +92,29 @@ async def look_up(
     A word's rarity is judged within these scopes, so that nobody else's words shape the ranking.
     """
     total = (await tx.all(_line_count(len(scopes)), given(scopes)))[0][0]
-    wanted = [term for word in words for term in (stem(word), as_speaker(word), *roots(word))]
+    wanted = terms_for(words)
     lookup, either = (_POSTGRES_LOOKUP, " | ") if tx.is_postgres else (_SQLITE_LOOKUP, " OR ")
     queries = [either.join(each) for each in zip(*(tokens(s, wanted) for s in scopes), strict=True)]
     rows = await tx.all(lookup, {"queries": json.dumps(queries)})
-    found = {term: _ids(row[0]) for term, row in zip(wanted, rows, strict=True)}
+    found = {term: as_ids(row[0]) for term, row in zip(wanted, rows, strict=True)}
+    dated = [await _on_days(tx, scopes, each) for each in (periods, widened(periods))]
+    return weighed(total, words, found, *dated)
+
+
+def terms_for(words: Sequence[str]) -> list[str]:
+    """List the terms to look up for a query's words."""
+    return [term for word in words for term in (stem(word), as_speaker(word), *roots(word))]
+
+
+def widened(periods: Sequence[Period]) -> list[Period]:
+    """Add to each period the days on which its events may have been mentioned."""
+    return [Period(_moved(p.first, -_DAY), _moved(p.last, _TOLD_WITHIN)) for p in periods]
+
+
+def weighed(
+    total: int, words: Sequence[str], found: Mapping[str, Ids], during: Ids, soon_after: Ids
+) -> Postings:
+    """Weigh each word by its rarity, given the lines that were found for each term."""
 
     def rarity(line_count: int) -> float:
         return math.log(1 + (max(total - line_count, 0) + 0.5) / (line_count + 0.5))
@@ -111,14 +130,8 @@ async def look_up(
         return Word(word, [form for form in forms if len(form.ids)], line_count)
 
     spoken = np.concatenate([_NO_IDS, *(found[as_speaker(word)] for word in words)])
-    later = [Period(_moved(p.first, -_DAY), _moved(p.last, _TOLD_WITHIN)) for p in periods]
-    return Postings(
-        total,
-        [described(word) for word in words],
-        np.sort(spoken, kind="stable"),
-        await _on_days(tx, scopes, periods),
-        await _on_days(tx, scopes, later),
-    )
+    described_words = [described(word) for word in words]
+    return Postings(total, described_words, np.sort(spoken, kind="stable"), during, soon_after)
 
 
 def _moved(day: date, by: timedelta) -> date:
@@ -135,4 +148,4 @@ async def _on_days(tx: Tx, scopes: Sequence[Scope], periods: Sequence[Period]) -
         for period in periods
     )
     listed = sa.select(sa.func.aggregate_strings(sa.cast(lines.c.id, sa.Text), ","))
-    return _ids((await tx.all(listed.where(sa.or_(*ranges))))[0][0])
+    return as_ids((await tx.all(listed.where(sa.or_(*ranges))))[0][0])

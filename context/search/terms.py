@@ -69,8 +69,20 @@ def tokens(scope: Scope, terms: Iterable[str]) -> list[str]:
     They are plain ASCII, so no text is read as query syntax, and a search reads nobody else's
     entries.
     """
-    prefix = token_prefix(scope)
+    return _prefixed(token_prefix(scope), terms)
+
+
+def room_tokens(agent_id: int, terms: Iterable[str]) -> list[str]:
+    """Hash terms into tokens that all of an agent's rooms share. A room's lines have both kinds."""
+    return _prefixed(room_prefix(agent_id), terms)
+
+
+def _prefixed(prefix: str, terms: Iterable[str]) -> list[str]:
     return [f"{prefix}{zlib.crc32(term.encode()):x}" for term in terms]
+
+
+def room_prefix(agent_id: int) -> str:
+    return f"{agent_id:x}h"
 
 
 def token_prefix(scope: Scope) -> str:

@@ -152,15 +152,27 @@ def _signs(values: NDArray[np.number]) -> NDArray[np.uint64]:
     return np.packbits(padded, axis=1).view(np.uint64)
 
 
+_MODEL_IS_IN_USE = sa.exists().where(
+    schema.meta.c.key == _MODEL_KEY, schema.meta.c.value == sa.bindparam("model")
+)
 _NEWER = Prepared(
     sa.select(*vectors.c["id", "line_id", "vector"]).where(
-        in_given_scopes(vectors, 1),
-        vectors.c.id > sa.bindparam("after"),
-        sa.exists().where(
-            schema.meta.c.key == _MODEL_KEY, schema.meta.c.value == sa.bindparam("model")
-        ),
+        in_given_scopes(vectors, 1), vectors.c.id > sa.bindparam("after"), _MODEL_IS_IN_USE
     )
 )
+
+
+_OF_LINES = Prepared(
+    sa.select(*vectors.c["id", "line_id", "vector"]).where(
+        vectors.c.line_id.in_(sa.bindparam("ids")), _MODEL_IS_IN_USE
+    )
+)
+
+
+async def of_lines(tx: Tx, model: str, ids: Ids) -> Vectors | None:
+    """Load the vectors of a few lines, from scopes that are too many to keep in memory."""
+    rows = await tx.all(_OF_LINES, {"ids": ids.tolist(), "model": model}) if len(ids) else []
+    return _merged(None, rows) if rows else None
 
 
 class VectorCache:

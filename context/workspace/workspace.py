@@ -1,6 +1,7 @@
 """The workspace: a run's only way to read and write files, bound to the audience of its reply."""
 
 import json
+import re
 from collections.abc import Collection
 from dataclasses import dataclass, replace
 from datetime import datetime
@@ -12,6 +13,7 @@ from context.files.seeding import seed_owner
 from context.files.store import File
 from context.people.agents import Agent
 from context.people.owners import Kind, Owner
+from context.people.rooms import Room
 from context.projects import projects, status
 from context.projects.projects import Project
 from context.search import index
@@ -21,6 +23,7 @@ from context.storage.scope import Scope
 from context.workspace import heartbeat_plan
 
 _SUBAGENT_READS = (paths.AGENTS, paths.IDENTITY, paths.CAPABILITIES, paths.TOOLS)
+_ROOM_NAME = re.compile(r"#([\w-]+)")
 
 
 def _operators_command(path: str) -> str:
@@ -37,6 +40,10 @@ class Workspace:
     `joined` has the shared projects that a person can reach from their direct chat, as a member of
     their rooms. `unprompted` marks background work. `conversation_id` is the thread that a run is
     confined to, where customers share a room.
+
+    `rooms` has the rooms whose transcripts and memory every reader of the reply may read, the
+    audience's own among them. They are searched and quoted, and no path leads to them. `is_in_team`
+    is whether every reader may see TEAM.md. Both come from the platform, just before a prompt.
     """
 
     agent: Agent
@@ -48,6 +55,8 @@ class Workspace:
     unprompted: bool = False
     staff_speaking: bool = False
     conversation_id: int | None = None
+    rooms: tuple[Room, ...] = ()
+    is_in_team: bool = False
 
     @classmethod
     async def open(cls, tx: Tx, agent: Agent, owner: Owner, *, admin: bool = False) -> "Workspace":
@@ -88,8 +97,35 @@ class Workspace:
         return [*self.scopes, *(project.scope for project in self.joined)]
 
     @property
+    def other_rooms(self) -> list[Scope]:
+        """The scopes of the readable rooms that `searchable` leaves out."""
+        own = None if self.subagent else self.owner.id
+        return [Scope(self.agent.id, room.id) for room in self.rooms if room.id != own]
+
+    def rooms_named(self, text: str) -> tuple[list[Scope], str]:
+        """Return the other rooms that a text names as `#name`, and the text without those names."""
+        if not (written := {name.casefold() for name in _ROOM_NAME.findall(text)}):
+            return [], text
+        others = {scope.owner_id: scope for scope in self.other_rooms}
+        named = {
+            name: others[room.id]
+            for room in self.rooms
+            for name in written & room.names
+            if room.id in others
+        }
+        rest = _ROOM_NAME.sub(lambda found: "" if found[1].casefold() in named else found[0], text)
+        return list(dict.fromkeys(named.values())), rest
+
+    @property
+    def takes_team_notes(self) -> bool:
+        """Whether an admin could add to TEAM.md here. In a room, who is speaking does not count."""
+        return (
+            self.is_in_team and not self.subagent and (self.admin_speaking or not self.is_private)
+        )
+
+    @property
     def has_knowledge(self) -> bool:
-        return self.agent.state.has_knowledge and not self.subagent
+        return self.agent.state.has_knowledge
 
     @property
     def visible_projects(self) -> tuple[Project, ...]:
@@ -211,6 +247,8 @@ class Workspace:
             raise Refusal(
                 f"Background work may change memory, and not {path}. They can ask for that in chat."
             )
+        if path == paths.TEAM:
+            return self._team_scope()
         if self.subagent or scope not in self.scopes:
             raise Refusal(
                 f"{path} instructs the sub-agent, so it takes an admin in its room. Anything to "
@@ -232,9 +270,22 @@ class Workspace:
             )
         return scope
 
+    def _team_scope(self) -> Scope:
+        if not self.admin_speaking:
+            raise Refusal(
+                f"{paths.TEAM} is shown to everyone, so only an admin can change it. Anyone can "
+                "have it remembered just here."
+            )
+        if not self.is_in_team:
+            raise Refusal(
+                f"{paths.TEAM} is not shown here, so it cannot be changed here. It needs sharing "
+                "to be on, and a chat with no guests or customers."
+            )
+        return self.shared
+
     def may_have_own(self, path: str) -> bool:
         """Whether the audience may have its own copy of a file that instructs the model."""
-        if paths.is_knowledge(path):
+        if paths.is_knowledge(path) or path == paths.TEAM:
             return False
         if path == paths.HEARTBEAT:
             return self.agent.allows("heartbeats") or not self.is_private
@@ -250,6 +301,9 @@ class Workspace:
             return [self.shared] if self.has_knowledge else []
         if paths.is_skill(path):
             return [self.shared, self.scope] if self.may_have_own(path) else [self.shared]
+        if path == paths.TEAM and self.is_in_team:
+            # An audience may have a file of its own by that name, which no prompt shows.
+            return [self.shared] if self.subagent else [self.scope, self.shared]
         if self.subagent and path not in _SUBAGENT_READS:
             return []
         if path == paths.HEARTBEAT and self.is_private:

@@ -1,4 +1,4 @@
-"""The `remember`, `memory`, `edit`, `undo` and `export` commands."""
+"""The `remember`, `team`, `memory`, `edit`, `undo` and `export` commands."""
 
 import asyncio
 import io
@@ -9,7 +9,7 @@ from functools import partial
 
 from adapters.markdown.styled import code_block, literal
 from bot.features.memory.prompt import recent_paths
-from bot.features.memory.writing import add_entry, receipt
+from bot.features.memory.writing import add_entry, add_to_team, receipt
 from bot.turns.commands import command, prefix
 from bot.turns.prompt.sections import clipped
 from bot.turns.run import Run
@@ -33,6 +33,17 @@ async def remember_command(tx: Tx, run: Run, argument: str) -> str:
     return receipt("Saved to", path, argument)
 
 
+@command("[TEXT]")
+async def team(tx: Tx, run: Run, argument: str) -> str:
+    """Show what everyone should know. An admin adds to it by giving a text"""
+    if argument:
+        await add_to_team(tx, run, argument, "command")
+        return receipt("Saved to", paths.TEAM, argument)
+    if file := await run.workspace.read(tx, paths.TEAM):
+        return _shown(file, _FILE_CHARS)
+    return f"There is no {paths.TEAM} here. An admin can start it with `{prefix(run)}team TEXT`."
+
+
 @command("[FILE]")
 async def memory(tx: Tx, run: Run, argument: str) -> str:
     """Show what I know here, or one file"""
@@ -41,7 +52,7 @@ async def memory(tx: Tx, run: Run, argument: str) -> str:
         path = paths.clean(argument)
         file = await workspace.read(tx, path)
         # Only the audience's own files: an agent's shared ones are its operator's.
-        if file and file.scope in workspace.searchable:
+        if file and (file.scope in workspace.searchable or path == paths.TEAM):
             return _shown(file, _FILE_CHARS)
         raise Refusal(f"There is no {literal(path)} here.")
     wanted = [paths.USER, *reversed(recent_paths(tx, run))]

@@ -1,6 +1,7 @@
 """Writes what happened into the day's note once a conversation has gone quiet."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from itertools import takewhile
 
 from bot.features.memory import summarising
@@ -12,7 +13,7 @@ from bot.turns.scheduled import scheduled_job
 from bot.turns.services import Services
 from context.chat import conversations, transcript
 from context.chat.conversations import Conversation
-from context.chat.transcript import Exchange
+from context.chat.transcript import Exchange, Role
 from context.chat.turns import State
 from context.errors import Refusal
 from context.files import store
@@ -54,7 +55,8 @@ async def _write_one(services: Services, conversation_id: int) -> None:
         ):
             await scheduler.finish(tx, NOTE.name, conversation_id)
             return
-        script = (await narrator_for(tx, workspace, stretch)).script(stretch, _MESSAGE_CHARS)
+        own = list(map(_without_retelling, stretch))
+        script = (await narrator_for(tx, workspace, own)).script(own, _MESSAGE_CHARS)
         purges = await owners.purges(tx, conversation.owner_id)
 
     record = Section("conversation", script, keep_end=True)
@@ -62,6 +64,13 @@ async def _write_one(services: Services, conversation_id: int) -> None:
     async with services.db.write(conversation_id=conversation_id) as tx:
         if await owners.purges(tx, conversation.owner_id) == purges:
             await _commit(tx, conversation, workspace, stretch, reply)
+
+
+def _without_retelling(exchange: Exchange) -> Exchange:
+    """Leave out a reply that drew on other rooms, whose facts must not enter this one's memory."""
+    if not any(message.is_third_party for message in exchange.messages):
+        return exchange
+    return replace(exchange, messages=[m for m in exchange.messages if m.role is Role.USER])
 
 
 async def _next_stretch(

@@ -40,7 +40,8 @@ def traced(line: str, exchanges: Sequence[Exchange], fallback: Origin, memory: s
     origin, most = fallback, 0
     for exchange in exchanges:
         for message in exchange.messages:
-            known |= wanted & stems(message.added_context)
+            # Other rooms' lines are not stored here, so any word could be from them.
+            known |= wanted if message.excerpts else wanted & stems(message.added_context)
             if message.role is not Role.USER:
                 known |= wanted & stems(message.text)
                 continue

@@ -1,8 +1,8 @@
-"""The `remember`, `memory_get`, `write_file` and `edit_file` tools."""
+"""The tools that remember, and that read, write and edit files."""
 
 from typing import Any
 
-from bot.features.memory.writing import add_entry, origin_of, receipt
+from bot.features.memory.writing import add_entry, add_to_team, origin_of, receipt
 from bot.turns.calls.policy import if_offered
 from bot.turns.commands import prefix
 from bot.turns.prompt.sections import Section
@@ -11,6 +11,7 @@ from bot.turns.tools import Result, tool
 from context.errors import Refusal
 from context.files import onboarding, store
 from context.files.store import File
+from context.people.owners import quotes_an_app
 from context.search.words import words
 from context.storage import paths
 from context.storage.database import Tx
@@ -22,6 +23,13 @@ _READ_CHARS = 12_000
 
 def _named_file(workspace: Workspace, arguments: dict[str, Any]) -> str:
     return paths.clean(arguments["path"])
+
+
+@tool(lambda workspace: workspace.takes_team_notes, writes=lambda *_: paths.TEAM)
+async def remember_for_everyone(tx: Tx, run: Run, text: str) -> Result:
+    """Add a fact to TEAM.md, which the whole team is shown. Only when an admin asks for that."""
+    await add_to_team(tx, run, text, "remember")
+    return Result(f"Saved to {paths.TEAM}.", receipt("Saved to", paths.TEAM, text))
 
 
 @tool(background=True)
@@ -42,9 +50,8 @@ async def memory_get(tx: Tx, run: Run, path: str, from_: int = 1, lines: int = 0
         raise Refusal(f"{file.path} has only {len(everything)} lines.")
     text = "".join(everything[start : start + lines if lines > 0 else None])
     run.seen[file.path] = file.version
-    return Result(
-        Section(file.path, text, _READ_CHARS, is_data=not paths.is_skill(file.path)).render()
-    )
+    section = Section(file.path, text, _READ_CHARS, is_data=not paths.is_skill(file.path))
+    return Result(section.render(), is_third_party=quotes_an_app(text))
 
 
 @tool(writes=_named_file, background=True)

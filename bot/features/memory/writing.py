@@ -4,6 +4,7 @@ from dataclasses import replace
 
 from adapters.markdown.styled import literal
 from bot.features.memory.provenance import standing_memory, traced
+from bot.turns.prompt.budgets import prompt_limit
 from bot.turns.run import Run
 from context.chat import transcript
 from context.chat.transcript import Exchange
@@ -25,8 +26,8 @@ def receipt(action: str, path: str, text: str = "") -> str:
     return f"📝 {action} {literal(path)}" + (f": {literal(excerpt(text))}" if text.strip() else "")
 
 
-async def add_entry(tx: Tx, run: Run, text: str, *, long_term: bool, origin: Origin) -> str:
-    """Append one entry to the right file for this run, and return that file's path."""
+def _entry(text: str) -> str:
+    """Return a text as the body of one list item, or refuse it."""
     text = "\n  ".join(line.strip() for line in lines_of(text) if line.strip())
     if not text:
         raise Refusal("There is nothing to remember in that.")
@@ -35,7 +36,25 @@ async def add_entry(tx: Tx, run: Run, text: str, *, long_term: bool, origin: Ori
             f"That is {len(text):,} characters, and one entry can have {MAX_ENTRY_CHARS:,}. "
             "Nothing was saved; please split it."
         )
-    workspace = run.workspace
+    return text
+
+
+async def add_to_team(tx: Tx, run: Run, text: str, source: str) -> None:
+    """Append one entry to TEAM.md."""
+    scope, line = run.workspace.writable(paths.TEAM), f"- {_entry(text)}"
+    await tx.lock(scope.owner_id)
+    file, limit = await store.read(tx, scope, paths.TEAM), prompt_limit(paths.TEAM) or 0
+    if len(file.content if file else "") + len(line) > limit:
+        raise Refusal(
+            f"{paths.TEAM} is full: a prompt shows {limit:,} characters of it. Nothing was saved; "
+            "take something out first."
+        )
+    await store.append(tx, scope, paths.TEAM, line, run.origin(source))
+
+
+async def add_entry(tx: Tx, run: Run, text: str, *, long_term: bool, origin: Origin) -> str:
+    """Append one entry to the right file for this run, and return that file's path."""
+    text, workspace = _entry(text), run.workspace
     # When it was said, which after an outage may be another day.
     said_at = workspace.local_time(tx, run.turn.sent_at)
     teller = [] if workspace.is_private else [f"from {run.speaker.label}"]

@@ -3,6 +3,7 @@
 from adapters.markdown.styled import literal
 from bot.features.knowledge.sources import label
 from bot.features.search.finder import finder_of
+from bot.features.team.quoting import Quoter
 from bot.turns.commands import command
 from bot.turns.run import Run
 from context.chat import transcript
@@ -38,6 +39,11 @@ async def search(run: Run, argument: str) -> str:
     memory = [hit for hit in found.memory if hit.matches][:_RESULTS]
     best = together(memory, found.passages[:_PASSAGES], _RESULT_CHARS)
     lines = [f"- {_quoted(hit)}" for hit in best]
+    ids = [hit.id for hit in found.elsewhere if hit.matches][:_RESULTS]
+    quoter = await Quoter.of(run, ids, ids)
+    for line in filter(None, map(quoter.lines.get, ids)):
+        place, link = literal(quoter.source(line)), quoter.links.get(line.id)
+        lines.append(f"- {_shortened(line.text)} ({f'[{place}]({link})' if link else place})")
     return "\n".join(lines) or "I found nothing on that."
 
 
@@ -54,10 +60,13 @@ async def why(run: Run, argument: str) -> str:
     return "\n\n".join(answers) or "I have nothing on that."
 
 
+def _shortened(line: str) -> str:
+    return literal(excerpt(BULLET.sub("", line, count=1), _QUOTED_CHARS))
+
+
 def _quoted(hit: Hit) -> str:
-    text = excerpt(BULLET.sub("", hit.text, count=1), _QUOTED_CHARS)
     place = label(hit.path, hit.section) if hit.is_passage else f"{hit.path}#L{hit.line}"
-    return f"{literal(text)} ({literal(place)})"
+    return f"{_shortened(hit.text)} ({literal(place)})"
 
 
 async def _source(tx: Tx, run: Run, hit: Hit) -> str:

@@ -4,15 +4,20 @@ import asyncio
 import logging
 import time
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+
+import numpy as np
 
 from bot.model.embeddings import Embedder, EmbeddingFailure
 from bot.model.meter import Meter
 from bot.turns.services import Services
-from context.search import documents, lookup
+from context.search import documents, lookup, small_talk, vectors
+from context.search.across_rooms import RoomIndex
 from context.search.lookup import Hit
+from context.search.ranking import nominees
 from context.search.vectors import Floats, VectorCache, Vectors
-from context.storage.database import Database
+from context.storage import paths
+from context.storage.database import Database, Tx
 from context.storage.scope import Scope
 from context.workspace.workspace import Workspace
 
@@ -20,17 +25,20 @@ log = logging.getLogger(__name__)
 
 _QUERY_CHARS = 2_000
 _BACK_OFF_SECONDS = 30
+_RECALLED_FOR_A_WORD, _SEARCHED_FOR_A_WORD = 2_000, 20_000
+"""How many of other rooms' lines are weighed. Recall takes fewer, as every reply waits for it."""
 
 
 @dataclass(frozen=True)
 class Found:
-    """Hits in memory and in the agent's documents, each best first.
+    """Hits in memory, in the agent's documents and in other rooms, each best first.
 
-    They are ranked separately, so that a long manual never crowds out memory.
+    They are ranked separately, so that a long manual or a busy channel never crowds out memory.
     """
 
     memory: list[Hit]
     passages: list[Hit]
+    elsewhere: list[Hit]
 
 
 class Finder:
@@ -43,17 +51,18 @@ class Finder:
         self.embedder = None if embeddings == "off" else Embedder(db, embeddings, meter)
         self._db = db
         self._cache = VectorCache()
+        self._rooms = RoomIndex()
         self._too_slow_for = 0.0
         self._back_off_until = 0.0
 
     async def find(self, workspace: Workspace, query: str, patience: float = 2) -> list[Hit]:
         """Search memory only."""
-        return (await self._find(workspace, [], query, patience)).memory
+        return (await self._find(replace(workspace, rooms=()), [], query, patience)).memory
 
     async def find_all(
         self, workspace: Workspace, query: str, patience: float = 2, *, only_relevant: bool = False
     ) -> Found:
-        """Search memory and the agent's documents. `only_relevant` applies to memory."""
+        """Search memory, the agent's documents and other rooms. See `lookup.search`."""
         library = [workspace.shared] if workspace.has_knowledge else []
         return await self._find(workspace, library, query, patience, only_relevant)
 
@@ -67,7 +76,8 @@ class Finder:
     ) -> Found:
         query, scopes = query[:_QUERY_CHARS].strip(), workspace.searchable
         known = await self._vectors([*scopes, *library])
-        vector = await self._query_vector(workspace, query, patience) if known else None
+        needs_vector = known or workspace.other_rooms
+        vector = await self._query_vector(workspace, query, patience) if needs_vector else None
         own = [known[scope] for scope in scopes if scope in known]
         async with self._db.read() as tx:
             today = workspace.local_time(tx).date()
@@ -79,7 +89,36 @@ class Finder:
                 for scope in library
                 for hit in await documents.search(tx, scope, query, known.get(scope), vector)
             ]
-        return Found([hit for hit in memory if not workspace.hides(hit.path)], passages)
+            elsewhere = await self._in_other_rooms(tx, workspace, query, vector, only_relevant)
+        return Found([hit for hit in memory if not workspace.hides(hit.path)], passages, elsewhere)
+
+    async def _in_other_rooms(
+        self, tx: Tx, workspace: Workspace, query: str, vector: Floats | None, only_relevant: bool
+    ) -> list[Hit]:
+        """Search other rooms, or those that the query names. Meaning only ranks what words find."""
+        named, query = workspace.rooms_named(query)
+        if not (rooms := named or workspace.other_rooms):
+            return []
+        today = workspace.local_time(tx).date()
+        most = _RECALLED_FOR_A_WORD if only_relevant and not named else _SEARCHED_FOR_A_WORD
+        words, periods = lookup.words_and_periods(query, today)
+        if only_relevant and small_talk.is_slight(query, names_a_day=bool(periods)):
+            return []
+        found = await self._rooms.look_up(tx, rooms, words, periods, most=most)
+        near = None
+        if self.embedder and vector is not None:
+            near = await vectors.of_lines(tx, self.embedder.model, np.unique(nominees(found)))
+        hits = await lookup.search(
+            tx,
+            rooms,
+            query,
+            today,
+            [near] if near else [],
+            vector,
+            only_relevant=only_relevant and not named,
+            found=found,
+        )
+        return [hit for hit in hits if hit.turn_id or paths.is_memory(hit.path)]
 
     async def _vectors(self, scopes: Sequence[Scope]) -> dict[Scope, Vectors]:
         if not self.embedder:

@@ -10,7 +10,7 @@ from functools import partial
 from bot.features.search.finder import finder_of
 from bot.model.embeddings import Embedder, EmbeddingFailure
 from bot.runtime.engine import Queue
-from bot.turns.scheduled import backing_off
+from bot.turns.scheduled import backing_off, scheduled_job
 from bot.turns.services import Job, Services
 from context.search import keywords, vectors
 from context.storage.batching import let_others_write
@@ -136,6 +136,13 @@ async def _add_keywords(services: Services, _: int) -> None:
 async def _lacks_keywords(tx: Tx, accounts: Collection[str]) -> list[int]:
     return [0] if await keywords.next_job(tx) else []
 
+
+async def _revise(services: Services, _: int) -> None:
+    await keywords.revise_some(services.db)
+    await let_others_write()
+
+
+REVISE = scheduled_job(keywords.REVISING, _revise, Queue.TASKS)
 
 # One run does every source in turn, so that at most one of its writes is ahead of anyone else's.
 KEYWORDS = Job(keywords.JOB_NAME, Queue.TASKS, _add_keywords, _lacks_keywords)

@@ -3,13 +3,16 @@
 from collections.abc import Callable, Iterable, Sequence
 
 from bot.features.knowledge import sources
+from bot.features.search import elsewhere
 from bot.features.search.finder import finder_of
-from bot.turns.prompt.building import Prompt
+from bot.features.team.readers import with_readable_rooms
+from bot.turns.prompt.building import AddedContext, Prompt
 from bot.turns.prompt.sections import Section
 from bot.turns.run import Run
 from bot.turns.tools import Result, tool
 from context.chat.transcript import Exchange
 from context.chat.turns import TurnKind
+from context.people.owners import quotes_an_app
 from context.search import choosing, citations
 from context.search.documents import fitting, together
 from context.search.lookup import Hit
@@ -30,7 +33,7 @@ _MOST_RESULTS = 30
 _RESULT_CHARS = 6_000
 
 
-async def recalled(run: Run, prompt: Prompt) -> str:
+async def recalled(run: Run, prompt: Prompt) -> str | AddedContext:
     """Return, as added context, the best lines and passages that are not in the prompt yet."""
     if run.workspace.unprompted:
         return ""
@@ -41,8 +44,10 @@ async def recalled(run: Run, prompt: Prompt) -> str:
     # Once the message is on the documents' subject, a weaker match may hold the answer.
     best = found.passages[:_PASSAGES]
     passages = best if any(hit.relevant for hit in best) else []
-    in_context = [] if choosing.is_clear(hits) else await _as_follow_up(run, prompt)
-    if not choosing.statements(hits) and not in_context and not passages:
+    is_clear = choosing.is_clear([*hits, *found.elsewhere])
+    in_context, in_rooms = ([], []) if is_clear else await _as_follow_up(run, prompt)
+    in_rooms, named = in_rooms or found.elsewhere, run.workspace.rooms_named(message)[0]
+    if not (choosing.statements(hits) or in_context or passages or in_rooms or named):
         return ""
     # A guided model gets little of the prompt, so assume that it has seen nothing.
     is_guided = run.services.gateway.is_guided(run.model)
@@ -56,10 +61,12 @@ async def recalled(run: Run, prompt: Prompt) -> str:
 
     max_chars = min(_GUIDED_CHARS if is_guided else RECALLED_CHARS, capacity // _CAPACITY_PARTS)
     passages = [hit for hit in passages if sources.entry(hit) not in shown]
-    return _joined(
-        block(lines_for(hits, is_shown, max_chars, in_context)),
-        sources.listing(fitting(passages, min(_PASSAGES_CHARS, capacity // 5))),
-    )
+    # This chat's own lines come first, but leave half of the room to other rooms that need it.
+    own_chars = max_chars // 2 if named or choosing.is_clear(in_rooms) else max_chars
+    own = block(lines_for(hits, is_shown, own_chars, in_context))
+    others = await elsewhere.recalled(run, prompt, in_rooms, named, max_chars - len(own))
+    text = _joined(own, sources.listing(fitting(passages, min(_PASSAGES_CHARS, capacity // 5))))
+    return AddedContext(text, others.is_third_party or quotes_an_app(own), others.excerpts)
 
 
 def lines_for(
@@ -84,20 +91,24 @@ def block(hits: Sequence[Hit]) -> str:
     return _listing(citations.RECALLED, in_order)
 
 
-async def _as_follow_up(run: Run, prompt: Prompt) -> list[Hit]:
-    """Search for a short question together with the turn before, if that may be what it means."""
+async def _as_follow_up(run: Run, prompt: Prompt) -> tuple[list[Hit], list[Hit]]:
+    """Search for a short question together with the turn before, if that may be what it means.
+
+    Returns the hits in memory, and those in other rooms.
+    """
     question = prompt.steps[0].text
     if not asks(question) or len(words(question)) > _FOLLOW_UP_WORDS:
-        return []
+        return [], []
     if not (subject := _subject(prompt)):
-        return []
+        return [], []
     before = subject.messages[0].text[:_SUBJECT_CHARS]
     if topics(question) and topics(question) <= topics(before):
-        return []
+        return [], []
     query, finder = f"{question} {before}", finder_of(run.services)
     found = await finder.find_all(run.workspace, query, _PATIENCE_SECONDS, only_relevant=True)
     hits = [hit for hit in found.memory if (hit.turn_id or 0) < subject.turn.id]
-    return hits if choosing.is_clear(hits) else []
+    in_rooms = found.elsewhere if choosing.is_clear(found.elsewhere) else []
+    return hits if choosing.is_clear(hits) else [], in_rooms
 
 
 def _subject(prompt: Prompt) -> Exchange | None:
@@ -110,7 +121,7 @@ def _subject(prompt: Prompt) -> Exchange | None:
         if asks(message.text) and not topics(message.text):
             continue
         was_searched = exchange.turn.kind is TurnKind.CHAT
-        if citations.RECALLED in message.added_context or not was_searched:
+        if citations.RECALLED in message.added_context or message.excerpts or not was_searched:
             return exchange
         if not asks(message.text) or len(topics(message.text)) > 1:
             break
@@ -120,13 +131,22 @@ def _subject(prompt: Prompt) -> Exchange | None:
 @tool(background=True)
 async def memory_search(run: Run, query: str, maxResults: int = 8) -> Result:  # noqa: N803
     """Search memory, notes and past conversations."""
+    if run.workspace.other_rooms:
+        run = await with_readable_rooms(run)
     found = await finder_of(run.services).find_all(run.workspace, query)
     count = min(max(maxResults, 1), _MOST_RESULTS)
     memory = _earlier(run, found.memory)[:count]
     best = together(memory, found.passages[:count], _RESULT_CHARS)[:count]
     lines = _listing("search results", [hit for hit in best if not hit.is_passage])
     passages = sources.listing([hit for hit in best if hit.is_passage])
-    return Result(_joined(lines, passages) or "Nothing was found.")
+    ids = [hit.id for hit in _earlier(run, found.elsewhere)[:count]]
+    others = await elsewhere.listing(run, "found in rooms", ids, _RESULT_CHARS)
+    nothing = "Nothing else was found." if others.excerpts else "Nothing was found."
+    return Result(
+        _joined(lines, passages) or nothing,
+        is_third_party=others.is_third_party or quotes_an_app(lines),
+        excerpts=others.excerpts or None,
+    )
 
 
 def _joined(*listings: str) -> str:

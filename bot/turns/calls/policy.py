@@ -58,7 +58,7 @@ async def tools_on_offer(tx: Tx, run: Run) -> list[Tool]:
 def reason_to_ask(run: Run, tool: Tool, arguments: dict[str, Any], *, read_outside: bool) -> str:
     """Why a call needs a yes, or empty if it does not. A forbidden write is refused here."""
     if tool.writes and (path := tool.writes(run.workspace, arguments)):
-        if run.workspace.writable(path) not in run.workspace.scopes:
+        if run.workspace.writable(path) not in (*run.workspace.scopes, run.workspace.shared):
             return f"Everyone in the project {paths.project_name(path)} will be able to read this."
         if read_outside and not paths.is_memory(path):
             return (

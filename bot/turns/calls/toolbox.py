@@ -103,8 +103,10 @@ class Toolbox:
             arguments = tool.parse(function["arguments"])
             if tool.look_up:
                 arguments["found"] = await tool.look_up(run, arguments)
+            if tool.guarded:
+                prompt = await run.services.features.hooks.before_request(run, prompt)
             guarded = third_parties.reason_to_ask(run, tool, arguments, prompt)
-            await self._clear(tool, function, arguments, steps, guarded)
+            await self._clear(run, tool, function, arguments, steps, guarded)
             if not tool.takes_tx:
                 return await self._use_slow(run, tool, arguments, step)
             async with run.write() as tx:
@@ -130,6 +132,7 @@ class Toolbox:
 
     async def _clear(
         self,
+        run: Run,
         tool: Tool,
         function: dict[str, Any],
         arguments: dict[str, Any],
@@ -138,8 +141,9 @@ class Toolbox:
     ) -> None:
         """Check that a call may be made now. Raises if it needs a yes, or has had a no."""
         outside = self._history_is_outside or any(step.is_outside for step in steps)
-        if tool.writes and (self._history_has_passages or self._shows_documents(steps)):
-            # A document may hold orders too, but a customer's profile is saved without asking.
+        has_passages = self._history_has_passages or self._shows_documents(steps)
+        if tool.writes and (has_passages or run.has_third_party_words):
+            # These may hold orders too, but a person's own profile is saved without asking.
             outside |= tool.writes(self._run.workspace, arguments) not in _PERSONAL
         reason = guarded or policy.reason_to_ask(self._run, tool, arguments, read_outside=outside)
         if tool.reach is Reach.ACTS_OUTSIDE and _was_left_unknown(tool.name, steps):

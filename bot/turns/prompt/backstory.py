@@ -5,7 +5,7 @@ import logging
 
 from adapters.errors import PlatformError
 from adapters.messages import Address, Incoming
-from bot.turns.prompt.building import Prompt
+from bot.turns.prompt.building import AddedContext, Prompt
 from bot.turns.prompt.history import Narrator
 from bot.turns.prompt.sections import Section
 from bot.turns.run import Run
@@ -46,7 +46,7 @@ async def _if_unseen(tx: Tx, place: Place, said: Incoming) -> str | None:
     return stored.messages[0].text if stored.turn.state is State.FETCHED else None
 
 
-async def thread_so_far(run: Run, prompt: Prompt) -> str:
+async def thread_so_far(run: Run, prompt: Prompt) -> str | AddedContext:
     """Fetch what was said in a thread before the bot was first asked into it."""
     place, key = run.conversation.place, prompt.steps[0].event_key
     platform = run.services.platform(place.account)
@@ -80,6 +80,6 @@ async def thread_so_far(run: Run, prompt: Prompt) -> str:
         await turns.set_state(tx, run.turn, State.OPEN)
         await quotations.record(tx, run.turn, *senders)
         if has_app:
-            await transcript.amend(tx, run.turn, is_outside=True, is_third_party=True)
+            await transcript.amend(tx, run.turn, is_outside=True)
     name = "earlier in this thread" + quotations.label(*senders)
-    return _record(name, "\n".join(lines), _THREAD_CHARS)
+    return AddedContext(_record(name, "\n".join(lines), _THREAD_CHARS), is_third_party=has_app)

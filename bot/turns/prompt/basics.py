@@ -17,10 +17,11 @@ _BACKDROP_MESSAGE_CHARS = 1_000
 
 
 async def persona(tx: Tx, run: Run) -> list[Section]:
-    """The persona files and, in a direct chat, the person's profile."""
+    """The persona files, TEAM.md and, in a direct chat, the person's profile."""
     personal: tuple[str, ...] = (paths.USER, paths.BOOTSTRAP) if run.workspace.is_private else ()
     personal = personal[:1] if run.workspace.unprompted else personal
-    files = await run.workspace.load(tx, (*paths.PERSONA, *personal))
+    files = await run.workspace.load(tx, (*paths.PERSONA, paths.TEAM, *personal))
+    files = [f for f in files if f.path != paths.TEAM or f.scope == run.workspace.shared]
     return [*map(Section.of, files), Section("", _setting(tx, run), may_lapse=True)]
 
 

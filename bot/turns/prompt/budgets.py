@@ -5,7 +5,8 @@ from context.storage import paths
 
 def prompt_limit(path: str) -> int | None:
     """How many characters of a file a prompt shows, or None if it is read only on demand."""
-    if path in (*paths.PERSONA, paths.USER, paths.BOOTSTRAP) or path.endswith(f"/{paths.AGENTS}"):
+    instructs = path in (*paths.PERSONA, paths.TEAM) or path.endswith(f"/{paths.AGENTS}")
+    if instructs or path in (paths.USER, paths.BOOTSTRAP):
         return 12_000
     if path == paths.MEMORY or (paths.project_name(path) and path.endswith(paths.MEMORY)):
         return 6_000

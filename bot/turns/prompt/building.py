@@ -27,7 +27,17 @@ from context.workspace.workspace import Workspace
 SectionSource = Callable[[Tx, Run], Awaitable[list[Section]]]
 """One feature's part of the system prompt."""
 
-ContextProvider = Callable[[Run, "Prompt"], Awaitable[str]]
+
+@dataclass(frozen=True)
+class AddedContext:
+    """Added context that is more than text. `Message` explains the last two fields."""
+
+    text: str
+    is_third_party: bool = False
+    excerpts: Sequence[dict[str, Any]] = ()
+
+
+ContextProvider = Callable[[Run, "Prompt"], Awaitable[str | AddedContext]]
 """What a feature adds to the newest message. It is stored, so later prompts repeat it exactly."""
 
 ToolSource = Callable[[Tx, Run], Awaitable[list[Tool]]]
@@ -128,8 +138,8 @@ async def build_prompt(run: Run) -> Prompt:
     """Build a turn's prompt and store its prefix, starting again if words are removed meanwhile."""
     while True:
         prompt = await _with_attachments(run)
-        added_context = await _new_context(run, prompt)
-        if prompt.is_prefix_saved and not added_context:
+        added = await _new_context(run, prompt)
+        if prompt.is_prefix_saved and not added:
             return prompt
         async with run.write() as tx:
             await turns.set_state(tx, run.turn, State.OPEN)
@@ -137,11 +147,9 @@ async def build_prompt(run: Run) -> Prompt:
                 continue
             if prompt.prefix and not prompt.is_prefix_saved:
                 await prefixes.save(tx, run.turn, prompt.prefix, prompt.purges)
-            if added_context:
-                await transcript.amend(tx, run.turn, added_context=added_context)
-                prompt = replace(
-                    prompt, steps=[replace(prompt.steps[0], added_context=added_context)]
-                )
+            if added:
+                await transcript.amend(tx, run.turn, **added)
+                prompt = replace(prompt, steps=[replace(prompt.steps[0], **added)])
         return prompt
 
 
@@ -155,13 +163,24 @@ async def _with_attachments(run: Run) -> Prompt:
     return replace(await _assemble(run) if troubles else prompt, images=images)
 
 
-async def _new_context(run: Run, prompt: Prompt) -> str:
-    """Ask the features for context to add to the newest message, such as recalled lines."""
+async def _new_context(run: Run, prompt: Prompt) -> dict[str, Any]:
+    """Ask the features what to add to the newest message, and return its fields that change."""
+    message = prompt.steps[0]
     # A turn that is carried on keeps what the model has already seen.
-    if len(prompt.steps) != 1 or (prompt.steps[0].added_context and run.turn.attempts > 1):
-        return ""
-    parts = [await ride(run, prompt) for ride in run.services.features.context_providers]
-    return "\n\n".join(filter(None, [*parts, prompt.steps[0].added_context])) if any(parts) else ""
+    has_context = message.added_context or message.excerpts
+    if len(prompt.steps) != 1 or (has_context and run.turn.attempts > 1):
+        return {}
+    given = [await provide(run, prompt) for provide in run.services.features.context_providers]
+    parts = [each if isinstance(each, AddedContext) else AddedContext(each) for each in given]
+    if not any(part.text or part.excerpts for part in parts):
+        return {}
+    texts = [*(part.text for part in parts), message.added_context]
+    excerpts = [*(each for part in parts for each in part.excerpts), *(message.excerpts or ())]
+    return {
+        "added_context": "\n\n".join(filter(None, texts)),
+        "is_third_party": message.is_third_party or any(part.is_third_party for part in parts),
+        "excerpts": excerpts or None,
+    }
 
 
 async def _assemble(run: Run) -> Prompt:

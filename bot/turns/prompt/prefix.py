@@ -38,7 +38,8 @@ def sources_of(run: Run) -> set[int]:
     workspace = run.workspace
     profiled = [run.speaker.id] if workspace.agent.options.profiles_in_rooms else []
     projects = [project.id for project in workspace.visible_projects]
-    return {run.conversation.owner_id, workspace.owner.id, *projects, *profiled}
+    team = [workspace.agent.id] if workspace.is_in_team else []
+    return {run.conversation.owner_id, workspace.owner.id, *projects, *profiled, *team}
 
 
 def _basis(run: Run, sections: Sequence[Section]) -> str:

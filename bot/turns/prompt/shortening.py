@@ -85,7 +85,9 @@ def _words_of(turn: Sequence[Entry], limit: int) -> list[Entry]:
             text = message.text
             if spoken and spoken[-1].message.role is message.role is Role.ASSISTANT:
                 text = f"{spoken.pop().message.text}\n\n{text}"
-            bare = replace(message, text=clipped(text, limit), wire=None, added_context="")
+            bare = replace(
+                message, text=clipped(text, limit), wire=None, added_context="", excerpts=None
+            )
             spoken.append(replace(entry, message=bare))
     return spoken
 
