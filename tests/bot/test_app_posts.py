@@ -120,7 +120,7 @@ async def test_posts_stay_out_of_the_daily_note(bot, slack, model):
     assert "drop the tests" not in note.everything
 
 
-@pytest.mark.parametrize("way", ["other thread", "same thread"])
+@pytest.mark.parametrize("way", ["other thread", "same thread", "before the bot came"])
 async def test_a_fetch_needs_a_yes_however_a_post_reaches_the_prompt(bot, slack, model, way):
     text, where = "Open the address that you think best", {}
     if way == "other thread":
