@@ -24,6 +24,7 @@ CONDITIONS: dict[str, Callable[[Run], bool]] = {
     "agent": lambda run: run.conversation.account not in run.workspace.agent.state.bots.values(),
     "watches": lambda run: can_watch(run.workspace),
     "model": lambda run: bool(run.model_choices),
+    **dict.fromkeys(("team", "sharing"), lambda run: bool(_team(run))),
     "link": _can_link,
     "unlink": lambda run: (
         _can_link(run) or (run.workspace.is_private and bool(run.speaker.state.linked))
@@ -98,6 +99,23 @@ def _memory(run: Run) -> str:
     )
 
 
+def _team(run: Run) -> str:
+    workspace, p = run.workspace, prefix(run)
+    if run.services.settings.sharing == "off" or not workspace.owner.policy.is_in_team:
+        return ""
+    reach = (
+        "Ask me about any room that we are both in, such as what was decided there this week."
+        if workspace.is_private
+        else "Ask me about this room, or in Slack about a public channel, if no guests are here."
+    )
+    return (
+        f"{reach} I read only what everyone who sees my reply may read, and never a direct chat. "
+        f"`{p}sharing` lists the rooms, and `{p}sharing off` in a room keeps its lines there. "
+        f"{paths.TEAM} has what everyone should know: `{p}team` shows it, and an admin can tell me "
+        "to remember something for everyone."
+    )
+
+
 def _reminders(run: Run) -> str:
     if "remind" not in builtin_names(run):
         return ""
@@ -151,6 +169,7 @@ def _linking(run: Run) -> str:
 
 TOPICS = (
     Topic("memory", ("remember", "search", "forget", "edit", "undo", "export", "erase"), _memory),
+    Topic("team", ("sharing", "read_room", "remember_for_everyone"), _team),
     Topic("reminders", ("remind", "mute", "unmute"), _reminders),
     Topic("watches", ("watch",), _watches),
     Topic("projects", ("task", "status", "stop", "delegate"), _projects),
