@@ -67,7 +67,7 @@ class Hit:
 
     @property
     def is_assistants(self) -> bool:
-        return bool(self.turn_id) and self.text.startswith(f"{ASSISTANT}: ")
+        return _is_assistants(self)
 
     @cached_property
     def speaker(self) -> str:
@@ -150,10 +150,15 @@ def _hit(query: Query, match: Match, row: Row, before: Row | None) -> Hit:
     return replace(hit, clear=True) if is_clear and hit.is_statement else hit
 
 
+async def _rows(tx: Tx, scopes: Sequence[Scope], matches: Sequence[Match]) -> dict[int, Row]:
+    """Read the matching lines, and the one before each."""
+    return await read(tx, scopes, list({each.id - back for each in matches for back in (0, 1)}))
+
+
 async def _hits(
     tx: Tx, scopes: Sequence[Scope], query: Query, matches: Sequence[Match]
 ) -> list[Hit]:
-    rows = await read(tx, scopes, list({each.id - back for each in matches for back in (0, 1)}))
+    rows = await _rows(tx, scopes, matches)
     return [_hit(query, m, rows[m.id], rows.get(m.id - 1)) for m in matches if m.id in rows]
 
 
@@ -173,11 +178,18 @@ async def _unasked(
         for match in matches
         if query.finds_relevant(match, True) or query.finds_clear(match, True, bool(match.spoken))
     ]
-    hits = await _hits(tx, scopes, query, likely)
-    if small_talk.is_stock_phrase(query.text, (hit.text for hit in hits if not hit.is_assistants)):
+    rows = await _rows(tx, scopes, likely)
+    said = [(m, rows[m.id]) for m in likely if m.id in rows and not _is_assistants(rows[m.id])]
+    hits = [
+        _hit(query, match, row, rows.get(match.id - 1))
+        for match, row in said
+        if not query.is_repeated_by(row.text)
+    ]
+    if not hits:
+        return []
+    if small_talk.is_stock_phrase(query.text, [row.text for _, row in said]):
         # What many people ask for may be written down.
         return [hit for hit in hits if hit.relevant and query.asks and not hit.speaker]
-    hits = _without_repeats(query, hits)
     dated = {match.id for match in likely if match.dated}
     is_about_the_past = any(hit.id in dated and hit.day != query.today for hit in hits)
     if small_talk.is_vague(query.text) and not is_about_the_past:
@@ -187,14 +199,17 @@ async def _unasked(
     near = {match.id + step for match in matches[:_BEST_LINES] for step in _NEIGHBOURS}
     rest = {line_id: Match(line_id, matches[-1].score) for line_id in sorted(near)}
     rest |= {match.id: match for match in matches}
-    for match in likely:
-        del rest[match.id]
-    return hits + _without_repeats(query, await _hits(tx, scopes, query, [*rest.values()]))
+    for hit in hits:
+        del rest[hit.id]
+    others = await _hits(tx, scopes, query, [*rest.values()])
+    # A repeated question stays, for the sake of its answer.
+    return hits + [
+        hit for hit in others if not (hit.is_statement and query.is_repeated_by(hit.text))
+    ]
 
 
-def _without_repeats(query: Query, hits: Iterable[Hit]) -> list[Hit]:
-    """Drop the statements that repeat a message. A repeated question may have an answer."""
-    return [hit for hit in hits if not (hit.is_statement and query.is_repeated_by(hit.text))]
+def _is_assistants(line: Row | Hit) -> bool:
+    return bool(line.turn_id) and line.text.startswith(f"{ASSISTANT}: ")
 
 
 def _without_everyday_speech(query: Query, hits: Sequence[Hit]) -> list[Hit]:

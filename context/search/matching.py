@@ -56,14 +56,16 @@ class Query:
         return small_talk.is_phrase(self.text)
 
     @cached_property
-    def _pattern(self) -> tuple[str, ...]:
+    def _pattern(self) -> str:
         return small_talk.pattern(self.text)
 
     def is_repeated_by(self, line: str) -> bool:
+        """Whether a line says the same, apart from its numbers."""
         said = speaker_and_words(line)[1]
         return len(said) < 2 * len(self.text) and small_talk.pattern(said) == self._pattern
 
     def finds_relevant(self, match: Match, answers: bool) -> bool:
+        """Whether a line is worth offering. It `answers` if the line before is a question."""
         weight = match.weight + answers * match.weight_before
         by_words = weight >= 1 and not match.cosine < CLEARLY_UNRELATED
         by_date = match.dated and self.only_a_date

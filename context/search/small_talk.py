@@ -1,7 +1,8 @@
 """Tells small talk by its length and by how the audience has used its words, in any language."""
 
+import re
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 
 import regex
 
@@ -12,6 +13,7 @@ _SLIGHT_WORDS, _PHRASE_WORDS, _SHORT_WORDS = 2, 3, 6
 _TIMES_ASKED = 3
 _IDLE_SHARE = 0.3
 _WEAK_STEMS = frozenset(map(stem, WEAK_WORDS))
+_NUMBER = re.compile(r"\d+")
 _NAME = regex.compile(r"(?<=\p{Ll} )\p{Lu}\w+")
 _CLAUSE_END = regex.compile(r"[\p{P}--['’\-]]+", regex.VERSION1)
 
@@ -34,9 +36,9 @@ def is_slight(message: str, *, names_a_day: bool) -> bool:
     return _length(message) <= _SLIGHT_WORDS or not has_subject
 
 
-def pattern(text: str) -> tuple[str, ...]:
+def pattern(text: str) -> str:
     """Return what two texts have in common if one repeats the other, apart from its numbers."""
-    return (*("0" if word.isdigit() else word for word in words(text)), "?" * asks(text))
+    return _NUMBER.sub("0", text).casefold().strip(" .!")
 
 
 def is_stock_phrase(message: str, lines: Iterable[str]) -> bool:
@@ -46,8 +48,7 @@ def is_stock_phrase(message: str, lines: Iterable[str]) -> bool:
     """
     if not _is_short(message):
         return False
-    clauses = list(_clauses(lines))
-    return _is_often_asked(message, clauses) if asks(message) else _is_idle(message, clauses)
+    return (_is_often_asked if asks(message) else _is_idle)(message, _clauses(lines))
 
 
 def is_vague(message: str) -> bool:
@@ -60,15 +61,16 @@ def has_as_name(message: str, line: str) -> bool:
     return not topics(message).isdisjoint(stems(" ".join(_NAME.findall(line))))
 
 
-def _is_often_asked(question: str, clauses: Sequence[tuple[str, str]]) -> bool:
-    wanted = words(question)
+def _is_often_asked(question: str, clauses: Iterable[tuple[str, str]]) -> bool:
+    """Whether several people have asked a question. One with a topic must be brief and frequent."""
+    has_topic, wanted = bool(topics(question)), words(question)
+    if has_topic and not is_phrase(question):
+        return False
     askers = [speaker for speaker, clause in clauses if words(clause) == wanted]
-    if not topics(question):
-        return len(set(askers)) > 1
-    return is_phrase(question) and len(set(askers)) > 1 and len(askers) >= _TIMES_ASKED
+    return len(set(askers)) > 1 and (not has_topic or len(askers) >= _TIMES_ASKED)
 
 
-def _is_idle(message: str, clauses: Sequence[tuple[str, str]]) -> bool:
+def _is_idle(message: str, clauses: Iterable[tuple[str, str]]) -> bool:
     """Whether each of a message's topic words is often said with no other, by several speakers."""
     wanted = topics(message)
     uses, alone = defaultdict[str, int](int), defaultdict[str, list[str]](list)
@@ -84,9 +86,10 @@ def _is_idle(message: str, clauses: Sequence[tuple[str, str]]) -> bool:
 
 
 def _clauses(lines: Iterable[str]) -> Iterator[tuple[str, str]]:
-    """Yield each clause of the lines that are speech, with its speaker."""
-    for speaker, said in map(speaker_and_words, lines):
-        if speaker:
+    """Yield each clause of the lines that are speech with its speaker, if there are several."""
+    spoken = [each for each in map(speaker_and_words, lines) if each[0]]
+    if len({speaker for speaker, _ in spoken}) > 1:
+        for speaker, said in spoken:
             yield from ((speaker, clause) for clause in _CLAUSE_END.split(said))
 
 
