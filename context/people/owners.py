@@ -335,12 +335,6 @@ async def mark_unreachable(tx: Tx, account: str, chat: str) -> None:
             await tx.update(owners, owner.id, seen_at=None)
 
 
-async def set_name(tx: Tx, owner: Owner, name: str) -> None:
-    """Name someone who has no name yet. Their profile is still fetched when they first speak."""
-    if not owner.name:
-        await tx.update(owners, owner.id, name=" ".join(name.split())[:_NAME_CHARS])
-
-
 async def set_timezone(tx: Tx, owner_id: int, zone: str) -> None:
     await tx.update(owners, owner_id, timezone=zone)
 

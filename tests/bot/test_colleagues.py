@@ -147,6 +147,12 @@ async def test_someone_who_was_not_let_in_gets_no_direct_message(launch, slack, 
     assert "On its way" in await asks(bot, model, "tell <@U2>")
 
 
+async def test_a_workspace_that_is_let_in_needs_no_approvals(launch, slack, model):
+    bot = await on_monday(launch, slack, KITHBOT_ACCESS="workspace")
+    await asks(bot, model, "remind <@U2>", at="1h")
+    assert await after(bot, hours=1) == received(slack) == ["💬 From Alice: Send the invoice"]
+
+
 @pytest.mark.parametrize("change", ["blocked", "guest", "deactivated"])
 async def test_it_is_checked_again_when_due(launch, slack, model, change):
     bot = await team(launch, slack)

@@ -40,6 +40,7 @@ NOBODYS_WORDS = {
     **dict.fromkeys(("chores", "leases", "meta"), "names and values that code chose"),
     **dict.fromkeys(("link_codes", "passes", "webhook_deliveries"), "digests"),
     **dict.fromkeys(("agents", "document_sources"), "the operator's settings"),
+    "colleague_messages": "platforms' ids",
     "audit": "handles, and what the operator did",
     "checks": "a digest of a check's name, and the ids that it has seen",
     "vectors": "numbers, which are deleted with their line",
@@ -155,6 +156,14 @@ class World:
     async def remind(self):
         text = self.line(sizes=[0, 3])
         await self.say("Remind me", call("remind", text=text, at="2099-01-01T10:00"), "Set.")
+
+    async def tell_colleague(self):
+        """In the room only: a direct message is its recipient's to forget."""
+        self.room, name = 1, "Bob" if self.who == ALICE else "Alice"
+        self.telegram.join(1, ALICE, BOB)
+        await self.bot.ask(ALICE + BOB - self.who, "ok", room=1, mention=False)
+        message = call("remind", text=self.line(sizes=[0, 3]), at="now", who=name)
+        assert f"{name}\n💬 From" in await self.say(f"Tell {name}", message, "Told.")
 
     async def task(self):
         self.model.will("Finished.", purpose="task")
@@ -347,3 +356,14 @@ async def test_removal_is_whole_and_spares_the_rest(launch, telegram, model, mon
         await world.forget(said)
     await world.erase(world.random.choice([ALICE, BOB]))
     assert world.filled == FILLED
+
+
+@pytest.mark.slow
+async def test_removal_reaches_messages_for_colleagues(launch, telegram, model, monkeypatch):
+    monkeypatch.setattr(scrub, "_LONGEST_REST", 0)
+    bot = await launch(telegram, KITHBOT_ADMINS=telegram.person(ADMIN))
+    world = World(bot, model, 0)
+    for event in (World.chat, World.tell_colleague) * 4:
+        await world.play(event)
+    await world.forget(world.kept[-1])
+    await world.erase(next(said.who for said in world.kept if said.event == "tell_colleague"))

@@ -46,11 +46,12 @@ async def recipient(run: Run, arguments: dict[str, Any]) -> Owner | None:
     if named.id == run.speaker.id:
         return None
     await sender.route_to(named)
-    if not (named.id and named.profiled):
+    if not named.profiled:
         # Someone who has only been mentioned needs a name for the list of reminders.
         async with run.services.db.write(handles=[named.handle]) as tx:
             stored = await owners.find_or_create(tx, Kind.PERSON, named.handle)
-            await owners.set_name(tx, stored, named.name)
+            if not stored.name:
+                await owners.save_name(tx, stored, named.name)
     return named
 
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from adapters.lookups import Standing
 from adapters.protocol import native_id
-from bot.turns import agent_choice
+from bot.turns import agent_choice, vetting
 from bot.turns.directory import directory_of
 from bot.turns.services import Services
 from context.chat.conversations import Conversation, Place
@@ -50,15 +50,14 @@ class Sender:
 
     async def check(self) -> None:
         """Refuse unless they are among colleagues here."""
-        policy, settings = self.audience.policy, self.services.settings
-        is_blocked = Access.BLOCKED in (self.person.access, self.audience.access)
+        policy, account = self.audience.policy, self.conversation.account
         if (
-            is_blocked
+            self.person.access is Access.BLOCKED
             or policy.threads_are_private
             or policy.is_for_staff
             or self._is_customer(self.person)
             or await self._standing(self.person) not in (*_IN_A_WORKSPACE, Standing.USER)
-            or not agent_choice.may_use(settings, self.agent, self.audience)
+            or not await vetting.has_access(self.services, account, self.agent, self.audience)
         ):
             raise Refusal("Messages to colleagues cannot be sent from here.")
 
@@ -106,11 +105,13 @@ class Sender:
 
     async def _has_access(self, owner: Owner) -> bool:
         """Whether this agent would answer a person on this bot account."""
-        settings = self.services.settings
+        services, account = self.services, self.conversation.account
         async with self.services.db.read() as tx:
             known = await agents.everyone(tx)
-        theirs = agent_choice.agent_for(settings, known, self.conversation.account, owner)
-        return theirs.id == self.agent.id and agent_choice.may_use(settings, self.agent, owner)
+        theirs = agent_choice.agent_for(services.settings, known, account, owner)
+        return theirs.id == self.agent.id and await vetting.has_access(
+            services, account, theirs, owner
+        )
 
     async def _is_here(self, other: Owner) -> bool:
         is_room = self.audience.kind is Kind.ROOM

@@ -42,9 +42,10 @@ async def start(
     services: Services, tx: Tx, reminder: Reminder, conversation: Conversation, due_at: datetime
 ) -> None:
     """Have a reminder sent once the transaction commits. Over the rate limit, it is refused."""
-    services.enqueue(
-        tx, SENDING, await colleagues.start(tx, reminder, conversation.account, due_at)
-    )
+    sending_id = await colleagues.start(tx, reminder, conversation.account, due_at)
+    # Otherwise the process that serves this chat finds it.
+    if services.platform(conversation.account):
+        services.enqueue(tx, SENDING, sending_id)
 
 
 async def say_undelivered(
