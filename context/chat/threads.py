@@ -27,6 +27,12 @@ def root_of(place: Place) -> str:
     return place.thread.partition(CHAIN)[2] if uses_chains(place) else place.thread
 
 
+def top_level(place: Place) -> Place:
+    """Return the top level of a place's chat. A forum's topic is a top level of its own."""
+    topic = place.thread.partition(CHAIN)[0] if uses_chains(place) else ""
+    return Place(place.account, place.chat, topic)
+
+
 async def root_above(tx: Tx, place: Place, message_id: str) -> tuple[str, bool]:
     """Return the first message of a message's chain, and whether the bot sent the given one."""
     said = sa.select(conversations.c.thread).select_from(messages.join(turns).join(conversations))

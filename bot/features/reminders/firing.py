@@ -18,7 +18,7 @@ from bot.turns.scheduled import scheduled_job
 from bot.turns.services import Services
 from bot.turns.set_aside import MAX_TRIES, if_possible, report
 from bot.turns.unprompted import announce
-from context.chat import turns
+from context.chat import conversations, threads, turns
 from context.chat.conversations import Conversation
 from context.chat.outbox import OutboxMessage
 from context.chat.transcript import Message, Role
@@ -28,7 +28,7 @@ from context.features.reminders import reminders
 from context.features.reminders.reminders import Reminder, zone_for
 from context.heartbeat.state import AWAY_AFTER
 from context.people import agents, owners
-from context.people.owners import Access, Owner
+from context.people.owners import Access, Kind, Owner
 from context.storage import scheduler
 from context.storage.database import Tx
 from context.storage.outages import is_outage
@@ -133,6 +133,10 @@ async def _start_job(
     allowed = (await agents.by_id(tx, reminder.agent_id)).allows("jobs")
     if not allowed or await turns.is_under_way(tx, TurnKind.JOB, reminder.id):
         return
+    if reminder.schedule and audience.kind is Kind.ROOM and not audience.policy.threads_are_private:
+        # Nobody looks in the old thread where it was asked for.
+        place = threads.top_level(conversation.place)
+        conversation = await conversations.find_or_create(tx, reminder.agent_id, audience.id, place)
     if reminder.schedule and audience.seen_at and tx.now - audience.seen_at > AWAY_AFTER:
         await reminders.update(tx, reminder, paused=True)
         text = (

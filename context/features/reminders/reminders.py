@@ -9,6 +9,7 @@ from cronsim import CronSim, CronSimError
 
 from context.chat import conversations
 from context.chat.conversations import Conversation
+from context.chat.turns import State, Turn
 from context.clock import Clock, duration, in_words, zone_named
 from context.errors import Refusal
 from context.people import owners
@@ -16,7 +17,7 @@ from context.people.owners import Owner
 from context.storage import scheduler
 from context.storage.database import Tx
 from context.storage.prepared import Prepared
-from context.storage.schema import reminders
+from context.storage.schema import messages, reminders, turns
 from context.storage.scope import Scope
 
 JOB_NAME = "reminder"
@@ -151,6 +152,17 @@ async def due_for(tx: Tx, owner_id: int) -> list[Reminder]:
     return await _select(
         tx, reminders.c.owner_id == owner_id, ~reminders.c.paused, reminders.c.due_at <= tx.now
     )
+
+
+async def last_run(tx: Tx, turn: Turn) -> tuple[datetime, datetime] | None:
+    """Return when the latest finished run of this turn's timed job began and ended."""
+    ended = sa.select(sa.func.max(messages.c.sent_at)).where(messages.c.turn_id == turns.c.id)
+    query = sa.select(turns.c.sent_at, ended.scalar_subquery()).where(
+        turns.c.subject_id == turn.subject_id, turns.c.kind == turn.kind, turns.c.id < turn.id
+    )
+    done = query.where(turns.c.state == State.DONE)
+    row = await tx.first(done.order_by(turns.c.id.desc()).limit(1))
+    return (row[0], row[1]) if row else None
 
 
 async def update(tx: Tx, reminder: Reminder, **values: object) -> None:
