@@ -78,7 +78,7 @@ async def _fire_one(services: Services, tx: Tx, reminder: Reminder, plain: _Line
             await sending.say_undelivered(services, tx, reminder, conversation, str(refusal))
     else:
         whose = "" if author.id == owner_id else f" (from {literal(author.label)})"
-        text = "\n".join(map(literal, reminder.text.splitlines()))
+        text = "\n".join(map(literal, reminder.text.split("\n")))
         plain[conversation].append((reminder, f"⏰ {text}{whose}{late}"))
 
 
