@@ -1,14 +1,18 @@
-"""The clock that tests can replace, and parsers for time zones and lengths of time."""
+"""The clock that tests can replace, and parsers for time zones, periods and lengths of time."""
 
 import re
+from contextlib import suppress
 from dataclasses import dataclass
-from datetime import UTC, datetime, timedelta, timezone, tzinfo
+from datetime import UTC, date, datetime, time, timedelta, timezone, tzinfo
 from functools import cache
 from zoneinfo import ZoneInfo, available_timezones
+
+from context.errors import Refusal
 
 _OFFSET = re.compile(r"\b(?:UTC|GMT)\s*([+\-−])\s*(\d{1,2})(?::?([0-5]\d))?\b", re.IGNORECASE)
 _WORD = re.compile(r"[A-Za-z][\w+-]*(?:/[\w+-]+)*")
 _LARGEST_OFFSET_HOURS = 14
+_YEARS = range(1970, 3000)
 
 
 _SECONDS_IN = {
@@ -95,3 +99,16 @@ def in_words(length: timedelta) -> str:
         if seconds % each[0] == 0
     )
     return f"{seconds // size} {unit}"
+
+
+def period_bound(text: str, zone: tzinfo, *, is_end: bool = False) -> datetime:
+    """Parse an ISO time. A bare date means the start of that day or, for an end, all of it."""
+    with suppress(ValueError, OverflowError):
+        try:
+            given = datetime.combine(date.fromisoformat(text.strip()), time())
+            given += timedelta(days=is_end)
+        except ValueError:
+            given = datetime.fromisoformat(text.strip())
+        if given.year in _YEARS:
+            return given.replace(tzinfo=given.tzinfo or zone).astimezone(UTC)
+    raise Refusal("Write since and until as YYYY-MM-DD or YYYY-MM-DDTHH:MM.")

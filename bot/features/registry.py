@@ -46,7 +46,7 @@ from bot.features.projects import (
 )
 from bot.features.projects import prompt as project_prompt
 from bot.features.projects import tools as project_tools
-from bot.features.reminders import firing, muting, sending
+from bot.features.reminders import digests, firing, muting, sending
 from bot.features.reminders import prompt as reminder_prompt
 from bot.features.reminders import tools as reminder_tools
 from bot.features.reminders.commands import reminders_command
@@ -173,6 +173,7 @@ FEATURES = Features(
         backstory.thread_so_far,
         recall.recalled,
         reminder_prompt.local_time,
+        digests.since_last_run,
     ),
     reply_filters=(answers.finish, removal.ask_to_forget),
     routes=(receiving.add_route,),

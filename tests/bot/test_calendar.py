@@ -144,7 +144,7 @@ async def test_a_bad_period_is_explained(with_calendar, model):
     ]
     model.will(Calls([("calendar", each) for each in periods]))
     await with_calendar.ask(1, "what's on?")
-    reasons = ("YYYY-MM-DD", "YYYY-MM-DD", "100 years", "must come after", "366 days")
+    reasons = ("YYYY-MM-DD", "YYYY-MM-DD", "YYYY-MM-DD", "must come after", "366 days")
     assert all(each in result for each, result in zip(reasons, model.last.results, strict=True))
 
 

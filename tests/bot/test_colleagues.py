@@ -80,7 +80,10 @@ async def test_the_speaker_must_have_named_them(launch, platform, model):
             assert "Error" in await asks(bot, model, "do that", who, room=room)
     assert "Reminder 1," in await asks(bot, model, "remind me", "Alice", at="1h")
     assert "is_prompt" in await asks(bot, model, "have Bob do it", is_prompt=True)
-    assert "On its way" in await asks(bot, model, "yes, at once")
+    # His name in an earlier message counts. It also recalled Carol's line from the room.
+    model.will(call("remind", text="Do it", who="Bob"))
+    assert "This sends a message to Bob" in await bot.ask(1, "just tell him")
+    await bot.ask(1, "yes")
     assert len(received(platform)) == 1 and not pinged(platform)
 
 

@@ -18,7 +18,9 @@ async def test_a_daily_digest_sees_the_day_and_posts_at_the_top_level(launch, sl
     await slack.send(3, "ELSEWHERE", room=2, mention=False)
     await slack.delete(2, await slack.send(2, "RETRACTED", room=1, mention=False), room=1)
     model.will("Kiln: Thursday.", "Clay came.", "NO_REPLY", purpose="job")
-    assert await after(bot, hours=8) == ["Kiln: Thursday."] and slack.posts[-1].root is None
+    # Five o'clock in Berlin.
+    assert await after(bot, hours=6, minutes=59) == ["Kiln: Thursday."]
+    assert slack.posts[-1].root is None
     await slack.send(2, "The clay came", room=1, mention=False)
     assert await after(bot, days=1) == ["Clay came."] and not await after(bot, days=1)
     first, second, third = (each.said for each in model.seen("job"))

@@ -2,10 +2,13 @@
 
 import os
 import socket
+from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 
 import pytest
 
+from bot import features
+from bot.turns.tools import Reach, Result, tool
 from tests.console.driving import audit_log
 from tests.fakes.days import after, meet, put
 from tests.fakes.mailbox import HOST, PASSWORDS, dovecot, letter
@@ -168,3 +171,19 @@ async def test_mail_that_was_asked_for_cannot_make_the_bot_act(bot, server, mode
     mail, *refusals = model.seen("job")[-1].results
     assert "Orders" in mail and ["nobody is here" in each for each in refusals] == [True, True]
     assert "Ida is boss" not in (await bot.file(bot.today) or "")
+
+
+async def test_mail_in_the_history_guards_an_allowed_action(bot, server, model, monkeypatch):
+    @tool(reach=Reach.ACTS_OUTSIDE)
+    async def order(run):
+        """Order clay."""
+        return Result("Ordered.")
+
+    tools = (*features.FEATURES.tools, order)
+    monkeypatch.setattr(features, "FEATURES", replace(features.FEATURES, tools=tools))
+    await bot.start(KITHBOT_ALLOWED_HOSTS=HOST)
+    await bot.cli("tool", "set", "order", "allow")
+    await set_account(bot, server, 1, ALICE)
+    model.will(call("order"), call("mail"), "Nothing.", call("order"))
+    assert "May I use" not in await bot.ask(1, "order clay, and read my mail")
+    assert "This acts outside" in await bot.ask(1, "thanks")

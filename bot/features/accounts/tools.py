@@ -1,12 +1,13 @@
 """The `calendar` and `mail` tools, which read the audience's own accounts on request."""
 
-from datetime import date, datetime, time, timedelta, tzinfo
+from datetime import UTC, datetime, timedelta
 
 from bot.features.accounts import agenda, ics
 from bot.features.accounts import mail as mailbox
 from bot.turns.run import Run
 from bot.turns.tools import Reach, Result, Tool, tool
 from context.chat.turns import TurnKind
+from context.clock import period_bound
 from context.errors import Refusal
 from context.secrets import vault
 from context.secrets.vault import Secret
@@ -14,7 +15,6 @@ from context.storage.database import Tx
 
 _DAY = timedelta(days=1)
 _LONGEST_PERIOD = timedelta(days=366)
-_YEARS_AROUND = 100
 
 
 async def account_tools(tx: Tx, run: Run) -> list[Tool]:
@@ -58,32 +58,16 @@ async def calendar(run: Run, since: str = "", until: str = "") -> Result:
 
 def _period(since: str, until: str, now: datetime) -> tuple[datetime, datetime]:
     """The period asked for. It starts today, and runs a day past its start or past now."""
-    start = _moment(since or now.date().isoformat(), now)
-    end = _moment(until, now, whole_day=True) if until else max(start, now) + _DAY
+    zone = now.tzinfo or UTC
+    start = period_bound(since or now.date().isoformat(), zone).astimezone(zone)
+    end = (
+        period_bound(until, zone, is_end=True).astimezone(zone) if until else max(start, now) + _DAY
+    )
     if end <= start:
         raise Refusal(f"until must come after since, which is {start:%Y-%m-%dT%H:%M}.")
     if end - start > _LONGEST_PERIOD:
         raise Refusal(f"Ask for at most {_LONGEST_PERIOD.days} days at a time.")
     return start, end
-
-
-def _moment(text: str, now: datetime, *, whole_day: bool = False) -> datetime:
-    """Parse an ISO time into the zone of `now`. A date is its start or, as a whole day, its end."""
-    try:
-        given = _parsed(text, now.tzinfo, whole_day=whole_day)
-    except (ValueError, OverflowError):
-        raise Refusal("Write since and until as YYYY-MM-DD or YYYY-MM-DDTHH:MM.") from None
-    if abs(given.year - now.year) > _YEARS_AROUND:
-        raise Refusal(f"Ask for a time within {_YEARS_AROUND} years of now.")
-    return given
-
-
-def _parsed(text: str, zone: tzinfo | None, *, whole_day: bool) -> datetime:
-    try:
-        return datetime.combine(date.fromisoformat(text) + _DAY * whole_day, time(), zone)
-    except ValueError:
-        given = datetime.fromisoformat(text)
-        return given.replace(tzinfo=given.tzinfo or zone).astimezone(zone)
 
 
 @tool(reach=Reach.READS_OUTSIDE)

@@ -30,7 +30,8 @@ async def since_last_run(run: Run, prompt: Prompt) -> str | AddedContext:
         if not (job and job.schedule):
             return ""
         began, ended = await reminders.last_run(tx, run.turn) or (_first_period(tx, run, job), None)
-        since = max(began, now - _LONGEST_PERIOD)
+        # Telegram's times are in whole seconds.
+        since = max(began, now - _LONGEST_PERIOD).replace(microsecond=0)
         start = f"{workspace.local_time(tx, since):%Y-%m-%dT%H:%M}"
         read_more = if_offered(run, "read_room", f"`read_room` has the rest, since {start}.")
         try:

@@ -53,8 +53,7 @@ class Sender:
         policy, account = self.audience.policy, self.conversation.account
         if (
             self.person.access is Access.BLOCKED
-            or policy.threads_are_private
-            or policy.is_for_staff
+            or not policy.is_in_team
             or self._is_customer(self.person)
             or await self._standing(self.person) not in (*_IN_A_WORKSPACE, Standing.USER)
             or not await vetting.has_access(self.services, account, self.agent, self.audience)
@@ -127,7 +126,7 @@ class Sender:
             for room in found
             if room.kind is Kind.ROOM
             and room.access is not Access.BLOCKED
-            and not (room.policy.threads_are_private or room.policy.is_for_staff)
+            and room.policy.is_in_team
         ]
         return bool(await self._rooms_of(self.person, sorted(await self._rooms_of(other, rooms))))
 

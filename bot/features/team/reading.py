@@ -1,20 +1,19 @@
 """The `read_room` tool, which gives a room's messages for a period."""
 
 import re
-from contextlib import suppress
-from datetime import UTC, date, datetime, time, timedelta, tzinfo
+from datetime import timedelta
 
 from bot.features.team.quoting import is_third_party
 from bot.features.team.readers import with_readable_rooms
 from bot.turns.run import Run
 from bot.turns.tools import Result, tool
+from context.clock import period_bound
 from context.errors import Refusal
 from context.people.rooms import Room
 from context.search import excerpts
 from context.storage.scope import Scope
 
 _USUAL_PERIOD = timedelta(days=7)
-_YEARS = range(1970, 3000)
 _SMALLEST_PAGE, _LARGEST_PAGE = 12_000, 60_000
 _MOST_LINKED = 60
 _ROOMS_LISTED = 50
@@ -32,8 +31,8 @@ async def read_room(
     chosen, clock = _room_named(run, room), run.services.db.clock
     zone = workspace.owner.zone(clock)
     # Counted from the request, so that every page is of the same period.
-    end = _moment(until, zone, is_end=True) if until.strip() else run.turn.sent_at
-    start = _moment(since, zone) if since.strip() else end - _USUAL_PERIOD
+    end = period_bound(until, zone, is_end=True) if until.strip() else run.turn.sent_at
+    start = period_bound(since, zone) if since.strip() else end - _USUAL_PERIOD
     if start > end:
         raise Refusal("That period starts after it ends.")
     end += timedelta(seconds=0 if until.strip() else 1)
@@ -85,16 +84,3 @@ def _room_named(run: Run, name: str) -> Room:
     choices = ", ".join(room.label for room in nearest[:_ROOMS_LISTED]) or "none"
     why = "No room of that name can be read here." if wanted else "Say which room."
     raise Refusal(f"{why} These can: {choices}{', and more' * (len(rooms) > _ROOMS_LISTED)}.")
-
-
-def _moment(text: str, zone: tzinfo, *, is_end: bool = False) -> datetime:
-    """Parse an ISO time. A bare date means the start of that day or, for an end, all of it."""
-    with suppress(ValueError, OverflowError):
-        try:
-            given = datetime.combine(date.fromisoformat(text.strip()), time())
-            given += timedelta(days=is_end)
-        except ValueError:
-            given = datetime.fromisoformat(text.strip())
-        if given.year in _YEARS:
-            return given.replace(tzinfo=given.tzinfo or zone).astimezone(UTC)
-    raise Refusal("Write since and until as YYYY-MM-DD or YYYY-MM-DDTHH:MM.")

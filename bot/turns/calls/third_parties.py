@@ -13,7 +13,7 @@ from bot.turns.run import Run
 from bot.turns.tools import Reach, Tool
 from context.errors import Refusal
 
-_READ = "words that anyone could have written (another room's, an app's, a webhook's or mail)"
+_READ = "words that anyone could have written (such as another room's lines, an event or mail)"
 
 
 def are_in(prompt: Prompt) -> bool:
