@@ -5,6 +5,7 @@ import random
 import re
 import sqlite3
 import time
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from datetime import timedelta
 from itertools import pairwise
@@ -12,7 +13,7 @@ from itertools import pairwise
 import pytest
 
 from context.startup import open_database
-from context.storage import meta, schema, scrub
+from context.storage import meta, schema, scrub, zeroing
 from tests.harness import MovableClock, bytes_under, sql
 
 
@@ -57,6 +58,66 @@ async def test_copies_that_secure_delete_misses_go_while_others_write(db, no_res
     rows = sql(db.location, "SELECT key, value FROM meta WHERE key LIKE 'row%' ORDER BY key")
     assert [value.strip(".") for _, value in rows] == [f"<{key}>" for key in kept]
     assert not on_disk(db.location, rb"row\d{4}") & set(gone)
+
+
+@pytest.fixture
+def plain(tmp_path):
+    """A file with no schema of ours, and a connection that stands for the bot's."""
+    path = tmp_path / "plain" / "plain.db"
+    path.parent.mkdir()
+    with closing(sqlite3.connect(path, isolation_level=None)) as connection:
+        connection.executescript(
+            "PRAGMA journal_mode=WAL; PRAGMA secure_delete=ON; PRAGMA synchronous=OFF;"
+            "CREATE TABLE t (id INTEGER PRIMARY KEY, text); INSERT INTO t VALUES (0, '')"
+        )
+        yield path, connection
+
+
+def leave_stale_copies(connection):
+    chance = random.Random(1)
+    for key in chance.sample(range(3_000), 3_000):
+        text = ("stays.", "CANARY")[key % 2] * chance.choice([1, 10, 50])
+        connection.execute("REPLACE INTO t VALUES (?, ?)", [key, text])
+    connection.execute("DELETE FROM t WHERE id % 2")
+
+
+def test_pages_that_change_behind_the_pass_are_zeroed_too(plain, monkeypatch):
+    """SQLite renumbers pages as it balances them, so stale bytes can move to one already read."""
+    (path, connection), stale_bytes, calls = plain, zeroing.stale_bytes, []
+
+    def meanwhile(page):
+        calls.append(page)
+        if len(calls) == 1:
+            leave_stale_copies(connection)
+        return stale_bytes(page)
+
+    monkeypatch.setattr(zeroing, "stale_bytes", meanwhile)
+    zeroing.main(str(path))
+    assert not on_disk(path, b"CANARY")
+    assert connection.execute("PRAGMA integrity_check").fetchall() == [("ok",)]
+    assert connection.execute("SELECT count(*) FROM t").fetchall() == [(1_500,)]
+
+
+def test_no_checkpoint_runs_beside_a_writer(plain, monkeypatch):
+    """Before SQLite 3.51.3 that can lose commits. TRUNCATE takes the write lock by itself."""
+    checkpoint, unlocked = zeroing._Zeroer._checkpoint, set()
+
+    def watched(self, mode):
+        unlocked.update([mode] * (not self._writer.in_transaction))
+        return checkpoint(self, mode)
+
+    monkeypatch.setattr(zeroing._Zeroer, "_checkpoint", watched)
+    leave_stale_copies(plain[1])
+    zeroing.main(str(plain[0]))
+    assert unlocked == {"TRUNCATE"}
+
+
+def test_passes_that_meet_do_not_block_each_other(plain):
+    path, connection = plain
+    leave_stale_copies(connection)
+    with ThreadPoolExecutor() as pool:
+        list(pool.map(zeroing.main, [str(path)] * 3))
+    assert not on_disk(path, b"CANARY")
 
 
 @pytest.mark.sqlite
