@@ -13,6 +13,8 @@ from context.chat.turns import Turn
 from context.storage.database import Tx
 from context.storage.schema import conversations, quotations, turns
 
+RECALLED = "recalled from memory, perhaps useful"
+"""The name of the block that recall adds. Its lines are copies, and nobody's own words."""
 _OPENING, _CLOSING = '<data name="', "\n</data>"
 
 

@@ -71,7 +71,8 @@ async def test_notes_and_shared_files_are_not_in_memory_search_or_export(bot, te
     model.will(call("memory_search", query="premium escalate margins"))
     await bot.ask(1, "hello")
     seen = model.last.results[0]
-    for asked in ("memory", "memory SOUL.md", "search premium escalate", "why margins", "export"):
+    # An export has their commands, so these ask for other words of the same lines.
+    for asked in ("memory", "memory SOUL.md", "search escalate complex", "why discuss", "export"):
         seen += await bot.ask(1, f"/{asked}")
     with zipfile.ZipFile(io.BytesIO(telegram.posts[-1].file[1])) as archive:
         seen += "".join(archive.read(name).decode() for name in archive.namelist())

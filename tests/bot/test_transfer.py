@@ -52,7 +52,12 @@ def test_a_workspace_comes_out_as_it_went_in(home):
     assert not {"BOOTSTRAP.md", "MEMORY.md"} & out.keys()
 
     report("out", "--user", "telegram:2")
-    assert exported("again", ("--user", "telegram:2")) == out
+    again = exported("again", ("--user", "telegram:2"))
+    assert again.keys() == out.keys()
+    # These describe the account, with its own ids and times.
+    records = {f"records/{name}.jsonl" for name in ("account", "files", "revisions")}
+    assert {name for name in out if again[name] != out[name]} <= records
+    assert b"telegram:1" not in b"".join(again.values())
     assert "not empty" in cli("export", "out", *ALICE).err
 
 

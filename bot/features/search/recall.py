@@ -8,6 +8,7 @@ from bot.turns.prompt.building import Prompt
 from bot.turns.prompt.sections import Section
 from bot.turns.run import Run
 from bot.turns.tools import Result, tool
+from context.chat import quotations
 from context.search.documents import fitting, together
 from context.search.lookup import Hit, packed
 
@@ -39,7 +40,7 @@ async def recalled(run: Run, prompt: Prompt) -> str:
     lines = [hit for hit in hits if hit.words not in shown][:_RECALLED_LINES]
     passages = [hit for hit in passages if sources.entry(hit) not in shown]
     return _joined(
-        _listing("recalled from memory, perhaps useful", packed(lines, _RECALLED_CHARS)),
+        _listing(quotations.RECALLED, packed(lines, _RECALLED_CHARS)),
         sources.listing(fitting(passages, min(_PASSAGES_CHARS, capacity // 5))),
     )
 

@@ -71,7 +71,7 @@ def without_arguments(message: Row) -> dict[str, Any]:
 class Erased:
     """Where an erased owner's words were shown, and so may have been copied into others' turns.
 
-    A copy is known by the path or label that code gave it, and never by its words.
+    A copy is known by the path or label that code gave it, and not by what it says.
     """
 
     audiences: Collection[int]
@@ -145,4 +145,12 @@ class Erased:
         """Return a block without the lines that were recalled, or nothing if it quotes them."""
         if block.quotes(self.handles) or block.name.startswith(starts):
             return ""
-        return "\n".join(line for line in block.text.split("\n") if not line.startswith(hits))
+        labels = [*map(quotations.label, self.handles)] * (block.name == quotations.RECALLED)
+        lines = block.text.split("\n")
+        kept = [
+            line
+            for line in lines
+            if not (line.startswith(hits) or any(label in line for label in labels))
+        ]
+        is_emptied = block.name and len(kept) == 2 < len(lines)
+        return "" if is_emptied else "\n".join(kept)

@@ -48,7 +48,7 @@ async def files_of(tx: Tx, workspace: Workspace, *, for_operator: bool) -> dict[
     handles = [each.handle for each in await owners.handles_of(tx, person)]
     records = {
         "account": [_account(person, handles)],
-        "messages": await _messages(tx, theirs, keys),
+        "messages": await _messages(tx, theirs, keys, with_calls=for_operator),
         "shared-files": await _contributions(tx, theirs, keys),
         "quotations": await _quotations(tx, handles),
     }
@@ -79,7 +79,9 @@ async def _places(tx: Tx, owner_ids: set[int]) -> dict[int, str]:
     return {id_: f"project {project.name}" for id_, project in shared.items()} | handles
 
 
-async def _messages(tx: Tx, theirs: Belongings, keys: Mapping[int, str]) -> Records:
+async def _messages(
+    tx: Tx, theirs: Belongings, keys: Mapping[int, str], *, with_calls: bool
+) -> Records:
     """List what they sent, and the bot's replies. Tools' results may quote anyone, so stay out."""
     # The report on a task that they continued has its giver as author.
     is_reply = (messages.c.role == Role.ASSISTANT) & messages.c.author_id.is_(None)
@@ -98,21 +100,24 @@ async def _messages(tx: Tx, theirs: Belongings, keys: Mapping[int, str]) -> Reco
             "from": "bot" if row.role == Role.ASSISTANT else "person",
             "text": row.text,
         }
-        | _extras(row, is_direct=row.owner_id == theirs.owner.id)
+        | _extras(row, with_calls=with_calls and row.owner_id == theirs.owner.id)
         for row in rows
     )
     return [each for each in records if each["text"] or "attachments" in each or "calls" in each]
 
 
-def _extras(message: Row, *, is_direct: bool) -> dict[str, Any]:
-    """Return the text of the files that they attached and, in a direct chat, the model's calls."""
+def _extras(message: Row, *, with_calls: bool) -> dict[str, Any]:
+    """Return the text of the files that they attached, and perhaps the model's calls.
+
+    Nobody is shown a call, so it may repeat the operator's notes or, in a room, anyone's words.
+    """
     extras: dict[str, Any] = {}
     if names := {each["name"] for each in message.media or () if not each.get("quoted_sender")}:
         blocks = [
             block for block in quotations.blocks(message.added_context) if block.name in names
         ]
         extras["attachments"] = [{"name": block.name, "text": block.body} for block in blocks]
-    if is_direct and (calls := (message.wire or {}).get("tool_calls")):
+    if with_calls and (calls := (message.wire or {}).get("tool_calls")):
         extras["calls"] = [call["function"] for call in calls]
     return extras
 
