@@ -22,7 +22,12 @@ if TYPE_CHECKING:
     from context.storage.postgres import Postgres
 
 Backend: TypeAlias = "Sqlite | Postgres"
-OUTAGES = (sa.exc.OperationalError, sa.exc.InterfaceError, sa.exc.InternalError)
+OUTAGES = (
+    sa.exc.OperationalError,
+    sa.exc.InterfaceError,
+    sa.exc.InternalError,
+    sa.exc.TimeoutError,
+)
 """Errors of a database that is down, full or busy. The work can be tried again."""
 Location = Path | str
 """A SQLite file, or a postgresql:// URL."""

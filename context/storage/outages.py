@@ -6,12 +6,7 @@ import sqlalchemy as sa
 
 from context.storage.database import OUTAGES
 
-_UNAVAILABLE = (
-    *OUTAGES,
-    sa.exc.TimeoutError,
-    sa.exc.PendingRollbackError,
-    sqlite3.OperationalError,
-)
+_UNAVAILABLE = (*OUTAGES, sa.exc.PendingRollbackError, sqlite3.OperationalError)
 _PAST_A_POSTGRES_LIMIT = "54"
 _PAST_A_SQLITE_LIMIT = ("too many SQL variables", "Expression tree is too large", "too complex")
 _DAMAGED = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)

@@ -12,7 +12,7 @@ from bot.features.memory import notes
 from bot.features.projects import steering
 from bot.features.reminders import firing
 from bot.runtime.metrics import REGISTRY
-from bot.turns import chat, intake
+from bot.turns import chat, intake, loop
 from bot.turns.loop import MAX_ATTEMPTS
 from bot.turns.run import Run
 from bot.turns.set_aside import MAX_TRIES
@@ -164,6 +164,14 @@ async def test_an_outage_uses_up_none_of_a_turns_tries(bot, telegram, fail, step
     await sweeps(bot, MAX_ATTEMPTS + 1)
     [reply] = telegram.visible()
     assert "hello" in reply and not set_aside(bot)
+
+
+@pytest.mark.parametrize("where", [(chat, "prepared"), (loop, "build_prompt")])
+async def test_a_long_wait_for_a_connection_is_an_outage_too(bot, telegram, fail, where):
+    calls = fail(*where, lambda *_: not calls, sa.exc.TimeoutError())
+    await telegram.send(1, "hello")
+    await sweeps(bot)
+    assert telegram.visible() == ["You said: hello"]
 
 
 @pytest.mark.parametrize("usual_way_works", [True, False])
