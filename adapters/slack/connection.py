@@ -59,7 +59,8 @@ class _Link:
 
     async def until(self, news: asyncio.Future[T]) -> T:
         """Wait for `greeted` or `expiring`, or raise if the socket closes first."""
-        await asyncio.wait([news, self._reading], return_when=asyncio.FIRST_COMPLETED)
+        either: list[asyncio.Future[Any]] = [news, self._reading]
+        await asyncio.wait(either, return_when=asyncio.FIRST_COMPLETED)
         if news.done():
             return news.result()
         self._reading.result()
@@ -125,6 +126,7 @@ class Connection:
 
     async def _check_token(self) -> None:
         """Check the bot token, and take Slack's time from the answer."""
+        asked_at = time.monotonic()
         try:
             with using("SLACK_BOT_TOKEN"):
                 answer = await self._client.auth_test()
@@ -133,7 +135,7 @@ class Connection:
             raise
         with suppress(ValueError):
             dates = (value for name, value in answer.headers.items() if name.lower() == "date")
-            self._health.set_platform_time(parsedate_to_datetime(next(dates, "")))
+            self._health.set_platform_time(parsedate_to_datetime(next(dates, "")), asked_at)
 
     async def _pause_between_checks(self) -> None:
         with suppress(TimeoutError):

@@ -1,17 +1,21 @@
 """Slack's history is read only after a break, and then nothing is lost or brought back."""
 
 import asyncio
+import time
 from datetime import timedelta
+from email.utils import formatdate
+from types import SimpleNamespace
 
 import pytest
 from sqlalchemy.exc import OperationalError
 
-from adapters import reconnecting
+from adapters import health, reconnecting
 from adapters.messages import Reconnected
 from adapters.slack import connection
 from bot.features.platforms import catching_up
 from bot.features.removal import actions
 from bot.turns import intake
+from context.people.owners import Kind
 from context.storage import meta
 from tests.fakes.slack import SIGNING_SECRET, error
 from tests.harness import MovableClock, make_adapter
@@ -137,7 +141,7 @@ async def test_an_erasure_during_catching_up_is_not_undone(slack, launch, monkey
 
     async def just_after_an_erasure(services, event, **options):
         if getattr(event, "text", "") == "CANARY":
-            await actions.erase(services.db, "slack:U1", "test")
+            await actions.erase(services.db, Kind.PERSON, "slack:U1", "test")
         await receive(services, event, **options)
 
     monkeypatch.setattr(intake, "receive", just_after_an_erasure)
@@ -157,12 +161,40 @@ async def test_a_wrong_clock_loses_nothing_and_brings_nothing_back(slack, launch
     slack.clock = MovableClock(ahead=timedelta(minutes=minutes))
     await marked(await bot.start())
     await bot.ask(1, "CANARY")
-    await actions.erase(bot.services.db, "slack:U1", "test")
+    await actions.erase(bot.services.db, Kind.PERSON, "slack:U1", "test")
     await bot.stop()
     missed = slack.clock.now() + timedelta(seconds=10)
     slack.leave(slack.message(1, "meanwhile", at=missed))
     await bot.start()
     await slack.post_with("meanwhile")
+    assert "CANARY" not in repr(bot.sql("SELECT text FROM messages"))
+
+
+async def test_a_slow_answer_from_slack_is_not_taken_for_a_wrong_clock(slack, launch, monkeypatch):
+    """Its time is as old as the answer was slow, which would date the erasure too early."""
+    bot = await marked(await launch(slack))
+    await bot.ask(1, "CANARY")
+    await actions.erase(bot.services.db, Kind.PERSON, "slack:U1", "test")
+    await bot.stop()
+    bot.sql("UPDATE meta SET value = '2000-01-01T00:00:00+00:00' WHERE key LIKE 'heard %'")
+    slack.leave(slack.message(2, "later"))
+    respond, waited = slack.respond, 0
+
+    async def slowly(method, params, perform):
+        nonlocal waited
+        response = await respond(method, params, perform)
+        if method == "auth.test":
+            waited += 20
+            dated = slack.clock.now() - timedelta(seconds=20)
+            response.headers["Date"] = formatdate(dated.timestamp(), usegmt=True)
+        return response
+
+    monkeypatch.setattr(slack, "respond", slowly)
+    for module in (connection, health):
+        hurried = SimpleNamespace(monotonic=lambda: time.monotonic() + waited)
+        monkeypatch.setattr(module, "time", hurried)
+    await bot.start()
+    await slack.post_with("later")
     assert "CANARY" not in repr(bot.sql("SELECT text FROM messages"))
 
 

@@ -29,7 +29,7 @@ _THREADS = 50
 _MARK_SECONDS = 5
 _REDELIVERED_FOR_SECONDS = 240
 """A platform repeats an event that could not be stored for at least this long."""
-_CLOCK_TOLERANCE = timedelta(seconds=2)
+_CLOCK_TOLERANCE = timedelta(seconds=1)
 
 
 async def reconnected(services: Services, event: Reconnected) -> None:
@@ -100,6 +100,7 @@ async def _was_erased(adapter: Adapter, incoming: Incoming, tx: Tx) -> bool:
         return False
     # The erasure is dated by our clock, and the message by the platform's.
     ahead = tx.clock.now() - adapter.health.platform_time()
-    if not timedelta() <= ahead <= _CLOCK_TOLERANCE:
-        erased_at += _CLOCK_TOLERANCE - ahead
+    doubt = adapter.health.time_lag + _CLOCK_TOLERANCE
+    if not timedelta() <= ahead <= doubt:
+        erased_at += doubt - ahead
     return incoming.sent_at <= erased_at
