@@ -58,7 +58,7 @@ class SlackAdapter:
         self._session = new_session(timeout)
         self._client = client = new_client(bot_token, api_url, self._session)
         self._directory = Directory(client)
-        self._reader = Reader(client, self._directory)
+        self._reader = Reader(client, self._directory, self.health.platform_time)
         self._poster = Poster(client, self._directory)
         self._status = Status(client)
         self._connection = Connection(

@@ -2,6 +2,7 @@
 
 import asyncio
 import re
+from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import UTC, datetime
 
@@ -35,6 +36,22 @@ class Reader:
 
     client: AsyncWebClient
     directory: Directory
+    slack_time: Callable[[], datetime]
+
+    def command(
+        self, event_id: str, at: Address, user: str, command: str, discreet: bool = False
+    ) -> Incoming:
+        """Build the event for a command that left no message: a slash command or a button."""
+        room = room_of(at.chat)
+        return Incoming(
+            event_id,
+            at,
+            f"slack:{user}",
+            command,
+            self.slack_time(),
+            room=room,
+            is_discreet=discreet and room is not None,
+        )
 
     async def event(self, event: Payload) -> Event | None:
         """Return the event that a payload stands for, or None if it is to be ignored."""
@@ -48,7 +65,7 @@ class Reader:
                 return HomeOpened(account, f"slack:{user}")
             case {"type": "agent_session_stopped", "channel": channel, "user": user}:
                 at = Address(account, channel, event.get("thread_ts", ""))
-                return command_event(f"stop-{event['event_ts']}", at, user, "/stop")
+                return self.command(f"stop-{event['event_ts']}", at, user, "/stop")
             case {"type": "channel_id_changed", "old_channel_id": old, "new_channel_id": new}:
                 return RoomMoved(old, new, f"slack:{old}", f"slack:{new}")
             case {"type": "channel_left" | "group_left", "channel": channel}:
@@ -125,22 +142,6 @@ class Reader:
             and message.get("user") not in (None, self.directory.bot_user, _SLACKBOT)
             and message.get("subtype") in _PEOPLES_SUBTYPES
         )
-
-
-def command_event(
-    event_id: str, at: Address, user: str, command: str, discreet: bool = False
-) -> Incoming:
-    """Build the event for a command that left no message: a slash command or a button."""
-    room = room_of(at.chat)
-    return Incoming(
-        event_id,
-        at,
-        f"slack:{user}",
-        command,
-        datetime.now(UTC),
-        room=room,
-        is_discreet=discreet and room is not None,
-    )
 
 
 def room_of(channel: str) -> Room | None:

@@ -15,7 +15,7 @@ from adapters.messages import Address, Advice, Event, HomeOpened, Incoming, Unre
 from adapters.protocol import Receiver
 from adapters.slack import blocks
 from adapters.slack.directory import Payload, is_direct
-from adapters.slack.events import Reader, command_event
+from adapters.slack.events import Reader
 from adapters.slack.failures import translated
 from adapters.slack.status import Status
 
@@ -100,7 +100,7 @@ class Listeners:
         text = (await self._reader.text(command)).lstrip("/!") or "help"
         at = Address(self._directory.account, channel)
         await context[_RECEIVER](
-            command_event(command["trigger_id"], at, user, f"/{text}", discreet=True)
+            self._reader.command(command["trigger_id"], at, user, f"/{text}", discreet=True)
         )
         await ack()
 
@@ -115,7 +115,9 @@ class Listeners:
             thread = container.get("thread_ts") or body.get("message", {}).get("thread_ts", "")
             at = Address(self._directory.account, body["channel"]["id"], thread)
             discreet = bool(container.get("is_ephemeral"))
-            await context[_RECEIVER](command_event(press, at, user, action["value"], discreet))
+            await context[_RECEIVER](
+                self._reader.command(press, at, user, action["value"], discreet)
+            )
         await ack()
 
     async def _on_ask(self, action: Payload, body: Payload, ack: AsyncAck) -> None:
@@ -134,7 +136,7 @@ class Listeners:
     async def _from_home(self, event_id: str, user: str, command: str, receive: Receiver) -> None:
         """Pass on a command from the home page, and then have the page refreshed."""
         at = Address(self._directory.account, await self._directory.channel(user))
-        await receive(command_event(event_id, at, user, command))
+        await receive(self._reader.command(event_id, at, user, command))
         await receive(HomeOpened(at.account, f"slack:{user}"))
 
 

@@ -79,15 +79,17 @@ async def no(tx: Tx, run: Run, argument: str) -> str:
     return await approvals.decide(tx, run, argument, approved=False) or _NO_QUESTION
 
 
-async def _lately(tx: Tx, run: Run) -> list[Turn]:
-    return await turns.lately_by(tx, run.turn, run.workspace.owner.id, tx.now - _OPEN_FOR)
+async def _lately(tx: Tx, run: Run, *, is_button: bool = False) -> list[Turn]:
+    # Telegram does not date a press, and our time for it cannot be compared with the question's.
+    owner_id, since = run.workspace.owner.id, tx.now - _OPEN_FOR
+    return await turns.lately_by(tx, run.turn, owner_id, since, by_our_clock=is_button)
 
 
 async def _take_question(tx: Tx, run: Run, turn_id: str) -> Turn | None:
     """Find the speaker's open question, and close them all so that a second yes does nothing."""
     waiting = [
         turn
-        for turn in await _lately(tx, run)
+        for turn in await _lately(tx, run, is_button=bool(turn_id))
         if turn.state is State.WAITING and turn.kind is TurnKind.COMMAND
     ]
     meant = next((turn for turn in waiting if turn_id in ("", str(turn.id))), None)

@@ -249,17 +249,21 @@ async def find(tx: Tx, turn_id: int) -> Turn | None:
     return as_turn(row) if row else None
 
 
-async def lately_by(tx: Tx, turn: Turn, owner_id: int, since: datetime) -> list[Turn]:
+async def lately_by(
+    tx: Tx, turn: Turn, owner_id: int, since: datetime, *, by_our_clock: bool = False
+) -> list[Turn]:
     """List the earlier turns of a turn's speaker in one audience since a time, newest first.
 
     Either clock may be wrong, so a turn counts if it began in that period by ours, or if it was
-    sent that shortly before this one by the platform's.
+    sent that shortly before this one by the platform's. Use `by_our_clock` if the platform may not
+    have dated this one.
     """
     span, at = tx.now - since, sa.func.coalesce(turns.c.began_at, turns.c.sent_at)
-    by_ours = at.between(since, tx.now + span)
-    by_theirs = turns.c.sent_at.between(turn.sent_at - span, turn.sent_at)
+    in_time: sa.ColumnElement[bool] = at.between(since, tx.now + span)
+    if not by_our_clock:
+        in_time |= turns.c.sent_at.between(turn.sent_at - span, turn.sent_at)
     query = sa.select(turns).join(conversations).where(conversations.c.owner_id == owner_id)
-    query = query.where(turns.c.speaker_id == turn.speaker_id, by_ours | by_theirs)
+    query = query.where(turns.c.speaker_id == turn.speaker_id, in_time)
     rows = await tx.all(query.where(turns.c.id < turn.id).order_by(turns.c.id.desc()))
     return [as_turn(row) for row in rows]
 

@@ -61,6 +61,24 @@ async def test_a_prompt_yes_counts_whatever_our_clock_says(bot, telegram, minute
     assert "Forgotten" in await bot.ask(1, "yes")
 
 
+@pytest.mark.parametrize("how", ["button", "slash command"])
+async def test_a_late_yes_lapses_though_our_clock_is_slow(slack, launch, how):
+    """Neither is a dated message, and our time for it would be just after the question's."""
+    bot = await launch(slack)
+    await bot.ask(1, "!remember I keep bees")
+    await bot.ask(1, "!forget bees")
+    question = slack.posts[-1]
+    await bot.pass_time(minutes=20)
+    await bot.start()
+    await slack.until(lambda: slack.sockets)
+    if how == "button":
+        await slack.press(1, question, "Forget")
+    else:
+        await slack.slash(1, "yes", "D1")
+    await bot.drain()
+    assert "no open question" in slack.texts()[-1]
+
+
 async def test_a_question_dated_far_ahead_does_not_stay_open(bot):
     await bot.ask(1, "/remember I keep bees")
     bot.clock.ahead += YEAR
