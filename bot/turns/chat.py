@@ -11,7 +11,7 @@ from bot.runtime.engine import Queue
 from bot.turns import commands, outages, waiting
 from bot.turns.batches import ALBUM_PAUSE, Batch, next_batch
 from bot.turns.confirming import typed_answer
-from bot.turns.drafts import Drafter
+from bot.turns.drafts import Drafter, store_draft_id
 from bot.turns.loop import BROKEN, MAX_ATTEMPTS, Ending, finish, stop_signal
 from bot.turns.presence import learn_profiles, typing
 from bot.turns.run import Run
@@ -71,6 +71,7 @@ async def _begin(services: Services, tx: Tx, batch: Batch) -> _Opening | None:
     # Its files could not be fetched. The sweep finds it again once its platform has connected.
     if not services.platform(run.conversation.account):
         return None
+    await store_draft_id(tx, run)
     run = replace(run, turn=await turns.begin_attempt(tx, run.turn.id))
     if Access.BLOCKED in (run.speaker.access, run.workspace.owner.access):
         for turn in batch.turns:

@@ -7,13 +7,32 @@ from types import TracebackType
 from adapters.errors import NotSent, PlatformError
 from adapters.messages import Address, Draft
 from bot.turns.run import Run
+from bot.turns.services import Services
 from context.chat import turns
+from context.storage.database import Tx
 
 log = logging.getLogger(__name__)
 
 _MOST_AT_ONCE = 16
 """With more turns than this under way, drafts would only use up the platform's rate limit."""
 _LAST_DRAFT_SECONDS = 5
+
+
+def _unstored(_: Services) -> dict[int, str]:
+    """The ids of drafts that are showing and that the database does not have yet, by turn."""
+    return {}
+
+
+async def store_draft_id(tx: Tx, run: Run) -> None:
+    """Store the id of a turn's new draft. If an outage prevents that, its next attempt does it."""
+    unstored = run.services.state(_unstored)
+
+    async def forget() -> None:
+        unstored.pop(run.turn.id, None)
+
+    if run.turn.id in unstored:
+        await turns.update(tx, run.turn, draft_id=unstored[run.turn.id])
+        tx.after_commit.append(forget)
 
 
 class Drafter:
@@ -76,6 +95,6 @@ class Drafter:
                 return
         draft = Draft(run.turn.id, run.speaker.handle, self.text, self.id)
         if (shown := await self._platform.draft(self._to, draft)) != self.id:
-            self.id = shown
+            self.id = run.services.state(_unstored)[run.turn.id] = shown
             async with run.write() as tx:
-                await turns.update(tx, run.turn, draft_id=shown)
+                await store_draft_id(tx, run)

@@ -3,7 +3,10 @@
 import asyncio
 
 import pytest
+import sqlalchemy as sa
 
+from bot.runtime.engine import Queue
+from context.chat import turns
 from tests.fakes.model import Fault, Halting, call, held_until
 
 
@@ -47,6 +50,26 @@ async def test_a_restart_leaves_one_whole_answer(bot, platform, model):
     await bot.drain()
     assert platform.visible() == ["Long ago."]
     assert not any(post.streaming and not post.deleted for post in platform.posts)
+
+
+async def test_a_draft_that_could_not_be_stored_still_becomes_the_reply(
+    bot, platform, model, monkeypatch
+):
+    then = asyncio.Event()
+
+    async def full_disk(*_, **__):
+        then.set()
+        raise sa.exc.OperationalError("", None, OSError("disk full"))
+
+    model.will(Halting("Once upon", then, " a time."), "Long ago.")
+    with monkeypatch.context() as outage:
+        outage.setattr(turns, "update", full_disk)
+        outage.setattr(turns, "set_state", full_disk)
+        await platform.send(1, "a story", room=1)
+        await then.wait()
+        await bot.services.engine.idle(Queue.TURNS)
+    await bot.drain()
+    assert len(platform.visible()) == 1 and platform.visible() != ["Once upon"]
 
 
 async def test_a_stopped_reply_stays_as_far_as_it_got(bot, platform, model):

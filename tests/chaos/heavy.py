@@ -25,6 +25,8 @@ from tests.harness import process
 _FIRST_ID = 1_000_000
 """The admin of the big room, and that room. Other heavy users and their rooms follow."""
 _PATIENCE_SECONDS = 300
+_MOST_ERASURES = 9
+"""More would pass the rate limit."""
 _DOCX = "application/vnd.openxmlformats-officedocument.wordprocessingml.document"
 _MESSAGES_A_TRANSACTION = 1_000
 
@@ -171,11 +173,15 @@ class HeavyUsers:
         return self._posted(person)
 
     async def _erase(self, platform):
-        person = self._person(platform)
-        for _ in range(9):
-            await self._command(person, "!erase")
-            await self._command(person, "!yes")
-        return self._posted(person)
+        """Erase an empty account again as soon as that is confirmed, for two minutes."""
+        person, now, waits = self._person(platform), self._chaos.journal.now, []
+        until = now() + 120
+        while now() < until and len(waits) < _MOST_ERASURES:
+            await self._command(person, "!erase", "undo")
+            asked_at = now()
+            await self._command(person, "!yes", "Erased")
+            waits.append(round(now() - asked_at))
+        return f"confirmed after {waits} s"
 
     async def _forget(self, _):
         admin = self._chats.add(_FIRST_ID, self._telegram, _FIRST_ID, is_heavy=True)
