@@ -18,6 +18,7 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import closing
 from io import FileIO
+from pathlib import Path
 from typing import TypeVar
 
 T = TypeVar("T")
@@ -122,7 +123,7 @@ class _Zeroer:
 
     def _logged_pages(self) -> Iterator[int]:
         """Yield the offset of each page in the log. Frames with another salt are left over."""
-        with FileIO(f"{os.path.realpath(str(self._file.name))}-wal") as log:
+        with FileIO(f"{Path(str(self._file.name)).resolve()}-wal") as log:
             salt = log.read(_LOG_HEADER_BYTES)[16:24]
             while len(frame := log.read(_FRAME_HEADER_BYTES)) == _FRAME_HEADER_BYTES:
                 if frame[8:16] != salt:
@@ -161,7 +162,7 @@ def _keep_trying(step: Callable[..., T], *arguments: object) -> T:
 
 
 def main(path: str) -> None:
-    lock = os.path.join(os.path.dirname(path), "scrub.lock")
+    lock = Path(path).with_name("scrub.lock")
     # The file is closed after its connections, for the sake of their locks.
     with (
         closing(sqlite3.connect(lock, _LONGEST_PASS_SECONDS, isolation_level=None)) as alone,

@@ -7,6 +7,8 @@ import pytest
 
 from bot.turns.sweep import sweep
 from context.features.removal import erasure
+from context.files import store
+from context.files.revisions import OPERATOR
 from context.people import owners
 from tests.bot.test_removal_reach import erase, holding
 from tests.fakes.model import call
@@ -216,3 +218,37 @@ async def test_a_message_sent_during_an_erasure_is_answered_afresh(bot, telegram
     await telegram.post_with("Erased")
     assert "CANARY" not in model.last.everything
     assert holding(bot, "hello")
+
+
+async def test_a_rooms_line_leaves_a_shared_project_that_changes_during_its_erasure(
+    bot, telegram, model, monkeypatch
+):
+    """The room's turns are what lead to the line, so they must outlast it."""
+    await bot.ask(2, "/project create Site", room=2)
+    await bot.cli("project", "bind", "site", "--room", telegram.room(1))
+    model.will(call("todo", text="CANARY"), "Added.")
+    await bot.ask(1, "add it", room=1)
+    assert "CANARY" in await bot.file(*PROJECT)
+    read_aside, changes = erasure.read_aside, ["- KEPT\n"]
+
+    async def overtaken(db, find):
+        found = await read_aside(db, find)
+        if changes:
+            async with db.write() as tx:
+                await store.append(tx, found.file.scope, found.file.path, changes.pop(), OPERATOR)
+        return found
+
+    monkeypatch.setattr(erasure, "read_aside", overtaken)
+    await bot.ask(3, "/erase room", room=1)
+    assert "Erased" in await bot.ask(3, "/yes", room=1)
+    assert not holding(bot, "CANARY")
+    assert "KEPT" in await bot.file(*PROJECT)
+
+
+async def test_a_search_that_found_her_words_loses_its_query_too(bot, model):
+    await bot.ask(1, "CANARY lives here", room=1, mention=False)
+    model.will(call("memory_search", query="CANARY"), "Found.")
+    await bot.ask(2, "look that up", room=1)
+    await erase(bot, 1)
+    assert not holding(bot, "CANARY")
+    assert holding(bot, "look that up")

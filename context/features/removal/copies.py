@@ -67,6 +67,14 @@ def without_arguments(message: Row) -> dict[str, Any]:
     return {"wire": {"tool_calls": calls}, "model": "", "prompt_digest": ""} if calls else {}
 
 
+async def _empty_calls_before(tx: Tx, result: Row) -> None:
+    """Empty the calls that led to a tool's result, since a query repeats what it finds."""
+    replies = sa.select(messages).filter_by(turn_id=result.turn_id, role=Role.ASSISTANT)
+    replies = replies.where(messages.c.step < result.step).order_by(messages.c.step.desc())
+    if (reply := await tx.first(replies.limit(1))) and (values := without_arguments(reply)):
+        await tx.update(messages, reply.id, **values)
+
+
 @dataclass(frozen=True)
 class Erased:
     """Where an erased owner's words were shown, and so may have been copied into others' turns.
@@ -104,6 +112,8 @@ class Erased:
         for row in await tx.all(_MESSAGES.where(messages.c.id.in_(message_ids))):
             if values := self._changes(row):
                 await tx.update(messages, row.id, **values)
+            if row.role == Role.TOOL and "text" in values:
+                await _empty_calls_before(tx, row)
 
     async def remove_exports(self, tx: Tx) -> None:
         """Delete the audiences' exports that have not been delivered."""

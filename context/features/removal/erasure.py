@@ -144,9 +144,9 @@ class _Work:
             audiences.update(await handovers.remove_for(tx, self._owner))
             await tx.change(schema.onboardings.delete().filter_by(owner_id=self._owner.id))
             await self._note(tx, audiences, {file.path for file in shared})
-        for file in shared:
-            await self._remove_contribution(file.id)
-        removed = [await self._remove(part) for part in self._theirs.parts]
+        done = [await self._remove_contribution(file.id) for file in shared]
+        # A room's turns are all that leads to its lines, so they stay until those have gone.
+        removed = [await self._remove(part) for part in self._theirs.parts] if all(done) else []
         if found := bool(shared) or any(removed):
             # Whatever read their words during this round must not write them back.
             async with self._write() as tx:
@@ -183,18 +183,19 @@ class _Work:
         await state.change_owner(tx, self._owner.id, erasure=erasure.model_copy(update=found))
         await copies.remove_prefixes(tx, audiences)
 
-    async def _remove_contribution(self, file_id: int) -> None:
-        """Take their words out of a file. If it changes meanwhile, the next round has the rest."""
+    async def _remove_contribution(self, file_id: int) -> bool:
+        """Take their words out of a file. False if it changed meanwhile."""
         find = partial(contributions.to_file, file_id=file_id, wrote=self._wrote)
         if not (found := await read_aside(self._db, find)):
-            return
+            return True
         async with self._write() as tx:
             if not await contributions.remove_from_text(tx, found):
-                return
+                return False
         for batch in _batches((each, _TEXT_WEIGHT) for each in found.rewrites):
             async with self._write() as tx:
                 if not await contributions.remove_from_history(tx, found, batch):
-                    return
+                    return False
+        return True
 
     async def _remove(self, part: Part) -> bool:
         table = part.table

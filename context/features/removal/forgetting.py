@@ -9,7 +9,6 @@ import time
 from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 from contextlib import AbstractAsyncContextManager, nullcontext
 from dataclasses import dataclass
-from functools import partial
 from itertools import count
 from pathlib import PurePosixPath
 
@@ -142,7 +141,7 @@ class _Removal:
                 # Someone has edited an old message, perhaps after it was read.
                 if may_repeat and await self._purges_now(tx) != self._purges:
                     continue
-                lend = partial(nullcontext[Tx], tx)
+                lend = _lending(tx)
                 if await self._pass(lend, lend, mark, later=True):
                     left += await self._pass(lend, lend, mark, later=True)
                 left = list(dict.fromkeys(left))
@@ -218,6 +217,10 @@ class _Removal:
 
     async def _purges_now(self, tx: Tx) -> int:
         return await owners.purges(tx, self._target.scope.owner_id)
+
+
+def _lending(tx: Tx) -> _Opener:
+    return lambda: nullcontext(tx)
 
 
 async def _dirty(
