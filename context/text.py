@@ -35,6 +35,14 @@ def lines_of(text: str) -> list[str]:
     return _LINE.findall(text)
 
 
+def bare_lines(text: str) -> list[str]:
+    """Split text as `lines_of` does, without the endings.
+
+    Use it on words that will be stored: a line that is split further is forgotten only in part.
+    """
+    return [line.rstrip("\r\n") for line in lines_of(text)]
+
+
 def excerpt(text: str, limit: int = 200) -> str:
     """Return the start of some text on one line, with an ellipsis if it was cut."""
     line = " ".join(text.split())

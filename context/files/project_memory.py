@@ -4,7 +4,7 @@ import re
 from collections.abc import Container
 
 from context.files import todos
-from context.text import excerpt, lines_of, section_of, with_line_under, with_section
+from context.text import bare_lines, excerpt, lines_of, section_of, with_line_under, with_section
 
 ABOUT, ACCESS, TODOS, NEXT_STEPS, LOG = "What it is", "Access", "Todos", "Next steps", "Log"
 _SHOWN_LOG_LINES = 10
@@ -17,7 +17,7 @@ def with_text(content: str, title: str, text: str) -> str:
     """Return the content with a section replaced, keeping the lines that code wrote for tasks."""
     new = [
         f"{line.lstrip('# ') if line.startswith('#') else line}\n"
-        for line in text.strip().splitlines()
+        for line in bare_lines(text.strip())
     ]
     return with_section(
         content,

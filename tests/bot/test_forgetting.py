@@ -151,3 +151,9 @@ async def test_the_question_is_still_asked_if_what_the_tool_found_is_lost(bot, m
     assert "I have zorbitis" in await bot.ask(1, "forget my illness")
     assert (await bot.ask(1, "yes")).startswith("Forgotten")
     assert not holding(bot, "zorbitis") + holding(bot, "illness")
+
+
+async def test_a_remembered_line_with_a_form_feed_goes_whole(bot):
+    await bot.ask(1, "/remember HEADWORD\x0czorbitis\u2028TAILWORD")
+    assert (await forget(bot, "zorbitis")).startswith("Forgotten")
+    assert not holding(bot, "HEADWORD") + holding(bot, "TAILWORD")

@@ -19,7 +19,7 @@ from context.heartbeat.state import BEAT, READ, Heartbeat
 from context.people import owners
 from context.storage import meta, scheduler
 from context.storage.database import Tx
-from context.text import excerpt
+from context.text import bare_lines, excerpt
 from context.workspace import heartbeat_plan
 
 _PROMPT_CHARS = 4_000
@@ -43,7 +43,7 @@ def _understood(reply: str, prose: str) -> dict[str, Any]:
     try:
         answer = _Answer.model_validate_json(reply[reply.find("{") : reply.rfind("}") + 1])
     except ValidationError:
-        first = next((line for line in prose.splitlines() if not line.startswith("#")), prose)
+        first = next((line for line in bare_lines(prose) if not line.startswith("#")), prose)
         whole = _Check(
             name=excerpt(first, 60), prompt=prose, every=prose if len(prose) < 300 else None
         )

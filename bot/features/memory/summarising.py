@@ -11,7 +11,7 @@ from context.people import agents, owners
 from context.spending.usage import Payer
 from context.storage.database import Tx
 from context.storage.scope import Scope
-from context.text import BULLET, excerpt
+from context.text import BULLET, bare_lines, excerpt
 from context.workspace.workspace import Workspace
 
 _LINE_CHARS = 500
@@ -46,6 +46,6 @@ async def ask(
 
 def points_of(reply: str) -> list[str]:
     """Return the bullets of a reply or, if it has none, its lines."""
-    lines = [line for line in reply.splitlines() if line.strip()]
+    lines = [line for line in bare_lines(reply) if line.strip()]
     points = [line for line in lines if BULLET.match(line)] or lines
     return list(dict.fromkeys(excerpt(BULLET.sub("", p, count=1), _LINE_CHARS) for p in points))

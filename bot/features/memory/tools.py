@@ -14,7 +14,7 @@ from context.files.store import File
 from context.search.words import words
 from context.storage import paths
 from context.storage.database import Tx
-from context.text import lines_of
+from context.text import bare_lines, lines_of
 from context.workspace.workspace import Workspace
 
 _READ_CHARS = 12_000
@@ -122,8 +122,8 @@ async def _add_new_lines(tx: Tx, run: Run, file: File, content: str) -> Result:
 
     A model that rewrites memory from what it recalls would otherwise drop the rest.
     """
-    known = {line.strip() for line in file.content.splitlines()}
-    added = "\n".join(line for line in content.splitlines() if line.strip() not in known | {""})
+    known = {line.strip() for line in bare_lines(file.content)}
+    added = "\n".join(line for line in bare_lines(content) if line.strip() not in known | {""})
     advice = "The lines already there were kept." + if_offered(
         run, "edit_file", "edit_file changes those."
     )

@@ -27,7 +27,7 @@ def receipt(action: str, path: str, text: str = "") -> str:
 
 async def add_entry(tx: Tx, run: Run, text: str, *, long_term: bool, origin: Origin) -> str:
     """Append one entry to the right file for this run, and return that file's path."""
-    text = "\n  ".join(line.strip() for line in text.splitlines() if line.strip())
+    text = "\n  ".join(line.strip() for line in lines_of(text) if line.strip())
     if not text:
         raise Refusal("There is nothing to remember in that.")
     if len(text) > MAX_ENTRY_CHARS:

@@ -32,6 +32,7 @@ from context.storage import scheduler
 from context.storage.database import Tx
 from context.storage.outages import is_outage
 from context.storage.scope import Scope
+from context.text import bare_lines
 
 log = logging.getLogger(__name__)
 
@@ -73,7 +74,7 @@ async def _fire_one(services: Services, tx: Tx, reminder: Reminder, plain: _Line
         await _start_job(services, tx, conversation, reminder, audience, late)
     else:
         whose = "" if author.id == owner_id else f" (from {literal(author.label)})"
-        text = "\n".join(map(literal, reminder.text.splitlines()))
+        text = "\n".join(map(literal, bare_lines(reminder.text)))
         plain[conversation].append((reminder, f"⏰ {text}{whose}{late}"))
 
 

@@ -17,6 +17,7 @@ from context.people.agents import Agent
 from context.people.owners import Owner
 from context.storage import scheduler
 from context.storage.database import Tx
+from context.text import bare_lines
 
 SUMMARY = "hand-over summary"
 RAISE = "hand-over raise"
@@ -24,7 +25,7 @@ RAISE = "hand-over raise"
 
 def as_typed(text: str, margin: str = "") -> str:
     """Escape someone's words so that Markdown shows them as typed. `margin` starts each line."""
-    return "\n".join(f"{margin}{literal(line)}" for line in text.strip().splitlines())
+    return "\n".join(f"{margin}{literal(line)}" for line in bare_lines(text.strip()))
 
 
 @dataclass(frozen=True)

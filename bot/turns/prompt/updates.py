@@ -21,6 +21,7 @@ from context.files.seeding import shipped_templates
 from context.files.store import File
 from context.storage import paths, schema
 from context.storage.database import Tx
+from context.text import bare_lines
 
 _ADDED, _REPLACED = "new or changed lines", "now reads"
 _FIELD = re.compile(r"- \*\*([^*]+):\*\*(.*)")
@@ -56,10 +57,10 @@ def _lines(section: Section) -> list[str]:
     """The lines of a section that a prompt shows whole."""
     text = section.text.strip()
     if len(text) <= section.limit:
-        return text.splitlines()
+        return bare_lines(text)
     if section.keep_end:
-        return text[-section.limit :].splitlines()[1:]
-    return text[: section.limit].splitlines()
+        return bare_lines(text[-section.limit :])[1:]
+    return bare_lines(text[: section.limit])
 
 
 async def since(
@@ -132,7 +133,7 @@ async def _first_lines(tx: Tx, file: File) -> list[str]:
     (newest,) = await revisions.log(tx, [file.scope], file.path, 1)
     if newest.turn_id is None:
         raise MustRebuild
-    return file.content.strip().splitlines()
+    return bare_lines(file.content.strip())
 
 
 async def _new_lines(tx: Tx, file: File, version: int) -> list[str]:
