@@ -54,13 +54,22 @@ def test_every_table_that_can_hold_text_takes_part():
 
 @dataclass(frozen=True)
 class Said:
-    """A line, and the unique words at its start, middle and end. A name has only one."""
+    """A line, and the unique words at its start, middle and end. A name has only one.
+
+    `topic` is a further word of it, to search by. The query is stored, and is no copy of the line.
+    """
 
     who: int
     room: int | None
     words: tuple[str, ...]
     text: str
     event: str
+    topic: str = ""
+
+
+def prose(sentences):
+    """A long reply. litellm breaks off one that repeats itself."""
+    return " ".join(f"Well {number}." for number in range(sentences))
 
 
 def spellings(word):
@@ -86,9 +95,10 @@ class World:
     def line(self, *, sizes=(0, 3, 3, 150)):
         words, size = (self.word(), self.word(), self.word()), self.random.choice(sizes)
         fill = [self.random.choices(FILLERS, k=size) for _ in range(2)]
-        parts = [words[0], *fill[0], words[1], *fill[1], words[2]]
+        parts, topic = [words[0], *fill[0], words[1], *fill[1], words[2]], self.word()
+        parts.insert(self.random.choice([1, size + 2, -1]), topic)
         text = "".join(part + self.random.choice(GAPS) for part in parts).strip()
-        self.kept.append(Said(self.who, self.room, words, text, self.event))
+        self.kept.append(Said(self.who, self.room, words, text, self.event, topic))
         return text
 
     def name(self):
@@ -117,6 +127,18 @@ class World:
         self.room = 1
         await self.say(self.line(), mention=False)
 
+    async def quote(self):
+        """The other person replies to a line, which copies it into their turn."""
+        self.room = 1
+        line = self.line(sizes=[0, 3])
+        await self.say(line, mention=False)
+        quoted = self.telegram.message(self.who, line, room=1)
+        self.who = ALICE + BOB - self.who
+        await self.say("Is that so?", "It is.", reply_to_message=quoted)
+
+    async def todo(self):
+        await self.say("Add it", call("todo", text=self.line(sizes=[0, 3])), "Added.")
+
     async def remember(self):
         await self.say(f"/remember {self.line()}")
 
@@ -138,8 +160,8 @@ class World:
 
     async def look_up(self):
         """Copy earlier lines, perhaps someone else's, into a turn."""
-        for said in self.choose(lambda said: self.is_here(said) and said.words[1:], 1):
-            search = call("memory_search", query=self.random.choice(said.words))
+        for said in self.choose(lambda said: self.is_here(said) and said.topic, 1):
+            search = call("memory_search", query=said.topic)
             query = call("memory_get", path="MEMORY.md")
             await self.say("quoted naïve backslash", search, query, "I see.")
 
@@ -161,9 +183,13 @@ class World:
         self.room = None
         line = self.line(sizes=[3])
         self.model.will(f"- {line}", purpose="summary")
-        await self.say(line, "Well. " * 500)
-        for _ in range(2):
-            await self.say("Go on. " * 500, "Well. " * 1_500)
+        await self.say(line, prose(300))
+        # A summary that is left in the model's queue would go to some other conversation.
+        for _ in range(8):
+            await self.say("Go on. " * 500, prose(900))
+            if found_in(self.tables()["conversations"], self.kept[-1:]):
+                return
+        pytest.fail("No summary was made.")
 
     async def note(self):
         self.room = None
@@ -228,6 +254,12 @@ class World:
             assert "Erased" in await self.say("/yes")
         await self.check([said for said in self.kept if said.who == who])
 
+    async def erase_room(self):
+        self.who, self.room = ADMIN, 1
+        await self.say("/erase room")
+        assert "Erased" in await self.say("/yes")
+        await self.check([said for said in self.kept if said.room])
+
     def tables(self):
         def as_bytes(value):
             if isinstance(value, dict | list):
@@ -278,7 +310,7 @@ def found_in(data, lines):
 
 EVENTS = [
     *(World.chat, World.overheard, World.remember, World.save, World.rewrite, World.attach),
-    *(World.look_up, World.remind, World.task, World.undelivered),
+    *(World.look_up, World.remind, World.task, World.undelivered, World.quote, World.todo),
 ]
 ONCE = [World.summarise, World.note, World.bring, World.heartbeat, World.settings]
 SEEDS = range(int(os.environ.get("REMOVAL_SEEDS", "1")))
@@ -302,7 +334,8 @@ async def test_removal_is_whole_and_spares_the_rest(launch, telegram, model, mon
     events = [*EVENTS * 2, *ONCE]
     for event in [*world.random.sample(events, len(events)), *[World.look_up] * 2]:
         await world.play(event)
-    for said in world.choose(lambda said: said.words[1:], int(os.environ.get("REMOVAL_MOST", 5))):
+    for said in world.choose(lambda said: said.words[1:], 5):
         await world.forget(said)
     await world.erase(world.random.choice([ALICE, BOB]))
+    await world.erase_room()
     assert world.filled == FILLED
