@@ -58,18 +58,18 @@ async def test_a_draft_that_could_not_be_stored_still_becomes_the_reply(
     then = asyncio.Event()
 
     async def full_disk(*_, **__):
+        outage.setattr(turns, "set_state", full_disk)
         then.set()
         raise sa.exc.OperationalError("", None, OSError("disk full"))
 
     model.will(Halting("Once upon", then, " a time."), "Long ago.")
     with monkeypatch.context() as outage:
         outage.setattr(turns, "update", full_disk)
-        outage.setattr(turns, "set_state", full_disk)
         await platform.send(1, "a story", room=1)
         await then.wait()
         await bot.services.engine.idle(Queue.TURNS)
     await bot.drain()
-    assert len(platform.visible()) == 1 and platform.visible() != ["Once upon"]
+    assert platform.visible() == ["Long ago."]
 
 
 async def test_a_stopped_reply_stays_as_far_as_it_got(bot, platform, model):
