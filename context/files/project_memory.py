@@ -11,6 +11,8 @@ _SHOWN_LOG_LINES = 10
 _TASK_LINE = re.compile(r"- Task (\d+) \((\w+)\): ")
 _KEPT_UNFINISHED = 10
 _NEXT = " Next: "
+EXCERPT_CHARS = _TO_DO_CHARS, _LOGGED_CHARS, _DONE_CHARS = 1_000, 200, 80
+"""Each length at which a task is quoted, here or in its report. `forget` renews those excerpts."""
 
 
 def with_text(content: str, title: str, text: str) -> str:
@@ -28,15 +30,20 @@ def with_text(content: str, title: str, text: str) -> str:
 
 def with_outcome(content: str, when: str, number: int, state: str, task: str, detail: str) -> str:
     """Add a task's outcome to the log, and a next step from which a fresh run could continue."""
-    entry = f"- {when} {state}: {excerpt(task)}" + f" → {excerpt(detail, 300)}" * bool(detail)
+    entry = (
+        f"- {when} {state}: {excerpt(task, _LOGGED_CHARS)}"
+        + f" → {excerpt(detail, 300)}" * bool(detail)
+    )
     if state == "done":
         pressing = todos.open_in(content)
         step = "finished" + (
             f".{_NEXT}{pressing[0].text}" if pressing else ", and no todo is open."
         )
-        step = f"“{excerpt(task, 80)}” is {step}"
+        step = f"“{excerpt(task, _DONE_CHARS)}” is {step}"
     else:
-        step = f"still to do: {excerpt(task, 1_000)}" + f" ({excerpt(detail, 300)})" * bool(detail)
+        step = f"still to do: {excerpt(task, _TO_DO_CHARS)}" + f" ({excerpt(detail, 300)})" * bool(
+            detail
+        )
 
     def updated(body: list[str]) -> list[str]:
         ours = [(line, found) for line in body if (found := _TASK_LINE.match(line))]

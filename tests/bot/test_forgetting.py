@@ -157,3 +157,17 @@ async def test_a_remembered_line_with_a_form_feed_goes_whole(bot):
     await bot.ask(1, "/remember HEADWORD\x0czorbitis\u2028TAILWORD")
     assert (await forget(bot, "zorbitis")).startswith("Forgotten")
     assert not holding(bot, "HEADWORD") + holding(bot, "TAILWORD")
+
+
+async def test_a_long_task_takes_its_excerpts_with_it(bot, model):
+    await bot.ask(1, "/project create Site")
+    model.will("Finished.", "Painted.", purpose="task")
+    await bot.ask(1, f"/task {LONG}")
+    await bot.ask(1, "/task Paint the shed")
+    model.will(call("memory_get", path="projects/site/MEMORY.md"), "Read.")
+    await bot.ask(1, "what about the filler?")
+    assert (await forget(bot, "zorbitis")).startswith("Forgotten")
+    assert not holding(bot, "HEADWORD")
+    log = await bot.file("projects/site/MEMORY.md", "--user", "telegram:1")
+    assert "done: [forgotten] → Finished." in log
+    assert "done: Paint the shed" in log

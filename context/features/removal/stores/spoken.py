@@ -13,6 +13,7 @@ from context.chat.transcript import Role
 from context.chat.turns import TurnKind
 from context.features.removal import copies, reindexing
 from context.features.removal.phrase import GONE
+from context.features.removal.stores import task_excerpts
 from context.features.removal.stores.base import (
     UNSENT,
     WHOLE_FILE,
@@ -88,6 +89,8 @@ class Messages(Store):
             await reindexing.redo(tx, row.turn_id)
         if "text" in changes and row.kind == TurnKind.TASK:
             target.affected.update(await copies.projects_of(tx, [row.turn_id]))
+            if row.step == 0:
+                await task_excerpts.renew(tx, target, row, changes["text"])
         if changes.get("wire"):
             await _drop_receipts(tx, row, len(changes["wire"]["tool_calls"]))
 
