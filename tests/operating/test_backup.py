@@ -73,7 +73,10 @@ async def test_a_backup_taken_under_load_restores_whole(
     os.environ.pop("KITHBOT_DATABASE_URL", None)
     os.environ["KITHBOT_HOME"] = str(tmp_path / "another")
     assert (await run("restore", file)).status == 0
-    assert rows(tmp_path / "another/kithbot.db") == rows(file)
+    expected = rows(file)
+    # This row is about the SQLite file itself, so a backup of Postgres has none.
+    expected["meta"] = sorted({*expected["meta"], ("zeroes deleted rows", "yes")}, key=repr)
+    assert rows(tmp_path / "another/kithbot.db") == expected
     # Turns that the backup caught halfway are finished, with no step lost or repeated.
     await bot.start()
     await bot.ask(7, "!help")
