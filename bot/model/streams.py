@@ -1,5 +1,7 @@
 """Reads a streamed response, and reassembles it with every field that must go back later."""
 
+import asyncio
+import itertools
 from collections.abc import AsyncGenerator, Awaitable, Callable, Sequence
 from contextlib import aclosing
 from typing import Any
@@ -18,6 +20,7 @@ _BESIDES_TEXT = (
     "provider_specific_fields",
 )
 _TEXTS = ("content", "reasoning_content", "reasoning")
+_CHUNKS_AT_ONCE = 16
 _ENVELOPE = {
     *("id", "created", "model", "object", "choices"),
     *("system_fingerprint", "service_tier", "obfuscation", "provider"),
@@ -74,7 +77,10 @@ async def _merged(
     """
     held: Any = None
     held_name = last = ""
-    while True:
+    for count in itertools.count(1):
+        # Reading chunks that have already arrived never waits, and would hold up everyone else.
+        if count % _CHUNKS_AT_ONCE == 0:
+            await asyncio.sleep(0)
         try:
             chunk = await read()
         except Exception as error:

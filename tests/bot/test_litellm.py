@@ -1,5 +1,6 @@
 """Our shortcuts lean on litellm's private names, so their results are held to litellm's own."""
 
+import asyncio
 import os
 import random
 
@@ -138,6 +139,20 @@ async def test_a_long_reply_costs_litellm_few_chunks_and_one_pricing(monkeypatch
     assert (len(chunks), len(pricings)) == (3, 1)
     assert used.cached_tokens == 64
     assert used.cost_usd
+
+
+async def test_a_reply_that_arrives_all_at_once_lets_other_tasks_run():
+    unshared, most = [], 0
+
+    def show(text):
+        nonlocal most
+        unshared.append(text)
+        most = max(most, len(unshared))
+        asyncio.get_running_loop().call_soon(unshared.clear)
+
+    async with Compatible().serving() as server:
+        await answer(server, stream_of(*({"content": f"{n} "} for n in range(500))), show)
+    assert most < 40
 
 
 async def test_a_model_that_repeats_one_chunk_is_still_stopped():
