@@ -37,8 +37,9 @@ NOBODYS_WORDS = {
     "relayed": "a platform's answer on its way between workers, deleted when read",
 }
 ALICE, BOB, ADMIN = 1, 2, 3
+HAN = "一"
 # Each is left as it is by case folding, and no word in it starts or ends another.
-ALPHABETS = ["bcdfghjklm", "бвгджзклмн", "βγδζθκλμξπ", "山川田森林湖海岩谷島", "בגדהזחטלסע"]
+ALPHABETS = ["bcdfghjklm", "бвгджзклмн", "βγδζθκλμξπ", HAN, "בגדהזחטלסע"]
 GAPS = [" ", " ", "\t", "  ", "\u00a0", " \x0c", " — "]
 FILLERS = ["so", "fine,", "naïve", '"quoted"', "100%", "a_b", "back\\slash", "🙂", "<b>", "it's"]
 
@@ -90,6 +91,9 @@ class World:
     def word(self, alphabet=None):
         alphabet = alphabet or self.random.choice(ALPHABETS)
         number = next(self._serial)
+        if alphabet == HAN:
+            # Here each pair of characters counts as a word, so no two may share one.
+            return "".join(chr(ord(HAN) + 4 * number + place) for place in range(4))
         return "".join(alphabet[int(digit)] for digit in f"90{number}{number}09")
 
     def line(self, *, sizes=(0, 3, 3, 150)):
@@ -317,6 +321,7 @@ SEEDS = range(int(os.environ.get("REMOVAL_SEEDS", "1")))
 
 
 @pytest.mark.slow
+@pytest.mark.timeout(300)
 @pytest.mark.parametrize("seed", SEEDS)
 async def test_removal_is_whole_and_spares_the_rest(launch, telegram, model, monkeypatch, seed):
     monkeypatch.setattr(scrub, "_LONGEST_REST", 0)
