@@ -5,10 +5,9 @@ Removal finds a copy by the full label, so the brief one is never stored.
 
 import re
 
+from context.chat.quotations import RECALLED
 from context.search.lookup import Hit
 
-RECALLED = "recalled from memory, perhaps useful"
-"""The name of the block that holds recalled lines."""
 _BLOCK = re.compile(rf'^<data name="{RECALLED}">\n.*?\n</data>$', re.MULTILINE | re.DOTALL)
 _LABEL = re.compile(r"^\[([^\n]+?)#(L\d+)\] ", re.MULTILINE)
 

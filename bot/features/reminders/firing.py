@@ -32,6 +32,7 @@ from context.people.owners import Access, Kind, Owner
 from context.storage import scheduler
 from context.storage.database import Tx
 from context.storage.outages import is_outage
+from context.text import bare_lines
 
 log = logging.getLogger(__name__)
 
@@ -78,7 +79,7 @@ async def _fire_one(services: Services, tx: Tx, reminder: Reminder, plain: _Line
             await sending.say_undelivered(services, tx, reminder, conversation, str(refusal))
     else:
         whose = "" if author.id == owner_id else f" (from {literal(author.label)})"
-        text = "\n".join(map(literal, reminder.text.split("\n")))
+        text = "\n".join(map(literal, bare_lines(reminder.text)))
         plain[conversation].append((reminder, f"⏰ {text}{whose}{late}"))
 
 

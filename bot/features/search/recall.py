@@ -10,6 +10,7 @@ from bot.turns.prompt.building import AddedContext, Prompt
 from bot.turns.prompt.sections import Section
 from bot.turns.run import Run
 from bot.turns.tools import Result, tool
+from context.chat.quotations import RECALLED
 from context.chat.transcript import Exchange
 from context.chat.turns import TurnKind
 from context.people.owners import quotes_an_app
@@ -24,7 +25,7 @@ _PATIENCE_SECONDS = 0.4
 RECALLED_CHARS, _GUIDED_CHARS = 2_500, 1_000
 _CAPACITY_PARTS = 10
 """Recalled lines take at most one of this many parts of a model's window."""
-_TAG_CHARS = len(Section(citations.RECALLED, "", is_data=True).render())
+_TAG_CHARS = len(Section(RECALLED, "", is_data=True).render())
 _DISTINCT_CHARS = 30
 _FOLLOW_UPS, _FOLLOW_UP_WORDS, _SUBJECT_CHARS = 3, 10, 300
 _PASSAGES = 5
@@ -88,7 +89,7 @@ def block(hits: Sequence[Hit]) -> str:
     """Render recalled lines: the best file first, and each file's lines in their order."""
     files = list(dict.fromkeys((hit.scope, hit.path) for hit in hits))
     in_order = sorted(hits, key=lambda hit: (files.index((hit.scope, hit.path)), hit.id))
-    return _listing(citations.RECALLED, in_order)
+    return _listing(RECALLED, in_order)
 
 
 async def _as_follow_up(run: Run, prompt: Prompt) -> tuple[list[Hit], list[Hit]]:
@@ -121,7 +122,7 @@ def _subject(prompt: Prompt) -> Exchange | None:
         if asks(message.text) and not topics(message.text):
             continue
         was_searched = exchange.turn.kind is TurnKind.CHAT
-        if citations.RECALLED in message.added_context or message.excerpts or not was_searched:
+        if RECALLED in message.added_context or message.excerpts or not was_searched:
             return exchange
         if not asks(message.text) or len(topics(message.text)) > 1:
             break
