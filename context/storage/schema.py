@@ -516,7 +516,8 @@ link_codes = _table(
 )
 
 # Confirmed requests to forget `text`, until they are carried out. `turn_id` said yes.
-# `affected_ids` are the owners whose prompts may have shown the words.
+# `affected_ids` are the owners whose prompts may have shown the words. The agent's id among
+# `project_ids` stands for TEAM.md.
 forgettings = _table(
     "forgettings",
     _belongs_to("conversation_id", "conversations"),

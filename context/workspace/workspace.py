@@ -117,6 +117,11 @@ class Workspace:
         return list(dict.fromkeys(named.values())), rest
 
     @property
+    def edits_team(self) -> bool:
+        """Whether the speaker may change TEAM.md."""
+        return self.is_in_team and self.admin_speaking
+
+    @property
     def takes_team_notes(self) -> bool:
         """Whether an admin could add to TEAM.md here. In a room, who is speaking does not count."""
         return (

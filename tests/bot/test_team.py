@@ -345,3 +345,18 @@ async def test_an_apps_post_that_is_looked_up_counts_as_a_third_partys(bot, mode
     model.will(call(tool, **arguments), fetch)
     assert "May I use" in await bot.ask(BOB, "Go on", **thread)
     assert "Build 7" in model.last.results[0] and "Build 7" not in model.last.system
+
+
+@pytest.mark.parametrize("how", ["forget", "erase"])
+async def test_removal_reaches_an_admins_team_notes(bot, model, slack, how):
+    await bot.ask(ALICE, "!team We close on Fridays")
+    await bot.ask(ALICE, "!team The door code is heron")
+    assert "heron" in await shown_next(bot, model)
+    assert "No line" in await bot.ask(BOB, "!forget door code")
+    if how == "forget":
+        assert "TEAM.md" in await bot.ask(ALICE, "!forget door code")
+        assert "Forgotten" in await bot.ask(ALICE, "yes")
+    else:
+        await bot.cli("user", "erase", slack.person(ALICE), "--yes")
+    assert not holding(bot, "heron")
+    assert ("Fridays" in await shown_next(bot, model)) is (how == "forget")

@@ -25,7 +25,7 @@ async def recalled(
 ) -> AddedContext:
     """Choose other rooms' lines for a message.
 
-    A room that it has `named` also gives its newest lines, as a question about it may share no word.
+    A room that it has `named` also gives its newest lines, as a question may share no word with it.
     """
     # A guided model gets little of the prompt, so assume that it has seen nothing.
     is_guided = run.services.gateway.is_guided(run.model)

@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from adapters.protocol import platform_of
+from bot.turns.confirming import as_answer
 from bot.turns.directory import ROOMS_ASKED_SINGLY, directory_of
 from bot.turns.run import Run
 from context.chat import turns
@@ -52,8 +53,9 @@ async def with_readable_rooms(run: Run) -> Run:
 
 
 async def for_commands(run: Run, text: str) -> Run:
-    """Do the same for a command. Any other turn has it done as its prompt is built."""
-    return await with_readable_rooms(run) if run.turn.kind is TurnKind.COMMAND else run
+    """Do the same for a command or a yes. Other turns have it done as the prompt is built."""
+    is_command = run.turn.kind is TurnKind.COMMAND or as_answer(text)
+    return await with_readable_rooms(run) if is_command else run
 
 
 async def _readers(tx: Tx, run: Run) -> list[Owner]:

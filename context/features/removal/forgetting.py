@@ -49,7 +49,8 @@ class Match:
 
 async def find(db: Database, workspace: Workspace, phrase: Phrase) -> list[Match]:
     """List each distinct matching line."""
-    target = Target(phrase, workspace.scope, workspace.scopes, workspace.owner.zone(db.clock))
+    zone = workspace.owner.zone(db.clock)
+    target = Target(phrase, workspace.scope, workspace.scopes, zone, with_team=workspace.edits_team)
     found: dict[str, Match] = {}
 
     def note(store: Store, rows: list[Row]) -> None:
@@ -74,7 +75,7 @@ async def request(tx: Tx, workspace: Workspace, turn: Turn, text: str) -> int:
         author_id=turn.speaker_id,
         reply_to=turn.reply_to,
         text=text,
-        project_ids=project_ids,
+        project_ids=[*project_ids, *[workspace.agent.id] * workspace.edits_team],
         affected_ids=project_ids,
     )
     return int(row.id)
@@ -98,9 +99,16 @@ async def carry_out(db: Database, request_id: int, report: Report) -> None:
         if (await agents.by_id(tx, chat.agent_id)).options.profiles_in_rooms:
             # Rooms were shown their profile, and reasoning about it outlasts the prefix with it.
             affected |= await audiences_of(tx, chat.owner_id)
-    scopes = [chat.scope, *(Scope(chat.agent_id, each) for each in asked.project_ids)]
+    project_ids = [each for each in asked.project_ids if each != chat.agent_id]
+    scopes = [chat.scope, *(Scope(chat.agent_id, each) for each in project_ids)]
     target = Target(
-        Phrase(asked.text), chat.scope, scopes, db.clock.zone, asked.author_id, affected
+        Phrase(asked.text),
+        chat.scope,
+        scopes,
+        db.clock.zone,
+        asked.author_id,
+        affected,
+        with_team=chat.agent_id in asked.project_ids,
     )
     reply = OutboxMessage(chat.place, "", chat.owner_id, asked.reply_to, turn_id=asked.turn_id)
 

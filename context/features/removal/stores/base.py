@@ -29,6 +29,7 @@ class Target:
 
     `affected` has the owners whose prompts may have shown the words. `sources` has the path and
     number of each line that goes, or 0 for any line of that path. Both grow as rows are found.
+    `with_team` adds the agent's TEAM.md.
     """
 
     phrase: Phrase
@@ -38,6 +39,7 @@ class Target:
     author_id: int | None = None
     affected: set[int] = field(default_factory=set)
     sources: dict[str, set[int]] = field(default_factory=dict)
+    with_team: bool = False
 
 
 @dataclass(frozen=True)

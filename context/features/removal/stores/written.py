@@ -17,6 +17,7 @@ from context.features.removal.stores.base import (
 )
 from context.files import store
 from context.files.revisions import FORGET, TEMPLATE, Origin
+from context.storage import paths
 from context.storage.database import Row, Tx
 from context.storage.schema import (
     files,
@@ -28,11 +29,18 @@ from context.storage.schema import (
 from context.storage.scope import Scope, in_scopes
 
 
+def _in_reach(target: Target) -> sa.ColumnElement[bool]:
+    """Build the condition for a file that a removal may change."""
+    theirs, agent_id = in_scopes(files, *target.scopes), target.scope.agent_id
+    is_team = in_scopes(files, Scope(agent_id, agent_id)) & (files.c.path == paths.TEAM)
+    return theirs | is_team if target.with_team else theirs
+
+
 class Files(Store):
     table, name, rows_at_once = files, "a file", 20
 
     def theirs(self, target: Target) -> sa.ColumnElement[bool]:
-        return super().theirs(target) & files.c.content.is_not(None) & ~files.c.follows_template
+        return _in_reach(target) & files.c.content.is_not(None) & ~files.c.follows_template
 
     def after(self, mark: Mark) -> sa.ColumnElement[bool]:
         return files.c.id.in_(mark.revised_files)
@@ -60,7 +68,7 @@ class Revisions(Store):
         return sa.select(*columns).select_from(revisions.join(files))
 
     def theirs(self, target: Target) -> sa.ColumnElement[bool]:
-        return in_scopes(files, *target.scopes) & (revisions.c.source != TEMPLATE.source)
+        return _in_reach(target) & (revisions.c.source != TEMPLATE.source)
 
     def after(self, mark: Mark) -> sa.ColumnElement[bool]:
         return revisions.c.id > mark.revision_id
@@ -72,6 +80,9 @@ class Revisions(Store):
         return without(target.phrase, row, "removed", "added")
 
     async def sources(self, tx: Tx, target: Target, rows: list[Row]) -> list[tuple[str, int]]:
+        if target.with_team and any(row.path == paths.TEAM for row in rows):
+            # Every prompt of the team has shown it.
+            target.affected.add(target.scope.agent_id)
         return [(row.path, WHOLE_FILE) for row in rows]
 
 
