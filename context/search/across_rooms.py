@@ -24,7 +24,7 @@ from context.storage.scope import Scope
 _SQLITE_LOOKUP = Prepared(
     sa.text(
         "SELECT (SELECT group_concat(id) FROM (SELECT rowid AS id FROM line_terms "
-        "WHERE line_terms MATCH each.value ORDER BY rowid DESC LIMIT :most)) "
+        "WHERE line_terms MATCH each.value ORDER BY rowid DESC LIMIT :limit)) "
         "FROM json_each(:queries) AS each"
     ).columns(sa.column("ids"))
 )
@@ -33,7 +33,7 @@ _POSTGRES_LOOKUP = Prepared(
     sa.text(
         "SELECT (SELECT string_agg(id::text, ',') FROM (SELECT id FROM lines WHERE "
         "array_to_tsvector(array_remove(string_to_array(terms, ' '), '')) "
-        "@@ each.value::tsquery ORDER BY id + 0 DESC LIMIT :most) AS newest) "
+        "@@ each.value::tsquery ORDER BY id + 0 DESC LIMIT :limit) AS newest) "
         "FROM json_array_elements_text(CAST(:queries AS json)) "
         "WITH ORDINALITY AS each(value, place) ORDER BY each.place"
     ).columns(sa.column("ids"))
@@ -45,7 +45,7 @@ _COUNTS = Prepared(
 _DATED = (
     sa.select(lines.c.id)
     .where(*_IN_ROOMS, lines.c.day.between(sa.bindparam("first"), sa.bindparam("last")))
-    .limit(sa.bindparam("most"))
+    .limit(sa.bindparam("limit"))
     .subquery()
 )
 _ON_DAYS = Prepared(sa.select(sa.func.aggregate_strings(sa.cast(_DATED.c.id, sa.Text), ",")))
@@ -78,7 +78,7 @@ class RoomIndex:
         """
         agent_id, room_ids = rooms[0].agent_id, [room.owner_id for room in rooms]
         wanted = list(dict.fromkeys(terms_for(words)))
-        values = {"queries": json.dumps(room_tokens(agent_id, wanted)), "most": most}
+        values = {"queries": json.dumps(room_tokens(agent_id, wanted)), "limit": most}
         rows = await tx.all(_POSTGRES_LOOKUP if tx.is_postgres else _SQLITE_LOOKUP, values)
         found = {}
         for term, row in zip(wanted, rows, strict=True):
@@ -86,7 +86,7 @@ class RoomIndex:
             found[term] = ids[np.isin(await self._owners_of(tx, ids), room_ids)] if row[0] else ids
         dated = []
         for each in (periods, widened(periods)):
-            values = {"rooms": room_ids, "agent": agent_id, "most": most // max(len(each), 1)}
+            values = {"rooms": room_ids, "agent": agent_id, "limit": most // max(len(each), 1)}
             listed = [(await tx.all(_ON_DAYS, values | vars(period)))[0][0] for period in each]
             dated.append(np.unique(as_ids(",".join(filter(None, listed)))))
         return weighed(await self._line_count(tx, rooms), words, found, *dated)

@@ -73,7 +73,8 @@ async def test_help_shows_only_what_this_speaker_can_use_here(launch, telegram, 
     assert {"forget", "edit", "approve"} <= admin
 
     await bot.cli("user", "set", telegram.room(3), "--support")
-    assert await shown(1, room=3) == member - {"remember", "project", "task", "status"}
+    for_colleagues = {"remember", "project", "task", "status", "team", "sharing"}
+    assert await shown(1, room=3) == member - for_colleagues
     assert "remember" not in tools_named(model.last)
 
     await bot.start(KITHBOT_LINKING="off", KITHBOT_MODELS="openai/big")
