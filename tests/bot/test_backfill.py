@@ -1,6 +1,7 @@
 """Fetching the last 30 days of a Slack channel that has been let in."""
 
 import asyncio
+import re
 from datetime import timedelta
 
 import pytest
@@ -179,6 +180,18 @@ async def test_the_erased_the_blocked_the_expired_and_secrets_stay_out(slack, la
     await bot.cli("user", "approve", "slack:U2")
     await bot.cli("user", "erase", "slack:U2", "--yes")
     await bot.cli("user", "block", "slack:U3")
+    await approve(bot)
+    assert len(kept(bot)) == 1 and b"UNKEPT" not in bot.stored_bytes()
+
+
+async def test_an_erased_account_stays_out_once_it_is_linked_to_another(bot, slack):
+    said(slack, 2, "UNKEPT erased")
+    said(slack, 3, "Good morning")
+    await bot.cli("user", "approve", "slack:U2")
+    await bot.cli("user", "erase", "slack:U2", "--yes")
+    await bot.pass_time(hours=2)
+    await bot.ask(2, re.search(r"!link \S+", await bot.ask(1, "!link"))[0])
+    assert "are linked" in await bot.ask(1, "!yes")
     await approve(bot)
     assert len(kept(bot)) == 1 and b"UNKEPT" not in bot.stored_bytes()
 

@@ -218,4 +218,5 @@ async def _join_options(tx: Tx, first: Owner, second: Owner, handles: list[str])
         invited_to=sorted({*both[0].invited_to, *both[1].invited_to}),
         unreachable_chats=[*both[0].unreachable_chats, *both[1].unreachable_chats],
         has_handovers=any(each.has_handovers for each in both),
+        erased_at=max((each.erased_at for each in both if each.erased_at), default=None),
     )
