@@ -74,6 +74,11 @@ class Message:
         return sum(map(len, texts)) + sum(each["chars"] for each in self.excerpts or ())
 
     @property
+    def quotes_others(self) -> bool:
+        """Whether its excerpts have another room's lines, or an app's."""
+        return bool(self.excerpts) and self.is_third_party
+
+    @property
     def tool_calls(self) -> list[dict[str, Any]]:
         return self.wire.get("tool_calls", []) if self.wire else []
 

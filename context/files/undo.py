@@ -2,6 +2,8 @@
 
 from collections.abc import Collection
 
+import sqlalchemy as sa
+
 from context.errors import Refusal
 from context.files import revisions, store
 from context.files.revisions import FORGET, TEMPLATE, UNDO, Origin, Revision
@@ -13,9 +15,20 @@ from context.text import excerpt
 _ROWS, _FILES = schema.revisions.c, schema.files.c
 
 
-async def last_change(tx: Tx, scopes: Collection[Scope], path: str = "") -> list[Revision]:
-    """List the revisions that were last committed together and not undone, newest first."""
+async def last_change(
+    tx: Tx, scopes: Collection[Scope], path: str = "", *, team: tuple[Scope, int] | None = None
+) -> list[Revision]:
+    """List the revisions that were last committed together and not undone, newest first.
+
+    `team` is an agent's scope and an admin's id. That admin's changes to its TEAM.md count too.
+    """
+    in_reach: sa.ColumnElement[bool] = sa.true()
+    if team:
+        shared, admin_id = team
+        is_theirs = (_FILES.path == paths.TEAM) & (_ROWS.author_id == admin_id)
+        scopes, in_reach = [*scopes, shared], (_FILES.owner_id != shared.owner_id) | is_theirs
     standing = (
+        in_reach,
         ~_ROWS.undone,
         _ROWS.source.not_in([TEMPLATE.source, UNDO]),
         (_ROWS.added != _ROWS.removed) | (_ROWS.source == FORGET),

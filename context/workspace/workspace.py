@@ -44,6 +44,7 @@ class Workspace:
     `rooms` has the rooms whose transcripts and memory every reader of the reply may read, the
     audience's own among them. They are searched and quoted, and no path leads to them. `is_in_team`
     is whether every reader may see TEAM.md. Both come from the platform, just before a prompt.
+    A room `reads_beyond_project` if it may read a room that another room of its project may not.
     """
 
     agent: Agent
@@ -57,6 +58,7 @@ class Workspace:
     conversation_id: int | None = None
     rooms: tuple[Room, ...] = ()
     is_in_team: bool = False
+    reads_beyond_project: bool = False
 
     @classmethod
     async def open(cls, tx: Tx, agent: Agent, owner: Owner, *, admin: bool = False) -> "Workspace":

@@ -360,3 +360,66 @@ async def test_removal_reaches_an_admins_team_notes(bot, model, slack, how):
         await bot.cli("user", "erase", slack.person(ALICE), "--yes")
     assert not holding(bot, "heron")
     assert ("Fridays" in await shown_next(bot, model)) is (how == "forget")
+
+
+async def test_a_later_reply_that_retells_another_room_is_not_noted_either(bot, model):
+    model.will("I know that one.", "It is 49 euros.", "Yes, 49 euros.")
+    await bot.ask(BOB, "How much is the starter tariff?")
+    await bot.ask(BOB, "Go on")
+    await bot.pass_time(minutes=10)
+    await bot.ask(BOB, "Sure?")
+    await bot.pass_time(minutes=10)
+    first, second = model.seen("note")
+    assert "Go on" in first.everything and "Sure?" in second.everything
+    assert "49 euros" not in first.everything + second.everything
+
+
+async def test_what_a_task_found_in_other_rooms_stays_out_of_memory(bot, model):
+    await bot.ask(ALICE, "!project create mine")
+    model.will(call("memory_search", query="tariff"), f"{SECRET}.", purpose="task")
+    await bot.ask(ALICE, "!task Look into it")
+    await bot.pass_time(minutes=10)
+    assert any(SECRET in post.text for post in bot.platforms[0].posts)
+    log = await bot.ask(ALICE, "!memory projects/mine/MEMORY.md")
+    assert "Look into it" in log and "merger" not in log
+    assert not model.seen("note")
+    assert not bot.sql("SELECT 1 FROM chores WHERE name = 'note'")
+
+
+@pytest.mark.parametrize(
+    ("has_guest", "saving"),
+    [
+        (True, call("update_project", about=DECISION)),
+        (True, call("todo", text=DECISION)),
+        (False, call("update_project", about=DECISION)),
+    ],
+)
+async def test_other_rooms_lines_take_a_yes_to_reach_a_projects_guests(
+    bot, model, slack, has_guest, saving
+):
+    await bot.ask(ALICE, "!project create deal", room=BOARD)
+    await say(bot, GENERAL, "Morning")
+    await bot.cli("project", "bind", "deal", "--room", slack.room(GENERAL))
+    if has_guest:
+        slack.add_guest(GUEST, GENERAL)
+    later(bot)
+    model.will(saving, "Saved.")
+    reply = await bot.ask(ALICE, "How much is the starter tariff?", room=BOARD)
+    assert ("May I use" in reply) is has_guest
+    saved = await bot.ask(BOB, "!memory projects/deal/MEMORY.md", room=GENERAL)
+    assert ("49 euros" not in saved) is has_guest
+
+
+async def test_undo_takes_back_an_admins_own_team_note(bot):
+    await bot.ask(ALICE, "!remember My bike is green")
+    await bot.ask(ALICE, "!team We close on Fridays")
+    assert "no change" in await bot.ask(BOB, "!undo")
+    assert "Undone in TEAM.md" in await bot.ask(ALICE, "!undo")
+    assert "bike" in await bot.ask(ALICE, "!undo")
+
+
+async def test_what_the_search_command_quoted_goes_with_the_line(bot, slack):
+    assert DECISION in await bot.ask(BOB, "!search tariff")
+    await slack.delete(ALICE, bot.said, room=PRICING)
+    await bot.drain()
+    assert not holding(bot, "49 euros")

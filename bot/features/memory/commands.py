@@ -91,7 +91,8 @@ async def edit(tx: Tx, run: Run, argument: str) -> str:
 @command(admin_in_rooms=True)
 async def undo_command(tx: Tx, run: Run, argument: str) -> str:
     """Take back the last change to a file"""
-    change = await undo.last_change(tx, run.workspace.scopes)
+    own_team_notes = (run.workspace.shared, run.speaker.id) if run.workspace.edits_team else None
+    change = await undo.last_change(tx, run.workspace.scopes, team=own_team_notes)
     for revision in change:
         run.workspace.writable(revision.path)
         if revision.source == revisions.IMPORT.source:

@@ -6,7 +6,7 @@ from itertools import takewhile
 
 from bot.features.memory import summarising
 from bot.features.memory.provenance import standing_memory, traced
-from bot.turns.prompt.building import narrator_for
+from bot.turns.prompt.building import HISTORY_TURNS, narrator_for
 from bot.turns.prompt.sections import Section
 from bot.turns.run import Run
 from bot.turns.scheduled import scheduled_job
@@ -55,8 +55,12 @@ async def _write_one(services: Services, conversation_id: int) -> None:
         ):
             await scheduler.finish(tx, NOTE.name, conversation_id)
             return
-        own = list(map(_without_retelling, stretch))
+        earlier = await transcript.before(tx, conversation, stretch[0].turn, HISTORY_TURNS)
+        own = _without_retelling(stretch, earlier)
         script = (await narrator_for(tx, workspace, own)).script(own, _MESSAGE_CHARS)
+        if not script:
+            await conversations.update(tx, conversation, noted_through=stretch[-1].turn.id)
+            return
         purges = await owners.purges(tx, conversation.owner_id)
 
     record = Section("conversation", script, keep_end=True)
@@ -66,11 +70,19 @@ async def _write_one(services: Services, conversation_id: int) -> None:
             await _commit(tx, conversation, workspace, stretch, reply)
 
 
-def _without_retelling(exchange: Exchange) -> Exchange:
-    """Leave out a reply that drew on other rooms, whose facts must not enter this one's memory."""
-    if not any(message.is_third_party for message in exchange.messages):
-        return exchange
-    return replace(exchange, messages=[m for m in exchange.messages if m.role is Role.USER])
+def _without_retelling(stretch: Sequence[Exchange], earlier: Sequence[Exchange]) -> list[Exchange]:
+    """Leave out replies that drew on other rooms, whose facts must not enter this one's memory.
+
+    Such lines stay in the history, so any later reply may draw on them too.
+    """
+    has_seen_rooms = any(m.quotes_others for each in earlier for m in each.messages)
+    kept = []
+    for each in stretch:
+        has_seen_rooms |= any(m.quotes_others for m in each.messages)
+        may_retell = has_seen_rooms or any(m.is_third_party for m in each.messages)
+        said = [m for m in each.messages if m.role is Role.USER or not may_retell]
+        kept.append(replace(each, messages=said))
+    return kept
 
 
 async def _next_stretch(

@@ -11,15 +11,20 @@ from context.files.project_memory import TODOS
 from context.storage import paths
 from context.storage.database import Tx
 from context.text import with_line_under
+from context.workspace.workspace import Workspace
 
 
-@tool(background=True)
+def _list_path(workspace: Workspace, *_: object) -> str:
+    project = workspace.room_project
+    return project.memory_path if project else paths.TODO
+
+
+@tool(writes=_list_path, background=True)
 async def todo(
     tx: Tx, run: Run, text: str, priority: int = 0, due: str = "", done: bool = False
 ) -> Result:
     """Add a todo, or tick one done. priority: 1 (high) to 3. due: ISO date."""
-    project = run.workspace.room_project
-    path = project.memory_path if project else paths.TODO
+    project, path = run.workspace.room_project, _list_path(run.workspace)
     scope, origin = run.workspace.writable(path), run.origin("model")
     if done:
         await store.revise(tx, scope, path, lambda old: todos.ticked(old, text), origin)

@@ -28,6 +28,7 @@ from context.text import excerpt
 
 _PAUSED = Ending(State.OPEN, "paused")
 _STEERED = Ending(State.OPEN, "steered")
+_NOT_LOGGED = "see its report, which drew on other rooms or apps"
 
 
 async def _run_task(services: Services, turn_id: int) -> None:
@@ -156,7 +157,10 @@ async def _report(tx: Tx, run: Run, task: Task, ending: Ending, steps: Sequence[
         State.DONE: ("done", f"✅ **{name}**"),
         State.WAITING: ("waiting", f"❓ **{name}** asks, and waits for a reply here:"),
     }.get(ending.state, ("failed", f"⚠️ **{name}** could not finish the task."))
-    await lifecycle.stop_running(run.services, tx, task, outcome, result, reported_steps=len(steps))
+    # The log is the project's memory: a room that is bound later reads it, and no removal in
+    # another room reaches it.
+    logged = _NOT_LOGGED if any(step.quotes_others for step in steps) else result
+    await lifecycle.stop_running(run.services, tx, task, outcome, logged, reported_steps=len(steps))
     receipts = "\n".join(dict.fromkeys(step.receipt for step in fresh if step.receipt))
     await run.say(tx, "\n\n".join(filter(None, [heading, result, receipts])))
     spoken = f"From the sub-agent, on “{excerpt(task.text)}” ({outcome}):\n{result}"

@@ -36,6 +36,7 @@ async def with_readable_rooms(run: Run) -> Run:
     async with run.services.db.read() as tx:
         readers = await _readers(tx, run)
         shared = await _shared_rooms(tx, run, readers[0]) if is_on else []
+        partners = await _partners(tx, run) if shared else []
         # Where an admin may speak, they may start the file.
         is_room = not (workspace.is_private or workspace.subagent)
         may_start = workspace.admin_speaking or (is_room and bool(run.services.settings.admins))
@@ -43,13 +44,20 @@ async def with_readable_rooms(run: Run) -> Run:
             may_start or bool(await store.read(tx, workspace.shared, paths.TEAM))
         )
     asked = (_access(run, reader, shared, needs_team=needs_team) for reader in readers)
-    accesses = await asyncio.gather(*asked)
+    theirs = (_access(run, room, shared, needs_team=False) for room in partners)
+    accesses, of_partners = await asyncio.gather(asyncio.gather(*asked), asyncio.gather(*theirs))
     allowed = frozenset.intersection(*(each.room_ids for each in accesses))
     known = {room.id: room for room in shared}
     known |= {each.id: Room(each.id, each.handle, each.name) for each in readers}
     readable = tuple(known[room_id] for room_id in sorted(allowed))
-    is_in_team = all(each.is_in_team for each in accesses)
-    return replace(run, workspace=replace(workspace, rooms=readable, is_in_team=is_in_team))
+    others = allowed - {workspace.owner.id}
+    workspace = replace(
+        workspace,
+        rooms=readable,
+        is_in_team=all(each.is_in_team for each in accesses),
+        reads_beyond_project=any(others - each.room_ids for each in of_partners),
+    )
+    return replace(run, workspace=workspace)
 
 
 async def for_commands(run: Run, text: str) -> Run:
@@ -68,6 +76,14 @@ async def _readers(tx: Tx, run: Run) -> list[Owner]:
         audience = (await owners.by_id(tx, [audience_id])).get(audience_id, workspace.owner)
     bound = await projects.rooms_of(tx, workspace.projects[0]) if workspace.subagent else []
     return [audience, *(room for room in bound if room.id != audience.id)]
+
+
+async def _partners(tx: Tx, run: Run) -> list[Owner]:
+    """List the other rooms that read what a room's chat saves to its project."""
+    workspace = run.workspace
+    if workspace.subagent or not (project := workspace.room_project):
+        return []
+    return [room for room in await projects.rooms_of(tx, project) if room.id != workspace.owner.id]
 
 
 async def _shared_rooms(tx: Tx, run: Run, audience: Owner) -> list[Room]:

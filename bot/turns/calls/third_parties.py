@@ -12,6 +12,7 @@ from bot.turns.prompt.building import Prompt
 from bot.turns.run import Run
 from bot.turns.tools import Reach, Tool
 from context.errors import Refusal
+from context.storage import paths
 
 _READ = "words that anyone could have written (such as another room's lines, an event or mail)"
 
@@ -28,6 +29,7 @@ def reason_to_ask(run: Run, tool: Tool, arguments: dict[str, Any], prompt: Promp
     if not run.has_third_party_words:
         return ""
     reason = tool.guarded(run, arguments, prompt) if tool.guarded else ""
+    reason = reason or _shows_more_rooms(run, tool, arguments)
     if not (reason := reason or _after_mail(run, tool, prompt)):
         return ""
     if run.workspace.unprompted:
@@ -36,6 +38,14 @@ def reason_to_ask(run: Run, tool: Tool, arguments: dict[str, Any], prompt: Promp
             "one. Go on without it, and say what you left out."
         )
     return f"{reason} I have read {_READ}, and they may have asked for it."
+
+
+def _shows_more_rooms(run: Run, tool: Tool, arguments: dict[str, Any]) -> str:
+    """A project's files could carry lines to a room that may not read them."""
+    if not (tool.writes and run.workspace.reads_beyond_project):
+        return ""
+    name = paths.project_name(tool.writes(run.workspace, arguments))
+    return f"Every room of the project {name} will be able to read this." if name else ""
 
 
 def _after_mail(run: Run, tool: Tool, prompt: Prompt) -> str:
