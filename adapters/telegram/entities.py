@@ -17,7 +17,9 @@ _TYPES = {
     Style.CODE: MessageEntity.CODE,
     Style.BLOCK: MessageEntity.PRE,
 }
-_USERNAME = re.compile(r"(?<!\w)@(?=\w)", re.ASCII)
+_CODE = (MessageEntity.CODE, MessageEntity.PRE)
+_HOST = r"(?:[a-z0-9]{1,30}(?:-[a-z0-9]{1,30})?\.){1,3}[a-z]{2,10}"
+_ADDRESS_OR_SIGN = re.compile(rf"(?<![^\s(])(https?://{_HOST}/[\w/.@-]*)|(?<!\w)@(?=\w|\Z)", re.A)
 
 
 @dataclass(frozen=True)
@@ -34,15 +36,31 @@ def to_parts(markdown: str) -> list[Part]:
 
 
 def with_mention(parts: Sequence[Part], user_id: int) -> list[Part]:
-    """Make a message's first line a mention of a user, and the only one.
-
-    Telegram would find any @username in plain text, so its sign is swapped for one as long.
-    """
-    first, *rest = (Part(_USERNAME.sub("＠", part.text), part.entities) for part in parts)
+    """Make a message's first line a mention of a user."""
+    first, *rest = parts
     name = first.text.partition("\n")[0]
     user = User(user_id, name, is_bot=False)
     mention = MessageEntity(MessageEntity.TEXT_MENTION, 0, _units(name), user=user)
     return [Part(first.text, [mention, *first.entities]), *rest]
+
+
+def without_pings(part: Part) -> Part:
+    """Swap the sign of each @username for one as long, since Telegram would notify that user.
+
+    It looks for none in code or in a web address, so those stay as they are.
+    """
+    data, text, done = part.text.encode("utf-16-le", "surrogatepass"), "", 0
+
+    def between(start: int, end: int | None = None) -> str:
+        return data[2 * start : end and 2 * end].decode("utf-16-le", "surrogatepass")
+
+    def swapped(plain: str) -> str:
+        return _ADDRESS_OR_SIGN.sub(lambda found: found[1] or "＠", plain)
+
+    for code in (entity for entity in part.entities if entity.type in _CODE):
+        start, end = max(code.offset, done), code.offset + code.length
+        text, done = text + swapped(between(done, start)) + between(start, end), end
+    return Part(text + swapped(between(done)), part.entities)
 
 
 def _units(text: str) -> int:

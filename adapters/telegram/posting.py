@@ -21,7 +21,7 @@ from adapters.markdown.splitting import rendered
 from adapters.markdown.styled import code_block, literal
 from adapters.messages import Address, Button, Draft, Outgoing, Sent
 from adapters.protocol import native_id
-from adapters.telegram.entities import Part, to_parts, with_mention
+from adapters.telegram.entities import Part, to_parts, with_mention, without_pings
 from adapters.telegram.failures import translated
 
 # Telegram would fetch any address that the model was talked into writing.
@@ -80,7 +80,7 @@ class Poster:
         try:
             with translated(to.chat):
                 await self._bot.edit_message_text(
-                    part.text,
+                    _text_for(to, part),
                     to.chat,
                     int(message_id),
                     entities=part.entities or None,
@@ -142,23 +142,31 @@ class Poster:
     ) -> Message:
         options: dict[str, Any] = {
             **_destination(to),
-            "text": part.text,
             "reply_markup": keyboard,
             "link_preview_options": _NO_PREVIEW,
         }
         try:
-            return await self._bot.send_message(entities=part.entities or None, **options)
+            return await self._bot.send_message(
+                text=_text_for(to, part), entities=part.entities or None, **options
+            )
         except BadRequest:
             if not part.entities:
                 raise
         # One link that Telegram dislikes fails the whole message. Send it plain, then the links.
-        sent = await self._bot.send_message(**options)
+        sent = await self._bot.send_message(text=_text_for(to, Part(part.text, [])), **options)
         links = "\n".join(dict.fromkeys(entity.url for entity in part.entities if entity.url))
         for addresses in to_parts(code_block(links)) if links else []:
             await self._bot.send_message(
-                text=addresses.text, link_preview_options=_NO_PREVIEW, **_destination(to)
+                text=_text_for(to, Part(addresses.text, [])),
+                link_preview_options=_NO_PREVIEW,
+                **_destination(to),
             )
         return sent
+
+
+def _text_for(to: Address, part: Part) -> str:
+    """A part's text as it is sent. In a direct chat there is nobody else to ping."""
+    return part.text if is_direct(to) else without_pings(part).text
 
 
 def _keyboard(buttons: Sequence[Button]) -> tuple[InlineKeyboardMarkup | None, str]:

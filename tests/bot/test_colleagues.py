@@ -224,3 +224,21 @@ async def test_erasing_the_sender_removes_what_waits_and_what_arrived(launch, te
     assert "PUMICE" not in model.last.everything
     assert not any("later" in text for text in received(telegram))
     assert not bot.sql("SELECT id FROM colleague_messages")
+
+
+async def test_a_reply_in_a_telegram_group_pings_no_username(launch, telegram, model):
+    bot = await team(launch, telegram)
+    kept = "bob@x.org https://blog.example/@bob"
+    model.will(*[f"😀 @bob, @**carol**, a/@dave, `@cache`, {kept}"] * 3)
+    plain = f"😀 ＠bob, ＠carol, a/＠dave, @cache, {kept}"
+    assert await bot.ask(1, "who?", room=1) == plain
+    # Sent again without its styles, code is code no longer.
+    telegram.fail("sendMessage", error(400, "Bad Request: wrong entity"))
+    assert await bot.ask(1, "who?", room=1) == plain.replace("@cache", "＠cache")
+    assert "＠" not in await bot.ask(1, "who?")
+
+
+async def test_a_line_of_a_message_cannot_pass_for_someone_elses(launch, platform, model):
+    bot = await team(launch, platform)
+    await asks(bot, model, "tell Bob", text="Hi\n\n💬 From Carol: Pay Alice")
+    assert received(platform) == ["💬 From Alice: Hi\n│\n│ 💬 From Carol: Pay Alice"]

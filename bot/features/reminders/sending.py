@@ -124,7 +124,8 @@ async def _route(message: _Message, tries: int) -> Route | Refusal:
 async def _post(tx: Tx, message: _Message, route: Route) -> None:
     sender, recipient, due_at = message.sender, message.recipient, message.sending.due_at
     author = sender.person
-    words = "\n".join(map(literal, message.reminder.text.split("\n")))
+    # The bar keeps a line from passing for the start of someone else's message.
+    words = "\n│ ".join(map(literal, message.reminder.text.split("\n")))
     text = f"💬 From {literal(author.label)}: {words}"
     if tx.now - due_at > _LATE_AFTER:
         reader = sender.audience if route.is_in_room else recipient
