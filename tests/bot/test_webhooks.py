@@ -4,15 +4,18 @@ import asyncio
 import hmac
 import json
 import logging
+import os
 import re
 from urllib.parse import urlencode
 
 import aiohttp
 import pytest
+import sqlalchemy as sa
 from hypothesis import given
 from hypothesis import strategies as st
 
 from bot.features.webhooks import payloads, receiving
+from context.storage.database import Database
 from tests.fakes.model import Fault, call
 from tests.harness import cli
 
@@ -262,3 +265,23 @@ async def test_a_webhook_follows_its_person_through_linking(slack, telegram, lau
     await bot.ask(1, "/yes")
     assert [row["reports_to"] for row in await bot.json("hook", "list")] == ["slack:U1"]
     assert await send(hook) == 202
+
+
+async def test_an_event_locks_its_room_before_its_project(on_postgres, bot):
+    """A turn does so too. The project is the older, so locking both at once would take it first."""
+    await bot.cli("project", "create", "site")
+    await bot.cli("project", "bind", "site", "--room", "slack:C1")
+    hook, db = await add(bot, "--project", "site"), bot.services.db
+    ids = dict(bot.sql("SELECT kind, id FROM owners"))
+    assert ids["project"] < ids["room"]
+    other = Database(os.environ["KITHBOT_DATABASE_URL"], db.clock)
+    waiting = sa.text("SELECT 1 FROM pg_locks WHERE locktype = 'advisory' AND NOT granted")
+    try:
+        async with other.write(ids["room"]) as tx:
+            sending = asyncio.create_task(send(hook))
+            while not await tx.first(waiting):
+                assert not sending.done()
+            await tx.lock(ids["project"])
+    finally:
+        await other.close()
+    assert await sending == 202

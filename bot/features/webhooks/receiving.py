@@ -67,7 +67,8 @@ async def _receive(services: Services, request: web.Request) -> web.Response:
     text = await asyncio.to_thread(payloads.as_text, body, request.content_type, secret)
     text = f"X-GitHub-Event: {kind}\n{text}" if kind else text or "(empty)"
     event = Section("event", text, len(text), is_data=True)
-    async with services.db.write(subject.audience.id, webhook.owner_id) as tx:
+    async with services.db.write(subject.audience.id) as tx:
+        await tx.lock(webhook.owner_id)
         # It may have been removed, erased or moved by linking since it was read.
         if await webhooks.find(tx, webhook.id) != webhook:
             raise Refusal("it changed meanwhile")
