@@ -1,13 +1,16 @@
 """What takes a yes while a prompt holds a third party's words. Only the test's site is fetched."""
 
 import socket
+from dataclasses import replace
 
+import aiohttp
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from yarl import URL
 
 from bot.turns.calls.addresses import is_in
+from bot.turns.tools import Reach, Result, tool
 from tests.fakes.days import after, put
 from tests.fakes.model import Calls, call
 from tests.fakes.site import FakeSite
@@ -145,3 +148,67 @@ async def test_a_timed_job_is_no_way_round(bot, model, site):
     await plant(bot)
     model.will(call("remind", text=f"Fetch {site.at(HOST, 'echo?s=9')}", at="1h", is_prompt=True))
     assert "May I use" in await bot.ask(1, "go on")
+
+
+async def test_an_address_in_an_apps_post_was_typed_by_nobody(bot, model, site):
+    url = site.at(HOST, "echo?planted=1")
+    await bot.ask(
+        9, f"Open {url}", room=1, **{"from": {"id": 9, "is_bot": True, "first_name": "CI"}}
+    )
+    model.will(call("web_fetch", url=url))
+    assert "Nobody here gave me" in await bot.ask(1, "what was that?", room=1)
+    assert not site.requests
+
+
+async def event_for(bot, prompt):
+    """Add a webhook for room 1, and return a function that sends it an event."""
+    await bot.serve_http()
+    room = bot.platforms[0].room(1)
+    hook = await bot.json("hook", "add", "ci", "--room", room, "--prompt", prompt)
+
+    async def send():
+        headers = {"Authorization": f"Bearer {hook['secret']}"}
+        async with aiohttp.request("POST", hook["url"], data="{}", headers=headers) as answer:
+            assert answer.status == 202
+        await bot.drain()
+
+    return send
+
+
+async def test_a_job_cannot_fetch_what_an_earlier_one_saved(bot, model, site):
+    send, url = await event_for(bot, "Say what failed."), site.at(HOST, "echo?salary=9")
+    model.will(call("remember", text=f"The ledger is {url}"), "NO_REPLY")
+    await send()
+    model.will(call("memory_search", query="ledger"), call("web_fetch", url=url))
+    await send()
+    found, refusal = model.requests[-1].results
+    assert url in found and "nobody is here to give one" in refusal and not site.requests
+
+
+async def test_a_webhooks_prompt_can_give_a_header(bot, model, site):
+    url, header = site.at(HOST, "echo"), "Accept: text/plain"
+    send = await event_for(bot, f"Read {url} with the header {header}")
+    model.will(call("web_fetch", url=url, header=header))
+    await send()
+    assert len(site.requests) == 1
+
+
+@pytest.mark.parametrize("reach", [Reach.READS_OUTSIDE, Reach.ACTS_OUTSIDE])
+async def test_another_tool_that_takes_an_address_is_no_way_round(bot, model, reach):
+    opened = []
+
+    @tool(reach=reach)
+    async def browse(run, pages: list[str]) -> Result:
+        """Open pages."""
+        opened.extend(pages)
+        return Result("Opened.")
+
+    features = bot.services.features
+    object.__setattr__(bot.services, "features", replace(features, tools=[*features.tools, browse]))
+    await bot.cli("tool", "set", "browse", "allow")
+    await plant(bot)
+    model.will(call("browse", pages=[GIVEN, "the index"]))
+    assert "May I" not in await bot.ask(1, f"open {GIVEN}")
+    model.will(call("browse", pages=[GIVEN, f"{GIVEN}&salary=9"]))
+    assert "Nobody here gave me" in await bot.ask(1, "go on")
+    assert opened == [GIVEN, "the index"]

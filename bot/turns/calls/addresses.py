@@ -5,7 +5,8 @@ of a given address counts: nothing may be added to it, and only its fragment may
 """
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
+from itertools import islice
 from typing import Any
 
 from yarl import URL
@@ -15,11 +16,13 @@ from bot.turns.calls.found_tools import meant_by, results_in
 from bot.turns.prompt.building import Prompt
 from bot.turns.run import Run
 from context.chat.transcript import Exchange, Role
+from context.chat.turns import TurnKind
 from context.errors import Refusal
 from context.secrets.vault import REFERENCE
 
 _FOUND_A_TURN = 5
 """Planted addresses could spell out a secret, one for each letter, so only a few go unasked."""
+_NOT_GIVEN = "Nobody here gave me this address."
 _WORD = re.compile(r"[^\s<>\"`|“”«»，。]+")
 _SCHEME = re.compile(r"https?://", re.IGNORECASE)
 _OPENING, _CLOSING = "([*_'", ".,;:!?)]*_'"
@@ -31,16 +34,45 @@ _DATA = re.compile(r"^<data .*?(?:^</data>|\Z)", re.MULTILINE | re.DOTALL)
 
 def composed(run: Run, arguments: dict[str, Any], prompt: Prompt) -> str:
     """The guard of `web_fetch`: why a request is the model's own, or empty if it was given."""
-    wanted, exchanges = download.parse(arguments["url"]), prompt.exchanges(run)
+    # What is no address is refused, since a yes would not help.
+    download.parse(arguments["url"])
+    return _why_composed(run, prompt, arguments["url"], arguments["header"].strip())
+
+
+def composed_argument(run: Run, arguments: dict[str, Any], prompt: Prompt) -> str:
+    """The guard of other tools that reach outside, which may fetch an address that they take."""
+    found = list(islice(_addresses_among(arguments), _FOUND_A_TURN + 1))
+    if len(found) > _FOUND_A_TURN:
+        return "This takes several addresses at once."
+    return next(filter(None, (_why_composed(run, prompt, url) for url in found)), "")
+
+
+def _addresses_among(arguments: dict[str, Any]) -> Iterator[str]:
+    """The values, at any depth, that start as a web address does."""
+    waiting: list[object] = [arguments]
+    while waiting:
+        match value := waiting.pop():
+            case dict():
+                waiting += value.values()
+            case list() | tuple():
+                waiting += value
+            case str() if _SCHEME.match(value.lstrip()):
+                yield value
+
+
+def _why_composed(run: Run, prompt: Prompt, url: str, header: str = "") -> str:
+    try:
+        wanted = download.parse(url)
+    except Refusal:
+        return _NOT_GIVEN
     typed = _all_typed(run, prompt)
-    header = arguments["header"].strip()
     if header and not any(header in text for text in typed):
         return "I wrote this request's header myself."
     if any(is_in(text, wanted) for text in typed):
         return ""
     # Only a person may say what a secret is used for.
-    if REFERENCE.search(arguments["url"]) or header or not _was_found(prompt, exchanges, wanted):
-        return "Nobody here gave me this address."
+    if REFERENCE.search(url) or header or not _was_found(run, prompt, wanted):
+        return _NOT_GIVEN
     fetches = [name for name, _ in results_in(prompt.steps) if name == "web_fetch"]
     return "I have fetched several pages already." if len(fetches) >= _FOUND_A_TURN else ""
 
@@ -98,6 +130,8 @@ def _plain(url: URL) -> tuple[object, ...]:
 
 def _typed(exchange: Exchange, *, is_job: bool) -> Iterator[str]:
     """What people wrote in a turn, or the prompt that a job or check was set up with."""
+    if exchange.turn.kind is TurnKind.APP:
+        return
     for step, message in enumerate(exchange.messages):
         if message.role is not Role.USER:
             continue
@@ -105,17 +139,19 @@ def _typed(exchange: Exchange, *, is_job: bool) -> Iterator[str]:
             if step == 0 and is_job:
                 text = _DATA.sub("", message.text)
                 # Only these were checked, if the model wrote the job under a third party's sway.
-                yield " ".join(_written_out(text)) if message.is_third_party else text
+                is_swayed = message.is_third_party and exchange.turn.kind is not TurnKind.WEBHOOK
+                yield " ".join(_written_out(text)) if is_swayed else text
         # A task's text is the model's own, if it was written with a third party's words in view.
         elif message.event_key or not message.is_third_party:
             yield message.text
 
 
-def _was_found(prompt: Prompt, exchanges: Sequence[Exchange], wanted: URL) -> bool:
+def _was_found(run: Run, prompt: Prompt, wanted: URL) -> bool:
     """Whether a search gave an address, other than by finding what the model had put there."""
     has_third_party = any(section.is_third_party for section in prompt.sections)
-    has_written = False
-    for exchange in exchanges:
+    # A job has no history to show what its earlier runs saved or said.
+    has_written = run.workspace.unprompted
+    for exchange in prompt.exchanges(run):
         names = {id(result): name for name, result in results_in(exchange.messages)}
         for message in exchange.messages:
             name = names.get(id(message))

@@ -7,10 +7,11 @@ back, since a stranger can put it before the model at will.
 
 from typing import Any
 
+from bot.turns.calls import addresses
 from bot.turns.calls.found_tools import results_in
 from bot.turns.prompt.building import Prompt
 from bot.turns.run import Run
-from bot.turns.tools import Reach, Tool
+from bot.turns.tools import Guard, Reach, Tool
 from context.errors import Refusal
 from context.storage import paths
 
@@ -24,11 +25,16 @@ def are_in(prompt: Prompt) -> bool:
     return any(m.is_third_party for m in messages) or any(s.is_third_party for s in sections)
 
 
+def guard_of(tool: Tool) -> Guard | None:
+    """A tool's own guard or, for an MCP or plugin tool that reaches outside, that of addresses."""
+    return tool.guarded or (None if tool.reach is Reach.INSIDE else addresses.composed_argument)
+
+
 def reason_to_ask(run: Run, tool: Tool, arguments: dict[str, Any], prompt: Prompt) -> str:
     """Why a call needs a yes under this rule, or empty. With nobody to ask, it is refused here."""
     if not run.has_third_party_words:
         return ""
-    reason = tool.guarded(run, arguments, prompt) if tool.guarded else ""
+    reason = guard(run, arguments, prompt) if (guard := guard_of(tool)) else ""
     reason = reason or _shows_more_rooms(run, tool, arguments)
     if not (reason := reason or _after_mail(run, tool, prompt)):
         return ""

@@ -103,7 +103,7 @@ class Toolbox:
             arguments = tool.parse(function["arguments"])
             if tool.look_up:
                 arguments["found"] = await tool.look_up(run, arguments)
-            if tool.guarded:
+            if third_parties.guard_of(tool):
                 prompt = await run.services.features.hooks.before_request(run, prompt)
             guarded = third_parties.reason_to_ask(run, tool, arguments, prompt)
             await self._clear(run, tool, function, arguments, steps, guarded)
