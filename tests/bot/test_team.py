@@ -269,10 +269,12 @@ async def test_team_notes_reach_colleagues_and_no_guest(bot, model, slack):
     for where in ({}, {"room": GENERAL}):
         assert "two weeks' notice" in await shown_next(bot, model, **where)
     assert "two weeks' notice" in await bot.ask(BOB, "!team")
+    thread = {"room": GENERAL, "thread_ts": await say(bot, GENERAL, "Morning")}
+    await result_of(bot, model, "memory_get", where=thread, path="TEAM.md")
     slack.add_guest(GUEST, GENERAL)
     later(bot)
     assert "two weeks" not in await shown_next(bot, model, GUEST)
-    assert "two weeks" not in await shown_next(bot, model, room=GENERAL)
+    assert "two weeks" not in await shown_next(bot, model, **thread)
     assert "two weeks" not in await bot.ask(GUEST, "!memory TEAM.md")
 
 

@@ -44,6 +44,9 @@ async def remember(tx: Tx, run: Run, text: str, long_term: bool = False) -> Resu
 async def memory_get(tx: Tx, run: Run, path: str, from_: int = 1, lines: int = 0) -> Result:
     """Read a file, or some lines."""
     file = await _existing(tx, run, paths.clean(path))
+    if file.path == paths.TEAM and file.scope == run.workspace.shared:
+        # A copy in the history would still be there after a guest had joined.
+        return Result(f"{paths.TEAM} is in your instructions, with any later change in an update.")
     everything = lines_of(file.content) or [""]
     start = max(from_, 1) - 1
     if start >= len(everything):
