@@ -425,3 +425,12 @@ async def test_what_the_search_command_quoted_goes_with_the_line(bot, slack):
     await slack.delete(ALICE, bot.said, room=PRICING)
     await bot.drain()
     assert not holding(bot, "49 euros")
+
+
+async def test_a_room_that_reads_others_is_told_its_own_name(bot, model):
+    await bot.ask(BOB, "hi", room=GENERAL)
+    assert '<data name="this room">\n#general\n' in model.last.system
+
+
+async def test_help_says_that_no_calendar_is_connected(bot):
+    assert "No calendar account is connected" in await bot.ask(BOB, "!help calendar")

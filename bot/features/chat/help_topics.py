@@ -133,7 +133,7 @@ def _reminders(run: Run) -> str:
 def _watches(run: Run) -> str:
     return ("watch" in builtin_names(run)) * (
         "Ask me to react to another app's posts here, such as: when CI fails, say why in the "
-        "thread. After a reply, a watch rests for five minutes, or as long as you say."
+        "thread. After a reply, a watch skips posts for five minutes, or as long as you say."
     )
 
 
@@ -159,6 +159,18 @@ def _checks(run: Run) -> str:
     )
 
 
+def _accounts(run: Run) -> str:
+    if not (run.workspace.is_private and run.workspace.agent.allows("accounts")):
+        return ""
+    offered = builtin_names(run)
+    return " ".join(
+        f"I can read your {name} when you ask."
+        if name in offered
+        else f"No {name} account is connected. The operator can add one with `kithbot account`."
+        for name in ("calendar", "mail")
+    )
+
+
 def _linking(run: Run) -> str:
     p = prefix(run)
     return _can_link(run) * (
@@ -174,5 +186,6 @@ TOPICS = (
     Topic("watches", ("watch",), _watches),
     Topic("projects", ("task", "status", "stop", "delegate"), _projects),
     Topic("checks", ("heartbeat",), _checks),
+    Topic("accounts", ("calendar", "mail", "email"), _accounts),
     Topic("linking", ("link", "unlink"), _linking),
 )

@@ -43,7 +43,7 @@ async def recalled(
         for room in named[:_MOST_NAMED]:
             newest = await excerpts.latest(tx, room, _LATEST_LINES)
             ids += [line_id for line_id in newest if line_id not in shown]
-    return await listing(run, "recalled from other rooms, perhaps useful", ids, max_chars)
+    return await listing(run, "a few lines recalled from rooms, perhaps useful", ids, max_chars)
 
 
 async def listing(run: Run, name: str, line_ids: Sequence[int], max_chars: int) -> AddedContext:

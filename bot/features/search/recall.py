@@ -142,7 +142,7 @@ async def memory_search(run: Run, query: str, maxResults: int = 8) -> Result:  #
     passages = sources.listing([hit for hit in best if hit.is_passage])
     ids = [hit.id for hit in _earlier(run, found.elsewhere)[:count]]
     others = await elsewhere.listing(run, "found in rooms", ids, _RESULT_CHARS)
-    nothing = "Nothing else was found." if others.excerpts else "Nothing was found."
+    nothing = "This chat's own memory had nothing." if others.excerpts else "Nothing was found."
     return Result(
         _joined(lines, passages) or nothing,
         is_third_party=others.is_third_party or quotes_an_app(lines),

@@ -49,6 +49,8 @@ async def read_room(
     links = len(pages) == 1 and len(shown) <= _MOST_LINKED
     block = excerpts.excerpt(f"messages in {chosen.label}", shown, is_period=True, links=links)
     advice = _advice(page, len(pages), fits=len(pages) * page_chars <= capacity * 3 // 4)
+    if not links:
+        advice += f" Only a period of up to {_MOST_LINKED} lines comes with links."
     return Result(
         f"Page {page} of {len(pages)}, for {period} ({zone}).{advice}",
         is_third_party=is_third_party(run, shown),

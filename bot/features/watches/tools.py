@@ -25,8 +25,8 @@ def can_watch(workspace: Workspace) -> bool:
 def described(watch: Watch) -> str:
     """Describe a watch in one line of Markdown."""
     return (
-        f"Watch {watch.id}, on {literal(watch.app)}, at most every {in_words(watch.cooldown)}: "
-        f"{literal(excerpt(watch.text))}"
+        f"Watch {watch.id}, on {literal(watch.app)}, skipping posts for "
+        f"{in_words(watch.cooldown)} after a reply: {literal(excerpt(watch.text))}"
     )
 
 

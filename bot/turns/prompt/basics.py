@@ -53,7 +53,11 @@ async def room(tx: Tx, run: Run) -> list[Section]:
         nearby = await transcript.elsewhere_in_room(tx, run.conversation, _BACKDROP_TURNS)
     cards = "\n".join(f"- {_card(p)}" for p in await owners.speakers_in(tx, run.conversation.id))
     script = (await narrator_for(tx, workspace, nearby)).script(nearby, _BACKDROP_MESSAGE_CHARS)
+    # Among other rooms' lines, "this channel" needs a name.
+    here = [each.label for each in workspace.rooms if each.id == workspace.owner.id]
+    name = "".join(here) if len(workspace.rooms) > 1 else ""
     return [
+        Section("this room", name, is_data=True, may_lapse=True),
         Section("people here", cards, 2_000, is_data=True, may_lapse=True),
         Section(
             "earlier in this room",

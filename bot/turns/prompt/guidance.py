@@ -30,7 +30,7 @@ def _advice(run: Run) -> Iterator[str]:
     yield "For older memories, use `memory_search`."
     if workspace.other_rooms:
         yield "`memory_search` also covers the team's rooms. Cite their messages' links."
-    yield "For all that a room said in a period, use `read_room`."
+    yield "For a summary, or all that a room decided, use `read_room`."
     if workspace.subagent:
         yield "Keep open work with `todo`."
         yield "Keep next steps and access details with `update_project`."
