@@ -51,7 +51,7 @@ async def test_what_did_we_decide_in_pricing(bot, model):
 
 
 async def test_a_direct_chat_recalls_from_rooms_and_adds_nothing_to_small_talk(bot, model):
-    assert '<data name=\\"recalled' not in await shown_next(bot, model)
+    assert "recalled from" not in await shown_next(bot, model)
     await bot.ask(BOB, "How much is the starter tariff?")
     assert DECISION in model.last.said
     await bot.ask(BOB, "The starter tariff, you say?")

@@ -10,6 +10,8 @@ import pytest
 
 from context.people import agents, options, owners, state
 from context.projects import projects
+from context.search.terms import terms_of, tokens
+from context.storage.scope import Scope
 from tests.bot.test_approvals import orders as orders
 from tests.bot.test_removal_reach import holding
 from tests.fakes.model import call
@@ -95,6 +97,22 @@ async def test_a_pending_turn_repeats_only_a_call_that_surely_failed(
     await upgrade()
     assert ("may do something twice" in telegram.texts("2")[-1]) == asks
     assert orders == ([] if asks else ["clay"])
+
+
+async def test_a_rooms_old_lines_are_found_from_its_members_direct_chat(old, upgrade, telegram):
+    card = {"name": "Studio", "language": "", "timezone": "", "profiled": 1, "purges": 0}
+    insert(old, "owners", id=ROOM, kind="room", created_at=AT, **card)
+    insert(old, "identities", kind="room", handle=telegram.room(1), owner_id=ROOM, access="unknown")
+    place = {"account": "telegram:4242", "chat": telegram.room_chat(1), "thread": ""}
+    progress = {"joined": 0, "history_after": 0, "summary": "", "noted_through": 0}
+    insert(old, "conversations", agent_id=AGENT, owner_id=ROOM, **place, **progress)
+    line = {"path": "MEMORY.md", "number": 1, "section": "", "text": "- The glaze is celadon"}
+    terms = " ".join(tokens(Scope(AGENT, ROOM), terms_of(line["text"], "")))
+    insert(old, "lines", id=2**31, agent_id=AGENT, owner_id=ROOM, embedded=0, terms=terms, **line)
+    bot = await upgrade()
+    telegram.join(1, 1)
+    assert "celadon (Studio" in await bot.ask(1, "/search glaze")
+    assert "celadon" not in await bot.ask(3, "/search glaze")
 
 
 def data(name, text):
