@@ -52,7 +52,8 @@ async def receive(
             take = partial(_take, screened=credentials.screen(event.text[:MAX_MESSAGE_CHARS]))
         vetted = await vet(services, event)
         with services.intake_health.watching():
-            async with services.db.write(handles=_to_lock(services, event)) as tx:
+            handles = _to_lock(services, event)
+            async with services.db.write(handles=handles, chat=event.address.chat) as tx:
                 if not (unless and await unless(tx)):
                     await take(services, tx, event, vetted)
 

@@ -202,14 +202,19 @@ class Database:
 
     @asynccontextmanager
     async def write(
-        self, *owner_ids: int, handles: Collection[str] = (), conversation_id: int | None = None
+        self,
+        *owner_ids: int,
+        handles: Collection[str] = (),
+        conversation_id: int | None = None,
+        chat: str = "",
     ) -> AsyncIterator[Tx]:
         """Open a transaction that commits at the end of the block, unless that raises.
 
         With no arguments it is exclusive. Otherwise, on Postgres, it runs beside the transactions
-        of other owners than those with these ids or handles, or with this conversation.
+        of other owners than those with these ids or handles, or with this conversation. `Locks`
+        explains `chat`.
         """
-        async with self._writing(Locks(owner_ids, handles, conversation_id)) as tx:
+        async with self._writing(Locks(owner_ids, handles, conversation_id, chat)) as tx:
             yield tx
             await self.backend.commit(tx.connection)
         for action in tx.after_commit:

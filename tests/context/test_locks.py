@@ -157,20 +157,23 @@ async def test_a_write_after_the_server_has_dropped_its_connections_goes_through
         assert await meta.get(tx, "after") == "yes"
 
 
-async def test_writers_that_conflict_start_in_the_order_they_came():
+async def test_one_owners_or_chats_writers_start_in_order_and_an_exclusive_one_alone():
     chance, queue = random.Random(1), WriteQueue()
     wanted = [
         frozenset(chance.sample(range(6), chance.choice([0, 1, 1, 1, 2]))) for _ in range(200)
     ]
+    chats = [chance.choice(["", "a", "b"]) for _ in wanted]
     ended, running, most_at_once = set(), set(), 0
 
     async def write(number):
         nonlocal most_at_once
         mine = wanted[number]
         try:
-            async with queue.wait_for(Locks(mine)):
+            async with queue.wait_for(Locks(mine, chat=chats[number])):
                 for earlier, theirs in enumerate(wanted[:number]):
-                    assert earlier in ended or (mine and theirs and not mine & theirs)
+                    is_same_chat = chats[number] and chats[number] == chats[earlier]
+                    assert earlier in ended or not (mine & theirs or is_same_chat)
+                assert all(mine and wanted[other] for other in running)
                 running.add(number)
                 most_at_once = max(most_at_once, len(running))
                 for _ in range(chance.randrange(4)):
@@ -186,6 +189,19 @@ async def test_writers_that_conflict_start_in_the_order_they_came():
     outcomes = await asyncio.gather(*tasks, return_exceptions=True)
     assert not [each for each in outcomes if isinstance(each, Exception)]
     assert most_at_once > 1
+
+
+async def test_an_exclusive_writer_does_not_put_everyone_behind_one_persons_backlog():
+    queue, started = WriteQueue(), []
+
+    async def write(name, *owner_ids):
+        async with queue.wait_for(Locks(owner_ids)):
+            started.append(name)
+            await asyncio.sleep(0)
+
+    flood = [write("flood", 1) for _ in range(100)]
+    await asyncio.gather(*flood, write("exclusive"), write("bystander", 2))
+    assert started[:3] == ["flood", "exclusive", "bystander"]
 
 
 @pytest.mark.sqlite

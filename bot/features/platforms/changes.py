@@ -16,7 +16,7 @@ from context.secrets import credentials
 async def revised(services: Services, event: Revised) -> None:
     """Apply an edit or a deletion to the stored message."""
     key = transcript.event_key(Place(event.address.account, event.address.chat), event.id)
-    async with services.db.write() as tx:
+    async with services.db.write(chat=event.address.chat) as tx:
         if event.text is None:
             await retracting.delete(tx, key)
         elif event.is_app:
