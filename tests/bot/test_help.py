@@ -5,6 +5,7 @@ import re
 
 import pytest
 
+from bot.features.accounts import tools as account_tools
 from bot.features.chat.help_topics import CONDITIONS, TOPICS
 from bot.features.registry import FEATURES
 from context.features.transfer import missing_tools
@@ -32,7 +33,8 @@ def tools_named(request):
 
 def test_the_tables_name_only_what_exists():
     assert set(CONDITIONS) <= set(FEATURES.commands)
-    assert {name for topic in TOPICS for name in topic.related} <= {*FEATURES.commands, *TOOLS}
+    known = {*FEATURES.commands, *TOOLS, account_tools.calendar.name, account_tools.mail.name}
+    assert {name for topic in TOPICS for name in topic.related} <= known
     assert not set(missing_tools.INSTEAD) & TOOLS
     assert set(missing_tools.INSTEAD.values()) <= {"", *TOOLS}
 

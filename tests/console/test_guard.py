@@ -14,7 +14,8 @@ from tests.console.driving import operating
 from tests.fakes.site import FakeSite
 from tests.harness import cli
 
-OPEN_TO_ALL = ("/healthz", "/metrics", "/static/")
+OPEN_TO_ALL = ("/healthz", "/metrics", "/static/", "/hooks/")
+"""Metrics and webhooks check secrets of their own, in place of a login."""
 
 
 def every_route(bot, method=None):

@@ -186,6 +186,6 @@ TOPICS = (
     Topic("watches", ("watch",), _watches),
     Topic("projects", ("task", "status", "stop", "delegate"), _projects),
     Topic("checks", ("heartbeat",), _checks),
-    Topic("accounts", ("calendar", "mail", "email"), _accounts),
+    Topic("accounts", ("calendar", "mail"), _accounts),
     Topic("linking", ("link", "unlink"), _linking),
 )

@@ -119,7 +119,8 @@ def _changed(visit: Visit, defaults: list[Option]) -> dict[str, object]:
     for default in defaults:
         name, is_box = default.name, isinstance(default.value, bool)
         value = name in visit.form if is_box else visit.typed(name).strip() or default.value
-        if str(value) != visit.form.get(f"was_{name}", str(default.value)):
+        # A form that never had a box does not untick it.
+        if str(value) != visit.form.get(f"was_{name}", str(False if is_box else default.value)):
             changed[name] = value
     return changed
 
