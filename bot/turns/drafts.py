@@ -8,7 +8,7 @@ from adapters.errors import NotSent, PlatformError
 from adapters.messages import Address, Draft
 from bot.turns.run import Run
 from bot.turns.services import Services
-from context.chat import turns
+from context.chat import outbox, turns
 from context.storage.database import Tx
 
 log = logging.getLogger(__name__)
@@ -92,6 +92,9 @@ class Drafter:
         # After a pause, another worker may have turned this draft into the reply.
         async with run.services.db.read() as tx:
             if not await turns.is_current(tx, run.turn):
+                return
+            # A draft keeps its place in the chat, so it must not go ahead of an unsent reply.
+            if not self.id and await outbox.pending_at(tx, run.conversation.place):
                 return
         draft = Draft(run.turn.id, run.speaker.handle, self.text, self.id)
         if (shown := await self._platform.draft(self._to, draft)) != self.id:

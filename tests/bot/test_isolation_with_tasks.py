@@ -16,13 +16,13 @@ from tests.fakes.model import Calls, call
 
 AUDIENCES = ("p1", "p2", "p3", "r1", "r2")
 MEMBER = "p3"
-"""In room 1, so they reach its project from their direct chat."""
+"""In room 1, so their direct chat reaches it and its project, and their own tasks read it."""
 MARK = re.compile(r"mark(j?[pr]\d)n\d+")
 SEEDS = range(*map(int, os.environ.get("ISOLATION_SEEDS", "0 1").split()))
 
 
 def readable_by(reader):
-    return {reader, f"j{reader}"} | ({"r1"} if reader == MEMBER else set())
+    return {reader, f"j{reader}"} | ({"r1"} if reader in (MEMBER, f"j{MEMBER}") else set())
 
 
 def project_of(audience):

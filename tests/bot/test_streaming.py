@@ -8,6 +8,7 @@ import sqlalchemy as sa
 from bot.runtime.engine import Queue
 from context.chat import turns
 from tests.fakes.model import Fault, Halting, call, held_until
+from tests.fakes.telegram import error
 
 
 @pytest.fixture
@@ -70,6 +71,24 @@ async def test_a_draft_that_could_not_be_stored_still_becomes_the_reply(
         await bot.services.engine.idle(Queue.TURNS)
     await bot.drain()
     assert platform.visible() == ["Long ago."]
+
+
+async def test_a_draft_does_not_overtake_a_reply_that_waits_to_be_sent(
+    telegram, launch, model, monkeypatch
+):
+    bot = await launch(telegram)
+    telegram.fail("sendMessage", error(429, "Too Many Requests", retry_after=300))
+    model.will("First.", Halting("Second", then := asyncio.Event(), "."))
+    assert not await bot.ask(1, "one", room=1)
+    monkeypatch.setattr(bot.services.platforms[0], "draft_pause", lambda _: 0.01)
+    await telegram.send(1, "two", room=1)
+    await model.until(lambda: len(model.requests) == 2)
+    # Time for a draft, if there were to be one.
+    await asyncio.sleep(0.2)
+    then.set()
+    await bot.drain()
+    await bot.pass_time(minutes=6)
+    assert telegram.visible() == ["First.", "Second."]
 
 
 async def test_a_stopped_reply_stays_as_far_as_it_got(bot, platform, model):

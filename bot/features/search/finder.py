@@ -25,7 +25,7 @@ log = logging.getLogger(__name__)
 
 _QUERY_CHARS = 2_000
 _BACK_OFF_SECONDS = 30
-_RECALLED_FOR_A_WORD, _SEARCHED_FOR_A_WORD = 2_000, 20_000
+_RECALLED_FOR_A_WORD, _SEARCHED_FOR_A_WORD = 2_000, 10_000
 """How many of other rooms' lines are weighed. Recall takes fewer, as every reply waits for it."""
 
 
