@@ -1,5 +1,6 @@
 """Stores what arrives and enqueues it, so that the adapter may acknowledge it."""
 
+import asyncio
 from collections.abc import Awaitable, Callable
 from dataclasses import asdict, replace
 from functools import partial
@@ -57,7 +58,27 @@ async def receive(
                 if not (unless and await unless(tx)):
                     await take(services, tx, event, vetted)
 
-    await try_or_set_aside(services, event, handle)
+    if not isinstance(event, Incoming) or unless:
+        await try_or_set_aside(services, event, handle)
+        return
+    # A platform sends a slow message again. Copies that each took a write would slow it further.
+    storing, key = services.state(_storing), transcript.event_key(_place(event), event.id)
+    while first := storing.get(key):
+        if await asyncio.shield(first):
+            return
+    storing[key] = outcome = asyncio.get_running_loop().create_future()
+    is_taken = False
+    try:
+        await try_or_set_aside(services, event, handle)
+        is_taken = True
+    finally:
+        del storing[key]
+        outcome.set_result(is_taken)
+
+
+def _storing(_: Services) -> dict[str, asyncio.Future[bool]]:
+    """The messages that this process is taking in, by key. Each tells whether that worked."""
+    return {}
 
 
 def _to_lock(services: Services, incoming: Incoming) -> list[str]:

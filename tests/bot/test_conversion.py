@@ -41,6 +41,8 @@ async def test_the_child_is_light_has_no_secrets_and_ends_with_its_work():
         assert not converters()
         assert await converter.call("a", to_markdown, "a.pdf", documents.pdf(["Hello"]))
         (process,) = converters()
+        # Linux may share the CPU among sessions, and then a priority counts only within one.
+        assert os.getsid(process.pid) == os.getsid(0) and os.getpgid(process.pid) != os.getpgid(0)
         assert "canary" not in str([process.environ(), process.cmdline()])
         modules = await converter.call("a", eval, "list(__import__('sys').modules)")
         assert "pypdfium2" in modules

@@ -1,5 +1,12 @@
 """The rate limit, for talk that is not addressed to the bot and for `stop`."""
 
+import asyncio
+
+import pytest
+import sqlalchemy as sa
+
+from adapters.messages import Address, Incoming
+from bot.turns import intake
 from tests.fakes.outage import freeze
 from tests.fakes.team import Held
 
@@ -48,3 +55,24 @@ async def test_someone_over_the_limit_can_still_stop_what_is_running(telegram, l
     assert await bot.ask(1, "/stop") == "Stopped."
     held.set()
     assert not await bot.ask(1, "/stop")
+
+
+@pytest.mark.parametrize("first_fails", [False, True])
+async def test_copies_of_a_message_that_is_being_stored_take_no_write(
+    bot, monkeypatch, first_fails
+):
+    take, tries = intake._take, []
+
+    async def counted(*arguments, **options):
+        tries.append(None)
+        await asyncio.sleep(0.05)
+        if first_fails and len(tries) == 1:
+            raise sa.exc.OperationalError("", None, OSError("disk full"))
+        await take(*arguments, **options)
+
+    monkeypatch.setattr(intake, "_take", counted)
+    message = Incoming("7", Address("telegram:4242", "1"), "telegram:1", "hi", bot.clock.now())
+    copies = (intake.receive(bot.services, message) for _ in range(10))
+    outcomes = await asyncio.gather(*copies, return_exceptions=True)
+    assert len(tries) == 1 + first_fails and sum(map(bool, outcomes)) == first_fails
+    assert bot.sql("SELECT count(*) FROM messages WHERE role = 'user'") == [(1,)]

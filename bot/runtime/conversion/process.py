@@ -139,7 +139,8 @@ class Converter:
                 stderr=DEVNULL,
                 env=variables | {"PYTHONPATH": os.pathsep.join(filter(None, sys.path))},
                 # Or Ctrl-C would reach it first, and the file would be blamed.
-                start_new_session=True,
+                # In a session of its own, its low priority might not count against the bot.
+                process_group=0,
             )
         except OSError as error:
             log.error("Could not start a converter: %s", error)
