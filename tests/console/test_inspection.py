@@ -66,7 +66,8 @@ async def test_room_turns_and_tasks_after_the_room_has_moved_on(launch, platform
 
 
 async def test_a_timed_job_has_its_own_tools(bot, model):
-    at = f"{bot.clock.now().year + 1}-01-01T09:00"
+    # Never tomorrow: today's note would then be written while the job's prompt is being built.
+    at = f"{bot.clock.now().year + 2}-01-01T09:00"
     model.will(call("remind", text="Sum up the year", at=at, is_prompt=True), "Set.")
     await bot.ask(1, "Sum up the year on new year's day")
     bot.clock.move_to(bot.clock.now().replace(year=int(at[:4]), month=1, day=1, hour=9, minute=1))
